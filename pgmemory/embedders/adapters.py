@@ -61,7 +61,7 @@ class _TokenSplitter:
         if not isinstance(length, int) or not hasattr(self._model.tokenizer, "tokenize"):
             return split_by_characters(text)
         # The margin is for special tokens and a prompt.
-        budget = max(min(length, 512) - 16, length // 2 if length < 32 else 1)
+        budget = max(min(length, 512) - 16, 8)
         with self.lock:
             return split_by_tokens(text, self._count, budget)
 

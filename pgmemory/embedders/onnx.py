@@ -58,7 +58,7 @@ class OnnxEmbedder:
         return f"<OnnxEmbedder {self.name}>"
 
     def embed(self, texts: list[str]) -> list[Floats | None]:
-        """A unit vector for each text, cut at the model's length; None if the model cannot read most of it."""
+        """A unit vector for each text, cut at the model's length; None if it is mostly unreadable."""
         if isinstance(texts, str):
             raise InvalidInput("embed() takes a list of texts. Put the text in a list.")
         return self._embed(texts, self._document_prefix)

@@ -15,7 +15,7 @@ from pgmemory.embedders.tokenizer import Tokenizer
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError
 
-# The names that sentence-transformers' pooling config uses, before and since its version 5.4.
+# sentence-transformers' pooling config holds either these flags or a `pooling_mode` with their values.
 POOLINGS = {
     "pooling_mode_cls_token": "cls",
     "pooling_mode_max_tokens": "max",

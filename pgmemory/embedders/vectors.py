@@ -43,7 +43,7 @@ def unit_rows(matrix: NDArray[Any]) -> tuple[Floats, list[bool]]:
             scaled = matrix[odd].astype(np.float64)
             scaled /= np.abs(scaled).max(axis=1, keepdims=True)
             rows[odd] = scaled / np.linalg.norm(scaled, axis=1, keepdims=True)
-            usable = np.isfinite(rows).all(axis=1).tolist()
+            usable = [bool(finite) for finite in np.isfinite(rows[:, 0])]
     return rows, usable
 
 

@@ -1,0 +1,166 @@
+import json
+import threading
+import time
+import traceback
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from pgmemory.embedders import OpenAIEmbedder, openai
+from pgmemory.embedders.resolve import resolve
+from pgmemory.errors import EmbeddingError, InvalidInput
+
+KEY = "sk-made-up-for-tests"
+
+
+class Handler(BaseHTTPRequestHandler):
+    """Plays the server's script, then embeds each text as [its length, 1], last text first."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
+        data = [{"index": at, "embedding": [len(text), 1]} for at, text in enumerate(body["input"])]
+        step = self.server.script.pop(0) if self.server.script else (200, {}, {"data": data[::-1]})
+        if step == "hang":
+            self.server.finished.wait(30)
+        if step in ("hang", "drop"):
+            return
+        status, headers, answer = step
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode())
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.script, server.finished = [], [], threading.Event()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1/")
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.finished.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    waits = []
+    monkeypatch.setattr(openai, "time", SimpleNamespace(monotonic=time.monotonic, sleep=waits.append))
+    return waits
+
+
+def test_a_request_follows_the_api_and_skips_blank_texts(server):
+    assert OpenAIEmbedder("m", dimensions=2).embed(["a", "", "ccc"]) == [[1, 1], None, [3, 1]]
+    (request,) = server.requests
+    assert request.path == "/v1/embeddings"
+    assert request.headers["Authorization"] == f"Bearer {KEY}"
+    assert request.body == {"model": "m", "input": ["a", "ccc"], "encoding_format": "float", "dimensions": 2}
+
+
+def test_a_local_server_needs_no_key(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    assert resolve("openai:m").dimensions() == 2
+    assert "Authorization" not in server.requests[0].headers
+
+
+@pytest.mark.parametrize(
+    ("texts", "sizes"), [(["a" * n for n in range(1, 8)], [3, 3, 1]), (["中" * 40_000] * 3, [2, 1])]
+)
+def test_batches_are_bounded_by_count_and_bytes(server, texts, sizes):
+    assert OpenAIEmbedder("m", batch_size=3).embed(texts) == [[len(text), 1] for text in texts]
+    assert [len(request.body["input"]) for request in server.requests] == sizes
+
+
+def test_transient_failures_are_retried_with_backoff(server, waits):
+    server.script = [(429, {}, {}), "drop", (503, {}, {})]
+    assert OpenAIEmbedder("m").embed(["a"]) == [[1, 1]]
+    assert len(waits) == 3
+    assert 0 < waits[0] <= waits[1] <= waits[2]
+
+
+def test_retry_after_is_honoured_as_seconds_or_a_date(server, waits):
+    date = format_datetime(datetime.now(UTC) + timedelta(seconds=600), usegmt=True)
+    server.script = [(429, {"Retry-After": "7"}, {}), (503, {"Retry-After": date}, {})]
+    OpenAIEmbedder("m", timeout=900).embed(["a"])
+    assert waits == [7, pytest.approx(600, abs=60)]
+
+
+def test_a_wait_beyond_the_timeout_fails_at_once(server, waits):
+    server.script = [(429, {"Retry-After": "3600"}, {})]
+    with pytest.raises(EmbeddingError, match="429"):
+        OpenAIEmbedder("m").embed(["a"])
+    assert waits == []
+
+
+def test_an_outage_costs_one_attempt_a_call_until_it_ends(server, waits):
+    embedder = OpenAIEmbedder("m")
+    server.script = [(500, {}, {})] * 5
+    for attempts in (4, 5):
+        with pytest.raises(EmbeddingError, match="500"):
+            embedder.embed(["a"])
+        assert len(server.requests) == attempts
+    assert embedder.embed(["a"]) == [[1, 1]]
+    server.script = ["drop"]
+    assert embedder.embed(["a"]) == [[1, 1]]
+
+
+def test_a_silent_server_times_out(server):
+    server.script = ["hang"]
+    with pytest.raises(EmbeddingError, match="timed out"):
+        OpenAIEmbedder("m", timeout=0.2).embed(["a"])
+
+
+def test_a_refusal_is_not_retried_and_never_shows_the_key(server):
+    server.script = [(401, {}, {"error": {"message": f"Incorrect key {KEY}"}})]
+    embedder = OpenAIEmbedder("m")
+    with pytest.raises(EmbeddingError, match=r"Incorrect key.*OPENAI_API_KEY") as caught:
+        embedder.embed(["a"])
+    assert KEY not in "".join(traceback.format_exception(caught.value)) + repr(embedder)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "answer", ["<html>", {}, {"data": []}, {"data": [{"index": 5, "embedding": [1]}]}, {"data": [None]}]
+)
+def test_a_malformed_answer_is_a_clear_error(server, answer):
+    server.script = [(200, {}, answer)]
+    with pytest.raises(EmbeddingError, match="one embedding per text"):
+        OpenAIEmbedder("m").embed(["a"])
+
+
+def test_a_server_that_ignores_dimensions_is_noticed(server):
+    with pytest.raises(EmbeddingError, match="ignored dimensions"):
+        OpenAIEmbedder("m", dimensions=5).embed(["a"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"base_url": "localhost:8000"},
+        {"api_key": KEY + "\nmore"},
+        {"dimensions": 0},
+        {"batch_size": 2049},
+        {"timeout": 0},
+        {"max_retries": -1},
+    ],
+)
+def test_bad_options_are_refused(server, options):
+    with pytest.raises(InvalidInput) as caught:
+        OpenAIEmbedder("m", **options)
+    assert KEY not in str(caught.value)
+
+
+def test_openai_itself_needs_a_key(monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    with pytest.raises(InvalidInput, match="OPENAI_API_KEY"):
+        OpenAIEmbedder("m", api_key="")
