@@ -54,7 +54,14 @@ def is_locked(folder: Path) -> bool:
 
 @contextmanager
 def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    import fcntl
+
+    first = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        # A daemon may have closed 0 to 2, and a child's standard streams would replace a lock there.
+        descriptor = fcntl.fcntl(first, fcntl.F_DUPFD_CLOEXEC, 3)
+    finally:
+        os.close(first)
     try:
         yield descriptor
     finally:
