@@ -1,4 +1,5 @@
 import json
+import socket
 import threading
 import time
 import traceback
@@ -112,6 +113,16 @@ def test_an_outage_costs_one_attempt_a_call_until_it_ends(server, waits):
     assert embedder.embed(["a"]) == [[1, 1]]
     server.script = ["drop"]
     assert embedder.embed(["a"]) == [[1, 1]]
+
+
+def test_a_closed_port_is_a_clear_error_without_the_urls_password(server, waits):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"http://user:secret@127.0.0.1:{unheard.getsockname()[1]}"
+        with pytest.raises(EmbeddingError, match="Check") as caught:
+            OpenAIEmbedder("m", base_url=url, max_retries=1).embed(["a"])
+    assert len(waits) == 1
+    assert "secret" not in str(caught.value)
 
 
 def test_a_silent_server_times_out(server):
