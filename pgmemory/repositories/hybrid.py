@@ -1,0 +1,165 @@
+"""Hybrid search: rank by words and by meaning, then fuse the two with each match's context."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from pgmemory.db.session import HalfVec, Row
+from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import EmbeddingError, InvalidInput
+from pgmemory.models import checks
+from pgmemory.models.results import Hit, ScoreParts
+from pgmemory.repositories import rows
+from pgmemory.repositories.scope import Scope, logger
+from pgmemory.repositories.similarity import SimilarityRepository
+from pgmemory.search import bm25, hybrid
+from pgmemory.search.dates import named_periods
+from pgmemory.search.filters import Filters
+from pgmemory.search.reranking import RERANKED, Reranker, rerank
+from pgmemory.search.senders import named_senders, possible_names
+from pgmemory.search.weights import SearchWeights
+
+_ASKS_WHEN = re.compile(r"\W*(?:(?:since |until )?when|how long)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """A row of hybrid.survey."""
+
+    terms: list[str]
+    holders: list[int]
+    messages: int | None
+    average_length: float | None
+    senders: list[str]
+    small_scope: bool
+
+
+class HybridRepository:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def search(
+        self,
+        query: str,
+        filters: Filters,
+        *,
+        limit: int,
+        max_distance: float | None,
+        weights: SearchWeights | None,
+        reranker: Reranker | None,
+    ) -> list[Hit]:
+        query = _shortened(checks.text(query, "query"))
+        limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
+        max_distance = checks.optional_distance(max_distance, "max_distance")
+        weights = SearchWeights() if weights is None else weights
+        if not isinstance(weights, SearchWeights):
+            raise InvalidInput(f"weights must be a pgmemory.SearchWeights, not {type(weights).__name__}")
+        if reranker is not None and not callable(reranker):
+            raise InvalidInput(
+                "reranker must be a callable that scores (query, text) pairs: model.predict, say"
+            )
+        if limit == 0 or not query.strip():
+            return []
+        if reranker is None:
+            return self._ranked(query, filters, limit, max_distance, weights)
+        hits = self._ranked(query, filters, max(limit, RERANKED), max_distance, weights)
+        return rerank(query, hits, reranker, weights.rerank)[:limit]
+
+    def _ranked(
+        self, query: str, filters: Filters, limit: int, max_distance: float | None, weights: SearchWeights
+    ) -> list[Hit]:
+        db, size = self._scope.db, max(limit, hybrid.CANDIDATES)
+        statement = hybrid.survey(filters.where if filters.indexed else None)
+        survey = _Survey(*db.read(statement, filters.params | {"query": query})[0])
+        named, unnamed = ([], query) if weights.sender == 1 else self._senders(query, survey)
+        periods = [] if weights.date == 1 else named_periods(query, datetime.now(UTC))
+        vector = self._embed(unnamed) if weights.vector or max_distance is not None else None
+
+        params: dict[str, Any] = {
+            **filters.params,
+            **{f"w_{field.name}": float(getattr(weights, field.name)) for field in fields(weights)},
+            **_as_arrays("keyword", self._by_words(survey, filters, size) if weights.keyword else []),
+            **_as_arrays("vector", self._by_meaning(vector, filters, size) if weights.vector else []),
+            "first_senders": named[0] if named else [],
+            "later_senders": [sender for mention in named[1:] for sender in mention],
+            "asks_when": bool(_ASKS_WHEN.match(query)),
+            "period_starts": [start for start, _ in periods],
+            "period_ends": [end for _, end in periods],
+            "max_distance": max_distance,
+        }
+        if vector is not None:
+            model = self._scope.require_encoder().name
+            params |= {"vector": HalfVec.of(vector), "model": model, "dimensions": len(vector)}
+        statement = hybrid.fusion(filters.where, limit, None if vector is None else db.vector, bool(periods))
+        return [_hit(row) for row in db.read(statement, params)]
+
+    def _senders(self, query: str, survey: _Survey) -> tuple[list[list[str]], str]:
+        senders = set(survey.senders)
+        if len(senders) == hybrid.MAX_LISTED_SENDERS:
+            params = {"namespace": self._scope.namespace, "names": possible_names(query)}
+            senders.update(name for (name,) in self._scope.db.read(hybrid.SENDERS_AMONG, params))
+        return named_senders(query, sorted(senders))
+
+    def _embed(self, query: str) -> Floats | None:
+        if self._scope.encoder is None:
+            return None
+        try:
+            return self._scope.encoder.encode_query(query)
+        except EmbeddingError as error:
+            logger.warning("Searching by words alone, because the query could not be embedded. %s", error)
+            return None
+
+    def _by_meaning(self, vector: Floats | None, filters: Filters, size: int) -> list[Row]:
+        if vector is None:
+            return []
+        similarity = SimilarityRepository(self._scope)
+        found = similarity.nearest(vector, filters, limit=size, columns="m.thread_id, m.seq", widen=False)
+        return [(1 - distance, thread_id, seq) for distance, thread_id, seq in found]
+
+    def _by_words(self, survey: _Survey, filters: Filters, size: int) -> list[Row]:
+        if not survey.terms:
+            return []
+        db, params = self._scope.db, filters.params | {"terms": survey.terms}
+        if survey.messages is None or survey.small_scope:
+            return db.read(bm25.counted(filters.where, size), params | {"seeds": bm25.any_of(survey.terms)})
+
+        # A message that holds only the query's common words would rank low, so only the holders of its
+        # rarest words are scored. A word that the statistics lack counts as the rarest of all.
+        statement = bm25.cached(filters.where, size, self._scope.namespace)
+        params |= {
+            "messages": survey.messages,
+            "average_length": survey.average_length,
+            "holders": survey.holders,
+        }
+        holders = dict(zip(survey.terms, survey.holders, strict=True))
+        enough = max(size, bm25.SCORED_ROWS // 4) if filters.given else size
+        seeds = bm25.rarest(holders, 2 * enough, bm25.SCORED_ROWS)
+        while True:
+            found = db.read(statement, params | {"seeds": bm25.any_of(seeds)})
+            scored = found[0][3] if found else 0
+            if scored >= enough or len(seeds) == len(holders):
+                return found
+            # Filters or deletions took most of them away, and will take as large a share of the next.
+            expected = sum(holders[term] for term in seeds) + 1
+            seeds = bm25.rarest(holders, expected * 2 * enough / max(scored, 1), 0)
+
+
+def _shortened(query: str) -> str:
+    """A long prompt has its question at one end or the other."""
+    half = hybrid.MAX_QUERY_CHARACTERS // 2
+    return query if len(query) <= 2 * half else f"{query[:half]} {query[-half:]}"
+
+
+def _as_arrays(name: str, ranking: Sequence[Row]) -> dict[str, list[Any]]:
+    return {
+        f"{name}_{column}": [row[position] for row in ranking]
+        for position, column in enumerate(("scores", "threads", "seqs"))
+    }
+
+
+def _hit(row: Row) -> Hit:
+    score, keyword, vector, context, boost, distance = row[:6]
+    why = ScoreParts(keyword=keyword, vector=vector, context=context, boost=boost)
+    return Hit(rows.read_message(row[6:]), score, distance, why)
