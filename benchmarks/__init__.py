@@ -1,0 +1,1 @@
+"""Measurements of pgmemory. They are run from a checkout and are no part of the package."""

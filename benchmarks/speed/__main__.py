@@ -1,0 +1,123 @@
+"""The command: `python -m benchmarks.speed [WORKLOAD ...]`."""
+
+import argparse
+import os
+import platform
+import tempfile
+from collections.abc import Callable
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from time import perf_counter
+
+from benchmarks.speed import growth, reading, report, searching, writing
+from benchmarks.speed.bench import FULL, QUICK, Bench
+from benchmarks.speed.contenders.pgmemory_store import PgMemory
+from benchmarks.speed.databases import execute, server
+from benchmarks.speed.results import Result
+
+WORKLOADS: dict[str, Callable[[Bench], Result]] = {
+    "search": searching.by_size,
+    "filtered": searching.filtered,
+    "off-topic": searching.off_topic,
+    "grown": searching.grown,
+    "append": writing.appends,
+    "batch": writing.batches,
+    "last": reading.last_messages,
+    "long-thread": writing.long_thread,
+    "first-load": writing.first_load,
+    "writers": writing.writers,
+    "million": growth.tenfold,
+}
+_PEERS = ("langgraph-checkpoint-postgres", "langchain-postgres", "mem0ai", "openai-agents")
+_PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.speed",
+        description="Measure pgmemory beside other stores. See docs/performance.md.",
+    )
+    add = parser.add_argument
+    add(
+        "workloads",
+        nargs="*",
+        metavar="WORKLOAD",
+        help=f"{', '.join(WORKLOADS)}; by default, all but million",
+    )
+    add("--million", action="store_true", help="also run million")
+    add("--quick", action="store_true", help="a tenth of the data or less, to try the benchmark out")
+    add("--no-peers", action="store_true", help="only pgmemory and the floor")
+    add(
+        "--folder",
+        type=Path,
+        help="keep the server, its loaded databases and the results here, for next time",
+    )
+    add("--reload", action="store_true", help="load pgmemory's kept databases again, after a change to it")
+    add("--publish", action="store_true", help="put the folder's latest results into docs/performance.md")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.workloads if name not in WORKLOADS]:
+        parser.error(f"no workload is called {unknown[0]!r}; choose from {', '.join(WORKLOADS)}")
+    if arguments.publish and (arguments.quick or arguments.no_peers):
+        parser.error("--publish takes the figures of a full run: leave out --quick and --no-peers")
+    if not arguments.no_peers and not find_spec("mem0"):
+        parser.error("the peers are not installed: use `make bench`, or add --no-peers")
+    return arguments
+
+
+def _conditions(bench: Bench) -> str:
+    ((postgres, pgvector, fsync),) = execute(
+        bench.databases.server_url,
+        "SELECT current_setting('server_version'), default_version, current_setting('fsync') "
+        "FROM pg_available_extensions WHERE name = 'vector'",
+    )
+    packages = ", ".join(f"{name} {version(name)}" for name in ("psycopg", *(_PEERS if bench.peers else ())))
+    return (
+        f"Measured on {platform.system()} {platform.machine()} with {os.cpu_count()} cores, shared by "
+        f"client and server: PostgreSQL {postgres}, pgvector {pgvector}, fsync {fsync}, "
+        f"Python {platform.python_version()}, {packages}."
+    )
+
+
+def _run(bench: Bench, names: list[str], saved: Path) -> list[Result]:
+    results = []
+    for name in names:
+        execute(bench.databases.server_url, "CHECKPOINT")
+        start = perf_counter()
+        result = WORKLOADS[name](bench)
+        result.conditions = _conditions(bench)
+        (saved / f"{name}.json").write_text(result.model_dump_json(indent=1), encoding="utf-8")
+        print(report.section(result), end="\n\n")
+        print(f"({perf_counter() - start:.0f} s, load average {os.getloadavg()[0]:.1f})\n", flush=True)
+        results.append(result)
+    return results
+
+
+def main() -> None:
+    arguments = _arguments()
+    names = arguments.workloads or [name for name in WORKLOADS if name != "million"]
+    names = list(dict.fromkeys(names + ["million"] * arguments.million))
+    scale = QUICK if arguments.quick else FULL
+    with tempfile.TemporaryDirectory(prefix="pgmemory-bench-") as temporary:
+        # Run as root, the server has another user id, which must be able to enter.
+        Path(temporary).chmod(0o711)
+        folder = arguments.folder or Path(temporary)
+        saved = folder / f"results-{scale.name}{'-alone' * arguments.no_peers}"
+        with server(folder / "server") as url:
+            saved.mkdir(exist_ok=True)
+            bench = Bench(url, scale, peers=not arguments.no_peers)
+            for name in bench.databases.names():
+                if name.startswith("scratch_") or (arguments.reload and name.startswith(PgMemory.key)):
+                    bench.databases.drop(name)
+            print(report.targets(_run(bench, names, saved)))
+        files = [saved / f"{name}.json" for name in WORKLOADS]
+        latest = [Result.model_validate_json(file.read_bytes()) for file in files if file.exists()]
+        (saved / "results.md").write_text(report.markdown(latest), encoding="utf-8")
+        if find_spec("matplotlib"):
+            report.draw(latest, saved / "chart.png")
+        if arguments.publish:
+            report.publish(latest, _PAGE)
+
+
+if __name__ == "__main__":
+    main()

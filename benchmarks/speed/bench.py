@@ -1,0 +1,63 @@
+"""What the workloads share: the scale, the data, and the loaded databases."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from benchmarks.speed.data import Lookup, Row, corpus
+from benchmarks.speed.databases import Databases
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How much each workload does. The defaults are the full run."""
+
+    name: str
+    layout: Mapping[int, int]  # messages in a namespace: number of such namespaces
+    queries: int = 100
+    grown: tuple[int, int] = (10_000, 30_000)
+    appends: int = 300
+    batch: int = 1_000
+    batches: int = 3
+    first_load: int = 10_000
+    long_thread: int = 100_000
+    histories: tuple[int, int] = (10_000, 100_000)
+    reads: int = 300
+    growth: tuple[int, int] = (100_000, 1_000_000)
+
+
+FULL = Scale("full", {50: 100, 1_000: 25, 5_000: 4, 50_000: 1})
+QUICK = Scale(
+    "quick",
+    {50: 20, 1_000: 3, 6_000: 1},
+    queries=20,
+    grown=(6_000, 7_000),
+    appends=40,
+    batch=200,
+    batches=2,
+    first_load=1_000,
+    long_thread=4_000,
+    histories=(1_000, 4_000),
+    reads=40,
+    growth=(5_000, 20_000),
+)
+
+
+class Bench:
+    def __init__(self, server_url: str, scale: Scale, *, peers: bool) -> None:
+        self.databases = Databases(server_url, f"bench_{scale.name}_")
+        self.scale = scale
+        self.peers = peers
+        self.lookup = Lookup()
+
+    @cached_property
+    def threads(self) -> list[list[Row]]:
+        """The corpus that every store is loaded with."""
+        threads = list(corpus(self.scale.layout))
+        for rows in threads:
+            self.lookup.learn(rows)
+        return threads
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [row for rows in self.threads for row in rows]

@@ -1,0 +1,46 @@
+"""pgmemory, through its public API alone and with its default settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pgmemory
+from benchmarks.speed.contenders.base import Contender
+from benchmarks.speed.data import TOP, Lookup, Query, Row
+from pgmemory import Message
+
+
+class PgMemory(Contender):
+    label = "pgmemory"
+    key = "pgmemory"
+
+    def __init__(self, url: str, lookup: Lookup | None) -> None:
+        super().__init__(url, lookup)
+        self.store = self.enter_context(pgmemory.connect(url, embedder=lookup))
+
+    def add(self, row: Row) -> None:
+        thread = self.store.with_namespace(row.namespace).thread(row.thread, user_id=row.user)
+        thread.add(row.text, role=row.role, metadata={"project": row.project})
+
+    def add_many(self, rows: Sequence[Row]) -> None:
+        first = rows[0]
+        self.store.with_namespace(first.namespace).thread(first.thread, user_id=first.user).add_many(
+            [Message(content=row.text, role=row.role, metadata={"project": row.project}) for row in rows]
+        )
+
+    def similar(self, query: Query) -> list[str]:
+        filters: dict[str, Any] = {}
+        if "user" in query.where:
+            filters["user_id"] = query.where["user"]
+        if "role" in query.where:
+            filters["role"] = query.where["role"]
+        if "project" in query.where:
+            filters["metadata"] = {"project": query.where["project"]}
+        hits = self.store.with_namespace(query.namespace).similar(query.text, limit=TOP, **filters)
+        return [hit.message.content for hit in hits]
+
+    def last(self, namespace: str, thread: str, count: int) -> list[str]:
+        messages = self.store.with_namespace(namespace).thread(thread).messages(last=count)
+        return [message.content for message in messages]
+
+    def build_index(self) -> None:
+        self.store.maintain(all_namespaces=True)

@@ -1,0 +1,115 @@
+"""pgmemory alone at two sizes, ten times apart, each in a new process so that its memory can be read."""
+
+import resource
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.contenders.pgmemory_store import PgMemory
+from benchmarks.speed.data import Lookup, Query, corpus, namespace_name, nearest, thread_rows
+from benchmarks.speed.databases import execute
+from benchmarks.speed.results import Result, Target, number, table
+from benchmarks.speed.searching import ask, score
+
+_BATCH = 1_000
+_MEMORY = "Client's peak memory, MB"
+_LOAD = "Load, s"
+_MAINTAIN = "`maintain()`, s"
+
+
+def _layout(total: int) -> dict[int, int]:
+    """A fifth in one namespace, a tenth in namespaces of 10,000, and the rest in namespaces of 1,000."""
+    largest, middling = total // 5, total // 100_000
+    layout = {largest: 1, 10_000: middling}
+    layout[_BATCH] = layout.get(_BATCH, 0) + (total - largest - middling * 10_000) // _BATCH
+    return layout
+
+
+def _peak_megabytes() -> float:
+    # On Linux, getrusage would give the peak of the process that started this one.
+    with suppress(FileNotFoundError):
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024**2
+
+
+def _work(url: str, total: int, asked: list[Query]) -> dict[str, float]:
+    lookup = Lookup()
+    with PgMemory(url, lookup) as store:
+        load = 0.0
+        for rows in corpus(_layout(total), _BATCH):
+            lookup.forget()
+            lookup.learn(rows)
+            load += store.timed(store.add_many, rows)[0]
+        figures = {_LOAD: load, _MAINTAIN: store.timed(store.build_index)[0]}
+        figures["`maintain()` with nothing to do, s"] = store.timed(store.build_index)[0]
+        lookup.learn(asked)
+        for query in asked:
+            store.similar(query)
+        last = partial(store.last, namespace_name(total // 5), "thread-0")
+        figures["Last 20, p50 ms"] = median(store.timed(last, 20)[0] for _ in range(100)) * 1000
+        rows = thread_rows("appended", "thread", 100)
+        lookup.learn(rows)
+        figures["Append, p50 ms"] = median(store.timed(store.add, row)[0] for row in rows) * 1000
+    return figures | {_MEMORY: _peak_megabytes()}
+
+
+def _measure(bench: Bench, total: int) -> tuple[dict[str, float], dict[str, str]]:
+    cases = {
+        "Top 10 of 1,000": ask(bench, namespace_name(_BATCH)),
+        "Top 10 in the largest namespace": ask(bench, namespace_name(total // 5)),
+        "The same, for one user": ask(bench, namespace_name(total // 5), {"user": "user-0"}),
+        "The same, off topic": ask(bench, namespace_name(total // 5), on_topic=False),
+    }
+    with bench.databases.scratch("growth") as url:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            figures = pool.submit(_work, url, total, [q for asked in cases.values() for q in asked]).result()
+        figures["Database, MB"] = execute(url, "SELECT pg_database_size(current_database())")[0][0] / 1024**2
+        searched = {asked[0].namespace for asked in cases.values()}
+        rows = [
+            row for rows in corpus(_layout(total), _BATCH) if rows[0].namespace in searched for row in rows
+        ]
+        with PgMemory(url, bench.lookup) as store:
+            scores = {
+                f"{case}, p50 ms (recall)": str(
+                    score({store.label: store}, asked, nearest(rows, asked))[store.label]
+                )
+                for case, asked in cases.items()
+            }
+    return figures, scores
+
+
+def tenfold(bench: Bench) -> Result:
+    fewer, more = bench.scale.growth
+    (small, small_scores), (large, large_scores) = _measure(bench, fewer), _measure(bench, more)
+    ratios = {name: large[name] / small[name] for name in small}
+    rows = [[name, number(small[name]), number(large[name]), f"{ratios[name]:.1f}x"] for name in small]
+    rows += [[name, small_scores[name], large_scores[name], ""] for name in small_scores]
+    # An index build is n log n, so time may grow somewhat faster than the rows.
+    allowed = 1.5 * more / fewer
+    time = (large[_LOAD] + large[_MAINTAIN]) / (small[_LOAD] + small[_MAINTAIN])
+    span = f"From {fewer:,} to {more:,} rows"
+    return Result(
+        title=f"{more:,} messages",
+        blocks=[
+            "pgmemory alone, loaded in batches of 1,000. A fifth of the messages are in one namespace, "
+            "a tenth in namespaces of 10,000, and the rest in namespaces of 1,000. "
+            "The two sizes run one after the other.",
+            table(["", f"{fewer:,}", f"{more:,}", "growth"], rows),
+        ],
+        targets=[
+            Target(
+                goal=f"{span}, load and index time within {allowed:g}x",
+                measured=f"{time:.1f}x",
+                met=time <= allowed,
+            ),
+            Target(
+                goal=f"{span}, client memory within 1.25x",
+                measured=f"{ratios[_MEMORY]:.2f}x",
+                met=ratios[_MEMORY] <= 1.25,
+            ),
+        ],
+    )
