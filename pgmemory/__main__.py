@@ -1,0 +1,3 @@
+from pgmemory.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""The `pgmemory` command."""
+
+from pgmemory.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,71 @@
+"""The facts command."""
+
+from typing import Any
+
+import click
+
+from pgmemory.cli.options import filter_options, json_option, open_store, store_options
+from pgmemory.cli.output import note, one_line, print_json, print_table
+from pgmemory.errors import NotFound
+
+
+@click.command()
+@click.argument("query", required=False)
+@filter_options("user_id", "agent_id", "metadata")
+@click.option("--key", help="Only the facts of this key.")
+@click.option("--as-of", metavar="TIME", help="What held at this ISO 8601 time.")
+@click.option("--history", is_flag=True, help="Superseded facts too.")
+@click.option(
+    "--limit", type=click.IntRange(min=0), default=10, show_default=True, help="With QUERY: how many."
+)
+@click.option("--remember", metavar="TEXT", help="Store a fact for the --user, --agent and --key given.")
+@click.option("--forget", metavar="ID", help="Delete a fact for good.")
+@json_option
+@store_options
+def facts(
+    query: str | None,
+    filters: dict[str, Any],
+    key: str | None,
+    as_of: str | None,
+    history: bool,
+    limit: int,
+    remember: str | None,
+    forget: str | None,
+    as_json: bool,
+) -> None:
+    """List the current facts, or search them for QUERY."""
+    if sum(mode is not None for mode in (query, history or None, remember, forget)) > 1:
+        raise click.UsageError("Give only one of QUERY, --history, --remember and --forget.")
+    if as_of and (history or remember or forget):
+        raise click.UsageError("--as-of goes only with a list of current facts, or a QUERY.")
+    known = open_store(vectors=query is not None or remember is not None).facts
+    if forget is not None:
+        if not known.forget(forget):
+            raise NotFound(f"there is no fact {forget!r}; `pgmemory facts --history` lists the ids")
+        return
+    if remember is not None:
+        owner = {name: filters.pop(name) for name in ("user_id", "agent_id") if name in filters}
+        if any(len(values) > 1 for values in owner.values()):
+            raise click.UsageError("A fact has one --user and one --agent.")
+        found = [
+            known.remember(remember, key=key, **{name: ids[0] for name, ids in owner.items()}, **filters)
+        ]
+    elif history:
+        found = known.history(key=key, **filters)
+    elif query is not None:
+        found = known.search(query, limit=limit, as_of=as_of, key=key, **filters)
+    else:
+        found = known.current(as_of=as_of, key=key, **filters)
+
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(
+            ["fact", "key", "user", "agent", "from (UTC)", "until", "id"],
+            [
+                (one_line(f.content), f.key, f.user_id, f.agent_id, f.valid_from, f.valid_to, f.id)
+                for f in found
+            ],
+        )
+    else:
+        note("No facts.")

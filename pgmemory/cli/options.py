@@ -1,0 +1,87 @@
+"""The options that many commands share."""
+
+import functools
+import json
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from pgmemory.store import Store, connect
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_STORE_OPTIONS = {
+    "url": "A PostgreSQL URL, or a folder for the embedded server.  [default: $PGMEMORY_URL, else your data folder]",
+    "namespace": "The tenant.  [default: $PGMEMORY_NAMESPACE, else default]",
+    "embedder": "A model's hub name or folder, openai:MODEL, or none.  [default: $PGMEMORY_EMBEDDER, else MiniLM]",
+}
+
+
+class JsonValue(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "json"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError) as error:
+            self.fail(f"""it is not JSON ({error}); write it like '{{"key": "value"}}'.""", param, ctx)
+
+
+def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta[f"pgmemory.{option.name}"] = value
+
+
+def store_options(command: F) -> F:
+    """--url, --namespace and --embedder. They are not passed to the command: `open_store` reads them."""
+    for name, help_text in reversed(_STORE_OPTIONS.items()):
+        command = click.option(f"--{name}", help=help_text, expose_value=False, callback=_remember)(command)
+    return command
+
+
+def chosen(name: str) -> str | None:
+    """The value of one of `store_options`, if it was given."""
+    value: str | None = click.get_current_context().meta.get(f"pgmemory.{name}")
+    return value
+
+
+def open_store(*, vectors: bool = True, migrate: bool = True) -> Store:
+    """The store that the options name, open until the command ends."""
+    embedder = (chosen("embedder") or os.environ.get("PGMEMORY_EMBEDDER") or "default") if vectors else None
+    store = connect(chosen("url"), namespace=chosen("namespace"), embedder=embedder, migrate=migrate)
+    return click.get_current_context().with_resource(store)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_FILTERS: list[tuple[tuple[str, ...], str, dict[str, Any]]] = [
+    (("--thread", "--thread-id"), "thread_id", {"multiple": True, "help": "Only this thread."}),
+    (("--user", "--user-id"), "user_id", {"multiple": True, "help": "Only this user's."}),
+    (("--agent", "--agent-id"), "agent_id", {"multiple": True, "help": "Only this agent's."}),
+    (("--role",), "role", {"multiple": True, "help": "Only this role."}),
+    (("--cause-by",), "cause_by", {"multiple": True, "help": "Only this action."}),
+    (("--sent-from",), "sent_from", {"multiple": True, "help": "Only this sender."}),
+    (("--contains",), "contains", {"help": "Only with this exact text."}),
+    (("--since",), "since", {"metavar": "TIME", "help": "From this ISO 8601 time; UTC if it has no offset."}),
+    (("--until",), "until", {"metavar": "TIME", "help": "Before this time."}),
+    (("--metadata",), "metadata", {"type": JsonValue(), "help": """Such as '{"n": {"$gte": 10}}'."""}),
+]
+
+
+def filter_options(*only: str, but: str | None = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """The filters as options: all, or those named. The command gets the given ones in `filters`."""
+    wanted = [entry for entry in _FILTERS if (not only or entry[1] in only) and entry[1] != but]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def with_filters(**arguments: Any) -> Any:
+            values = {name: arguments.pop(name) for _, name, _ in wanted}
+            return command(filters={k: v for k, v in values.items() if v not in (None, ())}, **arguments)
+
+        for flags, name, settings in reversed(wanted):
+            click.option(*flags, name, **settings)(with_filters)
+        return with_filters
+
+    return decorate

@@ -1,0 +1,81 @@
+"""Looking after a store: maintain, erase and migrate."""
+
+import sys
+import time
+from collections.abc import Mapping
+
+import click
+
+from pgmemory.cli.options import chosen, json_option, open_store, store_options
+from pgmemory.cli.output import note, print_json, progress_bars
+from pgmemory.db.opening import inspect, open_pool
+from pgmemory.errors import Conflict, EmbeddingError, Unavailable
+from pgmemory.schema.migrate import upgrade_sql
+
+
+@click.command()
+@click.option("--all-namespaces", is_flag=True, help="Every namespace, not only this one.")
+@click.option("--drop-old-vectors", is_flag=True, help="Delete other models' vectors once this one's are in.")
+@click.option(
+    "--every", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="Repeat until Ctrl-C."
+)
+@json_option
+@store_options
+def maintain(all_namespaces: bool, drop_old_vectors: bool, every: float | None, as_json: bool) -> None:
+    """Delete what expired, embed what lacks a vector, and build indexes."""
+    store = open_store()
+    while True:
+        try:
+            with progress_bars() as progress:
+                done = store.maintain(
+                    all_namespaces=all_namespaces, drop_old_vectors=drop_old_vectors, progress=progress
+                )
+            _print_counts(done, as_json)
+        except (Unavailable, EmbeddingError, Conflict) as error:
+            if every is None:
+                raise
+            note(f"warning: {error} (trying again in {every:g} s)")
+        if every is None:
+            return
+        time.sleep(every)
+
+
+@click.command()
+@click.option("--user", "--user-id", "user_id", help="Erase this user.")
+@click.option("--whole-namespace", is_flag=True, help="Erase everything in the namespace.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@json_option
+@store_options
+def erase(user_id: str | None, whole_namespace: bool, yes: bool, as_json: bool) -> None:
+    """Delete a user, or a namespace, from every table."""
+    if (user_id is None) != whole_namespace:
+        raise click.UsageError("Give either --user or --whole-namespace.")
+    store = open_store(vectors=False)
+    what = f"{'everything' if whole_namespace else f'user {user_id!r}'} in namespace {store.namespace!r}"
+    if not yes:
+        if not sys.stdin.isatty():
+            raise click.UsageError(f"Add --yes to erase {what}; it cannot be undone.")
+        click.confirm(f"Erase {what}? It cannot be undone.", abort=True, err=True)
+    _print_counts(store.erase(user_id=user_id, whole_namespace=whole_namespace), as_json)
+
+
+@click.command()
+@click.option("--sql", is_flag=True, help="Print the script for an empty database, and connect to none.")
+@store_options
+def migrate(sql: bool) -> None:
+    """Create or upgrade the schema."""
+    if sql:
+        print(upgrade_sql(), end="")
+        return
+    pool = open_pool(chosen("url"), migrate=True)
+    try:
+        print(f"The schema is up to date, at revision {inspect(pool).revision}.")
+    finally:
+        pool.close()
+
+
+def _print_counts(counts: Mapping[str, object], as_json: bool) -> None:
+    if as_json:
+        print_json(counts, indent=None)
+    else:
+        print(", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in counts.items()), flush=True)

@@ -1,0 +1,1 @@
+"""Reaching PostgreSQL: the pool, transactions, error translation and the embedded server."""

@@ -1,0 +1,79 @@
+"""Stopping, from another thread, a call that is running: its query is cancelled and it rolls back."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import psycopg
+
+T = TypeVar("T")
+
+
+class Cancelled(BaseException):
+    """Unwinds a cancelled call. Like asyncio's, it passes through `except Exception`."""
+
+
+class Cancellation:
+    """The link between one call and whoever may cancel it."""
+
+    def __init__(self) -> None:
+        self.requested = threading.Event()
+        self._connection: psycopg.Connection[Any] | None = None
+        # Held while a cancel is on its way, so that it cannot hit the connection's next user.
+        self._lock = threading.Lock()
+
+    @property
+    def querying(self) -> bool:
+        return self._connection is not None
+
+    def run(self, call: Callable[[], T]) -> T:
+        token = _current.set(self)
+        try:
+            checkpoint()
+            return call()
+        finally:
+            _current.reset(token)
+
+    def cancel(self) -> None:
+        """Stop the call. It blocks briefly, and misses a query that is just being sent: repeat it."""
+        self.requested.set()
+        with self._lock, suppress(psycopg.Error):
+            if self._connection is not None:
+                self._connection.cancel_safe(timeout=5)
+
+
+_current: ContextVar[Cancellation | None] = ContextVar("pgmemory_cancellation", default=None)
+
+
+def watch(connection: psycopg.Connection[Any] | None) -> None:
+    """Say which connection the running call's queries are on, if any."""
+    if call := _current.get():
+        with call._lock:
+            call._connection = connection
+
+
+@contextmanager
+def shielded() -> Iterator[None]:
+    """For statements that must not be cancelled, as one that fails would wreck a caller's transaction."""
+    if (call := _current.get()) is None:
+        yield
+        return
+    with call._lock:
+        try:
+            yield
+        finally:
+            call._connection = None
+
+
+def checkpoint() -> None:
+    if (call := _current.get()) and call.requested.is_set():
+        raise Cancelled
+
+
+def sleep(seconds: float) -> None:
+    """Wait, but no longer than until the running call is cancelled."""
+    call = _current.get()
+    (call.requested if call else threading.Event()).wait(seconds)
+    checkpoint()

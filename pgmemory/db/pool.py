@@ -1,0 +1,186 @@
+"""Borrowing a connection for each call, and carrying on after one is lost."""
+
+import os
+import random
+import select
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar, cast
+
+import psycopg
+from psycopg.pq import TransactionStatus
+from sqlalchemy.pool import PoolProxiedConnection
+
+from pgmemory.db import cancel
+from pgmemory.db.session import WRITE_SETTINGS, Params, Row, Session, VectorNames
+from pgmemory.db.target import Target
+from pgmemory.db.translate import DRIVER_ERRORS, WORTH_RETRYING, cause_of, translate, unwrap
+from pgmemory.db.workers import Workers
+from pgmemory.errors import Unavailable
+
+T = TypeVar("T")
+
+ATTEMPTS = 6
+# How long an open store waits for a server that is restarting.
+RECONNECT_SECONDS = 3
+
+_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {WRITE_SETTINGS}"
+
+
+class Pool:
+    """The Database of a store. It leaves no state on a connection, so a transaction pooler can sit behind it."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.vector = VectorNames("public")
+        self.prepare = False
+        self.established = False
+        self.workers = Workers()
+        self._closed = False
+        self._pid = os.getpid()
+        self._fork_lock = threading.Lock()
+
+    def read(self, statement: str, params: Params, /) -> list[Row]:
+        return self._retry(lambda session: session.read(statement, params))
+
+    def write(self, statement: str, params: Params, /) -> list[Row]:
+        # Retried in a transaction of ours: the server's default isolation may be what made it fail.
+        def work(session: Session) -> list[Row]:
+            return session.write(statement, params)
+
+        return self._retry(work, again=lambda session: _atomically(session, work, idempotent=True))
+
+    def transaction(self, work: Callable[[Session], T], /, *, idempotent: bool = False) -> T:
+        return self._retry(lambda session: _atomically(session, work, idempotent=idempotent))
+
+    @contextmanager
+    def session(self, *, dedicated: bool = False) -> Iterator[Session]:
+        """A connection in autocommit, with no retries. A transaction left open on it is rolled back.
+
+        A dedicated one does not count against the pool, and is closed afterwards.
+        """
+        try:
+            loan = self._borrow()
+            try:
+                if dedicated:
+                    loan.pooled.detach()
+                yield loan.session
+            finally:
+                loan.give_back()
+        except DRIVER_ERRORS as error:
+            cancel.checkpoint()
+            raise translate(error) from error
+
+    def close(self) -> None:
+        self._closed = True
+        self.workers.close()
+        if self.target.owns_engine:
+            self.target.engine.dispose(close=self._pid == os.getpid())
+
+    def _retry(self, work: Callable[[Session], T], again: Callable[[Session], T] | None = None) -> T:
+        attempt = 0
+        while True:
+            attempt += 1
+            loan = self._borrow()
+            try:
+                return work(loan.session)
+            except psycopg.Error as error:
+                cancel.checkpoint()
+                lost = loan.session.connection.closed
+                if attempt == ATTEMPTS or not (lost or isinstance(error, WORTH_RETRYING)):
+                    raise translate(error) from error
+            finally:
+                loan.give_back()
+            work = again or work
+            cancel.sleep(random.uniform(0, 0.005 * 2**attempt))
+
+    def _borrow(self) -> "_Loan":
+        if self._closed:
+            raise Unavailable("this store is closed; call pgmemory.connect() again")
+        if self._pid != os.getpid():
+            self._leave_parents_connections()
+        deadline = time.monotonic() + RECONNECT_SECONDS
+        while True:
+            cancel.checkpoint()
+            try:
+                return _Loan(self.target.engine.raw_connection(), self)
+            except _Stale:
+                continue
+            except DRIVER_ERRORS as error:
+                waiting = self.established and isinstance(unwrap(error), psycopg.OperationalError)
+                if not waiting or time.monotonic() > deadline:
+                    raise translate(error) from error
+                cancel.sleep(0.1)
+
+    def _leave_parents_connections(self) -> None:
+        with self._fork_lock:
+            if self._pid != os.getpid():
+                self.target.engine.dispose(close=False)
+                self._pid = os.getpid()
+
+
+class _Stale(Exception):
+    """The pooled connection had been closed by the server."""
+
+
+class _Loan:
+    def __init__(self, pooled: PoolProxiedConnection, pool: Pool) -> None:
+        self.pooled = pooled
+        connection = cast("psycopg.Connection[Any]", pooled.driver_connection)
+        self._was_autocommit = connection.autocommit
+        try:
+            if not self._was_autocommit:
+                connection.autocommit = True
+            # An idle socket with something to read has most likely been told goodbye. Looking is
+            # free, where a ping would cost every call a round trip.
+            if _readable(connection.fileno()):
+                connection.execute("", prepare=False)
+            self.session = Session(connection, pool.vector, prepare=pool.prepare)
+        except BaseException as error:
+            lost = connection.closed and isinstance(error, psycopg.Error)
+            pooled.invalidate()
+            if lost:
+                raise _Stale from error
+            raise
+        cancel.watch(connection)
+
+    def give_back(self) -> None:
+        cancel.watch(None)
+        connection = self.session.connection
+        try:
+            if connection.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
+                with suppress(psycopg.Error):
+                    connection.rollback()
+        finally:
+            if connection.pgconn.transaction_status != TransactionStatus.IDLE:
+                self.pooled.invalidate()
+            else:
+                if not self._was_autocommit:
+                    connection.autocommit = False
+                self.pooled.close()
+
+
+def _atomically(session: Session, work: Callable[[Session], T], *, idempotent: bool) -> T:
+    session.script(_BEGIN)
+    result = work(session)
+    cancel.checkpoint()
+    try:
+        session.connection.commit()
+    except psycopg.Error as error:
+        if session.connection.closed and not idempotent:
+            raise Unavailable(
+                f"the connection was lost while committing ({cause_of(error)}), so the change may or may "
+                "not have been made; read before you repeat it"
+            ) from error
+        raise
+    return result
+
+
+def _readable(socket: int) -> bool:
+    if not hasattr(select, "poll"):  # Windows
+        return bool(select.select([socket], [], [], 0)[0])
+    poll = select.poll()
+    poll.register(socket, select.POLLIN)
+    return bool(poll.poll(0))

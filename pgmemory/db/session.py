@@ -1,0 +1,122 @@
+"""What a repository sees of the database: statements in, tuples out."""
+
+import struct
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import psycopg
+from psycopg.adapt import Dumper
+from psycopg.pq import Format
+from psycopg.rows import tuple_row
+
+from pgmemory.db import cancel
+from pgmemory.embedders.vectors import Floats
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+Params = Mapping[str, Any]
+
+# For the length of a write. It waits for a lock for 10 seconds, unless the connection has its own timeout.
+# PostgreSQL keeps the plans of foreign-key checks; one made while a table was tiny would go on reading all
+# of the table for each row written, so no write plans a sequential scan.
+WRITE_SETTINGS = (
+    "set_config('lock_timeout', coalesce(nullif(current_setting('lock_timeout'), '0'), '10s'), true), "
+    "set_config('enable_seqscan', 'off', true)"
+)
+
+
+@dataclass(frozen=True)
+class VectorNames:
+    """pgvector's objects, spelled with their schema so that the search path does not matter."""
+
+    schema: str
+
+    @property
+    def type(self) -> str:
+        return f"{self.schema}.halfvec"
+
+    @property
+    def distance(self) -> str:
+        return f"OPERATOR({self.schema}.<=>)"
+
+    @property
+    def opclass(self) -> str:
+        return f"{self.schema}.halfvec_cosine_ops"
+
+
+class HalfVec(bytes):
+    """A vector in halfvec's binary form. Pass it to a `%(name)b` placeholder that is cast to that type."""
+
+    @classmethod
+    def of(cls, vector: Floats) -> "HalfVec":
+        return cls(struct.pack(">HH", len(vector), 0) + vector.astype(">f2").tobytes())
+
+
+class _HalfVecDumper(Dumper):
+    # It names no type: the statement's cast does, so nothing has to be registered with the connection.
+    format = Format.BINARY
+
+    def dump(self, obj: bytes) -> bytes:
+        return obj
+
+
+class Database(Protocol):
+    """A pool, a caller's transaction, or a transaction of our own."""
+
+    @property
+    def vector(self) -> VectorNames: ...
+
+    def read(self, statement: str, params: Params, /) -> list[Row]:
+        """Run one statement that changes nothing."""
+
+    def write(self, statement: str, params: Params, /) -> list[Row]:
+        """Run one statement that is safe to run twice, as it is when a connection is lost."""
+
+    def transaction(self, work: Callable[["Session"], T], /, *, idempotent: bool = False) -> T:
+        """Run `work` all or nothing. It is run again after a rollback that was not its fault.
+
+        If the connection is lost while committing, only idempotent work is run again.
+        """
+
+
+class Session:
+    """One connection, in use. As a Database, it adds to whatever transaction it is in."""
+
+    def __init__(self, connection: psycopg.Connection[Any], vector: VectorNames, *, prepare: bool) -> None:
+        self.connection = connection
+        self.vector = vector
+        self._prepare = None if prepare else False
+        # Not connection.cursor(): a caller's connection may have factories of its own.
+        self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
+        self._cursor.adapters.register_dumper(HalfVec, _HalfVecDumper)
+
+    def read(self, statement: str, params: Params, /) -> list[Row]:
+        self.change(statement, params)
+        return self._cursor.fetchall() if self._cursor.rownumber is not None else []
+
+    write = read
+
+    def transaction(self, work: Callable[["Session"], T], /, *, idempotent: bool = False) -> T:
+        return work(self)
+
+    def change(self, statement: str, params: Params, /) -> int:
+        """Run one statement, and count the rows that it touched."""
+        cancel.checkpoint()
+        self._cursor.execute(statement, params, prepare=self._prepare, binary=True)
+        return self._cursor.rowcount
+
+    def script(self, statements: str) -> list[Row]:
+        """Run statements that have no parameters, in one round trip, and give the last one's rows."""
+        self._cursor.execute(statements, prepare=False)
+        while self._cursor.nextset():
+            pass
+        return self._cursor.fetchall() if self._cursor.rownumber is not None else []
+
+    def copy(self, table: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
+        """Load rows by binary COPY. `columns` maps each name to the type whose binary form is sent."""
+        cancel.checkpoint()
+        with self._cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(list(columns.values()))
+            for row in rows:
+                copy.write_row(row)

@@ -1,0 +1,134 @@
+"""From what `connect()` was given (a URL, an Engine, a folder or nothing) to an Engine."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Engine, create_engine
+
+from pgmemory.db.embedded import EmbeddedServer
+from pgmemory.errors import InvalidInput
+
+POOL_SIZE = 10
+URL_EXAMPLE = "postgresql://user:password@host:5432/database"
+
+# Each applies unless the URL sets it. Together they bound the wait for a host that has gone silent.
+_CONNECTION_DEFAULTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "25000",
+    "fallback_application_name": "pgmemory",
+    "client_encoding": "utf8",
+}
+_URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
+_MEANT_AS_URL = re.compile(
+    r"""://                                         # any scheme, or a URL in quotes
+      | ^(?![a-z]:[\\/])[^/\\]*[:@]                 # host:5432, user@host/db, postgresql:/db; not C:\
+      | ^postgres(ql)?(\+\w+)?[;/]/                 # postgresql//host
+      | (^|[\s;])(host|hostaddr|server|dbname|database|user|password|port|service)\s*=
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+Location = str | os.PathLike[str] | Engine | None
+
+
+@dataclass(frozen=True)
+class Target:
+    engine: Engine
+    url: str
+    owns_engine: bool = True
+    server: EmbeddedServer | None = None
+
+
+def open_target(location: Location) -> Target:
+    """Start the embedded server if that is what `location` names. No connection is made yet."""
+    if isinstance(location, Engine):
+        require_psycopg(location)
+        return Target(location, _url_of(location), owns_engine=False)
+    place = locate(location)
+    if isinstance(place, str):
+        return Target(_engine(lambda: place), place)
+    # Asking for each new connection brings a stopped server back.
+    return Target(_engine(place.start), place.start(), server=place)
+
+
+def locate(location: str | os.PathLike[str] | None) -> str | EmbeddedServer:
+    """A libpq URL, or the embedded server of a folder. Nothing is started."""
+    if location is None:
+        location = os.environ.get("PGMEMORY_URL") or None
+    if location is None:
+        return EmbeddedServer()
+    if not isinstance(location, str | os.PathLike):
+        raise InvalidInput(f"connect to a URL, a folder or a sync Engine, not a {type(location).__name__}")
+    written = os.fspath(location).strip()
+    if isinstance(location, str) and (url := _URL.fullmatch(written)):
+        return _checked_url(url[1])
+    # The text is not repeated in these errors: it may hold a password.
+    if not written:
+        raise InvalidInput(f"the location is empty; give a folder, or a URL such as {URL_EXAMPLE}")
+    if _MEANT_AS_URL.search(written) and (isinstance(location, str) or written.startswith("postgres")):
+        raise InvalidInput(
+            f"the location looks like a connection string but is not a PostgreSQL URL; write {URL_EXAMPLE}, "
+            "or start it with ./ if it is a folder"
+        )
+    return EmbeddedServer(Path(location))
+
+
+def require_psycopg(engine: Engine) -> None:
+    if engine.dialect.driver != "psycopg" or engine.dialect.is_async:
+        raise InvalidInput(
+            f"this engine uses {engine.dialect.name}+{engine.dialect.driver}; pgmemory needs one made by "
+            "create_engine('postgresql+psycopg://...'), which is psycopg 3, not async"
+        )
+
+
+def _checked_url(after_scheme: str) -> str:
+    url = f"postgresql://{after_scheme}"
+    try:
+        parts = {key: str(value) for key, value in conninfo_to_dict(url).items()}
+    except (psycopg.Error, ValueError) as error:
+        unknown = re.search(r'invalid URI query parameter: "(\w+)"', str(error))
+        problem = f"has an unknown parameter, {unknown[1]}" if unknown else "is malformed"
+    else:
+        # A stray @ or / moves part of the password into the host or port, which errors would then show.
+        stray = any("@" in host[1:] and host[0] != "/" for host in parts.get("host", "").split(","))
+        stray = stray or ("@" in parts.get("dbname", "") and "user" not in parts)
+        if not stray and re.fullmatch(r"[\d,]*", parts.get("port", "")) and "\x00" not in url:
+            return url
+        problem = "has an invalid host or port"
+    raise InvalidInput(
+        f"the URL {problem}; write {URL_EXAMPLE}, with any @ / % or space in the password percent-encoded"
+    )
+
+
+def _url_of(engine: Engine) -> str:
+    # SQLAlchemy writes a space as +, or leaves it, and libpq takes neither.
+    plain = engine.url.set(drivername="postgresql", query={}).render_as_string(hide_password=False)
+    query = urlencode(engine.url.query, doseq=True, quote_via=quote)
+    return plain.replace(" ", "%20") + (f"?{query}" if query else "")
+
+
+def _engine(url: Callable[[], str]) -> Engine:
+    def connect() -> psycopg.Connection[Any]:
+        # libpq reads the URL, so several hosts, sockets and every parameter work as they do in psql.
+        options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url())
+        return psycopg.connect(**options, autocommit=True)
+
+    return create_engine(
+        "postgresql+psycopg://",
+        creator=connect,
+        isolation_level="AUTOCOMMIT",
+        pool_size=POOL_SIZE,
+        max_overflow=0,
+        pool_use_lifo=True,
+        use_native_hstore=False,
+    )

@@ -1,0 +1,52 @@
+"""Turning the driver's errors into pgmemory's."""
+
+import psycopg
+import sqlalchemy.exc
+from psycopg import errors
+
+from pgmemory.errors import Conflict, InvalidInput, PgMemoryError, SchemaOutdated, Unavailable
+
+DRIVER_ERRORS = (psycopg.Error, sqlalchemy.exc.DBAPIError, sqlalchemy.exc.TimeoutError)
+WORTH_RETRYING = (errors.SerializationFailure, errors.DeadlockDetected)
+
+
+def unwrap(error: Exception) -> BaseException:
+    return error.orig if isinstance(error, sqlalchemy.exc.DBAPIError) and error.orig else error
+
+
+def cause_of(error: BaseException) -> str:
+    """What the server or libpq said, on one line."""
+    primary = error.diag.message_primary if isinstance(error, psycopg.Error) else None
+    return " ".join((primary or str(error).partition("\n")[0]).split())
+
+
+def translate(wrapped: Exception) -> PgMemoryError:
+    error = unwrap(wrapped)
+    cause = cause_of(error)
+    match error:
+        case sqlalchemy.exc.TimeoutError():
+            return Unavailable("every pooled connection stayed busy; pass an Engine with a larger pool")
+        case errors.LockNotAvailable():
+            return Conflict(
+                "another transaction held these rows past the lock timeout, as one that wrote through "
+                "store.using() does until it ends; commit or roll it back, then try again"
+            )
+        case errors.SerializationFailure() | errors.DeadlockDetected() | errors.UniqueViolation():
+            return Conflict(f"a concurrent transaction got in the way ({cause}); try again")
+        case errors.InsufficientPrivilege():
+            return Unavailable(f"this role lacks a privilege ({cause}); an administrator can grant it")
+        case errors.ReadOnlySqlTransaction():
+            return Unavailable(f"this connection is read-only ({cause}); write to the primary server")
+        case errors.InFailedSqlTransaction():
+            return Conflict("the transaction passed to using() has already failed; roll it back first")
+        case errors.QueryCanceled():
+            return Unavailable(f"the server stopped the query ({cause}); narrow it or allow it longer")
+        case errors.UndefinedTable() | errors.InvalidSchemaName() | errors.UndefinedColumn():
+            return SchemaOutdated(f"the schema is missing or incomplete ({cause}); run `pgmemory migrate`")
+        case psycopg.DataError() | errors.ProgramLimitExceeded() | errors.NotNullViolation():
+            return InvalidInput(f"PostgreSQL refused a value: {cause}")
+        case errors.DiskFull() | errors.OutOfMemory():
+            return Unavailable(f"the server is out of room ({cause}); free some and try again")
+        case psycopg.OperationalError() | psycopg.InterfaceError():
+            return Unavailable(f"cannot use PostgreSQL ({cause}); check the URL, and that the server is up")
+    return PgMemoryError(f"PostgreSQL reported: {cause}")

@@ -1,0 +1,102 @@
+"""LongTermMemory: a Memory that also knows what it has heard before in other words."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from pgmemory.memory.foreign import ours
+from pgmemory.memory.short_term import Memory
+from pgmemory.memory.storage import MemoryStorage
+from pgmemory.models.message import Message, action_name
+from pgmemory.store import Store
+from pgmemory.thread import Thread
+
+# How many near messages are examined for one with the same numbers.
+CANDIDATES = 100
+
+_NUMBER = re.compile(
+    r"""(?:(?<!\w)-)?\d+(?:[.,:]\d+)*(?:\s?[ap]m\b)? | [零〇一二两兩三四五六七八九十百千万萬亿億]+
+      | \b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve
+            |(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty
+            |hundred|thousand|million|billion|first|second|third|(?:four|fif|six|seven|eigh|nin|ten)th)\b""",
+    re.VERBOSE,
+)
+
+
+class LongTermMemory(Memory):
+    """A Memory that copies the messages of watched actions to a MemoryStorage, which outlasts the thread.
+
+    Until `recover_memory` it watches nothing, and is a plain Memory.
+    """
+
+    def __init__(self, thread: Thread | None = None, *, storage: MemoryStorage | None = None) -> None:
+        super().__init__(thread)
+        self.memory_storage = storage or MemoryStorage(store=Store(self.thread._scope))
+        self._watched: set[str] = set()
+
+    def recover_memory(self, role_id: str, watch: Any = ()) -> list[Message]:
+        """Open the role's storage and give what it holds. `watch` is the actions, or MetaGPT's RoleContext."""
+        actions = getattr(watch, "watch", watch)
+        one = (
+            isinstance(actions, str | type)
+            or not isinstance(actions, Iterable)
+            or hasattr(actions, "model_dump")
+        )
+        self._watched = {action_name(action, "watch") for action in ([actions] if one else actions)}
+        return self.memory_storage.recover_memory(role_id)
+
+    async def find_news(self, observed: Iterable[Message], k: int | None = 0) -> list[Message]:  # type: ignore[override]
+        """The observed messages that are neither here nor near-duplicates of one in the storage.
+
+        A text whose numbers differ is never a duplicate: models place "3pm" and "4pm" very close.
+        """
+
+        def news() -> list[Message]:
+            return [
+                seen
+                for seen in Memory.find_news(self, observed, k)
+                if not self._has_heard(ours(seen).content)
+            ]
+
+        return await self.thread._scope.pool.workers.run(news)
+
+    def clear(self) -> None:
+        """Delete every message, here and in the role's storage."""
+        super().clear()
+        if self.memory_storage.is_initialized:
+            self.memory_storage._thread.clear()
+
+    def persist(self) -> None:
+        """Nothing to do: `add` has already committed."""
+
+    def _append(self, messages: Iterable[Message]) -> list[Message]:
+        stored = super()._append(messages)
+        if watched := [message for message in stored if message.cause_by in self._watched]:
+            self.memory_storage._add(watched)
+        return stored
+
+    def delete(self, message: Message) -> None:
+        """Delete the message and its copy. The copy goes even if an earlier thread made it."""
+        super().delete(message)
+        if self.memory_storage.is_initialized:
+            Memory(self.memory_storage._thread).delete(message)
+
+    def delete_newest(self) -> Message | None:
+        if (newest := super().delete_newest()) is not None:
+            self.delete(newest)
+        return newest
+
+    def _has_heard(self, content: str) -> bool:
+        if not self.memory_storage.is_initialized:
+            return False
+        numbers = _numbers(content)
+        return any(
+            _numbers(near.content) == numbers for near in self.memory_storage._similar(content, CANDIDATES)
+        )
+
+
+def _numbers(text: str) -> list[str]:
+    return [
+        number.replace(" ", "") for number in _NUMBER.findall(unicodedata.normalize("NFKC", text).lower())
+    ]

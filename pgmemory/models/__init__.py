@@ -1,0 +1,1 @@
+"""Values and their checks. Nothing here does I/O."""

@@ -1,0 +1,127 @@
+"""The stated limits, and the checks that turn an argument into something PostgreSQL can hold."""
+
+import math
+import operator
+import re
+from datetime import UTC, date, datetime, timedelta
+from numbers import Real
+from typing import Any
+from uuid import UUID
+
+from pgmemory.errors import InvalidInput
+
+MIB = 1024 * 1024
+MAX_CONTENT_BYTES = 16 * MIB
+MAX_PAYLOAD_BYTES = 16 * MIB
+MAX_METADATA_BYTES = MIB
+MAX_JSON_DEPTH = 100
+# Up to four of these share one B-tree entry, which ends at 2,704 bytes.
+MAX_ID_BYTES = 512
+MAX_HITS = 10_000
+MAX_ROWS = 1_000_000_000
+MAX_SECONDS = 1000 * 365 * 86_400
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def storable(value: str) -> str:
+    """The string with U+FFFD for each NUL and lone surrogate, which PostgreSQL text cannot hold."""
+    if value.isascii() and "\x00" not in value:
+        return value
+    return _UNSTORABLE.sub("\ufffd", value)
+
+
+def within(value: str, what: str, max_bytes: int) -> str:
+    if len(value) * 4 > max_bytes and (size := len(value.encode())) > max_bytes:
+        raise InvalidInput(f"{what} is {size:,} bytes, over the limit of {max_bytes:,}; shorten or split it")
+    return value
+
+
+def text(value: object, what: str, max_bytes: int = MAX_CONTENT_BYTES) -> str:
+    """Free text: characters that cannot be stored are replaced."""
+    if not isinstance(value, str):
+        raise InvalidInput(f"{what} must be a string, not {type(value).__name__}")
+    # str.__str__ unwraps a string enum to its value.
+    return within(storable(str.__str__(value)), what, max_bytes)
+
+
+def label(value: object, what: str, max_bytes: int = MAX_ID_BYTES) -> str:
+    """A name that is matched exactly. It is refused rather than repaired, so that two never merge."""
+    cleaned = text(value, what, max_bytes)
+    if cleaned != value:
+        raise InvalidInput(f"{what} holds a NUL or a lone surrogate, which cannot be stored; remove it")
+    return cleaned
+
+
+def identifier(value: object, what: str) -> str:
+    """A label that is not empty. A UUID stands for its usual spelling."""
+    name = label(str(value) if isinstance(value, UUID) else value, what)
+    if not name:
+        raise InvalidInput(f"{what} must not be empty")
+    return name
+
+
+def optional_identifier(value: object, what: str) -> str | None:
+    return None if value is None else identifier(value, what)
+
+
+def moment(value: object, what: str) -> datetime:
+    """A datetime, date or ISO 8601 string as an aware time in UTC. One with no offset is in UTC."""
+    try:
+        if isinstance(value, str):
+            value = datetime.fromisoformat(value)
+        if isinstance(value, datetime):
+            return value.replace(tzinfo=UTC) if value.utcoffset() is None else value.astimezone(UTC)
+        if isinstance(value, date):
+            return datetime(value.year, value.month, value.day, tzinfo=UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise InvalidInput(f"{what} must be a datetime or a time such as 2030-05-17T09:30Z, not {value!r:.80}")
+
+
+def optional_moment(value: object, what: str) -> datetime | None:
+    return None if value is None else moment(value, what)
+
+
+def whole_number(value: Any, what: str, maximum: int = MAX_ROWS) -> int:
+    try:
+        number = -1 if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = -1
+    if not 0 <= number <= maximum:
+        raise InvalidInput(f"{what} must be a whole number from 0 to {maximum:,}, not {value!r:.80}")
+    return number
+
+
+def optional_whole_number(value: object, what: str, maximum: int = MAX_ROWS) -> int | None:
+    return None if value is None else whole_number(value, what, maximum)
+
+
+def optional_duration(value: object, what: str) -> timedelta | None:
+    """A positive number of seconds, or a timedelta."""
+    if value is None:
+        return None
+    seconds = value.total_seconds() if isinstance(value, timedelta) else _real(value)
+    if not 0 < seconds <= MAX_SECONDS:
+        raise InvalidInput(
+            f"{what} must be a positive number of seconds, 1,000 years at most, not {value!r:.80}"
+        )
+    return timedelta(seconds=seconds)
+
+
+def optional_distance(value: object, what: str) -> float | None:
+    if value is None:
+        return None
+    if not (distance := _real(value)) >= 0:
+        raise InvalidInput(
+            f"{what} must be a cosine distance, from 0 (the same) to 2 (opposite), not {value!r:.80}"
+        )
+    return distance
+
+
+def _real(value: object) -> float:
+    """The number as a float; NaN, which fails every comparison, for anything else."""
+    try:
+        return float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    except OverflowError:
+        return math.nan

@@ -1,0 +1,241 @@
+"""A message, and the tool calls that it can carry."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated, Any, Self, TypedDict, Unpack
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_serializer
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks, json_values
+
+
+class UserRequirement:
+    """The action of a message that a person asked for: the default `cause_by`."""
+
+
+_USER_REQUIREMENT = UserRequirement.__name__
+_MACHINE_ROLES = ("assistant", "system", "developer", "tool")
+
+
+def new_id() -> str:
+    """32 hex digits. The time comes first, so that new ids land together in an index."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+
+
+def action_name(action: object, what: str = "cause_by") -> str:
+    """How an action is stored: a string as it is, a class or an instance as the class's dotted path."""
+    if not isinstance(action, str):
+        kind = action if isinstance(action, type) else type(action)
+        if kind.__module__ == "builtins":
+            raise InvalidInput(f"{what} must be a string, an action class or an action, not {action!r:.80}")
+        action = f"{kind.__module__}.{kind.__name__}"
+    name = checks.label(action, what)
+    return _USER_REQUIREMENT if name.rpartition(".")[2] == _USER_REQUIREMENT else name
+
+
+def _cause(value: object) -> str | None:
+    return None if value is None else action_name(value) or None
+
+
+def _sender(value: object) -> str | None:
+    return None if value is None else checks.label(value, "sent_from") or None
+
+
+def _addressees(value: object) -> set[str]:
+    if value is None or value == "":
+        return set()
+    names = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+    return {checks.identifier(name, "a name in send_to") for name in names}
+
+
+def _content(value: object) -> str:
+    return "" if value is None else checks.text(value, "content")
+
+
+def _call_id(value: object) -> str | None:
+    # Some model APIs pack kilobytes into a call's id, and no index holds it.
+    return None if value is None else checks.label(value, "a tool call's id", checks.MIB)
+
+
+def _check(function: Any, what: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: function(value, what))
+
+
+def _invalid(error: ValidationError, model: type[BaseModel]) -> InvalidInput:
+    problem = error.errors(include_input=False)[0]
+    if isinstance(cause := problem.get("ctx", {}).get("error"), InvalidInput):
+        return cause
+    field = ".".join(map(str, problem["loc"]))
+    if problem["type"] in ("extra_forbidden", "no_such_attribute"):
+        known = ", ".join(model.model_fields)
+        return InvalidInput(f"{model.__name__} has no field {field!r}; its fields are {known}")
+    return InvalidInput(f"{model.__name__} {field}: {problem['msg']}")
+
+
+class _Checked(BaseModel):
+    """A model that checks its fields when made and when assigned to, and raises InvalidInput."""
+
+    model_config = ConfigDict(extra="forbid", validate_assignment=True)
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise _invalid(error, type(self)) from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        try:
+            super().__setattr__(name, value)
+        except ValidationError as error:
+            raise _invalid(error, type(self)) from None
+
+
+class ToolCall(_Checked):
+    """A request to run a tool. `arguments` is any JSON, and a string of JSON stays a string."""
+
+    id: Annotated[str, BeforeValidator(_call_id)] = Field(default_factory=new_id)
+    name: Annotated[str, _check(checks.text, "a tool call's name")]
+    arguments: Annotated[Any, _check(json_values.clean, "a tool call's arguments")] = Field(
+        default_factory=dict
+    )
+
+
+def _tool_calls(value: object) -> object:
+    if value is None:
+        return []
+    if not isinstance(value, list | tuple):
+        raise InvalidInput(f"tool_calls must be a list, not {type(value).__name__}")
+    return [_flat_call(call) for call in value]
+
+
+def _flat_call(call: object) -> object:
+    """OpenAI nests a call's name and arguments under "function"."""
+    if isinstance(call, Mapping) and isinstance(call.get("function"), Mapping):
+        return {**call["function"], **({"id": call["id"]} if "id" in call else {})}
+    return call
+
+
+class MessageFields(TypedDict, total=False):
+    """What a Message takes besides its content."""
+
+    id: str
+    role: str
+    cause_by: object
+    sent_from: str | None
+    send_to: str | Iterable[str] | None
+    instruct_content: Any
+    tool_calls: Iterable[ToolCall | Mapping[str, Any]] | None
+    tool_call_id: str | None
+    metadata: Mapping[str, Any] | None
+    payload: Any
+    created_at: datetime | str
+    expires_at: datetime | str | None
+    user_id: str | None
+    agent_id: str | None
+    thread_id: str | None
+    seq: int | None
+
+
+class Message(_Checked):
+    """One turn of a thread.
+
+    `==` ignores the times and what storing fills in (`user_id`, `agent_id`, `thread_id`, `seq`), so a
+    stored message equals the one that was added.
+    """
+
+    id: Annotated[str, _check(checks.identifier, "id")] = Field(default_factory=new_id)
+    content: Annotated[str, BeforeValidator(_content)] = ""
+    role: Annotated[str, _check(checks.label, "role")] = "user"
+    cause_by: Annotated[str | None, BeforeValidator(_cause)] = _USER_REQUIREMENT
+    sent_from: Annotated[str | None, BeforeValidator(_sender)] = None
+    send_to: Annotated[set[str], BeforeValidator(_addressees)] = Field(default_factory=set)
+    instruct_content: Annotated[Any, _check(json_values.clean, "instruct_content")] = None
+    tool_calls: Annotated[list[ToolCall], BeforeValidator(_tool_calls)] = Field(default_factory=list)
+    tool_call_id: Annotated[str | None, BeforeValidator(_call_id)] = None
+    metadata: Annotated[dict[str, Any], _check(json_values.clean_object, "metadata")] = Field(
+        default_factory=dict
+    )
+    payload: Annotated[Any, _check(json_values.clean, "payload")] = None
+    created_at: Annotated[datetime, _check(checks.moment, "created_at")] = Field(
+        default_factory=partial(datetime.now, UTC)
+    )
+    expires_at: Annotated[datetime | None, _check(checks.optional_moment, "expires_at")] = None
+    user_id: Annotated[str | None, _check(checks.optional_identifier, "user_id")] = None
+    agent_id: Annotated[str | None, _check(checks.optional_identifier, "agent_id")] = None
+    thread_id: Annotated[str | None, _check(checks.optional_identifier, "thread_id")] = None
+    seq: int | None = None
+
+    def __init__(self, content: str | None = "", **fields: Unpack[MessageFields]) -> None:
+        if fields.get("role") in _MACHINE_ROLES:
+            fields.setdefault("cause_by", None)
+        super().__init__(content=content, **fields)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Message):
+            return NotImplemented
+        return self.id == other.id and equal_but_for_id(self, other)
+
+    @field_serializer("send_to", when_used="json")
+    def _sorted_names(self, names: set[str]) -> list[str]:
+        return sorted(names)
+
+    @classmethod
+    def _trusted(cls, fields: dict[str, Any]) -> Self:
+        """A message from every field, already checked. It is four times faster than `model_construct`."""
+        message = cls.__new__(cls)
+        object.__setattr__(message, "__dict__", fields)
+        object.__setattr__(message, "__pydantic_fields_set__", set(fields))
+        object.__setattr__(message, "__pydantic_extra__", None)
+        object.__setattr__(message, "__pydantic_private__", None)
+        return message
+
+
+_COMPARED = (
+    "content",
+    "role",
+    "cause_by",
+    "sent_from",
+    "send_to",
+    "instruct_content",
+    "tool_calls",
+    "tool_call_id",
+    "metadata",
+    "payload",
+)
+
+
+def differences(first: Message, second: Message) -> list[str]:
+    """The fields other than `id` that make two messages unequal."""
+    return [name for name in _COMPARED if first.__dict__[name] != second.__dict__[name]]
+
+
+def equal_but_for_id(first: Message, second: Message) -> bool:
+    return first.content == second.content and not differences(first, second)
+
+
+def as_message(value: object) -> Message:
+    """A Message, from itself, its text or a dict of its fields."""
+    if isinstance(value, Message):
+        return value
+    if isinstance(value, str):
+        return Message(value)
+    if isinstance(value, Mapping):
+        return Message(**{str(name): item for name, item in value.items()})
+    raise InvalidInput(f"expected a Message, its text or a dict of its fields, not {type(value).__name__}")
+
+
+def as_messages(values: Iterable[object]) -> list[Message]:
+    """Each value as a Message; an error names the position of the one at fault."""
+    if isinstance(values, str | bytes | Mapping | BaseModel) or not isinstance(values, Iterable):
+        raise InvalidInput(f"expected a list of messages, not one {type(values).__name__}")
+    messages = []
+    for position, value in enumerate(values):
+        try:
+            messages.append(as_message(value))
+        except InvalidInput as error:
+            raise InvalidInput(f"messages[{position}]: {error}") from None
+    return messages

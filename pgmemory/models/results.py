@@ -1,0 +1,75 @@
+"""What the store hands back besides messages."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from pgmemory.models.message import Message
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ScoreParts:
+    """Why a hit of `search` ranked: its score is `(keyword + vector + context) * boost`, before reranking."""
+
+    keyword: float
+    vector: float
+    context: float
+    boost: float
+    rerank: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A message that a search found. A higher score is better; scores compare only within one query."""
+
+    message: Message
+    score: float
+    distance: float | None
+    why: ScoreParts | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ThreadInfo:
+    """A thread's own row, and how many live messages it holds."""
+
+    id: str
+    kind: str
+    user_id: str | None
+    agent_id: str | None
+    title: str | None
+    metadata: dict[str, Any]
+    last_seq: int
+    created_at: datetime
+    updated_at: datetime
+    message_count: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fact:
+    """Something known about a user or an agent, true from `valid_from` until `valid_to` (None: still)."""
+
+    id: str
+    content: str
+    key: str | None
+    user_id: str | None
+    agent_id: str | None
+    metadata: dict[str, Any]
+    source_thread_id: str | None
+    source_message_id: str | None
+    valid_from: datetime
+    valid_to: datetime | None
+    created_at: datetime
+    expires_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedContext(Generic[T]):
+    """One version of a named document."""
+
+    name: str
+    user_id: str | None
+    version: int
+    value: T
+    created_at: datetime

@@ -1,0 +1,64 @@
+"""The reads and searches that a store and a thread share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+from pgmemory.embedders.vectors import Floats
+from pgmemory.models.message import Message
+from pgmemory.models.results import Hit
+from pgmemory.repositories.messages import MessageRepository
+from pgmemory.repositories.scope import Scope
+from pgmemory.repositories.similarity import SimilarityRepository
+from pgmemory.search.filters import FilterArguments, Filters, message_filters
+
+
+class Reader:
+    """Queries over a namespace, or over one thread of it.
+
+    Each takes the filters `thread_id`, `user_id`, `agent_id`, `role`, `cause_by` and `sent_from` (one value
+    or several), `contains`, `since`, `until` and `metadata`.
+    """
+
+    def __init__(self, scope: Scope, thread_id: str | None = None) -> None:
+        self._scope = scope
+        self._thread_id = thread_id
+
+    def messages(
+        self,
+        *,
+        last: int | None = None,
+        after: int | Message | None = None,
+        limit: int | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Message]:
+        """Messages, oldest first: all, the `last` ones, or the first `limit`.
+
+        To page, pass the last message of a page as `after`; in one thread its `seq` will do.
+        """
+        return MessageRepository(self._scope).read(
+            self._filters(filters), last=last, after=after, limit=limit
+        )
+
+    def count(self, **filters: Unpack[FilterArguments]) -> int:
+        """How many messages pass the filters."""
+        return MessageRepository(self._scope).count(self._filters(filters))
+
+    def similar(
+        self,
+        query: str | Sequence[float] | Floats,
+        *,
+        max_distance: float | None = None,
+        limit: int = 10,
+        exact: bool = False,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Hit]:
+        """The messages nearest in meaning to a text or a vector, within a cosine distance if one is given.
+
+        `exact` measures every message even where the namespace has an index.
+        """
+        return SimilarityRepository(self._scope).similar(
+            query, self._filters(filters), limit=limit, max_distance=max_distance, exact=exact
+        )
+
+    def _filters(self, arguments: Mapping[str, Any]) -> Filters:
+        return message_filters(self._scope.namespace, arguments, self._thread_id)

@@ -1,0 +1,1 @@
+"""The statements behind the handles, one module for each kind of row."""

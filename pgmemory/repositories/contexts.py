@@ -1,0 +1,131 @@
+"""Contexts: named JSON documents that keep every version."""
+
+import json
+from datetime import UTC
+from typing import Any, TypeVar, overload
+
+from pydantic import BaseModel, ValidationError
+
+from pgmemory.db.session import Row, Session
+from pgmemory.errors import Conflict, InvalidInput, NotFound
+from pgmemory.models import checks, json_values
+from pgmemory.models.results import SavedContext
+from pgmemory.repositories.scope import Scope
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_THIS = "FROM pgmemory.contexts WHERE namespace = %(namespace)s AND user_id = %(user_id)s AND name = %(name)s"
+_READ = f"SELECT version, value::text, created_at {_THIS}"
+_TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtextextended(%(document)s, 0))"
+_INSERT = """
+INSERT INTO pgmemory.contexts (namespace, user_id, name, version, value)
+VALUES (%(namespace)s, %(user_id)s, %(name)s, %(version)s::bigint, %(value)s) RETURNING created_at"""
+
+
+class Contexts:
+    """`store.contexts`. A context belongs to `(user_id, name)`; with no user, the namespace shares it."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def save(
+        self, name: str, value: Any, *, user_id: str | None = None, expected_version: int | None = None
+    ) -> SavedContext[Any]:
+        """Add a version: any JSON, or a pydantic model such as a BaseContext.
+
+        With `expected_version` (0 for a new context), it is a Conflict if another save came first.
+        """
+        params = self._params(name, user_id)
+        params["value"] = json_values.dump(value, "the context")
+        expected = checks.optional_whole_number(expected_version, "expected_version")
+
+        def work(session: Session) -> Row:
+            self._take_turn(session, params)
+            [(latest,)] = session.read(f"SELECT coalesce(max(version), 0) {_THIS}", params)
+            if expected is not None and expected != latest:
+                raise Conflict(
+                    f"context {name!r} is at version {latest}, not {expected}; load it, apply the change "
+                    "again, and save with the version that was loaded"
+                )
+            [(created_at,)] = session.write(_INSERT, params | {"version": latest + 1})
+            return latest + 1, params["value"], created_at
+
+        return _saved(
+            params, self._scope.db.transaction(work), model=value if isinstance(value, BaseModel) else None
+        )
+
+    @overload
+    def load(
+        self, name: str, cls: None = None, *, user_id: str | None = None, version: int | None = None
+    ) -> SavedContext[Any]: ...
+
+    @overload
+    def load(
+        self, name: str, cls: type[Model], *, user_id: str | None = None, version: int | None = None
+    ) -> SavedContext[Model]: ...
+
+    def load(
+        self,
+        name: str,
+        cls: type[Model] | None = None,
+        *,
+        user_id: str | None = None,
+        version: int | None = None,
+    ) -> SavedContext[Any]:
+        """The newest version, or the one asked for. Its value is JSON, or an instance of `cls`."""
+        if cls is not None and not (isinstance(cls, type) and issubclass(cls, BaseModel)):
+            raise InvalidInput(f"a context loads as JSON or into a pydantic model class, not {cls!r:.80}")
+        params = self._params(name, user_id) | {"version": checks.optional_whole_number(version, "version")}
+        chosen = "ORDER BY version DESC LIMIT 1" if version is None else "AND version = %(version)s::bigint"
+        found = self._scope.db.read(f"{_READ} {chosen}", params)
+        if not found:
+            which = "" if version is None else f"version {version} of "
+            raise NotFound(
+                f"there is no {which}context {name!r}{f' for user {user_id!r}' if user_id else ''}; save it first"
+            )
+        try:
+            return _saved(params, found[0], model=cls.model_validate_json(found[0][1]) if cls else None)
+        except ValidationError as error:
+            problem = error.errors(include_input=False)[0]
+            raise InvalidInput(
+                f"context {name!r} is not a {error.title} ({'.'.join(map(str, problem['loc']))}: "
+                f"{problem['msg']}); load it with no class to see its JSON"
+            ) from None
+
+    def history(self, name: str, *, user_id: str | None = None) -> list[SavedContext[Any]]:
+        """Every version, oldest first."""
+        params = self._params(name, user_id)
+        return [_saved(params, row) for row in self._scope.db.read(f"{_READ} ORDER BY version", params)]
+
+    def delete(self, name: str, *, user_id: str | None = None) -> bool:
+        """Delete every version. False if there was none."""
+        params = self._params(name, user_id)
+
+        def work(session: Session) -> bool:
+            self._take_turn(session, params)
+            return session.change(f"DELETE {_THIS}", params) > 0
+
+        return self._scope.db.transaction(work)
+
+    def _params(self, name: str, user_id: str | None) -> dict[str, Any]:
+        return {
+            "namespace": self._scope.namespace,
+            "user_id": checks.optional_identifier(user_id, "user_id") or "",
+            "name": checks.identifier(name, "the context's name"),
+        }
+
+    def _take_turn(self, session: Session, params: dict[str, Any]) -> None:
+        session.read(
+            _TAKE_TURN, {"document": json.dumps([params[key] for key in ("namespace", "user_id", "name")])}
+        )
+
+
+def _saved(params: dict[str, Any], row: Row, model: BaseModel | None = None) -> SavedContext[Any]:
+    version, value, created_at = row
+    return SavedContext(
+        name=params["name"],
+        user_id=params["user_id"] or None,
+        version=version,
+        value=json.loads(value) if model is None else model,
+        created_at=created_at.astimezone(UTC),
+    )

@@ -1,0 +1,70 @@
+"""Removing a user, or a whole namespace, from every table in one transaction."""
+
+from typing import TypedDict
+
+from pgmemory.db.session import Session
+from pgmemory.repositories.scope import Scope
+from pgmemory.search.fragments import STORAGE_PREFIX
+
+_HERE = "namespace = %(namespace)s"
+_THEIRS = f"{_HERE} AND user_id = %(user_id)s"
+_THEIR_THREADS = f"SELECT id FROM pgmemory.threads WHERE {_THEIRS}"
+
+# Writers take a thread's row before its messages, and so does this; in one order, against another erase.
+_LOCK_THREADS = "SELECT FROM pgmemory.threads WHERE {where} ORDER BY id FOR UPDATE"
+_TOUCHED = f"({_THEIRS}) OR ({_HERE} AND id IN (SELECT thread_id FROM pgmemory.messages WHERE {_THEIRS}))"
+_OWNERLESS = f"{_HERE} AND user_id IS NULL AND thread_id IN ({_THEIR_THREADS})"
+
+# A copy that was made before its message was stored has no owner, but has the message's id.
+_DELETE_COPIES = f"""
+DELETE FROM pgmemory.messages
+WHERE {_HERE} AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL AND (id, md5(content)) IN (
+    SELECT id, md5(content) FROM pgmemory.messages WHERE {_THEIRS}
+    UNION ALL SELECT id, md5(content) FROM pgmemory.messages WHERE {_OWNERLESS})"""
+_DELETE_EMPTIED = f"""
+DELETE FROM pgmemory.threads t WHERE {_THEIRS}
+AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = t.id)"""
+# What other users said in the thread is theirs, so it stays, in a thread that no longer says whose it was.
+_DISOWN = f"UPDATE pgmemory.threads SET user_id = NULL, title = NULL, metadata = '{{}}' WHERE {_THEIRS}"
+_FORGET_COUNTS = f"""
+UPDATE pgmemory.namespaces SET message_count = NULL, average_length = NULL, counted_at = NULL WHERE {_HERE}"""
+
+
+class Erased(TypedDict):
+    """How many rows `erase()` removed. Their vectors and cursors went with them."""
+
+    threads: int
+    messages: int
+    facts: int
+    contexts: int
+
+
+def erase(scope: Scope, user_id: str | None) -> Erased:
+    """Erase the user; with None, the namespace."""
+    params = {"namespace": scope.namespace, "user_id": user_id}
+
+    def work(session: Session) -> Erased:
+        def run(statement: str) -> int:
+            return session.change(statement, params)
+
+        def delete(table: str, where: str) -> int:
+            return run(f"DELETE FROM pgmemory.{table} WHERE {where}")
+
+        owned = _HERE if user_id is None else _THEIRS
+        run(_LOCK_THREADS.format(where=_HERE if user_id is None else _TOUCHED))
+        if user_id is None:
+            messages, threads = delete("messages", _HERE), delete("threads", _HERE)
+            delete("namespaces", _HERE)
+        else:
+            messages = run(_DELETE_COPIES) + delete("messages", _OWNERLESS) + delete("messages", _THEIRS)
+            threads = run(_DELETE_EMPTIED) + run(_DISOWN)
+            run(_FORGET_COUNTS)
+        delete("word_stats", _HERE)
+        return Erased(
+            threads=threads,
+            messages=messages,
+            facts=delete("facts", owned),
+            contexts=delete("contexts", owned),
+        )
+
+    return scope.db.transaction(work)

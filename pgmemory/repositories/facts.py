@@ -1,0 +1,200 @@
+"""Facts: long-term knowledge that can be superseded, and asked about as of any time."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, Unpack
+
+from pgmemory.db.session import HalfVec, Row, Session
+from pgmemory.errors import EmbeddingError, InvalidInput
+from pgmemory.models import checks, json_values
+from pgmemory.models.message import Message, new_id
+from pgmemory.models.results import Fact
+from pgmemory.repositories import rows
+from pgmemory.repositories.embeddings import FACTS, EmbeddingRepository
+from pgmemory.repositories.scope import Scope, logger
+from pgmemory.search import fragments
+from pgmemory.search.fact_search import FACT_COLUMNS, FactFilters, fact_filters, ranked_facts
+
+Moment = datetime | date | str
+
+_TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtextextended(%(subject)s, 0)), clock_timestamp()"
+_CLOSE = (
+    "UPDATE pgmemory.facts SET valid_to = %(valid_from)s WHERE namespace = %(namespace)s AND id = %(old)s"
+)
+_INSERT = f"""
+INSERT INTO pgmemory.facts AS f (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id,
+    source_message_id, valid_from, valid_to, expires_at, language)
+VALUES (%(namespace)s, %(id)s, %(user_id)s, %(agent_id)s, %(key)s, %(content)s, %(metadata)s, %(source_thread)s,
+    %(source_message)s, %(valid_from)s, %(valid_to)s, %(expires_at)s, %(language)s)
+RETURNING {FACT_COLUMNS}"""
+
+
+class Facts:
+    """`store.facts`. A fact belongs to a `(user_id, agent_id)` pair, either of which may be absent.
+
+    Reads take the filters `user_id`, `agent_id` and `key` (each one value or several) and `metadata`.
+    """
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def remember(
+        self,
+        content: str,
+        *,
+        user_id: str | None = None,
+        agent_id: str | None = None,
+        key: str | None = None,
+        valid_from: Moment | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        source: Message | None = None,
+        ttl: float | timedelta | None = None,
+    ) -> Fact:
+        """Store a fact, which supersedes its owner's fact of the same key. Repeating one changes nothing.
+
+        With `valid_from` it takes its place in the key's history at that time, past or future.
+        """
+        if not (content := checks.text(content, "a fact's content")).strip():
+            raise InvalidInput("a fact's content must not be blank")
+        if source is not None and not isinstance(source, Message):
+            raise InvalidInput(
+                f"source must be the Message that the fact came from, not a {type(source).__name__}"
+            )
+        params = {
+            "namespace": self._scope.namespace,
+            "id": new_id(),
+            "user_id": checks.optional_identifier(user_id, "user_id"),
+            "agent_id": checks.optional_identifier(agent_id, "agent_id"),
+            "key": checks.optional_identifier(key, "key"),
+            "content": content,
+            "metadata": json_values.dump_jsonb(json_values.clean_object(metadata, "metadata")),
+            "source_thread": source and source.thread_id,
+            "source_message": source and source.id,
+            "valid_from": checks.optional_moment(valid_from, "valid_from"),
+        }
+        lifetime = checks.optional_duration(ttl, "ttl")
+        [vectors] = self._scope.vectors_for_write([content])
+
+        def work(session: Session) -> Fact:
+            fact, is_new = _place(session, params, lifetime)
+            if is_new:
+                EmbeddingRepository(self._scope, FACTS).insert(session, [((fact.id,), vectors)])
+            return fact
+
+        return self._scope.db.transaction(work, idempotent=True)
+
+    def current(self, *, as_of: Moment | None = None, **filters: Unpack[FactFilters]) -> list[Fact]:
+        """The facts that hold now, or that held at `as_of`; oldest first."""
+        return self._list(*fact_filters(self._scope.namespace, filters, as_of=as_of))
+
+    def history(self, **filters: Unpack[FactFilters]) -> list[Fact]:
+        """Every fact, superseded or not; oldest first."""
+        return self._list(*fact_filters(self._scope.namespace, filters, any_time=True))
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        max_distance: float | None = None,
+        as_of: Moment | None = None,
+        **filters: Unpack[FactFilters],
+    ) -> list[Fact]:
+        """Current facts by meaning and words, best first.
+
+        With `max_distance`, a fact must be that near in meaning or share a word with the query.
+        """
+        scope = self._scope
+        where, params = fact_filters(scope.namespace, filters, as_of=as_of)
+        max_distance = checks.optional_distance(max_distance, "max_distance")
+        query = checks.text(query, "query")
+        vector = None
+        try:
+            vector = scope.encoder.encode_query(query) if scope.encoder else None
+        except EmbeddingError as error:
+            logger.warning("Searching facts by words alone. %s", error)
+        params |= {
+            "query": query,
+            "limit": checks.whole_number(limit, "limit", checks.MAX_HITS),
+            "max_distance": 2.0 if max_distance is None else max_distance,
+            "model": scope.encoder and scope.encoder.name,
+            "dimensions": None if vector is None else len(vector),
+            "vector": None if vector is None else HalfVec.of(vector),
+        }
+        return [read_fact(row) for row in scope.db.read(ranked_facts(scope.db.vector, where), params)]
+
+    def forget(self, fact_id: str) -> bool:
+        """Delete a fact for good. What it superseded stays superseded."""
+        params = {"namespace": self._scope.namespace, "id": checks.identifier(fact_id, "the fact's id")}
+        statement = f"DELETE FROM pgmemory.facts f WHERE namespace = %(namespace)s AND id = %(id)s RETURNING {fragments.live('f')}"
+        return any(
+            live for (live,) in self._scope.db.transaction(lambda session: session.write(statement, params))
+        )
+
+    def _list(self, where: str, params: dict[str, Any]) -> list[Fact]:
+        statement = f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} ORDER BY f.valid_from, f.created_at, f.id"
+        return [read_fact(row) for row in self._scope.db.read(statement, params)]
+
+
+def _place(session: Session, params: dict[str, Any], lifetime: timedelta | None) -> tuple[Fact, bool]:
+    """Put the fact into its subject's history, unless it is what holds at that time already."""
+    keyed = params["key"] is not None
+    names = ("namespace", "user_id", "agent_id", "key")
+    subject = json.dumps([params[name] for name in names] + ([] if keyed else [params["content"]]))
+    [(_, now)] = session.read(_TAKE_TURN, {"subject": subject})
+    params = params | {"valid_from": params["valid_from"] or now, "expires_at": lifetime and now + lifetime}
+
+    same = " AND ".join(
+        f"f.{name} IS NULL" if params[name] is None else f"f.{name} = %({name})s" for name in names
+    )
+    # The fact that holds at that time, or else the next one to begin.
+    statement = f"""
+        SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f
+        WHERE {same} {"" if keyed else f"AND f.content = %(content)s AND {fragments.live('f')}"}
+          AND (f.valid_to IS NULL OR f.valid_to > greatest(f.valid_from, %(valid_from)s))
+        ORDER BY f.valid_from LIMIT 1"""
+    valid_to = None
+    for live, *row in session.read(statement, params):
+        neighbour = read_fact(tuple(row))
+        if neighbour.valid_from > params["valid_from"]:
+            valid_to = neighbour.valid_from
+        elif live and neighbour.content == params["content"]:
+            return neighbour, False
+        else:
+            valid_to = neighbour.valid_to
+            session.change(_CLOSE, params | {"old": neighbour.id})
+    [(language,)] = session.read(f"SELECT {fragments.LANGUAGE}", params)
+    return read_fact(session.write(_INSERT, params | {"valid_to": valid_to, "language": language})[0]), True
+
+
+def read_fact(row: Row) -> Fact:
+    """From the columns of FACT_COLUMNS."""
+    (
+        id_,
+        content,
+        key,
+        user_id,
+        agent_id,
+        metadata,
+        thread_id,
+        message_id,
+        valid_from,
+        valid_to,
+        created,
+        expires,
+    ) = row
+    return Fact(
+        id=id_,
+        content=content,
+        key=key,
+        user_id=user_id,
+        agent_id=agent_id,
+        metadata=json.loads(metadata),
+        source_thread_id=thread_id,
+        source_message_id=message_id,
+        valid_from=valid_from.astimezone(UTC),
+        valid_to=rows.utc(valid_to),
+        created_at=created.astimezone(UTC),
+        expires_at=rows.utc(expires),
+    )

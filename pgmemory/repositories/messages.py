@@ -1,0 +1,183 @@
+"""Reading, changing and removing messages. Adding them is in `appending`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pgmemory.db.session import Session
+from pgmemory.errors import InvalidInput, NotFound
+from pgmemory.models import checks
+from pgmemory.models.message import Message
+from pgmemory.repositories import rows
+from pgmemory.repositories.embeddings import MESSAGES, EmbeddingRepository
+from pgmemory.repositories.scope import Scope
+from pgmemory.repositories.threads import ThreadKey, ThreadRepository
+from pgmemory.search import fragments
+from pgmemory.search.filters import Filters
+from pgmemory.search.fragments import MESSAGE_COLUMNS
+
+_IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
+_THIS = f"{fragments.has_id('%(id)s')} AND {fragments.live()}"
+_GET = f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {_THIS}"
+
+_UPDATE = f"""
+UPDATE pgmemory.messages m SET
+    content = %(content)s, role = %(role)s, cause_by = %(cause_by)s, sent_from = %(sent_from)s,
+    send_to = %(send_to)s, instruct_content = %(instruct_content)s, tool_calls = %(tool_calls)s,
+    tool_call_id = %(tool_call_id)s, metadata = %(metadata)s, payload = %(payload)s,
+    created_at = %(created_at)s, user_id = %(user_id)s, agent_id = %(agent_id)s,
+    expires_at = coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), %(expires_at)s)
+WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint
+RETURNING {MESSAGE_COLUMNS}"""
+
+_POP = f"""
+DELETE FROM pgmemory.messages m
+WHERE {_IN_THREAD} AND m.seq = (
+    SELECT m.seq FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()} ORDER BY m.seq DESC LIMIT 1)
+RETURNING {MESSAGE_COLUMNS}"""
+
+_CLEAR = f"""
+WITH removed AS (DELETE FROM pgmemory.messages m WHERE {_IN_THREAD} RETURNING expires_at)
+SELECT count(*) FROM removed m WHERE {fragments.live()}"""
+
+
+class MessageRepository:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def read(
+        self,
+        filters: Filters,
+        *,
+        last: int | None = None,
+        after: int | Message | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[Message]:
+        """Oldest first: the first `limit`, or the `last` ones. `offset` skips some at that same end."""
+        if last is not None and limit is not None:
+            raise InvalidInput("last takes the newest messages and limit the oldest; give only one of them")
+        count = checks.optional_whole_number(last, "last")
+        if count is None:
+            count = checks.optional_whole_number(limit, "limit")
+        order = ["m.seq"] if filters.thread_id else ["m.created_at", "m.thread_id", "m.seq"]
+        where, params = _after(filters, after)
+        direction = "" if last is None else " DESC"
+        # A literal limit: with a parameter, the planner would plan every call afresh.
+        statement = (
+            f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} "
+            f"ORDER BY {', '.join(column + direction for column in order)} "
+            f"LIMIT {'ALL' if count is None else count}{f' OFFSET {offset:d}' if offset else ''}"
+        )
+        found = self._scope.db.read(statement, params)
+        return [rows.read_message(row) for row in (found if last is None else reversed(found))]
+
+    def newest_first(self, filters: Filters, at_most: int | None) -> Iterator[Message]:
+        """A thread's messages backwards, read in growing pages as they are asked for."""
+        left, size, before = checks.MAX_ROWS if at_most is None else at_most, 64, 2**63 - 1
+        while left > 0:
+            size = min(size, left)
+            older = Filters(
+                f"{filters.where} AND m.seq < %(before)s", filters.params | {"before": before}, filters.given
+            )
+            page = self.read(older, last=size)
+            yield from reversed(page)
+            if len(page) < size:
+                return
+            left, size, before = left - size, min(size * 2, 4096), page[0].seq or 0
+
+    def count(self, filters: Filters) -> int:
+        statement = f"SELECT count(*) FROM pgmemory.messages m WHERE {filters.where}"
+        return int(self._scope.db.read(statement, filters.params)[0][0])
+
+    def actions(self, filters: Filters) -> list[str]:
+        """The actions in scope, in order of first use."""
+        statement = (
+            f"SELECT m.cause_by FROM pgmemory.messages m WHERE {filters.where} AND m.cause_by IS NOT NULL "
+            "GROUP BY m.cause_by ORDER BY min(m.seq)"
+        )
+        return [action for (action,) in self._scope.db.read(statement, filters.params)]
+
+    def get(self, thread: ThreadKey, message_id: str) -> Message:
+        found = self._scope.db.read(_GET, thread.params(self._scope) | {"id": message_id})
+        if not found:
+            raise _missing(thread, message_id)
+        return rows.read_message(found[0])
+
+    def having(
+        self, thread: ThreadKey, column: str, values: Sequence[str], *, last: int = 0
+    ) -> list[Message]:
+        """The thread's messages whose `id` or `content` is one of these; only among its `last`, if not 0."""
+        wanted = "ANY(%(values)b::text[])"
+        where = fragments.has_id(wanted) if column == "id" else f"{_IN_THREAD} AND m.content = {wanted}"
+        if last:
+            where += f""" AND m.seq >= coalesce((
+                SELECT m.seq FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()}
+                ORDER BY m.seq DESC OFFSET {last - 1:d} LIMIT 1), 0)"""
+        statement = f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} AND {fragments.live()}"
+        found = self._scope.db.read(statement, thread.params(self._scope) | {"values": list(values)})
+        return [rows.read_message(row) for row in sorted(found, key=lambda row: row[-1])]
+
+    def update(
+        self, thread: ThreadKey, message_id: str, changes: Mapping[str, Any], ttl: float | None
+    ) -> Message:
+        if fixed := [name for name in ("id", "thread_id", "seq") if name in changes]:
+            raise InvalidInput(f"a message's {fixed[0]} cannot change; remove it and add another")
+        checked = Message(**changes)
+        changes = {name: getattr(checked, name) for name in changes}
+        vectors = self._scope.vectors_for_write([checked.content])[0] if "content" in changes else None
+        params = thread.params(self._scope) | {"id": message_id, "ttl": ttl}
+
+        def work(session: Session) -> Message:
+            ThreadRepository(self._scope).lock(session, thread)
+            found = session.read(f"{_GET} FOR NO KEY UPDATE", params)
+            if not found:
+                raise _missing(thread, message_id)
+            old = rows.read_message(found[0])
+            values = rows.message_values(rows.as_stored(old, **changes))
+            new = rows.read_message(session.write(_UPDATE, params | values | {"seq": old.seq})[0])
+            if new.content != old.content:
+                EmbeddingRepository(self._scope, MESSAGES).replace(session, (thread.id, old.seq), vectors)
+            return new
+
+        return self._scope.db.transaction(work, idempotent=True)
+
+    def remove(self, thread: ThreadKey, message_id: str) -> bool:
+        statement = (
+            f"DELETE FROM pgmemory.messages m WHERE {fragments.has_id('%(id)s')} RETURNING {fragments.live()}"
+        )
+        return any(was_live for (was_live,) in self._in_turn(thread, statement, id=message_id))
+
+    def pop(self, thread: ThreadKey) -> Message | None:
+        removed = self._in_turn(thread, _POP)
+        return rows.read_message(removed[0]) if removed else None
+
+    def clear(self, thread: ThreadKey) -> int:
+        return sum(count for (count,) in self._in_turn(thread, _CLEAR))
+
+    def _in_turn(self, thread: ThreadKey, statement: str, **params: Any) -> list[Any]:
+        def work(session: Session) -> list[Any]:
+            exists = ThreadRepository(self._scope).lock(session, thread)
+            return session.write(statement, thread.params(self._scope) | params) if exists else []
+
+        return self._scope.db.transaction(work)
+
+
+def _after(filters: Filters, after: int | Message | None) -> tuple[str, dict[str, Any]]:
+    if after is None:
+        return filters.where, filters.params
+    if isinstance(after, Message) and after.seq is None:
+        raise InvalidInput("after takes a message that was read from the store; this one has no seq")
+    if filters.thread_id:
+        seq = after.seq if isinstance(after, Message) else checks.whole_number(after, "after", 2**63 - 1)
+        return f"{filters.where} AND m.seq > %(after)s::bigint", filters.params | {"after": seq}
+    if not isinstance(after, Message):
+        raise InvalidInput("a seq is a place in one thread; across threads, pass the last message as after")
+    place = {"after_time": after.created_at, "after_thread": after.thread_id, "after": after.seq}
+    later = "(m.created_at, m.thread_id, m.seq) > (%(after_time)s, %(after_thread)s, %(after)s::bigint)"
+    return f"{filters.where} AND {later}", filters.params | place
+
+
+def _missing(thread: ThreadKey, message_id: str) -> NotFound:
+    return NotFound(
+        f"thread {thread.id!r} has no message {message_id!r}; it may have been removed, or expired"
+    )

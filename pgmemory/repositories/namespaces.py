@@ -1,0 +1,73 @@
+"""The namespaces of a database, and each one's language."""
+
+from collections.abc import Iterator
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks
+from pgmemory.repositories.embeddings import FACTS, MESSAGES
+from pgmemory.repositories.scope import Scope, logger
+from pgmemory.search.fragments import LANGUAGE
+
+BATCH = 5000
+
+_LANGUAGES = (
+    "SELECT cfgname::text FROM pg_ts_config WHERE cfgnamespace = 'pg_catalog'::regnamespace ORDER BY 1"
+)
+_SET_LANGUAGE = """
+INSERT INTO pgmemory.namespaces (namespace, language) VALUES (%(namespace)s, %(language)s)
+ON CONFLICT (namespace) DO UPDATE SET
+    language = excluded.language, message_count = NULL, average_length = NULL, counted_at = NULL"""
+_FORGET_WORDS = "DELETE FROM pgmemory.word_stats WHERE namespace = %(namespace)s"
+_ALL = """
+SELECT namespace FROM (
+    SELECT namespace, last_seq FROM pgmemory.threads
+    UNION ALL SELECT DISTINCT namespace, 0 FROM pgmemory.facts
+    UNION ALL SELECT DISTINCT namespace, 0 FROM pgmemory.contexts
+    UNION ALL SELECT namespace, 0 FROM pgmemory.namespaces
+) used GROUP BY namespace ORDER BY sum(last_seq) DESC, namespace"""
+
+
+class NamespaceRepository:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def all(self) -> list[str]:
+        """Every namespace that this role can see, the busiest first."""
+        return [name for (name,) in self._scope.db.read(_ALL, {})]
+
+    def language(self) -> str:
+        return str(self._scope.db.read(f"SELECT {LANGUAGE}", {"namespace": self._scope.namespace})[0][0])
+
+    def set_language(self, language: str) -> None:
+        """Make it the namespace's language, and stem again what was stored under another."""
+        scope = self._scope
+        language = checks.label(language, "language").lower()
+        if language == self.language():
+            return
+        known = [name for (name,) in scope.db.read(_LANGUAGES, {})]
+        if language not in known:
+            raise InvalidInput(f"PostgreSQL cannot stem {language!r}; the languages are {', '.join(known)}")
+        params = {"namespace": scope.namespace, "language": language}
+        scope.db.transaction(
+            lambda session: [session.change(step, params) for step in (_SET_LANGUAGE, _FORGET_WORDS)],
+            idempotent=True,
+        )
+        if restemmed := sum(self.restem()):
+            logger.warning(
+                "Namespace %r is now in %s: %d text(s) were indexed again.",
+                scope.namespace,
+                language,
+                restemmed,
+            )
+
+    def restem(self) -> Iterator[int]:
+        """Bring texts indexed in another language into the namespace's, batch by batch."""
+        params = {"namespace": self._scope.namespace, "language": self.language()}
+        for table in (MESSAGES, FACTS):
+            statement = f"""
+                UPDATE {table.texts} m SET language = %(language)s
+                WHERE m.namespace = %(namespace)s AND ({table.columns}) IN (
+                    SELECT {table.columns} FROM {table.texts} m
+                    WHERE m.namespace = %(namespace)s AND m.language <> %(language)s
+                    LIMIT {BATCH} FOR NO KEY UPDATE SKIP LOCKED)"""
+            yield from self._scope.in_batches(statement, params)

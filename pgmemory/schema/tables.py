@@ -1,0 +1,297 @@
+"""The schema, as SQLAlchemy Core tables. It is public as `pgmemory.tables`."""
+
+from typing import Any
+
+from pgvector.sqlalchemy import HALFVEC
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Computed,
+    DateTime,
+    Double,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+    Uuid,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB, TSVECTOR
+
+metadata = MetaData(schema="pgmemory")
+
+
+def _key(name: str, comment: str, *, nullable: bool = False) -> Column[str]:
+    # Bytewise order is the fastest, and no upgrade of the system's locales can corrupt its indexes.
+    return Column(name, Text(collation="C"), nullable=nullable, comment=comment)
+
+
+def _namespace() -> Column[str]:
+    return _key("namespace", "The tenant. It is part of every key: join on it too.")
+
+
+def _time(name: str, comment: str) -> Column[Any]:
+    now = text("statement_timestamp()")
+    return Column(name, DateTime(timezone=True), nullable=False, server_default=now, comment=comment)
+
+
+def _expiry() -> Column[Any]:
+    comment = "When it expires; NULL for never. The table holds expired rows until they are swept."
+    return Column("expires_at", DateTime(timezone=True), comment=comment)
+
+
+def _metadata() -> Column[Any]:
+    comment = "The application's own keys and values."
+    return Column("metadata", JSONB, nullable=False, server_default=text("'{}'::jsonb"), comment=comment)
+
+
+def _language(comment: str) -> Column[str]:
+    return Column("language", Text, nullable=False, server_default=text("'english'::text"), comment=comment)
+
+
+def _words() -> list[Column[Any]]:
+    return [
+        _language("The text-search configuration that makes the lexemes: the namespace's."),
+        Column(
+            "lexemes",
+            TSVECTOR,
+            Computed("pgmemory.lexemes(content, language)", persisted=True),
+            comment="The words of the content, for keyword search.",
+        ),
+    ]
+
+
+def _vector() -> list[Column[Any]]:
+    return [
+        _key("model", "The embedding model's name. Vectors of two models are never compared."),
+        Column("dimensions", Integer, nullable=False, comment="The vector's width; 0 when there is none."),
+        Column(
+            "chunk", Integer, nullable=False, comment="0 for the whole text; from 1, a long text's parts."
+        ),
+        Column("embedding", HALFVEC(), comment="Of unit length; NULL if the model has none for this text."),
+    ]
+
+
+def _child_of(parent: str, name: str, **columns: str) -> ForeignKeyConstraint:
+    targets = [f"pgmemory.{parent}.{column}" for column in ("namespace", *columns.values())]
+    return ForeignKeyConstraint(["namespace", *columns], targets, name=name, ondelete="CASCADE")
+
+
+def _partial(name: str, *columns: str, where: str, **options: Any) -> Index:
+    return Index(name, "namespace", *columns, postgresql_where=text(where), **options)
+
+
+namespaces = Table(
+    "namespaces",
+    metadata,
+    _namespace(),
+    _language("The text-search configuration that stems this namespace's words."),
+    Column("message_count", BigInteger, comment="Messages when word_stats was last counted."),
+    Column("average_length", Double, comment="Their mean number of distinct words."),
+    Column("counted_at", DateTime(timezone=True), comment="When word_stats was last counted."),
+    PrimaryKeyConstraint("namespace", name="namespaces_pkey"),
+    comment="Settings and statistics. A namespace that has neither has no row here.",
+)
+
+word_stats = Table(
+    "word_stats",
+    metadata,
+    _namespace(),
+    _key("word", "A lexeme."),
+    Column("message_count", BigInteger, nullable=False, comment="How many messages held it when counted."),
+    PrimaryKeyConstraint("namespace", "word", name="word_stats_pkey"),
+    comment="Word frequencies that speed up keyword search in large namespaces. A cache.",
+)
+
+threads = Table(
+    "threads",
+    metadata,
+    _namespace(),
+    _key("id", "Chosen by the application; unique in its namespace."),
+    Column(
+        "kind",
+        Text,
+        Computed(
+            "CASE WHEN starts_with(id, 'memory-storage:') THEN 'storage' ELSE 'conversation' END",
+            persisted=True,
+        ),
+        comment="conversation, or storage for the copies that a MemoryStorage keeps.",
+    ),
+    _key("user_id", "The user who owns the thread.", nullable=True),
+    _key("agent_id", "The first agent that wrote to it.", nullable=True),
+    Column("title", Text, comment="A title for people."),
+    _metadata(),
+    Column("last_seq", BigInteger, nullable=False, server_default=text("0"), comment="The last seq given."),
+    _time("created_at", "When it was first written to."),
+    # Not indexed, so that an append's update of this row touches no index.
+    _time("updated_at", "When a message was last added."),
+    PrimaryKeyConstraint("namespace", "id", name="threads_pkey"),
+    _partial("threads_by_user", "user_id", where="user_id IS NOT NULL"),
+    comment="An ordered list of messages. Writers take turns on its row, so seq order is commit order.",
+)
+
+# Where the planner expects one row from a thread, as it does in a young or a many-tenant table, it takes
+# any index that starts with the namespace to be as good as the right one, and then reads the whole thread
+# or namespace for each lookup. So no other index can serve a lookup by (namespace, thread_id, seq): they
+# are partial, or in another collation. The collation also keeps the primary key from serving a lookup by id.
+messages = Table(
+    "messages",
+    metadata,
+    _namespace(),
+    _key("thread_id", "The thread that holds it."),
+    Column("seq", BigInteger, nullable=False, comment="Its place in the thread: may skip, is never reused."),
+    _key("id", "Unique in its thread. Adding the same message again changes nothing."),
+    _key("role", "user, assistant, system, developer, tool, or any other word."),
+    Column("content", Text, nullable=False, comment="The text."),
+    _key("cause_by", "The action that produced it.", nullable=True),
+    _key("sent_from", "The name of its sender.", nullable=True),
+    Column(
+        "send_to",
+        ARRAY(Text),
+        nullable=False,
+        server_default=text("'{}'::text[]"),
+        comment="The names of its addressees; empty for everyone.",
+    ),
+    _key("user_id", "The user it belongs to: the thread's, unless another was given.", nullable=True),
+    _key("agent_id", "The agent it belongs to: the thread's, unless another was given.", nullable=True),
+    # json, not jsonb, where the order of keys must survive.
+    Column("instruct_content", JSON, comment="Structured output that goes with the text."),
+    Column("tool_calls", JSON, comment="An array of {id, name, arguments}; NULL for none."),
+    Column("tool_call_id", Text, comment="In a tool's result, the id of the call that it answers."),
+    _metadata(),
+    Column("payload", JSON, comment="A framework's own form of the message."),
+    _time("created_at", "When it was written or said. Within a thread, order by seq instead."),
+    _expiry(),
+    *_words(),
+    PrimaryKeyConstraint("namespace", "thread_id", "seq", name="messages_pkey"),
+    _child_of("threads", "messages_thread_fkey", thread_id="id"),
+    Index(
+        "messages_by_id",
+        "id",
+        text('namespace COLLATE "POSIX"'),
+        text('thread_id COLLATE "POSIX"'),
+        unique=True,
+    ),
+    _partial(
+        "messages_by_time",
+        "created_at",
+        "thread_id",
+        "seq",
+        where="NOT starts_with(thread_id, 'memory-storage:')",
+    ),
+    _partial("messages_by_user", "user_id", "created_at", where="user_id IS NOT NULL"),
+    _partial("messages_by_agent", "agent_id", where="agent_id IS NOT NULL"),
+    _partial("messages_by_sender", "sent_from", where="sent_from IS NOT NULL"),
+    _partial("messages_by_action", "cause_by", where="cause_by IS NOT NULL"),
+    _partial("messages_by_expiry", "expires_at", where="expires_at IS NOT NULL"),
+    # Every keyword search reads the whole pending list, so it is kept short.
+    Index(
+        "messages_by_word",
+        "lexemes",
+        postgresql_using="gin",
+        postgresql_with={"gin_pending_list_limit": 1024},
+    ),
+    comment="One turn of a thread. The view live_messages hides the expired ones.",
+)
+
+embeddings = Table(
+    "embeddings",
+    metadata,
+    _namespace(),
+    _key("thread_id", "The message's thread."),
+    Column("seq", BigInteger, nullable=False, comment="The message's place in its thread."),
+    *_vector(),
+    PrimaryKeyConstraint(
+        "namespace", "thread_id", "seq", "model", "dimensions", "chunk", name="embeddings_pkey"
+    ),
+    _child_of("messages", "embeddings_message_fkey", thread_id="thread_id", seq="seq"),
+    comment="The vectors of messages. maintain() gives a large namespace an HNSW index of its own.",
+)
+
+facts = Table(
+    "facts",
+    metadata,
+    _namespace(),
+    _key("id", "Unique in its namespace."),
+    _key("user_id", "The user it is about. With agent_id, its owner.", nullable=True),
+    _key("agent_id", "The agent that knows it. With user_id, its owner.", nullable=True),
+    _key("key", "Its subject. A new fact with the same owner and key supersedes it.", nullable=True),
+    Column("content", Text, nullable=False, comment="The text."),
+    _metadata(),
+    _key("source_thread_id", "The thread of the message it came from, which may be gone.", nullable=True),
+    _key("source_message_id", "The id of the message it came from, which may be gone.", nullable=True),
+    _time("valid_from", "When it became true."),
+    Column("valid_to", DateTime(timezone=True), comment="When it was superseded; NULL if it has not been."),
+    _time("created_at", "When it was stored."),
+    _expiry(),
+    *_words(),
+    PrimaryKeyConstraint("namespace", "id", name="facts_pkey"),
+    _partial("facts_by_user", "user_id", "key", where="user_id IS NOT NULL"),
+    _partial("facts_by_agent", "agent_id", "key", where="agent_id IS NOT NULL"),
+    _partial(
+        "facts_one_current",
+        "user_id",
+        "agent_id",
+        "key",
+        where="key IS NOT NULL AND valid_to IS NULL",
+        unique=True,
+        postgresql_nulls_not_distinct=True,
+    ),
+    _partial("facts_by_expiry", "expires_at", where="expires_at IS NOT NULL"),
+    comment="Long-term knowledge, with its history. The view current_facts shows what holds now.",
+)
+
+fact_embeddings = Table(
+    "fact_embeddings",
+    metadata,
+    _namespace(),
+    _key("fact_id", "The fact."),
+    *_vector(),
+    PrimaryKeyConstraint("namespace", "fact_id", "model", "dimensions", "chunk", name="fact_embeddings_pkey"),
+    _child_of("facts", "fact_embeddings_fact_fkey", fact_id="id"),
+    comment="The vectors of facts.",
+)
+
+contexts = Table(
+    "contexts",
+    metadata,
+    _namespace(),
+    _key("user_id", "The user it belongs to; the empty string for a context that the namespace shares."),
+    _key("name", "Chosen by the application."),
+    Column("version", BigInteger, nullable=False, comment="From 1. Each save adds a row."),
+    Column("value", JSON, nullable=False, comment="The document."),
+    _time("created_at", "When this version was saved."),
+    PrimaryKeyConstraint("namespace", "user_id", "name", "version", name="contexts_pkey"),
+    comment="Named JSON documents, every version of each.",
+)
+
+cursors = Table(
+    "cursors",
+    metadata,
+    _namespace(),
+    _key("thread_id", "The thread being read."),
+    _key("consumer", "The reader's name, as in send_to."),
+    Column("seq", BigInteger, nullable=False, server_default=text("0"), comment="It is done up to this seq."),
+    Column("lease_id", Uuid, comment="Set while a worker holds a batch."),
+    Column("lease_until", DateTime(timezone=True), comment="When that hold lapses, unless it is renewed."),
+    _time("updated_at", "When the cursor last moved."),
+    PrimaryKeyConstraint("namespace", "thread_id", "consumer", name="cursors_pkey"),
+    _child_of("threads", "cursors_thread_fkey", thread_id="id"),
+    comment="How far each consumer has read in a thread.",
+)
+
+__all__ = [
+    "contexts",
+    "cursors",
+    "embeddings",
+    "fact_embeddings",
+    "facts",
+    "messages",
+    "metadata",
+    "namespaces",
+    "threads",
+    "word_stats",
+]

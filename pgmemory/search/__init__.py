@@ -1,0 +1,1 @@
+"""Filters and statement builders. Nothing here does I/O."""

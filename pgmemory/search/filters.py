@@ -1,0 +1,160 @@
+"""The filters that reads and searches share, as one SQL condition with its parameters."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, TypedDict
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks, json_values
+from pgmemory.models.message import action_name
+from pgmemory.search import fragments
+
+Names = str | Iterable[str]
+
+
+class OwnerFilters(TypedDict, total=False):
+    """Each takes one value or several."""
+
+    user_id: Names
+    agent_id: Names | None
+
+
+class FilterArguments(OwnerFilters, total=False):
+    """The filters of `messages`, `count`, `similar` and `search`. A message must pass all that are given."""
+
+    thread_id: Names | None
+    role: Names | None
+    cause_by: object
+    sent_from: Names | None
+    contains: str | None
+    since: datetime | date | str | None
+    until: datetime | date | str | None
+    metadata: Mapping[str, Any] | None
+
+
+_INDEXED = frozenset({"thread_id", "user_id", "agent_id", "cause_by", "sent_from", "since", "until"})
+_COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Which messages of one namespace are in scope.
+
+    `where` is a condition on `m` that also hides expired messages and, unless a thread is named, storage
+    threads. Its text depends only on which filters were given, so statements built on it can be cached.
+    """
+
+    where: str
+    params: dict[str, Any]
+    given: frozenset[str]
+
+    @property
+    def thread_id(self) -> str | None:
+        """The thread, if the scope is exactly one."""
+        thread_id = self.params.get("thread_id")
+        return thread_id if isinstance(thread_id, str) else None
+
+    @property
+    def indexed(self) -> bool:
+        """Whether an index can find the scope without reading the namespace."""
+        return not self.given.isdisjoint(_INDEXED)
+
+
+def message_filters(namespace: str, arguments: Mapping[str, Any], thread_id: str | None = None) -> Filters:
+    """Check the filters. With `thread_id`, they apply within that thread."""
+    given = given_filters(arguments, FilterArguments.__annotations__)
+    if thread_id is not None:
+        within = "thread_id" not in given or thread_id in _names("thread_id", given["thread_id"])
+        given["thread_id"] = thread_id if within else []
+
+    params: dict[str, Any] = {"namespace": namespace}
+    conditions = ["m.namespace = %(namespace)s", fragments.live()]
+    if "thread_id" not in given:
+        conditions.append(fragments.conversation())
+    for name, value in given.items():
+        if name == "contains":
+            params[name] = checks.text(value, name)
+            conditions.append("strpos(m.content, %(contains)s) > 0")
+        elif name in ("since", "until"):
+            params[name] = checks.moment(value, name)
+            conditions.append(f"m.created_at {'>=' if name == 'since' else '<'} %({name})s")
+        elif name == "metadata":
+            conditions += metadata_conditions("m.metadata", value, params)
+        else:
+            conditions.append(one_of("m", name, value, params))
+    return Filters(" AND ".join(conditions), params, frozenset(given))
+
+
+def given_filters(arguments: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
+    """The filters that are not None, in a fixed order."""
+    if not arguments:
+        return {}
+    known = list(known)
+    for name in arguments:
+        if name not in known:
+            raise InvalidInput(f"there is no filter {name!r}; the filters are {', '.join(known)}")
+    if arguments.get("user_id", "") is None:
+        raise InvalidInput("user_id=None would match every user; give an id, or leave the filter out")
+    return {name: arguments[name] for name in known if arguments.get(name) is not None}
+
+
+def one_of(alias: str, column: str, value: object, params: dict[str, Any]) -> str:
+    """A condition that the column holds the value, or one of them. It adds its parameter to `params`."""
+    names = _names(column, value)
+    if len(names) == 1:
+        params[column] = names[0]
+        return f"{alias}.{column} = %({column})s"
+    params[column] = names
+    return f"{alias}.{column} = ANY(%({column})s::text[])"
+
+
+def _names(column: str, value: object) -> list[str]:
+    # An action can be a pydantic model, which is iterable.
+    several = isinstance(value, Iterable) and not isinstance(value, str | bytes | type)
+    values = value if several and not hasattr(value, "model_dump") else [value]
+    assert isinstance(values, Iterable)
+    if column == "cause_by":
+        return [action_name(item) for item in values]
+    check = checks.identifier if column.endswith("_id") else checks.label
+    return [check(item, column) for item in values]
+
+
+def metadata_conditions(column: str, wanted: object, params: dict[str, Any]) -> list[str]:
+    """Conditions for `{"key": value}` and `{"key": {"$op": value}}`. It adds their parameters to `params`."""
+
+    def bind(value: object) -> str:
+        name = f"metadata_{len(params)}"
+        params[name] = value
+        return f"%({name})s"
+
+    def bind_json(value: object) -> str:
+        return f"{bind(json_values.dump_jsonb(value, 'a metadata filter'))}::jsonb"
+
+    conditions = []
+    for key, test in json_values.clean_object(wanted, "the metadata filter").items():
+        if key in ("$and", "$or", "$not", "$nor"):
+            raise InvalidInput(f"metadata filters have no {key}; all keys must match, and $in takes several")
+        has_operators = isinstance(test, dict) and any(name.startswith("$") for name in test)
+        key_sql = f"{bind(key)}::text"
+        field = f"{column} -> {key_sql}"
+        for operator, value in (test if has_operators else {"$eq": test}).items():
+            if operator == "$eq":
+                conditions.append(f"{field} = {bind_json(value)}")
+            elif operator == "$ne":
+                conditions.append(f"{field} IS DISTINCT FROM {bind_json(value)}")
+            elif operator == "$in" and isinstance(value, list):
+                options = [json_values.dump_jsonb(item, "a metadata filter") for item in value]
+                conditions.append(f"{field} = ANY({bind(options)}::text[]::jsonb[])")
+            elif operator in _COMPARISONS and isinstance(value, str):
+                compared = f'({column} ->> {key_sql}) COLLATE "C" {_COMPARISONS[operator]} {bind(value)}'
+                conditions.append(f"jsonb_typeof({field}) = 'string' AND {compared}")
+            elif operator in _COMPARISONS and type(value) in (int, float):
+                compared = f"{field} {_COMPARISONS[operator]} {bind_json(value)}"
+                conditions.append(f"jsonb_typeof({field}) = 'number' AND {compared}")
+            else:
+                raise InvalidInput(
+                    f"the metadata filter on {key!r} cannot do {operator} with {value!r:.80}; $eq and $ne "
+                    "take any value, $in a list, and $gt, $gte, $lt and $lte a number or a string"
+                )
+    return conditions

@@ -1,0 +1,51 @@
+"""Pieces of SQL that many statements share. `m` is always pgmemory.messages."""
+
+from psycopg import sql
+
+# Threads with this prefix hold MemoryStorage's copies; threads.kind and an index repeat it.
+STORAGE_PREFIX = "memory-storage:"
+
+# As rows.read_message takes them. JSON comes as text, so that a connection's own loaders cannot alter it.
+MESSAGE_COLUMNS = (
+    "m.id, m.content, m.role, m.cause_by, m.sent_from, m.send_to, m.instruct_content::text, "
+    "m.tool_calls::text, m.tool_call_id, m.metadata::text, m.payload::text, m.created_at, m.expires_at, "
+    "m.user_id, m.agent_id, m.thread_id, m.seq"
+)
+
+# The language of %(namespace)s.
+LANGUAGE = "coalesce((SELECT language FROM pgmemory.namespaces WHERE namespace = %(namespace)s), 'english')"
+
+
+def live(alias: str = "m") -> str:
+    """The row has not expired. Not now(), which stands still in a caller's long transaction."""
+    return f"({alias}.expires_at IS NULL OR {alias}.expires_at > statement_timestamp())"
+
+
+def conversation(alias: str = "m") -> str:
+    """The row is not in a storage thread. Spelled exactly as the predicate of messages_by_time."""
+    return f"NOT starts_with({alias}.thread_id, '{STORAGE_PREFIX}')"
+
+
+def message_at(alias: str) -> str:
+    """A FROM item `m`: the message at `alias`'s thread_id and seq.
+
+    OFFSET 0 keeps later conditions out, so that it is always read by primary key, however wrong the
+    planner's estimates are.
+    """
+    return (
+        "LATERAL (SELECT * FROM pgmemory.messages WHERE namespace = %(namespace)s "
+        f"AND thread_id = {alias}.thread_id AND seq = {alias}.seq OFFSET 0) m"
+    )
+
+
+def has_id(id_sql: str) -> str:
+    """`m` is the message of %(thread_id)s with that id. Only messages_by_id has this collation."""
+    return (
+        f'm.id = {id_sql} AND m.namespace = %(namespace)s COLLATE "POSIX" '
+        'AND m.thread_id = %(thread_id)s COLLATE "POSIX"'
+    )
+
+
+def literal(value: str | int) -> str:
+    """A value quoted for a statement that also has placeholders."""
+    return sql.Literal(value).as_string().replace("%", "%%")

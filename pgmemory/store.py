@@ -1,0 +1,162 @@
+"""The store, and connecting to one."""
+
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from pgmemory.db.joined import Joinable, Joined
+from pgmemory.db.opening import open_pool
+from pgmemory.db.target import Location
+from pgmemory.embedders.resolve import resolve
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks
+from pgmemory.models.message import new_id
+from pgmemory.reader import Reader
+from pgmemory.repositories.contexts import Contexts
+from pgmemory.repositories.erasure import Erased, erase
+from pgmemory.repositories.facts import Facts
+from pgmemory.repositories.maintenance import Maintained, Maintenance, Progress
+from pgmemory.repositories.namespaces import NamespaceRepository
+from pgmemory.repositories.scope import Scope
+from pgmemory.repositories.threads import ThreadKey, ThreadRepository
+from pgmemory.search.filters import OwnerFilters
+from pgmemory.thread import Thread
+
+if TYPE_CHECKING:
+    from pgmemory.aio import AsyncStore
+
+
+def connect(
+    url: Location = None,
+    *,
+    namespace: str | None = None,
+    embedder: Any = ...,
+    language: str | None = None,
+    migrate: bool = True,
+) -> "Store":
+    """Open a store.
+
+    url: a PostgreSQL URL, a SQLAlchemy Engine, or a folder for the embedded server. By default
+        $PGMEMORY_URL, else the embedded server in the user's data folder.
+    namespace: the tenant. By default $PGMEMORY_NAMESPACE, else "default".
+    embedder: a model (see `Embedder`), a model's name, or None for no vectors. By default
+        $PGMEMORY_EMBEDDER, else a small English model that runs locally.
+    language: sets the language in which the namespace's words are stemmed; a new one's is English.
+    migrate: create or upgrade the schema if it needs it.
+    """
+    if namespace is None:
+        namespace = os.environ.get("PGMEMORY_NAMESPACE") or "default"
+    namespace = checks.identifier(namespace, "namespace")
+    encoder = resolve((os.environ.get("PGMEMORY_EMBEDDER") or "default") if embedder is ... else embedder)
+    pool = open_pool(url, migrate=migrate)
+    try:
+        return Store(Scope(pool, namespace, encoder, pool), language, owns_pool=True)._in_its_language()
+    except BaseException:
+        pool.close()
+        raise
+
+
+class Store(Reader):
+    """One namespace of a database, from `connect()`. Threads, tasks and forked processes can share it."""
+
+    def __init__(self, scope: Scope, language: str | None = None, *, owns_pool: bool = False) -> None:
+        super().__init__(scope)
+        self._language = language
+        self._owns_pool = owns_pool
+
+    def __repr__(self) -> str:
+        return f"<Store {self.namespace!r}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @property
+    def url(self) -> str:
+        """A URL that psql and psycopg accept. It holds the password, if there is one."""
+        return self._scope.pool.target.url
+
+    @property
+    def namespace(self) -> str:
+        return self._scope.namespace
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(self._scope)
+
+    @property
+    def contexts(self) -> Contexts:
+        return Contexts(self._scope)
+
+    @property
+    def aio(self) -> "AsyncStore":
+        """The same store, with every operation awaitable."""
+        from pgmemory.aio import AsyncStore
+
+        return AsyncStore(self)
+
+    def thread(
+        self, thread_id: str | None = None, *, user_id: str | None = None, agent_id: str | None = None
+    ) -> Thread:
+        """A handle on a thread, which its first write creates. With no id, it gets a new one."""
+        key = ThreadKey(
+            new_id() if thread_id is None else checks.identifier(thread_id, "the thread's id"),
+            checks.optional_identifier(user_id, "user_id"),
+            checks.optional_identifier(agent_id, "agent_id"),
+        )
+        return Thread(self._scope, key)
+
+    def threads(self, *, limit: int | None = None, **filters: Unpack[OwnerFilters]) -> list[Thread]:
+        """Handles on the threads, of a `user_id` or an `agent_id` if given, most recently active first."""
+        keys = ThreadRepository(self._scope).keys(filters, checks.optional_whole_number(limit, "limit"))
+        return [Thread(self._scope, key) for key in keys]
+
+    def with_namespace(self, namespace: str, *, language: str | None = None) -> "Store":
+        """Another tenant, on the same connections, and by default with the language given to `connect()`."""
+        scope = replace(self._scope, namespace=checks.identifier(namespace, "namespace"))
+        return Store(scope, language or self._language)._in_its_language()
+
+    def using(self, connection: Joinable) -> "Store":
+        """The store inside the caller's transaction, on a psycopg connection or a SQLAlchemy one or Session.
+
+        It never commits. A thread that it writes to is held until the caller's transaction ends.
+        """
+        return Store(replace(self._scope, db=Joined(connection, self._scope.pool)), self._language)
+
+    def maintain(
+        self,
+        *,
+        all_namespaces: bool = False,
+        drop_old_vectors: bool = False,
+        progress: Progress | None = None,
+    ) -> Maintained:
+        """Delete what expired, embed what lacks a vector, and build or drop indexes. Safe beside any other work.
+
+        `drop_old_vectors` then deletes the vectors of other models. `progress(step, done, total)` is called
+        as it goes.
+        """
+        if self._scope.db is not self._scope.pool:
+            raise InvalidInput(
+                "maintain() commits as it goes, so it cannot run in using(); call it on the store"
+            )
+        return Maintenance(self._scope, progress).run(
+            all_namespaces=all_namespaces, drop_old_vectors=drop_old_vectors
+        )
+
+    def erase(self, *, user_id: str | None = None, whole_namespace: bool = False) -> Erased:
+        """Delete everything of one user, or with `whole_namespace=True` of this namespace, in one transaction."""
+        if (user_id is None) != (whole_namespace is True):
+            raise InvalidInput("erase() needs either a user_id or whole_namespace=True")
+        return erase(self._scope, checks.optional_identifier(user_id, "user_id"))
+
+    def close(self) -> None:
+        """Close the connections. On a store from `with_namespace` or `using`, which borrows them, it does nothing."""
+        if self._owns_pool:
+            self._scope.pool.close()
+
+    def _in_its_language(self) -> Self:
+        if self._language is not None:
+            NamespaceRepository(self._scope).set_language(self._language)
+        return self

@@ -1,0 +1,83 @@
+"""Stand-ins for embedding models, and small helpers. The database is always real."""
+
+import re
+import subprocess
+import sys
+import textwrap
+import time
+import zlib
+from datetime import UTC, datetime, timedelta
+from urllib.parse import quote, urlencode
+
+import numpy as np
+from psycopg.conninfo import conninfo_to_dict
+
+PAST = datetime.now(UTC) - timedelta(hours=1)
+
+
+class WordEmbedder:
+    """The sum of a random vector for each word. Set `down` to make it fail."""
+
+    def __init__(self, name="words", dimensions=128):
+        self.name = name
+        self.dimensions = dimensions
+        self.down = False
+
+    def embed(self, texts):
+        if self.down:
+            raise ConnectionError("the model is down")
+        return [
+            sum(map(self._word, re.findall(r"\w+", text.lower())), np.zeros(self.dimensions))
+            for text in texts
+        ]
+
+    def _word(self, word):
+        return np.random.default_rng(zlib.crc32(word.encode())).standard_normal(self.dimensions)
+
+
+class TableEmbedder:
+    """Looks each text up in a dict of vectors. Any other text gets ones."""
+
+    def __init__(self, vectors, name="table"):
+        self.name = name
+        self.vectors = vectors
+
+    def embed(self, texts):
+        other = np.ones(len(next(iter(self.vectors.values()))))
+        return [self.vectors.get(text, other) for text in texts]
+
+
+def with_settings(url, **settings):
+    """The URL with other libpq settings."""
+    merged = {name: value for name, value in (conninfo_to_dict(url) | settings).items() if value is not None}
+    return f"postgresql:///{merged.pop('dbname', '')}?{urlencode(merged, quote_via=quote)}"
+
+
+def in_database(url, name):
+    return with_settings(url, dbname=name)
+
+
+def contents(items):
+    """The texts of messages, hits or facts."""
+    return [getattr(item, "message", item).content for item in items]
+
+
+def start_python(code, *arguments, **options):
+    """A new process that runs the code, with its output piped as text."""
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def finish(process):
+    """Its output, once it has ended well."""
+    out, err = process.communicate(timeout=300)
+    assert process.returncode == 0, err
+    return out
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return result
