@@ -14,6 +14,7 @@ from pgmemory.errors import (
 from pgmemory.memory import LongTermMemory, Memory, MemoryStorage
 from pgmemory.models.message import Message, ToolCall, UserRequirement
 from pgmemory.models.results import Fact, Hit, SavedContext, ThreadInfo
+from pgmemory.search.weights import SearchWeights
 from pgmemory.store import Store, connect
 from pgmemory.thread import Thread
 
@@ -32,6 +33,7 @@ __all__ = [
     "PgMemoryError",
     "SavedContext",
     "SchemaOutdated",
+    "SearchWeights",
     "Store",
     "Thread",
     "ThreadInfo",

@@ -6,10 +6,13 @@ from typing import Any, Unpack
 from pgmemory.embedders.vectors import Floats
 from pgmemory.models.message import Message
 from pgmemory.models.results import Hit
+from pgmemory.repositories.hybrid import HybridRepository
 from pgmemory.repositories.messages import MessageRepository
 from pgmemory.repositories.scope import Scope
 from pgmemory.repositories.similarity import SimilarityRepository
 from pgmemory.search.filters import FilterArguments, Filters, message_filters
+from pgmemory.search.reranking import Reranker
+from pgmemory.search.weights import SearchWeights
 
 
 class Reader:
@@ -58,6 +61,29 @@ class Reader:
         """
         return SimilarityRepository(self._scope).similar(
             query, self._filters(filters), limit=limit, max_distance=max_distance, exact=exact
+        )
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        max_distance: float | None = None,
+        weights: SearchWeights | None = None,
+        reranker: Reranker | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Hit]:
+        """The messages that best answer a query, by its words, its meaning and the turns around each match.
+
+        `reranker` is any callable that scores a list of (query, text) pairs.
+        """
+        return HybridRepository(self._scope).search(
+            query,
+            self._filters(filters),
+            limit=limit,
+            max_distance=max_distance,
+            weights=weights,
+            reranker=reranker,
         )
 
     def _filters(self, arguments: Mapping[str, Any]) -> Filters:

@@ -23,6 +23,7 @@ class _AsyncReader:
     messages = mirror(Reader.messages)
     count = mirror(Reader.count)
     similar = mirror(Reader.similar)
+    search = mirror(Reader.search)
 
 
 class AsyncThread(Mirror[Thread], _AsyncReader):

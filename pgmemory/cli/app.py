@@ -20,6 +20,7 @@ COMMANDS = {
     "show": "messages:show",
     "tail": "messages:tail",
     "similar": "messages:similar",
+    "search": "search:search",
     "facts": "facts:facts",
     "maintain": "upkeep:maintain",
     "erase": "upkeep:erase",

@@ -4,6 +4,7 @@ from typing import TypedDict
 
 from pgmemory.db.session import Session
 from pgmemory.repositories.scope import Scope
+from pgmemory.repositories.words import WordRepository
 from pgmemory.search.fragments import STORAGE_PREFIX
 
 _HERE = "namespace = %(namespace)s"
@@ -26,8 +27,6 @@ DELETE FROM pgmemory.threads t WHERE {_THEIRS}
 AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = t.id)"""
 # What other users said in the thread is theirs, so it stays, in a thread that no longer says whose it was.
 _DISOWN = f"UPDATE pgmemory.threads SET user_id = NULL, title = NULL, metadata = '{{}}' WHERE {_THEIRS}"
-_FORGET_COUNTS = f"""
-UPDATE pgmemory.namespaces SET message_count = NULL, average_length = NULL, counted_at = NULL WHERE {_HERE}"""
 
 
 class Erased(TypedDict):
@@ -51,6 +50,7 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
             return run(f"DELETE FROM pgmemory.{table} WHERE {where}")
 
         owned = _HERE if user_id is None else _THEIRS
+        WordRepository(scope.within(session)).purge()
         run(_LOCK_THREADS.format(where=_HERE if user_id is None else _TOUCHED))
         if user_id is None:
             messages, threads = delete("messages", _HERE), delete("threads", _HERE)
@@ -58,8 +58,6 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
         else:
             messages = run(_DELETE_COPIES) + delete("messages", _OWNERLESS) + delete("messages", _THEIRS)
             threads = run(_DELETE_EMPTIED) + run(_DISOWN)
-            run(_FORGET_COUNTS)
-        delete("word_stats", _HERE)
         return Erased(
             threads=threads,
             messages=messages,

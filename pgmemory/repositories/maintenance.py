@@ -9,6 +9,7 @@ from pgmemory.repositories.embeddings import FACTS, MESSAGES, EmbeddingRepositor
 from pgmemory.repositories.indexes import IndexRepository
 from pgmemory.repositories.namespaces import NamespaceRepository
 from pgmemory.repositories.scope import Scope
+from pgmemory.repositories.words import WordRepository
 
 SWEEP_BATCH = 2000
 
@@ -50,6 +51,7 @@ class Maintenance:
         done, name = self._done, scope.namespace
         done["expired"] += self._step(f"Deleting what expired in {name}", _sweep(scope))
         self._step(f"Indexing words in {name}", NamespaceRepository(scope).restem())
+        WordRepository(scope).refresh()
         if scope.encoder is not None and self._model_error is None:
             try:
                 self._embed(scope, drop_old_vectors)

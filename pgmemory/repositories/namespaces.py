@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.repositories.embeddings import FACTS, MESSAGES
 from pgmemory.repositories.scope import Scope, logger
+from pgmemory.repositories.words import WordRepository
 from pgmemory.search.fragments import LANGUAGE
 
 BATCH = 5000
@@ -15,9 +17,7 @@ _LANGUAGES = (
 )
 _SET_LANGUAGE = """
 INSERT INTO pgmemory.namespaces (namespace, language) VALUES (%(namespace)s, %(language)s)
-ON CONFLICT (namespace) DO UPDATE SET
-    language = excluded.language, message_count = NULL, average_length = NULL, counted_at = NULL"""
-_FORGET_WORDS = "DELETE FROM pgmemory.word_stats WHERE namespace = %(namespace)s"
+ON CONFLICT (namespace) DO UPDATE SET language = excluded.language"""
 _ALL = """
 SELECT namespace FROM (
     SELECT namespace, last_seq FROM pgmemory.threads
@@ -48,10 +48,12 @@ class NamespaceRepository:
         if language not in known:
             raise InvalidInput(f"PostgreSQL cannot stem {language!r}; the languages are {', '.join(known)}")
         params = {"namespace": scope.namespace, "language": language}
-        scope.db.transaction(
-            lambda session: [session.change(step, params) for step in (_SET_LANGUAGE, _FORGET_WORDS)],
-            idempotent=True,
-        )
+
+        def work(session: Session) -> None:
+            WordRepository(scope.within(session)).purge()
+            session.change(_SET_LANGUAGE, params)
+
+        scope.db.transaction(work, idempotent=True)
         if restemmed := sum(self.restem()):
             logger.warning(
                 "Namespace %r is now in %s: %d text(s) were indexed again.",
