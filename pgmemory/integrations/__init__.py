@@ -1,0 +1,1 @@
+"""Adapters for agent frameworks. Each is imported on demand, and needs its framework."""
