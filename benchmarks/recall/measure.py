@@ -1,0 +1,68 @@
+"""What both tables are made of: loading conversations, and asking their questions."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from benchmarks.recall.locomo import Question
+from pgmemory import Message, Store
+from pgmemory.embedders import OnnxEmbedder
+
+
+class RememberingEmbedder:
+    """The default model, which embeds each message only once, and a query every time."""
+
+    def __init__(self, cache: Path) -> None:
+        self._model = OnnxEmbedder()
+        self.name = self._model.name
+        self.split = self._model.split
+        self._cache = sqlite3.connect(cache, check_same_thread=False)
+        self._cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+
+    def embed_query(self, text: str) -> Any:
+        return self._model.embed([text])[0]
+
+    def embed(self, texts: Sequence[str]) -> list[Any]:
+        new = [text for text in dict.fromkeys(texts) if self._saved(text) is None]
+        with self._cache:
+            for text, vector in zip(new, self._model.embed(new) if new else [], strict=True):
+                data = b"" if vector is None else np.asarray(vector, np.float32).tobytes()
+                self._cache.execute("INSERT INTO vectors VALUES (?, ?)", (self._key(text), data))
+        return [np.frombuffer(data, np.float32) if data else None for data in map(self._saved, texts)]
+
+    def _saved(self, text: str) -> bytes | None:
+        row = self._cache.execute("SELECT vector FROM vectors WHERE key = ?", (self._key(text),)).fetchone()
+        return row and row[0]
+
+    def _key(self, text: str) -> bytes:
+        return hashlib.sha256(f"{self.name}\0{text}".encode()).digest()
+
+
+def load(store: Store, threads: Mapping[str, list[Message]]) -> None:
+    for thread_id, messages in threads.items():
+        store.thread(thread_id).add_many(messages)
+
+
+def recall(answers: Iterable[tuple[Question, list[str]]], k: int = 10) -> float:
+    """The mean share of a question's evidence that is among the first `k` ids found for it, in percent."""
+    return 100 * fmean(len(asked.evidence & set(ids[:k])) / len(asked.evidence) for asked, ids in answers)
+
+
+def print_row(*cells: object) -> None:
+    print(
+        "|",
+        " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells),
+        "|",
+        flush=True,
+    )
+
+
+def print_header(*titles: str) -> None:
+    print()
+    print_row(*titles)
+    print_row("---", *["--:"] * (len(titles) - 1))
