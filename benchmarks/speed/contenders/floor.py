@@ -49,7 +49,7 @@ _LAST = f"""
 """
 _SIMILAR = f"""
     WITH nearest AS (
-        SELECT namespace, thread_id, seq, {{embedding}} <#> %(vector)b AS distance
+        SELECT namespace, thread_id, seq, {{measure}} %(vector)b AS distance
         FROM pgmemory.embeddings {{join}}
         WHERE namespace = '{{namespace}}' AND model = '{Lookup.name}' AND dimensions = {DIMENSIONS}
             {{filters}}
@@ -141,7 +141,8 @@ class Floor(Contender):
     def similar(self, query: Query) -> list[str]:
         indexed = not query.where and f"'{query.namespace}'" in self._index_definitions
         statement = _SIMILAR.format(
-            embedding=f"embedding::halfvec({DIMENSIONS})" if indexed else "embedding",
+            # The index is on cosine distance. For unit vectors, the inner product ranks the same and is cheaper.
+            measure=f"embedding::halfvec({DIMENSIONS}) <=>" if indexed else "embedding <#>",
             join="JOIN pgmemory.messages USING (namespace, thread_id, seq)" if query.where else "",
             namespace=query.namespace,
             filters=" ".join(_FILTERS[key] for key in query.where),
