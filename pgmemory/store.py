@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from pgmemory.db.joined import Joinable, Joined
@@ -17,6 +18,7 @@ from pgmemory.repositories.erasure import Erased, erase
 from pgmemory.repositories.facts import Facts
 from pgmemory.repositories.maintenance import Maintained, Maintenance, Progress
 from pgmemory.repositories.namespaces import NamespaceRepository
+from pgmemory.repositories.query import TIMEOUT_SECONDS, Parameters, Statement, run_query
 from pgmemory.repositories.scope import Scope
 from pgmemory.repositories.threads import ThreadKey, ThreadRepository
 from pgmemory.search.filters import OwnerFilters
@@ -124,6 +126,21 @@ class Store(Reader):
         It never commits. A thread that it writes to is held until the caller's transaction ends.
         """
         return Store(replace(self._scope, db=Joined(connection, self._scope.pool)), self._language)
+
+    def sql(
+        self,
+        statement: Statement,
+        params: Parameters = None,
+        *,
+        timeout: float | timedelta | None = TIMEOUT_SECONDS,
+    ) -> list[dict[str, Any]]:
+        """The rows of one query, as text or a Core select, over every namespace that the role may see.
+
+        A dict of `params` fills :name or %(name)s, and a list fills %s. It runs read-only and in UTC; under
+        `using()`, it sees the caller's uncommitted writes and leaves that transaction as it was.
+        That guards against slips, not attackers: never expose it to a model or a web page.
+        """
+        return run_query(self._scope, statement, params, timeout).mappings()
 
     def maintain(
         self,

@@ -131,6 +131,7 @@ class AsyncStore(Mirror[Store], _AsyncReader):
     What only makes a handle (`thread`, `with_namespace`, `using`) is not awaited.
     """
 
+    sql = mirror(Store.sql)
     maintain = mirror(Store.maintain)
     erase = mirror(Store.erase)
     close = mirror(Store.close)

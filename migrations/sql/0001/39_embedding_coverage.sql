@@ -1,0 +1,36 @@
+CREATE VIEW pgmemory.embedding_coverage WITH (security_invoker = true) AS
+WITH totals AS (
+    SELECT m.namespace, count(*) AS messages FROM pgmemory.live_messages AS m GROUP BY m.namespace
+), widths AS (
+    SELECT e.namespace, e.model, e.dimensions, count(*) AS messages
+    FROM pgmemory.embeddings AS e
+    JOIN pgmemory.live_messages AS m ON m.namespace = e.namespace AND m.thread_id = e.thread_id AND m.seq = e.seq
+    WHERE e.chunk = 0
+    GROUP BY e.namespace, e.model, e.dimensions
+), models AS (
+    -- Width 0 marks a text for which the model has no vector, and holds for every width of that name.
+    SELECT namespace, model, dimensions,
+           CASE WHEN dimensions > 0 THEN messages ELSE 0 END AS embedded,
+           (sum(messages) FILTER (WHERE dimensions = 0) OVER same_name)::bigint AS skipped,
+           max(dimensions) OVER same_name AS widest
+    FROM widths
+    WINDOW same_name AS (PARTITION BY namespace, model)
+)
+SELECT t.namespace, m.model, nullif(m.dimensions, 0) AS dimensions, t.messages AS message_count,
+       coalesce(m.embedded, 0) AS embedded_count,
+       coalesce(m.skipped, 0) AS skipped_count,
+       greatest(t.messages - coalesce(m.embedded, 0) - coalesce(m.skipped, 0), 0) AS missing_count,
+       least((coalesce(m.embedded, 0) + coalesce(m.skipped, 0))::double precision / t.messages, 1) AS coverage
+FROM totals AS t
+LEFT JOIN models AS m ON m.namespace = t.namespace AND (m.dimensions > 0 OR m.widest = 0);
+
+COMMENT ON VIEW pgmemory.embedding_coverage IS
+'How many live messages each embedding model has covered. A namespace with no vectors has one row, with no model.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.model IS 'The embedding model''s name.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.dimensions IS 'The width of its vectors.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.message_count IS 'The namespace''s live messages.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.embedded_count IS 'Those with a vector of this model.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.skipped_count IS 'Those for which the model has no vector, such as empty ones.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.missing_count IS 'Those that maintain() has yet to embed with this model.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.coverage IS 'The share that is not missing, from 0 to 1.';
