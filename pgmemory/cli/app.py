@@ -22,6 +22,8 @@ COMMANDS = {
     "similar": "messages:similar",
     "search": "search:search",
     "facts": "facts:facts",
+    "sql": "sql:sql",
+    "stats": "sql:stats",
     "maintain": "upkeep:maintain",
     "erase": "upkeep:erase",
     "migrate": "upkeep:migrate",

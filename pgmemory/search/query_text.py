@@ -53,6 +53,8 @@ def numbered(text: str, params: Mapping[str, Any] | Sequence[Any] | None) -> tup
         if isinstance(params, Mapping):
             key = token["colon"] or token["percent"]
             if key and key not in params:
+                if text[: token.start()].rstrip().endswith("["):  # a slice, such as names[:n]
+                    continue
                 raise InvalidInput(f"the statement uses {token[0]}, but params has no {key!r}; add it")
         else:
             key = len(numbers) if token["positional"] else None

@@ -1,0 +1,174 @@
+"""Asking questions in SQL: sql and stats."""
+
+import csv
+import io
+import json
+import math
+import re
+import sys
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import click
+
+from pgmemory.cli.options import json_option, open_store, store_options
+from pgmemory.cli.output import note, one_line, print_json, print_table, printable
+from pgmemory.repositories.namespaces import NamespaceRepository
+from pgmemory.repositories.query import TIMEOUT_SECONDS, Answer, run_query
+from pgmemory.repositories.totals import totals
+
+TABLE_ROWS = 1000
+
+# What a spreadsheet would run as a formula, also after blanks or in full-width form.
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[=+\-@＝＋－＠]")
+
+_BREAKDOWNS = {
+    "top_agents": """
+        SELECT agent, message_count, thread_count, tool_call_count, last_message_at FROM pgmemory.agent_activity
+        WHERE namespace = :namespace ORDER BY message_count DESC, agent LIMIT 10""",
+    "top_actions": """
+        SELECT cause_by, message_count, thread_count, last_message_at FROM pgmemory.action_stats
+        WHERE namespace = :namespace ORDER BY message_count DESC, cause_by LIMIT 10""",
+    "vectors": """
+        SELECT model, dimensions, embedded_count, skipped_count, missing_count FROM pgmemory.embedding_coverage
+        WHERE namespace = :namespace ORDER BY embedded_count DESC, model""",
+    "consumers_behind": """
+        SELECT consumer, thread_id, unread_count, oldest_unread_at FROM pgmemory.consumer_lag
+        WHERE namespace = :namespace AND unread_count > 0 ORDER BY unread_count DESC, consumer, thread_id LIMIT 10""",
+}
+
+
+@click.command()
+@click.argument("query", default="-")
+@json_option
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe to open in a spreadsheet.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0),
+    default=TIMEOUT_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="Stop the query after this long; 0 for never.",
+)
+@store_options
+def sql(query: str, as_json: bool, as_csv: bool, timeout: float) -> None:
+    """Run one read-only SQL query, given as QUERY or on stdin.
+
+    It sees every namespace. In the query, :namespace stands for the value of --namespace.
+    """
+    if as_json and as_csv:
+        raise click.UsageError("Give either --json or --csv.")
+    if query == "-":
+        query = _piped_query()
+    store = open_store(vectors=False)
+    answer = run_query(store._scope, query, {"namespace": store.namespace}, timeout or None)
+    if as_json:
+        print_json(_plain(answer.mappings()))
+    elif as_csv:
+        _print_csv(answer)
+    else:
+        _print_rows(answer)
+
+
+@click.command()
+@json_option
+@store_options
+def stats(as_json: bool) -> None:
+    """Sum up a namespace: totals, agents, actions, vectors and consumers."""
+    store = open_store(vectors=False)
+    summary = {"namespace": store.namespace} | totals(store._scope, None)
+    breakdowns = {
+        name: run_query(store._scope, query, {"namespace": store.namespace}, None)
+        for name, query in _BREAKDOWNS.items()
+    }
+    if as_json:
+        print_json(summary | {name: answer.mappings() for name, answer in breakdowns.items()})
+        return
+    for name, value in summary.items():
+        if value is not None:
+            shown = f"{value:%Y-%m-%d %H:%M:%S} UTC" if isinstance(value, date) else one_line(str(value))
+            print(f"{name.replace('_', ' '):<18}{printable(shown)}")
+    for answer in breakdowns.values():
+        if answer.rows:
+            print()
+            _print_rows(answer)
+    if not any(summary[name] for name in ("threads", "facts", "contexts")):
+        others = [name for name in NamespaceRepository(store._scope).all() if name != store.namespace]
+        note(
+            "This namespace is empty."
+            + (f" Try --namespace with: {', '.join(others[:10])}" if others else "")
+        )
+
+
+def _piped_query() -> str:
+    if sys.stdin.isatty():
+        raise click.UsageError('Give a query, such as "SELECT * FROM pgmemory.thread_stats", or pipe one in.')
+    data = sys.stdin.buffer.read()
+    try:  # editors and shells on Windows write a byte-order mark, and often UTF-16
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise click.ClickException("the query on stdin is not UTF-8; save it as UTF-8") from None
+
+
+def _print_rows(answer: Answer) -> None:
+    print_table(answer.columns, ([_table_cell(value) for value in row] for row in answer.rows[:TABLE_ROWS]))
+    if not answer.rows:
+        note("No rows.")
+    elif len(answer.rows) > TABLE_ROWS:
+        note(
+            f"These are the first {TABLE_ROWS:,} of {len(answer.rows):,} rows; --csv and --json print them all."
+        )
+
+
+def _print_csv(answer: Answer) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    in_terminal = sys.stdout.isatty()
+    # All text is quoted, so that a spreadsheet that splits at semicolons starts no new cell inside it.
+    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
+    for row in (answer.columns, *answer.rows):
+        cells = map(_csv_cell, row)
+        writer.writerow(printable(cell) if in_terminal and isinstance(cell, str) else cell for cell in cells)
+
+
+def _table_cell(value: Any) -> object:
+    if isinstance(value, dict | list | tuple | bool):
+        value = json.dumps(_plain(value), ensure_ascii=False)
+    elif isinstance(value, bytes):
+        value = _plain(value)
+    if isinstance(value, str):
+        # Leading spaces stay, since they give EXPLAIN's lines their shape.
+        return " " * min(len(value) - len(value.lstrip(" ")), 100) + one_line(value)
+    return value
+
+
+def _csv_cell(value: Any) -> object:
+    if isinstance(value, Decimal) and value.is_finite():
+        return value
+    value = _plain(value)
+    if isinstance(value, dict | list | bool):
+        value = json.dumps(value, ensure_ascii=False)
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's own types. An interval is its seconds."""
+    match value:
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case float() | Decimal() if not math.isfinite(value):
+            return str(Decimal(value))
+        case Decimal():
+            return int(value) if value == int(value) else float(value)
+        case timedelta():
+            return value.total_seconds()
+        case date() | time():
+            return value.isoformat()
+        case bytes():
+            return f"\\x{value.hex()}"
+        case None | str() | int() | float():
+            return value
+    return str(value)
