@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from random import Random
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -47,8 +48,9 @@ def interleave(
     # Otherwise some contender's turn would pay for a collection that walks the benchmark's own data.
     gc.collect()
     gc.freeze()
-    names = list(contenders)
+    names, random = list(contenders), Random(0)
     for start in range(warm_up, len(inputs), turn):
+        random.shuffle(names)
         for name in names:
             sample, contender = samples[name], contenders[name]
             if name in may_stop and sum(sample.seconds) > _PATIENCE_SECONDS:
@@ -57,6 +59,5 @@ def interleave(
                 seconds, result = contender.timed(call(contender), item)
                 sample.seconds.append(seconds)
                 sample.results.append(result)
-        names.append(names.pop(0))
     gc.unfreeze()
     return samples
