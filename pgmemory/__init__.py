@@ -1,6 +1,7 @@
 """Memory for AI agents that is just PostgreSQL."""
 
 from pgmemory import tables
+from pgmemory.agents import BaseContext, LongTermContext, WorkingContext
 from pgmemory.embedders import Embedder
 from pgmemory.errors import (
     Conflict,
@@ -19,12 +20,14 @@ from pgmemory.store import Store, connect
 from pgmemory.thread import Thread
 
 __all__ = [
+    "BaseContext",
     "Conflict",
     "Embedder",
     "EmbeddingError",
     "Fact",
     "Hit",
     "InvalidInput",
+    "LongTermContext",
     "LongTermMemory",
     "Memory",
     "MemoryStorage",
@@ -40,6 +43,7 @@ __all__ = [
     "ToolCall",
     "Unavailable",
     "UserRequirement",
+    "WorkingContext",
     "connect",
     "tables",
 ]

@@ -29,6 +29,7 @@ COMMANDS = {
     "migrate": "upkeep:migrate",
     "server": "server:server",
     "psql": "server:psql",
+    "mcp": "mcp:mcp",
 }
 
 

@@ -31,7 +31,7 @@ _CONNECTION_DEFAULTS = {
 _URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
 _MEANT_AS_URL = re.compile(
     r"""://                                         # any scheme, or a URL in quotes
-      | ^(?![a-z]:[\\/])[^/\\]*[:@]                 # host:5432, user@host/db, postgresql:/db; not C:\
+      | ^(?![a-z]:[\\/])[^/\\]*[:@]                 # host:5432, user@host/db, postgresql:/db; not a drive
       | ^postgres(ql)?(\+\w+)?[;/]/                 # postgresql//host
       | (^|[\s;])(host|hostaddr|server|dbname|database|user|password|port|service)\s*=
     """,

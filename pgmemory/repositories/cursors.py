@@ -48,7 +48,9 @@ SELECT t.last_seq, unread.* FROM (SELECT last_seq {_THREAD}) t LEFT JOIN (
     ORDER BY m.seq LIMIT %(limit)s::bigint
 ) unread ON true ORDER BY unread.seq"""
 _TAKE = f"UPDATE pgmemory.cursors SET lease_id = %(lease)s, lease_until = {_LEASE_END} WHERE {_CURSOR}"
-_SKIP = f"UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), lease_id = NULL, lease_until = NULL WHERE {_CURSOR}"
+_SKIP = f"""
+UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), lease_id = NULL, lease_until = NULL
+WHERE {_CURSOR}"""
 _MINE = f"{_CURSOR} AND lease_id = %(lease)s"
 # Skips a row that is locked, as it is while a caller's own transaction holds the batch.
 _RENEW = f"""

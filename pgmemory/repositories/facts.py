@@ -22,6 +22,8 @@ _TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtextextended(%(subject)s, 0)), cl
 _CLOSE = (
     "UPDATE pgmemory.facts SET valid_to = %(valid_from)s WHERE namespace = %(namespace)s AND id = %(old)s"
 )
+_FORGET = f"""
+DELETE FROM pgmemory.facts f WHERE namespace = %(namespace)s AND id = %(id)s RETURNING {fragments.live("f")}"""
 _INSERT = f"""
 INSERT INTO pgmemory.facts AS f (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id,
     source_message_id, valid_from, valid_to, expires_at, language)
@@ -127,13 +129,13 @@ class Facts:
     def forget(self, fact_id: str) -> bool:
         """Delete a fact for good. What it superseded stays superseded."""
         params = {"namespace": self._scope.namespace, "id": checks.identifier(fact_id, "the fact's id")}
-        statement = f"DELETE FROM pgmemory.facts f WHERE namespace = %(namespace)s AND id = %(id)s RETURNING {fragments.live('f')}"
         return any(
-            live for (live,) in self._scope.db.transaction(lambda session: session.write(statement, params))
+            live for (live,) in self._scope.db.transaction(lambda session: session.write(_FORGET, params))
         )
 
     def _list(self, where: str, params: dict[str, Any]) -> list[Fact]:
-        statement = f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} ORDER BY f.valid_from, f.created_at, f.id"
+        statement = f"""
+            SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} ORDER BY f.valid_from, f.created_at, f.id"""
         return [read_fact(row) for row in self._scope.db.read(statement, params)]
 
 

@@ -27,7 +27,8 @@ _INDEXES = f"""
 SELECT c.relname::text, i.indisvalid, c.reltuples FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
 WHERE i.indrelid = 'pgmemory.embeddings'::regclass AND starts_with(c.relname, '{INDEX_PREFIX}')"""
 _MAY_BUILD = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'pgmemory.embeddings'::regclass"
-_BUILDS = "FROM pg_stat_progress_create_index WHERE datname = current_database() AND relid = 'pgmemory.embeddings'::regclass"
+_BUILDS = """
+FROM pg_stat_progress_create_index WHERE datname = current_database() AND relid = 'pgmemory.embeddings'::regclass"""
 # A killed client's build goes on in the server, so that is waited for too.
 _TRY_TURN = f"""
 BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0;
