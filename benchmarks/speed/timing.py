@@ -37,7 +37,7 @@ def interleave(
 ) -> dict[str, Sample]:
     """Give every contender the same inputs, `turn` at a time; the first `warm_up` are not counted.
 
-    One in `may_stop` gets no further turn once its calls have taken 2 seconds.
+    One in `may_stop` leaves early, once it has had 5 calls and 2 seconds.
     """
     samples = {name: Sample() for name in contenders}
     for name, contender in contenders.items():
@@ -53,9 +53,9 @@ def interleave(
         random.shuffle(names)
         for name in names:
             sample, contender = samples[name], contenders[name]
-            if name in may_stop and sum(sample.seconds) > _PATIENCE_SECONDS:
-                continue
             for item in inputs[start : start + turn]:
+                if name in may_stop and len(sample.seconds) >= 5 and sum(sample.seconds) > _PATIENCE_SECONDS:
+                    break
                 seconds, result = contender.timed(call(contender), item)
                 sample.seconds.append(seconds)
                 sample.results.append(result)

@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import Any, ClassVar, Self, TypeVar
 
 import psycopg
-from pgvector.psycopg import register_vector
+from pgvector.psycopg import register_vector  # type: ignore[import-untyped, unused-ignore]
 
 from benchmarks.speed.data import Lookup, Query, Row
 from benchmarks.speed.databases import execute

@@ -17,7 +17,7 @@ _SETTINGS = tempfile.TemporaryDirectory(prefix="mem0-")
 os.environ["MEM0_DIR"] = _SETTINGS.name
 logging.getLogger("mem0").setLevel(logging.ERROR)
 
-from mem0 import Memory  # noqa: E402
+from mem0 import Memory  # type: ignore[import-untyped]  # noqa: E402
 
 
 def _metadata(row: Row) -> dict[str, str]:
