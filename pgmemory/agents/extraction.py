@@ -1,0 +1,75 @@
+"""Turning a stored turn into facts, with the caller's extractor."""
+
+import asyncio
+import hashlib
+import inspect
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from pgmemory.agents.owner import Owner
+from pgmemory.aio import AsyncStore
+from pgmemory.errors import InvalidInput, PgMemoryError
+from pgmemory.models import checks, json_values
+from pgmemory.models.message import Message
+from pgmemory.repositories.scope import logger
+
+Extractor = Callable[[list[Message]], Any]
+
+_FIELDS = ("content", "key", "valid_from", "metadata", "ttl")
+
+
+async def extract_facts(
+    store: AsyncStore, owner: Owner, extractor: Extractor, turn: list[Message], *, within: str | None
+) -> None:
+    """Remember what the extractor finds. Its failures are logged: the turn is safe already."""
+    source = next((message for message in reversed(turn) if message.role == "user"), turn[-1])
+    try:
+        # A blocking extractor is likely to call a model, which must not stall the event loop.
+        found = await asyncio.to_thread(lambda: _listed(extractor(list(turn))))
+        if inspect.isawaitable(found):
+            found = _listed(await found)
+        if isinstance(found, AsyncIterable):
+            found = [fact async for fact in found]
+    except Exception:
+        logger.exception("The extractor failed. The turn is stored, but no facts from it.")
+        return
+    for fact in found:
+        try:
+            await store.facts.remember(
+                **_fields(fact, owner, within),
+                user_id=owner.user_id,
+                agent_id=owner.agent_id,
+                source=source,
+            )
+        except PgMemoryError as error:
+            logger.error("A fact from the extractor was not stored: %s", error)
+
+
+def _listed(found: Any) -> Any:
+    if inspect.isawaitable(found) or isinstance(found, AsyncIterable):
+        return found
+    if found is None:
+        return []
+    one = isinstance(found, str | Mapping) or hasattr(found, "content") or not isinstance(found, Iterable)
+    return [found] if one else list(found)
+
+
+def _fields(fact: object, owner: Owner, within: str | None) -> dict[str, Any]:
+    """Only these fields: whose fact it is, is not for an extractor's model to say."""
+    if isinstance(fact, str):
+        fact = {"content": fact}
+    fields = {
+        name: fact.get(name) if isinstance(fact, Mapping) else getattr(fact, name, None) for name in _FIELDS
+    }
+    if fields["content"] is None:
+        raise InvalidInput(f"it must be a text, or have a content; this {type(fact).__name__} has none")
+    metadata = fields["metadata"] = json_values.clean_object(fields["metadata"], "metadata")
+    metadata.pop("application_id", None)
+    if owner.application_id is not None:
+        metadata["application_id"] = owner.application_id
+    # Facts supersede and repeat each other by user, agent and key, so a narrower scope goes into the key.
+    if scopes := [quote(name, safe="") for name in (owner.application_id, within) if name is not None]:
+        digest = hashlib.sha256(checks.text(fields["content"], "its content").encode()).hexdigest()[:16]
+        fields["key"] = "/".join([*scopes, checks.optional_identifier(fields["key"], "key") or digest])
+    return fields

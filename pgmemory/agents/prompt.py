@@ -1,0 +1,124 @@
+"""Assembling the messages of one call to a chat model."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from pgmemory.agents.contexts import BaseContext
+from pgmemory.agents.handles import async_thread
+from pgmemory.agents.providers import Context, ContextProvider
+from pgmemory.agents.threads import AgentThread, ChatMessageStore
+from pgmemory.aio import AsyncThread
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks
+from pgmemory.models.message import Message, as_messages
+from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens, newest_that_fit
+from pgmemory.repositories.scope import logger
+from pgmemory.thread import Thread
+
+_CHAT_ROLES = ("system", "developer", "user", "assistant")
+
+
+async def build_prompt(
+    thread: AgentThread | ChatMessageStore | Thread | AsyncThread,
+    *,
+    max_tokens: int,
+    instructions: str | None = None,
+    long_term: BaseContext | None = None,
+    working: BaseContext | None = None,
+    memory: ContextProvider | Context | None = None,
+    count_tokens: TokenCounter = estimate_tokens,
+) -> list[dict[str, Any]]:
+    """OpenAI-style chat messages within `max_tokens`: one system message, then the thread's newest messages.
+
+    The system message holds the instructions, both contexts, and what `memory` recalls (by default, an
+    AgentThread's provider). Store the user's new message first. Older messages and memories give way to
+    the budget; if the rest cannot fit, it is an InvalidInput.
+    """
+    max_tokens = checks.whole_number(max_tokens, "max_tokens")
+    if isinstance(thread, AgentThread):
+        if thread.message_store is None:
+            raise InvalidInput("this AgentThread has no stored messages; call on_new_messages() first")
+        memory, thread = memory or thread.context_provider, thread.message_store
+    handle = thread.thread if isinstance(thread, ChatMessageStore) else async_thread(thread)
+    fixed = [str(part) for part in (instructions, long_term, working) if part is not None]
+
+    def cost(messages: Sequence[Message]) -> int:
+        return sum(message_tokens(message, count_tokens) for message in messages)
+
+    head = _system(fixed)
+    room = max_tokens - cost(head)
+    window = await handle.window(max_tokens=max(room, 0), count_tokens=count_tokens)
+    if room < 0 or (not window and await handle.messages(last=1)):
+        raise InvalidInput(
+            f"max_tokens={max_tokens} cannot hold the instructions and contexts ({cost(head)} tokens) and the "
+            "newest message, with its tool call if it is a result; raise it, or shorten them"
+        )
+
+    def newest(tokens: int) -> list[Message]:
+        return newest_that_fit(reversed(window), tokens, count_tokens)
+
+    # The conversation keeps two thirds of the room, or what its newest message needs.
+    kept = newest(room * 2 // 3) or _last_exchange(window)
+    if isinstance(memory, ContextProvider):
+        # Less what joining it to the system message costs.
+        spare = max_tokens - cost(kept) - cost(_system([*fixed, " "])) - 1
+        memory = await memory.invoking(
+            kept, thread_id=handle.id, max_tokens=max(spare, 0), count_tokens=count_tokens
+        )
+    if memory is not None and (memory.instructions or memory.messages):
+        fuller = _system([*fixed, memory.instructions or ""]) + as_messages(memory.messages)
+        left = max_tokens - cost(fuller)
+        # No more than `kept`, since what is older may be among the memories.
+        shorter = newest(min(left, cost(kept)))
+        if left >= 0 and (shorter or not window):
+            head, window = fuller, shorter
+        else:
+            logger.warning("The provider's context was left out of a prompt of %d tokens.", max_tokens)
+    return _as_chat([*head, *window])
+
+
+def _system(parts: Sequence[str]) -> list[Message]:
+    text = "\n\n".join(filter(None, parts))
+    return [Message(text, role="system")] if text else []
+
+
+def _last_exchange(window: list[Message]) -> list[Message]:
+    """The newest message, and if it is a tool's result, everything since its call."""
+    starts = [position for position, message in enumerate(window) if message.tool_call_id is None]
+    return window[starts[-1] :] if starts else window
+
+
+def _as_chat(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """Chat APIs refuse a call that its result does not follow, so results move up, and lone calls go."""
+    results: dict[tuple[int, str], Message] = {}
+    caller: dict[str, int] = {}  # some models use one id again in every turn
+    for position, message in enumerate(messages):
+        caller |= {call.id: position for call in message.tool_calls}
+        if message.tool_call_id is not None and message.tool_call_id in caller:
+            results[caller[message.tool_call_id], message.tool_call_id] = message
+
+    chat: list[dict[str, Any]] = []
+    for position, message in enumerate(messages):
+        if calls := [call for call in message.tool_calls if (position, call.id) in results]:
+            requests = [
+                {
+                    "id": c.id,
+                    "type": "function",
+                    "function": {"name": c.name, "arguments": _json(c.arguments)},
+                }
+                for c in calls
+            ]
+            chat.append({"role": "assistant", "content": message.content or None, "tool_calls": requests})
+            chat += [
+                {"role": "tool", "tool_call_id": call.id, "content": results[position, call.id].content}
+                for call in calls
+            ]
+        elif message.tool_call_id is None and (message.content or not message.tool_calls):
+            role = message.role if message.role in _CHAT_ROLES else "user"
+            chat.append({"role": role, "content": message.content})
+    return chat
+
+
+def _json(arguments: Any) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)

@@ -1,0 +1,175 @@
+"""A conversation for an agent's loop, which another process can resume."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from pgmemory.agents import turns
+from pgmemory.agents.handles import async_store, async_thread
+from pgmemory.agents.memory_provider import MemoryProvider
+from pgmemory.agents.providers import AggregateContextProvider, ContextProvider
+from pgmemory.agents.turns import Messages
+from pgmemory.aio import AsyncStore, AsyncThread
+from pgmemory.errors import InvalidInput
+from pgmemory.memory.default import default_store
+from pgmemory.models import checks
+from pgmemory.models.message import Message
+from pgmemory.store import Store
+from pgmemory.thread import Thread
+
+
+class ChatMessageStore:
+    """The messages of a thread, blocking or async. With none, of a new thread in the default store."""
+
+    def __init__(self, thread: Thread | AsyncThread | None = None) -> None:
+        self.thread = async_thread(default_store().thread() if thread is None else thread)
+
+    @property
+    def messages(self) -> list[Message]:
+        """A copy of the messages, read now. It blocks; async code awaits `list_messages()`."""
+        return self.thread.sync.messages()
+
+    async def add_messages(self, messages: Messages) -> None:
+        """Append one message or several, all or none."""
+        thread, turn = self.thread.sync, turns.given(messages)
+        await self.thread._run(lambda: thread.add_many(turns.identified(thread, turn, by_provider=False)))
+
+    async def list_messages(self) -> list[Message]:
+        """Every message, oldest first."""
+        return await self.thread.messages()
+
+
+class AgentThread:
+    """A conversation whose history is in a `message_store`, or with a model's service under its own id.
+
+    With neither, the first message starts a thread in the default store. A MemoryProvider given as
+    `context_provider`, alone or in an aggregate, stores its turns in this same thread.
+    """
+
+    def __init__(
+        self,
+        *,
+        service_thread_id: str | None = None,
+        message_store: ChatMessageStore | None = None,
+        context_provider: ContextProvider | None = None,
+    ) -> None:
+        self._service_thread_id: str | None = None
+        self._message_store: ChatMessageStore | None = None
+        self.context_provider = context_provider
+        self._set(service_thread_id, message_store)
+
+    @property
+    def service_thread_id(self) -> str | None:
+        return self._service_thread_id
+
+    @service_thread_id.setter
+    def service_thread_id(self, service_thread_id: str | None) -> None:
+        self._set(service_thread_id, self._message_store)
+
+    @property
+    def message_store(self) -> ChatMessageStore | None:
+        return self._message_store
+
+    @message_store.setter
+    def message_store(self, message_store: ChatMessageStore | None) -> None:
+        self._set(self._service_thread_id, message_store)
+
+    @property
+    def id(self) -> str | None:
+        """The id of the stored thread or of the service's, if there is one yet."""
+        if isinstance(self._message_store, ChatMessageStore):
+            return self._message_store.thread.id
+        return self._service_thread_id
+
+    async def on_new_messages(self, new_messages: Messages) -> None:
+        """Store one message or several. It does nothing if the service keeps the history."""
+        if self._service_thread_id is not None:
+            return
+        providers = list(_memory_providers(self.context_provider))
+        if self._message_store is None:
+            self._message_store = ChatMessageStore(providers[0]._store.thread() if providers else None)
+        if self.id is not None:
+            # First, so that no message is ever in a thread that lacks its owner.
+            for provider in providers:
+                await provider.thread_created(self.id)
+        if isinstance(new_messages, Message | str | Mapping):
+            new_messages = [new_messages]  # a message store of the caller's own may take only lists
+        await self._message_store.add_messages(new_messages)
+
+    async def serialize(self) -> dict[str, Any]:
+        """A small JSON-ready pointer to the conversation. It holds no message, URL or password."""
+        pointer = None
+        if isinstance(self._message_store, ChatMessageStore):
+            thread = self._message_store.thread.sync
+            pointer = {
+                "namespace": thread._scope.namespace,
+                "thread_id": thread.id,
+                "user_id": thread.user_id,
+                "agent_id": thread.agent_id,
+            }
+        elif self._message_store is not None:
+            raise InvalidInput("only a thread whose message_store is a ChatMessageStore can be serialised")
+        return {"service_thread_id": self._service_thread_id, "chat_message_store_state": pointer}
+
+    @classmethod
+    async def deserialize(
+        cls,
+        serialized_thread_state: Mapping[str, Any],
+        store: Store | AsyncStore | None = None,
+        *,
+        context_provider: ContextProvider | None = None,
+    ) -> Self:
+        """Resume from `serialize()`'s pointer, in `store`: by default the provider's, else the default store."""
+        state = serialized_thread_state
+        if not isinstance(state, Mapping) or not state.keys() & {
+            "service_thread_id",
+            "chat_message_store_state",
+        }:
+            raise InvalidInput("expected the dict that AgentThread.serialize() gave; if it is JSON, parse it")
+        message_store = None
+        if (pointer := state.get("chat_message_store_state")) is not None:
+            if store is None:
+                provider = next(_memory_providers(context_provider), None)
+                store = provider._store if provider else default_store()
+            message_store = ChatMessageStore(_pointed_at(async_store(store), pointer))
+        return cls(
+            service_thread_id=state.get("service_thread_id"),
+            message_store=message_store,
+            context_provider=context_provider,
+        )
+
+    def _set(self, service_thread_id: str | None, message_store: ChatMessageStore | None) -> None:
+        if service_thread_id is not None and message_store is not None:
+            raise InvalidInput(
+                "the history is kept in one place; give a service_thread_id or a message_store"
+            )
+        if message_store is not None and not hasattr(message_store, "add_messages"):
+            raise InvalidInput(
+                f"message_store must be a ChatMessageStore(thread), not a {type(message_store).__name__}"
+            )
+        self._service_thread_id = checks.optional_identifier(service_thread_id, "service_thread_id")
+        self._message_store = message_store
+        if self.id is not None:
+            for provider in _memory_providers(self.context_provider):
+                provider._thread_id = self.id
+
+
+def _memory_providers(provider: ContextProvider | None) -> Iterator[MemoryProvider]:
+    if isinstance(provider, MemoryProvider):
+        yield provider
+    elif isinstance(provider, AggregateContextProvider):
+        for member in provider.providers:
+            yield from _memory_providers(member)
+
+
+def _pointed_at(store: AsyncStore, pointer: object) -> AsyncThread:
+    if not isinstance(pointer, Mapping) or not pointer.get("thread_id"):
+        raise InvalidInput("this state names no thread; pass the dict that AgentThread.serialize() gave")
+    # A pointer may have been through a browser, so it never chooses the tenant.
+    if pointer.get("namespace") != store.namespace:
+        raise InvalidInput(
+            f"the thread is in namespace {pointer.get('namespace')!r:.80}, and the store in "
+            f"{store.namespace!r}; pass a store of the thread's namespace"
+        )
+    return store.thread(
+        pointer["thread_id"], user_id=pointer.get("user_id"), agent_id=pointer.get("agent_id")
+    )
