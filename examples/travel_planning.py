@@ -1,0 +1,77 @@
+"""A travel assistant that remembers across processes and threads. It needs no LLM.
+
+    python examples/travel_planning.py
+
+Each run of the assistant is a new process with a new thread. Ana's second run recalls her trip to New York;
+Bob, who asks the same, recalls nothing. It uses $PGMEMORY_URL or the embedded server, in a namespace of its
+own that it erases at the end.
+"""
+
+import asyncio
+import re
+import subprocess
+import sys
+import uuid
+
+import pgmemory
+from pgmemory import Message
+from pgmemory.agents import AgentThread, ChatMessageStore, MemoryProvider, build_prompt
+
+
+def extract_trips(turn: list[Message]) -> list[dict[str, str]]:
+    """An extractor is any function from messages to facts. Yours might ask a model."""
+    said = " ".join(message.content for message in turn if message.role == "user")
+    cities = re.findall(r"hotel in ([A-Z]\w+(?: [A-Z]\w+)*)", said)
+    return [{"content": f"Has a business trip to {city}", "key": "trip"} for city in cities]
+
+
+def model(prompt: list[dict[str, str]]) -> str:
+    """Stands in for a chat model, and like one, knows only what the prompt says."""
+    system, question = prompt[0]["content"], prompt[-1]["content"]
+    if "hotel" in question:
+        return "Here are some suggestions: the Harbour Inn and the Parkside."
+    if trip := re.search(r"trip to ([\w ]+)", system):
+        return f"For your trip to {trip[1]}, the daily meal allowance is $75."
+    return "That depends on the city. Where are you going?"
+
+
+async def run_assistant(namespace: str, user: str, text: str) -> None:
+    with pgmemory.connect(namespace=namespace) as store:
+        memory = MemoryProvider(store, user_id=user, extractor=extract_trips)
+        history = ChatMessageStore(store.thread(user_id=user))
+        thread = AgentThread(message_store=history, context_provider=memory)
+
+        question = Message(text)
+        await thread.on_new_messages(question)
+        prompt = await build_prompt(thread, instructions="You plan business trips.", max_tokens=2000)
+        answer = Message(model(prompt), role="assistant")
+        await thread.on_new_messages(answer)
+        await memory.invoked(question, answer)
+
+    memories = [line for line in prompt[0]["content"].splitlines() if line.startswith("- ")]
+    print(f"{user}: {text}")
+    for line in memories or ["nothing"]:
+        print(f"  recalled: {line.removeprefix('- ')}")
+    print(f"assistant: {answer.content}\n")
+
+
+def main() -> None:
+    namespace = f"travel-example-{uuid.uuid4().hex}"
+    with pgmemory.connect(namespace=namespace) as store:
+        try:
+            for user, text in [
+                ("ana", "I need to book a hotel in New York for 2 stays."),
+                ("ana", "What's the daily meal allowance for the business trip?"),
+                ("bob", "What's the daily meal allowance for the business trip?"),
+            ]:
+                subprocess.run([sys.executable, __file__, namespace, user, text], check=True)
+            print(f"Stored {store.count()} messages in {len(store.threads())} threads.")
+        finally:
+            store.erase(whole_namespace=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 4:
+        asyncio.run(run_assistant(*sys.argv[1:]))
+    else:
+        main()

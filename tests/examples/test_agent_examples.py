@@ -1,0 +1,52 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psycopg
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def run_example(empty_url, tmp_path):
+    def run(name):
+        done = subprocess.run(
+            [sys.executable, EXAMPLES / name],
+            env=os.environ | {"PGMEMORY_URL": empty_url},
+            cwd=tmp_path,
+            capture_output=True,
+            encoding="utf-8",
+        )
+        assert done.returncode == 0, done.stderr
+        assert "Traceback" not in done.stderr
+        with psycopg.connect(empty_url) as db:
+            assert db.execute("SELECT count(*) FROM pgmemory.threads").fetchone() == (0,)
+        return done.stdout
+
+    return run
+
+
+def test_the_second_run_recalls_the_trip_and_another_user_nothing(run_example):
+    first, second, other_user, total = run_example("travel_planning.py").split("\n\n")
+    assert "recalled: nothing" in first
+    assert '"Has a business trip to New York"' in second
+    assert '"I need to book a hotel in New York for 2 stays."' in second
+    assert "assistant: For your trip to New York" in second
+    assert "recalled: nothing" in other_user
+    assert "New York" not in other_user
+    assert total == "Stored 6 messages in 3 threads.\n"
+
+
+def test_two_workers_each_do_their_own_tasks_and_share_the_plan(run_example):
+    reports, plan = run_example("planner_and_workers.py").split("\n\n")
+    assert sorted(reports.splitlines()) == [
+        "flights -> planner: Done: Book the flight home",
+        "flights -> planner: Done: Book the flight out",
+        "hotels -> planner: Done: Ask for a late checkout",
+        "hotels -> planner: Done: Book a hotel in New York",
+    ]
+    assert "at version 5" in plan
+    assert "# To Do" not in plan
+    assert (plan.count("(flights)"), plan.count("(hotels)")) == (2, 2)
