@@ -1,0 +1,20 @@
+"""The mcp command."""
+
+import click
+
+from pgmemory.cli.options import open_store, store_options
+
+
+@click.command()
+@click.option(
+    "--user", "--user-id", "user_id", help="Only this user's memories.  [default: the whole namespace]"
+)
+@click.option("--read-only", is_flag=True, help="Offer neither remember nor forget.")
+@store_options
+def mcp(user_id: str | None, read_only: bool) -> None:
+    """Serve memory to an MCP client, over stdio."""
+    try:
+        from pgmemory.integrations.mcp import create_server
+    except ImportError as error:
+        raise click.ClickException(str(error)) from None
+    create_server(open_store(), user_id=user_id, read_only=read_only).run("stdio")

@@ -1,0 +1,166 @@
+import asyncio
+import json
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from pgmemory.integrations.mcp import ANSWER_LENGTH, create_server
+from tests.support import contents
+
+READING = {"recall", "list_threads", "read_thread"}
+
+
+def caller(store, **options):
+    """Calls a tool through the real client: its answer, or the text of its error."""
+
+    async def call(tool, arguments):
+        async with Client(create_server(store, **options)) as client:
+            result = await client.call_tool(tool, arguments)
+        return result.content[0].text if result.is_error else result.structured_content
+
+    return lambda tool, **arguments: asyncio.run(call(tool, arguments))
+
+
+def texts(found):
+    return [item["content"] for item in found]
+
+
+def command(store, *options):
+    place = ["--url", store.url, "--namespace", store.namespace, "--embedder", "none"]
+    return StdioServerParameters(command=sys.executable, args=["-m", "pgmemory", "mcp", *place, *options])
+
+
+@pytest.fixture
+def ana(store):
+    return caller(store, user_id="ana")
+
+
+def test_a_client_drives_the_command_and_a_later_one_recalls(store):
+    store.facts.remember("Lives in Oslo", user_id="bo")
+
+    async def sessions():
+        async with Client(command(store, "--user", "ana")) as client:
+            assert {tool.name for tool in (await client.list_tools()).tools} == READING | {
+                "remember",
+                "forget",
+            }
+            await client.call_tool("remember", {"content": "Lives in Lisbon"})
+            wrong = await client.call_tool("remember", {"content": "Lives on Mars"})
+            assert not (await client.call_tool("forget", {"id": wrong.structured_content["id"]})).is_error
+        async with Client(command(store, "--user", "ana", "--read-only")) as client:
+            assert {tool.name for tool in (await client.list_tools()).tools} == READING
+            assert (await client.call_tool("remember", {"content": "Lives in Rome"})).is_error
+            return await client.call_tool("recall", {"query": "where does she live?"})
+
+    assert texts(asyncio.run(sessions()).structured_content["facts"]) == ["Lives in Lisbon"]
+    assert contents(store.facts.history(user_id="ana")) == ["Lives in Lisbon"]
+
+
+def test_an_empty_user_is_refused_rather_than_taken_for_everyone(cli):
+    done = cli("mcp", "--user", "", check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "must not be empty" in done.stderr
+
+
+def test_the_tools_are_described_and_none_takes_a_user_a_namespace_or_sql(store):
+    for tool in asyncio.run(create_server(store).list_tools()):
+        parameters = tool.input_schema["properties"]
+        assert parameters.keys() <= {
+            "content", "key", "expires_in_days", "query", "limit", "offset", "id", "thread_id", "after",
+        }  # fmt: skip
+        assert tool.description
+        assert all(parameter["description"] for parameter in parameters.values())
+        assert tool.annotations.read_only_hint == (tool.name in READING)
+        assert bool(tool.annotations.destructive_hint) == (tool.name == "forget")
+
+
+def test_recall_gives_current_facts_and_messages(store, ana):
+    ana("remember", content="Stays at the Ritz hotel", key="hotel")
+    ana("remember", content="Stays at the Plaza hotel", key="hotel", expires_in_days=7)
+    store.thread("trip", user_id="ana").add_many(["Book a hotel", "And a taxi"])
+    found = ana("recall", query="hotel", limit=1)
+    assert (texts(found["facts"]), texts(found["messages"])) == (
+        ["Stays at the Plaza hotel"],
+        ["Book a hotel"],
+    )
+    assert texts(ana("recall", query="")["messages"]) == ["And a taxi", "Book a hotel"]
+    [fact] = store.facts.current(user_id="ana")
+    assert (fact.expires_at - fact.valid_from).days == 7
+
+    [message] = found["messages"]
+    assert ana("forget", id=message["id"], thread_id=message["thread_id"]) == {"id": message["id"]}
+    assert contents(store.messages()) == ["And a taxi"]
+
+
+def test_it_stays_within_its_user_and_namespace(store, ana):
+    elsewhere = store.with_namespace(f"{store.namespace}-other")
+    owners = [(store, "bo"), (store, None), (elsewhere, "ana")]
+    facts = [place.facts.remember("secret code", user_id=user) for place, user in owners]
+    messages = [place.thread(f"of-{user}", user_id=user).add("secret code") for place, user in owners]
+    shared = store.thread("shared", user_id="ana")
+    shared.add("what is the code?")
+    messages.append(shared.add("secret code", user_id="bo"))
+
+    for query in ("secret code", ""):
+        found = ana("recall", query=query, user_id="bo", namespace=elsewhere.namespace)
+        assert "secret" not in json.dumps(found)
+        assert texts(found["messages"]) == ["what is the code?"]
+    assert [thread["thread_id"] for thread in ana("list_threads")["threads"]] == ["shared"]
+    assert texts(ana("read_thread", thread_id="shared")["messages"]) == ["what is the code?"]
+    for message in messages[:3]:
+        assert ana("read_thread", thread_id=message.thread_id) == ana("read_thread", thread_id="missing")
+
+    missing = ana("forget", id="missing")
+    assert "no such memory" in missing
+    assert {ana("forget", id=fact.id) for fact in facts} == {missing}
+    assert {ana("forget", id=message.id, thread_id=message.thread_id) for message in messages} == {missing}
+    assert [(len(place.facts.current()), place.count()) for place in (store, elsewhere)] == [(2, 4), (1, 1)]
+
+
+def test_without_a_user_it_reaches_the_whole_namespace(store):
+    anyone = caller(store)
+    fact = store.facts.remember("Likes tea", user_id="ana")
+    anyone("remember", content="The office has tea")
+    assert len(anyone("recall", query="tea")["facts"]) == 2
+    anyone("forget", id=fact.id)
+    assert [(fact.content, fact.user_id) for fact in store.facts.current()] == [("The office has tea", None)]
+
+
+def test_threads_are_listed_and_read_in_pages(store, ana):
+    store.thread("old", user_id="ana").set(title="Old")
+    trip = store.thread("trip", user_id="ana")
+    trip.add_many(
+        ["a", "b", {"role": "assistant", "tool_calls": [{"name": "find", "arguments": {"q": "é"}}]}]
+    )
+
+    pages = [ana("list_threads", limit=1, offset=offset) for offset in (0, 1)]
+    listed = [
+        (page["threads"][0]["thread_id"], page["threads"][0]["title"], page["has_more"]) for page in pages
+    ]
+    assert listed == [("trip", None, True), ("old", "Old", False)]
+
+    def read(**arguments):
+        page = ana("read_thread", thread_id="trip", limit=2, **arguments)
+        return texts(page["messages"]), page["has_more"]
+
+    call = '[calls find: {"q": "é"}]'
+    assert read() == (["b", call], True)
+    assert [read(after=seq) for seq in (0, 2, 3)] == [(["a", "b"], True), ([call], False), ([], False)]
+
+
+def test_long_texts_are_cut_to_fit_and_short_ones_are_not(store, ana):
+    store.thread("t", user_id="ana").add_many(["x" * 30_000 + " report"] * 3 + ["short report"])
+    for found in (ana("recall", query=""), ana("read_thread", thread_id="t")):
+        shown = sorted(texts(found["messages"]), key=len)
+        assert shown[0] == "short report"
+        assert all(text.endswith("more characters]") for text in shown[1:])
+        assert ANSWER_LENGTH < sum(map(len, shown)) < ANSWER_LENGTH + 100
+
+
+def test_a_bad_call_tells_the_model_why(store, ana):
+    assert "must not be blank" in ana("remember", content=" ")
+    assert "4000" in ana("remember", content="x" * 4001)
+    assert "50" in ana("recall", query="x", limit=1000)
+    assert "NUL" in ana("read_thread", thread_id="a\x00")
+    assert store.facts.current() == []
