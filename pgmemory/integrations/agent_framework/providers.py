@@ -1,0 +1,251 @@
+"""The two providers."""
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import agent_framework as af
+
+from pgmemory.agents.extraction import Extractor
+from pgmemory.agents.handles import async_store
+from pgmemory.agents.memory_provider import MemoryProvider
+from pgmemory.agents.owner import Owner
+from pgmemory.agents.turns import INSTRUCTION_ROLES
+from pgmemory.aio import AsyncStore, AsyncThread
+from pgmemory.errors import InvalidInput, NotFound
+from pgmemory.integrations.agent_framework.resending import may_be_resent, unsent
+from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts
+from pgmemory.models import checks
+from pgmemory.models.message import Message
+from pgmemory.models.window import TokenCounter, estimate_tokens
+from pgmemory.repositories.scope import logger
+from pgmemory.store import Store
+
+
+@dataclass
+class _Run:
+    """What the providers of one store know about one run of an agent."""
+
+    # The memory provider's, which the history is then written under.
+    owner: Owner | None = None
+    stored: list[Message] = field(default_factory=list)
+    saved_early: bool = False
+
+
+# Set while the framework's hooks call `get_messages` and `save_messages`, which are told nothing of the run.
+_current: ContextVar[_Run | None] = ContextVar("pgmemory_run", default=None)
+_Provider = TypeVar("_Provider", "PgHistoryProvider", "PgMemoryProvider")
+
+
+def _place(store: AsyncStore) -> str:
+    return f"pgmemory:{hash(store.url)}:{store.namespace}"
+
+
+def _run(context: af.SessionContext, store: AsyncStore) -> _Run:
+    run: _Run = context.metadata.setdefault(_place(store), _Run())
+    return run
+
+
+class PgHistoryProvider(af.HistoryProvider):
+    """Keeps each session in the thread of the same id, so that any process can resume it.
+
+    With `user_id`, another user's session is a Conflict. The other options are HistoryProvider's.
+    """
+
+    def __init__(
+        self,
+        store: Store | AsyncStore,
+        *,
+        user_id: str | None = None,
+        agent_id: str | None = None,
+        source_id: str = "pgmemory_history",
+        load_messages: bool = True,
+        store_inputs: bool = True,
+        store_context_messages: bool = False,
+        store_context_from: set[str] | None = None,
+        store_outputs: bool = True,
+    ) -> None:
+        super().__init__(
+            source_id,
+            load_messages=load_messages,
+            store_inputs=store_inputs,
+            store_context_messages=store_context_messages,
+            store_context_from=store_context_from,
+            store_outputs=store_outputs,
+        )
+        self._store = async_store(store)
+        self._user_id = checks.optional_identifier(user_id, "user_id")
+        self._agent_id = checks.optional_identifier(agent_id, "agent_id")
+
+    async def get_messages(
+        self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any
+    ) -> list[af.Message]:
+        """The session's messages, oldest first."""
+        thread = self._thread(session_id, _current.get())
+        rows = await thread.messages()
+        # After the read, since another user may start the thread at any moment.
+        if rows and thread.user_id is not None:
+            try:
+                if (await thread.info()).user_id not in (None, thread.user_id):
+                    raise thread.sync._key.not_yours()
+            except NotFound:
+                return []
+        return from_rows(rows)
+
+    async def save_messages(
+        self,
+        session_id: str | None,
+        messages: Sequence[af.Message],
+        *,
+        state: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Append the messages, less any at their start that repeat the stored conversation."""
+        run = _current.get()
+        if run is None:
+            if may_be_resent(messages):
+                messages = unsent(await self.get_messages(session_id), messages)
+        elif run.owner is not None and session_id is not None:
+            await self._store._run(run.owner.claim, self._store.sync._scope, session_id)
+        stored = await self._thread(session_id, run).add_many(to_rows(messages))
+        if run is not None:
+            run.stored += stored
+
+    async def before_run(
+        self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
+    ) -> None:
+        """Load the history, and drop from the input whatever repeats it, so that the model sees it once."""
+        token = _current.set(self._run(agent, context))
+        try:
+            await super().before_run(agent=agent, session=session, context=context, state=state)
+        finally:
+            _current.reset(token)
+        if may_be_resent(incoming := context.input_messages):
+            history = context.context_messages.get(self.source_id, [])
+            context.input_messages = _still_to_answer(history, incoming)
+
+    async def after_run(
+        self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
+    ) -> None:
+        """Store the run. Only its input can have been resent: a reply is new even if it was given before."""
+        run = self._run(agent, context)
+        if run.saved_early:
+            run.saved_early = False
+            return
+        whole = context.input_messages
+        token = _current.set(run)
+        try:
+            if may_be_resent(whole):
+                context.input_messages = _still_to_answer(await self.get_messages(context.session_id), whole)
+            await super().after_run(agent=agent, session=session, context=context, state=state)
+        finally:
+            _current.reset(token)
+            context.input_messages = whole
+
+    def _run(self, agent: Any, context: af.SessionContext) -> _Run:
+        run = _run(context, self._store)
+        if memory := _sibling(agent, PgMemoryProvider, self._store):
+            run.owner = memory._memory._owner
+        return run
+
+    def _thread(self, session_id: str | None, run: _Run | None) -> AsyncThread:
+        if session_id is None:
+            raise InvalidInput("history is kept by session; give a session id")
+        owner = (run and run.owner) or Owner(None, None, None)
+        return self._store.thread(
+            session_id, user_id=self._user_id or owner.user_id, agent_id=self._agent_id or owner.agent_id
+        )
+
+
+class PgMemoryProvider(af.ContextProvider):
+    """Recalls from other conversations before a run, and stores the turn after it.
+
+    Its options are `pgmemory.agents.MemoryProvider`'s. It logs its failures and never fails a run.
+    """
+
+    def __init__(
+        self,
+        store: Store | AsyncStore,
+        *,
+        user_id: str | None = None,
+        agent_id: str | None = None,
+        application_id: str | None = None,
+        scope_to_per_operation_thread_id: bool = False,
+        extractor: Extractor | None = None,
+        max_tokens: int = 1000,
+        count_tokens: TokenCounter = estimate_tokens,
+        max_distance: float | None = None,
+        source_id: str = "pgmemory",
+    ) -> None:
+        super().__init__(source_id)
+        self._store = async_store(store)
+        self._memory = MemoryProvider(
+            store,
+            user_id=user_id,
+            agent_id=agent_id,
+            application_id=application_id,
+            scope_to_per_operation_thread_id=scope_to_per_operation_thread_id,
+            extractor=extractor,
+            max_tokens=max_tokens,
+            count_tokens=count_tokens,
+            max_distance=max_distance,
+        )
+
+    async def before_run(
+        self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
+    ) -> None:
+        """Add the memories that bear on the input to the instructions."""
+        try:
+            history = _sibling(agent, PgHistoryProvider, self._store)
+            # Neither need be in the context: the history may come later in the list.
+            in_prompt = bool((history and history.load_messages) or context.service_session_id)
+            prompt = to_texts(context.get_messages(include_input=True))
+            if block := await self._memory._recall(prompt, session.session_id, thread_in_prompt=in_prompt):
+                context.extend_instructions(self.source_id, block)
+        except Exception:
+            logger.exception("Recalling failed, so this run has no memories.")
+
+    async def after_run(
+        self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
+    ) -> None:
+        """Store the turn, unless a PgHistoryProvider does, and extract facts from it."""
+        try:
+            stored = await self._stored(agent, session, context)
+            await self._memory._extract([row for row in stored if row.role not in INSTRUCTION_ROLES])
+        except Exception:
+            # Raising would keep the providers before this one from saving their history.
+            logger.exception("This turn may not be remembered.")
+
+    async def _stored(
+        self, agent: Any, session: af.AgentSession, context: af.SessionContext
+    ) -> list[Message]:
+        run = _run(context, self._store)
+        run.owner = self._memory._owner
+        history = _sibling(agent, PgHistoryProvider, self._store)
+        if history is None:
+            await PgHistoryProvider(self._store).after_run(
+                agent=agent, session=session, context=context, state={}
+            )
+        elif not run.stored and not getattr(agent, "require_per_service_call_history_persistence", False):
+            # Its turn comes after this one, but the messages must be safe before the extractor runs.
+            state = session.state.setdefault(history.source_id, {})
+            await history.after_run(agent=agent, session=session, context=context, state=state)
+            run.saved_early = bool(run.stored)
+        stored, run.stored = run.stored, []
+        return stored
+
+
+def _sibling(agent: Any, kind: type[_Provider], store: AsyncStore) -> _Provider | None:
+    """The agent's first provider of this kind on the same database and namespace."""
+    for provider in getattr(agent, "context_providers", None) or ():
+        if isinstance(provider, kind) and _place(provider._store) == _place(store):
+            return provider
+    return None
+
+
+def _still_to_answer(history: Sequence[af.Message], incoming: list[af.Message]) -> list[af.Message]:
+    """The input less what was resent. A question that is asked again for another reply stays."""
+    rest = unsent(history, incoming)
+    asked_again = not rest and incoming[-1].role == "user" and history[-1].role != "user"
+    return incoming[-1:] if asked_again else rest

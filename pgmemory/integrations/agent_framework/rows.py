@@ -1,0 +1,109 @@
+"""The framework's messages as stored ones, and back."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import agent_framework as af
+
+from pgmemory.integrations import verbatim
+from pgmemory.models import checks
+from pgmemory.models.message import Message, ToolCall
+
+# In the payload, which other adapters use too.
+_KEY = "agent_framework"
+# In the metadata of a row that holds more of the message in the row before it.
+_CONTINUES = "continues_previous"
+
+
+def to_rows(messages: Iterable[af.Message]) -> list[Message]:
+    """A row for each message; for one with several tool results, a row for each, since a row answers one call."""
+    rows = []
+    for message in messages:
+        whole = message.to_dict()
+        parts: list[list[dict[str, Any]]] = [[]]
+        for content in whole.get("contents", []):
+            if content["type"] == "function_result" and _of_type("function_result", parts[-1]):
+                parts.append([])
+            parts[-1].append(content)
+        rows += [_row(whole | {"contents": part}, continues=part is not parts[0]) for part in parts]
+    return rows
+
+
+def from_rows(rows: Iterable[Message]) -> list[af.Message]:
+    messages: list[af.Message] = []
+    for row in rows:
+        message = _message(row)
+        if row.metadata.get(_CONTINUES) and messages and messages[-1].role == message.role:
+            messages[-1].contents += message.contents
+        else:
+            messages.append(message)
+    return messages
+
+
+def to_texts(messages: Iterable[af.Message]) -> list[Message]:
+    """Only who said what, which is cheap even where the messages hold images."""
+    return [
+        Message(text, role=message.role)
+        for message in messages
+        for text in (
+            message.text,
+            *(_result(c.result) for c in message.contents if c.type == "function_result"),
+        )
+    ]
+
+
+def _row(payload: dict[str, Any], *, continues: bool) -> Message:
+    results = _of_type("function_result", payload["contents"])
+    author = payload.get("author_name")
+    return Message(
+        _text(payload),
+        role=payload["role"],
+        sent_from=author and checks.storable(author),
+        tool_calls=[
+            ToolCall(
+                id=call.get("call_id") or "",
+                name=call.get("name") or "",
+                arguments=verbatim.for_column(call.get("arguments", {}), "a call's arguments"),
+            )
+            for call in _of_type("function_call", payload["contents"])
+        ],
+        tool_call_id=results[0].get("call_id") if results else None,
+        metadata={_CONTINUES: True} if continues else None,
+        payload={_KEY: verbatim.pack(payload)},
+    )
+
+
+def _message(row: Message) -> af.Message:
+    """The original; or one from the columns, if something else wrote the row or its content was edited."""
+    if isinstance(row.payload, dict) and _KEY in row.payload:
+        original = verbatim.unpack(row.payload[_KEY])
+        if checks.storable(_text(original)) == row.content:
+            return af.Message.from_dict(original)
+    contents = []
+    if row.tool_call_id is not None:
+        contents.append(af.Content.from_function_result(row.tool_call_id, result=row.content))
+    elif row.content:
+        contents.append(af.Content.from_text(row.content))
+    for call in row.tool_calls:
+        contents.append(af.Content.from_function_call(call.id, call.name, arguments=call.arguments))
+    return af.Message(row.role, contents, author_name=row.sent_from)
+
+
+def _text(payload: Mapping[str, Any]) -> str:
+    texts = [
+        content.get("text") if content["type"] == "text" else _result(content.get("result"))
+        for content in payload["contents"]
+        if content["type"] in ("text", "function_result")
+    ]
+    return " ".join(filter(None, texts))
+
+
+def _result(result: object) -> str:
+    if result is None or isinstance(result, str):
+        return result or ""
+    return json.dumps(result, ensure_ascii=False, default=str)
+
+
+def _of_type(kind: str, contents: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [content for content in contents if content["type"] == kind]
