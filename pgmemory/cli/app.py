@@ -24,6 +24,8 @@ COMMANDS = {
     "facts": "facts:facts",
     "sql": "sql:sql",
     "stats": "sql:stats",
+    "import": "transfer:import_",
+    "export": "transfer:export",
     "maintain": "upkeep:maintain",
     "erase": "upkeep:erase",
     "migrate": "upkeep:migrate",

@@ -1,0 +1,160 @@
+"""From a format's turns to a thread that is ready to store: ids, times, and calls paired with results."""
+
+import hashlib
+import json
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks, json_values
+from pgmemory.models.message import Message, MessageFields, ToolCall
+from pgmemory.repositories.incoming import Entry, IncomingThread
+from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.spill import Spool, Tally
+from pgmemory.transfer.text import Unreadable
+
+
+@dataclass
+class Call:
+    id: str | None
+    name: str
+    arguments: Any
+
+
+@dataclass
+class Turn:
+    """A message as a file has it. What the file does not say is None."""
+
+    role: str
+    content: str
+    id: str | None = None
+    time: datetime | None = None
+    name: str | None = None
+    calls: list[Call] = field(default_factory=list)
+    answers: str | None = None
+    # What has no column of its own, such as images. It is kept in the payload.
+    rest: Mapping[str, Any] = field(default_factory=dict)
+    more: MessageFields = field(default_factory=MessageFields)
+
+
+@dataclass
+class Chat:
+    """A conversation that has been read whole, and whose thread may still have to be named."""
+
+    line: int
+    thread: IncomingThread
+    # For a conversation with no id that can be trusted: the name it would have if it ended at each message.
+    names: Spool[str] | None = None
+
+
+def digest(*parts: object) -> str:
+    """Stored ids are made of this, so a change to it would make every old file look new."""
+    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=12).hexdigest()
+
+
+def build_chat(
+    reading: Reading,
+    line: int,
+    turns: Iterable[Turn],
+    *,
+    thread_id: str | None = None,
+    label: str | None = None,
+    title: object = None,
+    time: datetime | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    user_id: str | None = None,
+) -> Chat | None:
+    """None if it has no turns. `thread_id` says which thread it is; a `label`, such as "1", only may."""
+    options = reading.options
+    user_id = checks.optional_identifier(user_id or options.user_id, "user_id")
+    thread_id = thread_id or (None if label else options.thread_id)
+    stem = options.thread_prefix + (f"{label}~" if label else "chat-")
+    entries: Spool[Entry] = Spool()
+    names: Spool[str] = Spool()
+    messages = _Messages(reading, time, user_id)
+    try:
+        for turn in turns:
+            entry = messages.next(turn)
+            entries.append(entry, entry.size)
+            if thread_id is None:
+                names.append(stem + digest(user_id, messages.so_far)[:16])
+    except Unreadable:
+        raise
+    except InvalidInput as error:
+        raise InvalidInput(f"message {len(entries) + 1}: {error}") from None
+    if not entries:
+        reading.skip("conversations with no messages")
+        return None
+    given = thread_id or label
+    thread = IncomingThread(
+        id=checks.identifier(options.thread_prefix + given, "the thread's id") if given else "",
+        user_id=user_id,
+        agent_id=options.agent_id,
+        title=checks.text(str(title), "title", checks.MAX_METADATA_BYTES) if title else None,
+        metadata=json_values.dump_jsonb(metadata or {}),
+        created_at=time or next(iter(entries)).message.created_at,
+        updated_at=next(reversed(entries)).message.created_at,
+        last_seq=len(entries),
+        entries=entries,
+        size=entries.size,
+    )
+    return Chat(line, thread, None if thread_id else names)
+
+
+class _Messages:
+    """Makes one conversation's messages, in order. The same turns always get the same ids."""
+
+    def __init__(self, reading: Reading, began: datetime | None, user_id: str | None) -> None:
+        self.so_far = ""
+        self._time = began or reading.began
+        self._owners = MessageFields(user_id=user_id, agent_id=reading.options.agent_id)
+        self._ids = Tally()
+        self._calls_made = 0
+        self._unanswered: deque[ToolCall] = deque(maxlen=1000)
+
+    def next(self, turn: Turn) -> Entry:
+        calls = [self._call(call) for call in turn.calls]
+        said = [turn.role, turn.name, turn.content, [[call.name, call.arguments] for call in calls]]
+        rest = json_values.clean(turn.rest, "the message") if turn.rest else None
+        own = digest(said, turn.time and turn.time.isoformat(), (rest or {}).get("parts"))
+        self.so_far = digest(self.so_far, own)
+        # A time tells one "yes" from another, so overlapping logs merge. Without it, what came before must.
+        message_id = turn.id or (own if turn.time else self.so_far)
+        while (repeat := self._ids.count(message_id)) > 1:
+            message_id = f"{message_id}~{repeat}"
+        self._time = turn.time or self._time
+        fields = MessageFields(
+            id=message_id,
+            role=turn.role,
+            sent_from=turn.name,
+            tool_calls=calls,
+            tool_call_id=self._answered(turn, calls),
+            payload=rest and {"imported": rest},
+            created_at=self._time,
+        )
+        message = Message(turn.content, **(fields | self._owners | turn.more))
+        return Entry.of(message, id_is_digest=turn.id is None)
+
+    def _call(self, call: Call) -> ToolCall:
+        self._calls_made += 1
+        return ToolCall(id=call.id or f"call_{self._calls_made}", name=call.name, arguments=call.arguments)
+
+    def _answered(self, turn: Turn, calls: list[ToolCall]) -> str | None:
+        """A result that names no call answers the oldest open one, of its tool if it names that."""
+        waiting = self._unanswered
+        if turn.role != "tool":
+            if not calls:
+                waiting.clear()
+            waiting.extend(calls)
+            return turn.answers
+        if turn.answers:
+            fitting = [call for call in waiting if call.id == turn.answers]
+        else:
+            fitting = [call for call in waiting if call.name == turn.name] or list(waiting)
+        if not fitting:
+            return turn.answers
+        waiting.remove(fitting[0])
+        return fitting[0].id

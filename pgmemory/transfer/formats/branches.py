@@ -1,0 +1,20 @@
+"""Conversations that are trees, because a question was edited or an answer made again."""
+
+from collections.abc import Callable, Container, Iterator
+
+from pgmemory.errors import InvalidInput
+from pgmemory.transfer.spill import Spool, Tally
+
+OFF_BRANCH = "messages on abandoned branches"
+
+
+def branch(leaf: str | None, nodes: Container[str], parent: Callable[[str], str | None]) -> Iterator[str]:
+    """The nodes from the root to this one."""
+    path: Spool[str] = Spool()
+    seen = Tally()
+    while leaf is not None and leaf in nodes:
+        if seen.count(leaf) > 1:
+            raise InvalidInput(f"its messages form a loop at {leaf!r:.80}; export the conversation again")
+        path.append(leaf)
+        leaf = parent(leaf)
+    return reversed(path)

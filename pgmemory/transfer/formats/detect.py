@@ -1,0 +1,177 @@
+"""Telling the formats apart, by content."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from pathlib import PurePath
+from typing import Any
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models import json_values
+from pgmemory.repositories.incoming import IncomingContext, IncomingFact
+from pgmemory.transfer.chats import Chat, build_chat
+from pgmemory.transfer.formats import chatgpt, claude, listed, mem0, metagpt, native, values
+from pgmemory.transfer.formats.interleaved import Interleaved
+from pgmemory.transfer.formats.table import Table
+from pgmemory.transfer.formats.values import Fields
+from pgmemory.transfer.json_stream import JsonStream, Record, looks_like_json
+from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.text import Unreadable, Unrecognised
+
+Item = Chat | IncomingFact | IncomingContext | native.Language
+
+_CONVERSATIONS = {
+    "chatgpt": chatgpt.conversation,
+    "claude": claude.conversation,
+    "metagpt": metagpt.conversation,
+}
+_WRAPPERS = ("results", "memories", "conversations", "data")
+_UNKNOWN = "this JSON is not in a format that pgmemory reads; `pgmemory import --help` lists them"
+
+
+def read(reading: Reading) -> Iterator[Item]:
+    text = reading.text
+    if not text.head.strip() and len(text.head) < 100_000:
+        raise Unrecognised(f"{text.name} is empty; export or copy it again")
+    if text.head.strip() and not looks_like_json(text):
+        yield from Table(reading).chats()
+        return
+    try:
+        for group in JsonStream(text).groups():
+            yield from _group(group, reading)
+    except RecursionError:
+        raise Unreadable(f"{text.name} is nested too deeply; the limit is 100") from None
+
+
+def _group(records: Iterator[Record], reading: Reading) -> Iterator[Item]:
+    first = next(records, None)
+    while first is not None and isinstance(first.value, InvalidInput):
+        reading.refuse(*first)
+        first = next(records, None)
+    if first is None:
+        return
+    opening = _fields(first.value)
+    records = chain([first], records)
+    if values.kind(opening.get("format")) == native.FORMAT:
+        reading.format = native.FORMAT
+        yield from native.read(records, reading)
+    elif _is_message(opening, reading):
+        yield from _messages(first.line, records, reading, any(key in opening for key in listed.THREAD_KEYS))
+    else:
+        for line, value in records:
+            yield from _record(line, value, reading)
+
+
+def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
+    record = _fields(value)
+    found = _format(record, reading)
+    if found is None and (inner := _wrapped(record)) is not None:
+        reading.skip(
+            "relations of mem0's graph",
+            len(record["relations"]) if values.is_list(record.get("relations")) else 0,
+        )
+        yield from _group((Record(line, item) for item in inner), reading)
+        return
+    bare_list = values.is_list(value) and _is_message(_fields(next(iter(value), None)), reading)
+    if found is None and not bare_list and reading.format is None:
+        raise Unrecognised(f"{reading.text.name}, line {line}: {_UNKNOWN}")
+    with reading.record(line):
+        item: Item | None
+        if bare_list:
+            item = build_chat(reading, line, listed.turns(value, reading))
+        elif found == "listed":
+            item = listed.conversation(record, line, reading)
+            reading.format = reading.format or "openai"
+        elif found is None:
+            values.fields(value, "the record")
+            raise InvalidInput(f"the record is not in the {reading.format} format, as those before it are")
+        else:
+            reading.format = reading.format or found
+            item = (
+                mem0.fact(record, reading)
+                if found == "mem0"
+                else _CONVERSATIONS[found](record, line, reading)
+            )
+        if item is not None:
+            yield item
+
+
+def _format(record: Fields, reading: Reading) -> str | None:
+    """Of a record that is a whole conversation, or a fact."""
+    if "mapping" in record or "current_node" in record:
+        return "chatgpt"
+    if "chat_messages" in record:
+        return "claude"
+    if "roles" in _fields(record.get("env")):
+        return "metagpt"
+    if "memory" in record and not isinstance(record["memory"], Mapping):
+        return "mem0"
+    if key := next((key for key in listed.LISTS if key in record), None):
+        if not values.is_list(record[key]):
+            return None if reading.found and reading.format is None else "listed"
+        opening = _fields(next(iter(record[key]), None))
+        if _format(opening, reading) or (
+            opening and reading.found and not reading.format and not listed.message_format(opening)
+        ):
+            return None
+        return "listed"
+    # A conversation that lacks its messages. Other files of these exports look much the same.
+    if not reading.found or PurePath(reading.text.name).name.startswith("conversations"):
+        if "title" in record and (
+            "create_time" in record or reading.format == "chatgpt" or record.keys() == {"id", "title"}
+        ):
+            return "chatgpt"
+        if {"uuid", "name"} <= record.keys() and "docs" not in record:
+            return "claude"
+    return None
+
+
+def _wrapped(record: Fields) -> Any:
+    """The list in {"results": [...]} and the like."""
+    return next((record[key] for key in _WRAPPERS if values.is_list(record.get(key))), None)
+
+
+def _is_message(record: Fields, reading: Reading) -> bool:
+    if listed.message_format(record) is None or _format(record, reading):
+        return False
+    said = {"content", "text", "value", "parts", "message", "data", "kwargs", "tool_calls", "function_call"}
+    return bool(record.keys() & said) or record.keys() == {"role"}
+
+
+def _messages(line: int, records: Iterator[Record], reading: Reading, name_threads: bool) -> Iterator[Chat]:
+    """A record a message: one conversation, unless they say which they are in."""
+    if not name_threads:
+        current = line
+
+        def messages() -> Iterator[Any]:
+            nonlocal current
+            for current, value in records:  # noqa: B007
+                yield value
+
+        try:
+            chat = build_chat(reading, line, listed.turns(messages(), reading))
+        except Unreadable:
+            raise
+        except InvalidInput as error:
+            reading.refuse(current, error)
+        else:
+            yield from [chat] if chat else []
+        return
+
+    rows = Interleaved()
+    for at, value in records:
+        with reading.record(at):
+            message = json_values.clean(values.fields(value), "the message")
+            rows.add(at, values.name(values.first(message, *listed.THREAD_KEYS)) or "", "", message)
+    rows.sort(lambda line, time: None)
+    for thread, at in rows.threads():
+        with reading.record(at):
+            turns = listed.turns((message for _, message in rows.rows(thread)), reading)
+            if chat := build_chat(reading, at, turns, thread_id=thread or None):
+                yield chat
+
+
+def _fields(value: object) -> Fields:
+    try:
+        return values.fields(value) if isinstance(value, Mapping) else {}
+    except InvalidInput:
+        return {}

@@ -1,0 +1,108 @@
+"""Finding a table's separator and header, and which column is which."""
+
+import csv
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+from pgmemory.transfer.formats.values import keyword
+from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.text import Unrecognised
+
+MAX_TITLE_LINES = 30
+
+# For each field, the headings that mean it, the surest first. Those in one string are equally sure.
+HEADINGS = {
+    "content": (
+        "content text messagetext messagecontent messagebody body utterance",
+        "message msg",
+        "value comment nachricht mensaje texte texto inhalt contenu",
+    ),
+    "thread": (
+        "threadid thread",
+        "conversationid conversation convid sessionid session chatid chat dialogid dialogueid",
+        "ticketid ticket channelid channel roomid room",
+    ),
+    "time": (
+        "createdat timestamp datetime sentat createtime created sent ts",
+        "time messagetime zeit uhrzeit heure hora",
+    ),
+    "date": ("date messagedate day datum fecha",),
+    "role": ("role", "authorrole senderrole speakerrole sendertype authortype rolle rol rôle"),
+    "author": ("sentfrom", "author sender speaker from", "authorname sendername username user name who"),
+    "id": ("messageid msgid", "id uuid"),
+    "user": ("userid",),
+    "agent": ("agentid",),
+    "title": ("title threadtitle conversationtitle",),
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    line: int
+    names: list[str]
+    # The position of each field that the table has.
+    columns: dict[str, int]
+
+
+def find_header(reading: Reading) -> Header:
+    """The line, among the first few, that names the most fields, and the text's among them."""
+    chosen = reading.options.columns
+    best: tuple[int, str, int, list[str]] | None = None
+    for number, line in enumerate(islice(reading.text.head.split("\n"), MAX_TITLE_LINES), 1):
+        for separator in ",;\t|":
+            names = [
+                name.strip()
+                for name in next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True), [])
+            ]
+            found = _candidates(names, chosen)
+            alone = len(found) == 1 and len(names) > 1 and not chosen and number > 1
+            if "content" in found and not alone and (best is None or len(found) > best[0]):
+                best = (len(found), separator, number, names)
+    if best is None:
+        hint = f"no line has the heading {chosen['content']!r}" if "content" in chosen else None
+        raise Unrecognised(
+            f"{reading.text.name}, line 1: this is neither a known kind of JSON nor a table with a column of "
+            f"text; {hint or 'if it is a table, name that column with --column content=HEADING'}"
+        )
+    _, separator, number, names = best
+    found = _candidates(names, chosen)
+    if reading.found and not (chosen or found.keys() & {"role", "author"}):
+        raise Unrecognised(f"{reading.text.name} has no column of roles or authors")
+    for field in chosen.keys() - found.keys():
+        problem = (
+            f"there is no column {chosen[field]!r} for --column {field}; there are {', '.join(names):.300}"
+        )
+        if chosen[field]:
+            raise reading.text.error(number, problem)
+    for field, positions in found.items():
+        if len(positions) > 1 and field in ("content", "thread", "time", "role"):
+            rivals = " and ".join(repr(names[position]) for position in positions)
+            raise reading.text.error(
+                number,
+                f"the {field} could be in {rivals}; choose with --column {field}={names[positions[0]]}",
+            )
+    return Header(separator, number, names, {field: positions[0] for field, positions in found.items()})
+
+
+def _candidates(names: list[str], chosen: Mapping[str, str]) -> dict[str, list[int]]:
+    folded = [_folded(name) for name in names]
+    found = {
+        field: [names.index(name) if name in names else folded.index(_folded(name))]
+        for field, name in chosen.items()
+        if name and _folded(name) in folded
+    }
+    taken = {position for positions in found.values() for position in positions}
+    for field, ranks in HEADINGS.items():
+        for rank in () if field in chosen else ranks:
+            if positions := [i for i, name in enumerate(folded) if i not in taken and name in rank.split()]:
+                found[field] = positions
+                break
+    return found
+
+
+def _folded(heading: str) -> str:
+    """So that "Created At (UTC)" is "createdat"."""
+    return re.sub(r"\(utc\)|[ _]utc$|[\W_]", "", keyword(heading[:200])) or heading

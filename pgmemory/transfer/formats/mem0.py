@@ -1,0 +1,45 @@
+"""What mem0's get_all() returns. These are facts, not turns."""
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks, json_values
+from pgmemory.models.results import Fact
+from pgmemory.repositories.incoming import IncomingFact
+from pgmemory.transfer.chats import digest
+from pgmemory.transfer.formats import values
+from pgmemory.transfer.formats.values import Fields
+from pgmemory.transfer.reading import Reading
+
+_KEPT_IN_METADATA = ("run_id", "app_id", "actor_id", "role", "categories")
+
+
+def fact(record: Fields, reading: Reading) -> IncomingFact | None:
+    if "memory" not in record:
+        raise InvalidInput("it has no memory")
+    content = checks.text(values.text(record["memory"]), "the memory")
+    if not content.strip():
+        reading.skip("memories with no text")
+        return None
+    user_id = (
+        checks.optional_identifier(values.name(record.get("user_id")), "user_id") or reading.options.user_id
+    )
+    agent_id = checks.optional_identifier(values.name(record.get("agent_id")), "agent_id")
+    agent_id = agent_id or reading.options.agent_id
+    beside = values.filled({key: record.get(key) for key in _KEPT_IN_METADATA})
+    created_at = reading.time(record.get("created_at")) or reading.began
+    found = Fact(
+        id=checks.identifier(values.name(record.get("id")) or digest(user_id, agent_id, content), "id"),
+        content=content,
+        key=None,
+        user_id=user_id,
+        agent_id=agent_id,
+        metadata=json_values.clean_object(beside, "metadata")
+        | json_values.clean_object(record.get("metadata") or None, "metadata"),
+        source_thread_id=None,
+        source_message_id=None,
+        # mem0 rewrites a memory in place, so this text holds from its last update.
+        valid_from=reading.time(record.get("updated_at")) or created_at,
+        valid_to=None,
+        created_at=created_at,
+        expires_at=None,
+    )
+    return IncomingFact(found, json_values.dump_jsonb(found.metadata))

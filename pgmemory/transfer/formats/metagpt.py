@@ -1,0 +1,90 @@
+"""MetaGPT's team.json, as one thread. Only messages are read, since API keys can sit beside them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+from pgmemory.models import json_values
+from pgmemory.transfer.chats import Chat, Turn, build_chat, digest
+from pgmemory.transfer.formats import values
+from pgmemory.transfer.formats.values import Fields
+from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.spill import Tally
+
+# What `ignore_id` gives every message.
+_NO_ID = "0"
+
+
+def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
+    env = values.fields(record["env"], "env")
+    roles = env.get("roles") or {}
+    memories = [_inside(env.get("history"), "storage")]
+    for role in [roles[key] for key in roles] if isinstance(roles, Mapping) else values.items(roles, "roles"):
+        memories.append(_inside(role, "rc", "memory", "storage"))
+    turns = map(_turn, _merged(memories, reading))
+    opening = next(turns, None)
+    named = f"metagpt-{digest(opening.id, opening.content)[:16]}" if opening and opening.id else None
+    return build_chat(
+        reading,
+        line,
+        chain([opening] if opening else [], turns),
+        thread_id=reading.options.thread_id or named,
+        title=values.text(record.get("idea")),
+    )
+
+
+def _inside(value: Any, *path: str) -> Iterable[Any]:
+    for key in path:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return values.items(value, "a memory's storage")
+
+
+def _keyed(memory: Iterable[Any]) -> Iterator[tuple[str, Fields]]:
+    """Each message, under a key that its copies in other memories share, and its repeats in this one do not."""
+    seen = Tally()
+    for message in map(values.fields, memory):
+        said = [message.get(key) for key in ("id", "role", "content", "cause_by", "sent_from")]
+        key = digest(json_values.clean(said, "a message"))
+        yield f"{key}{seen.count(key)}", message
+
+
+def _merged(memories: list[Iterable[Any]], reading: Reading) -> Iterator[Fields]:
+    """Each message once, in an order that agrees with every memory's. There are no times to go by."""
+    holders, given = Tally(), Tally()
+    copies = sum(holders.count(key) > 1 for memory in memories for key, _ in _keyed(memory))
+    reading.skip("copies of a message in another role's memory", copies)
+    queues = [(entry for entry in _keyed(memory) if entry[0] not in given) for memory in memories]
+    heads = [next(queue, None) for queue in queues]
+    while waiting := [head for head in heads if head]:
+        keys = [key for key, _ in waiting]
+        # A message is due when nothing comes before it in any memory that holds it.
+        key, message = next((head for head in waiting if keys.count(head[0]) == holders[head[0]]), waiting[0])
+        given.count(key)
+        yield message
+        heads = [
+            next(q, None) if head and head[0] == key else head for q, head in zip(queues, heads, strict=True)
+        ]
+
+
+def _turn(message: Fields) -> Turn:
+    message_id, send_to = values.name(message.get("id")), message.get("send_to")
+    names = [
+        values.name(to) for to in values.items([send_to] if isinstance(send_to, str) else send_to, "send_to")
+    ]
+    structured = message.get("instruct_content")
+    if isinstance(structured, Mapping) and "class" in structured and "value" in structured:
+        structured = structured["value"]
+    # Any other role is a job title, which may well be "Agent" or "Developer".
+    role = values.name(message.get("role")) or "user"
+    return Turn(
+        values.kind(role) if values.kind(role) in ("user", "assistant", "system") else role,
+        values.text(message.get("content")),
+        id=None if message_id == _NO_ID else message_id,
+        name=values.name(message.get("sent_from")),
+        more={
+            "cause_by": values.name(message.get("cause_by")),
+            "send_to": [] if "<all>" in names else [name for name in names if name],
+            "instruct_content": structured,
+            "metadata": message.get("metadata"),
+        },
+    )

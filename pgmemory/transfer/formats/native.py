@@ -1,0 +1,246 @@
+"""pgmemory's own export, as docs/import-export.md specifies it. Every released version must stay readable."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from pgmemory.db.session import HalfVec
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks, json_values
+from pgmemory.models.message import Message, MessageFields
+from pgmemory.models.results import Fact
+from pgmemory.repositories.incoming import (
+    Cursor,
+    Entry,
+    IncomingContext,
+    IncomingFact,
+    IncomingThread,
+    Vector,
+)
+from pgmemory.search.fragments import STORAGE_PREFIX
+from pgmemory.transfer.chats import Chat
+from pgmemory.transfer.formats import values
+from pgmemory.transfer.formats.values import Fields
+from pgmemory.transfer.json_stream import Record
+from pgmemory.transfer.reading import INVALID, Reading
+from pgmemory.transfer.spill import Spool, Tally
+from pgmemory.transfer.text import Unreadable
+
+FORMAT = "pgmemory"
+VERSION = 1
+RECORD_TYPES = ("thread", "message", "fact", "context")
+
+_MAX_SEQ = 2**62
+_MESSAGE_FIELDS = MessageFields.__annotations__.keys() - {"seq", "thread_id", "tool_calls", "send_to"}
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str
+
+
+def read(
+    records: Iterator[Record], reading: Reading
+) -> Iterator[Chat | IncomingFact | IncomingContext | Language]:
+    line, header = next(records)
+    yield _language(values.fields(header), line, reading)
+    counts: Counter[str] = Counter()
+    invalid_before = reading.skipped[INVALID]
+    thread: _Thread | None = None
+    for line, value in records:
+        if thread and not (isinstance(value, Mapping) and "type" in values.fields(value)):
+            thread.spoiled = True  # the line may have been one of its messages
+        with reading.record(line):
+            record = values.fields(value)
+            counts[kind := values.kind(record.get("type"))] += 1
+            if kind == "message":
+                if thread is None:
+                    raise InvalidInput("a message must follow its thread's record")
+                thread.add(record)
+                continue
+            if kind not in (*RECORD_TYPES, "end"):
+                if not kind:
+                    raise InvalidInput("the record has no type")
+                reading.skip("records of a type that this version does not know")
+                continue
+            # Only now is the thread known to be whole.
+            if thread is not None:
+                finished, thread = thread, None
+                yield from finished.chat()
+            if kind == "thread":
+                thread = _Thread(record, line, reading)
+            elif kind == "fact":
+                yield from _fact(record, reading)
+            elif kind == "context":
+                yield _context(record)
+            else:
+                if reading.skipped[INVALID] == invalid_before:
+                    _check_counts(record, counts, line, reading)
+                if (extra := next(records, None)) is not None:
+                    raise reading.text.error(extra.line, "there is more after the end record; split the file")
+                return
+    raise reading.text.error(
+        line, "the export has no end record, so it was cut short; export or copy it again"
+    )
+
+
+def _language(header: Fields, line: int, reading: Reading) -> Language:
+    version = header.get("version")
+    if str(version) not in (str(VERSION), f"{VERSION}.0"):
+        raise reading.text.error(
+            line,
+            f"the export is in version {version!r:.20} of the format, and this pgmemory reads up to version "
+            f"{VERSION}; upgrade pgmemory",
+        )
+    options = reading.options
+    if options.user_id or options.agent_id or options.thread_id:
+        raise Unreadable(
+            f"{reading.text.name} is a pgmemory export, which names its own threads and owners; leave out "
+            "--user, --agent and --thread"
+        )
+    return Language(values.kind(header.get("language")) or "english")
+
+
+def _check_counts(end: Fields, counts: Counter[str], line: int, reading: Reading) -> None:
+    for kind in RECORD_TYPES:
+        if (expected := end.get(f"{kind}s", counts[kind])) != counts[kind]:
+            raise reading.text.error(
+                line,
+                f"the end record counts {expected!r:.20} {kind}s, but the file has {counts[kind]}; export or "
+                "copy it again, or correct the count if you edited the file",
+            )
+
+
+class _Thread:
+    def __init__(self, record: Fields, line: int, reading: Reading) -> None:
+        self.spoiled = False
+        self._line, self._reading = line, reading
+        self._id = checks.identifier(record.get("id"), "the thread's id")
+        self._entries: Spool[Entry] = Spool()
+        self._ids = Tally()
+        self._seq = 0
+        title = record.get("title")
+        self._thread = IncomingThread(
+            id=_prefixed(self._id, reading),
+            user_id=checks.optional_identifier(record.get("user_id"), "user_id"),
+            agent_id=checks.optional_identifier(record.get("agent_id"), "agent_id"),
+            title=None if title is None else checks.text(title, "title", checks.MAX_METADATA_BYTES),
+            metadata=json_values.dump_jsonb(json_values.clean_object(record.get("metadata"), "metadata")),
+            created_at=_time(record, "created_at"),
+            updated_at=_time(record, "updated_at"),
+            last_seq=checks.whole_number(record.get("last_seq"), "last_seq", _MAX_SEQ),
+            entries=self._entries,
+            size=0,
+            cursors=[
+                _cursor(values.fields(c, "a cursor")) for c in values.items(record.get("cursors"), "cursors")
+            ],
+            exact=True,
+        )
+
+    def add(self, record: Fields) -> None:
+        was_spoiled, self.spoiled = self.spoiled, True
+        if record.get("thread_id") != self._id:
+            raise InvalidInput("a message must follow its thread's record")
+        seq = checks.whole_number(record.get("seq"), "seq", _MAX_SEQ)
+        if seq <= self._seq or self._ids.count(checks.identifier(record.get("id"), "id")) > 1:
+            raise InvalidInput("a thread's messages must have ids of their own, and a rising seq")
+        self._seq = seq
+        given: dict[str, Any] = {key: record[key] for key in _MESSAGE_FIELDS if key in record}
+        given |= {
+            "seq": seq,
+            "cause_by": record.get("cause_by"),
+            "created_at": _time(record, "created_at"),
+            "send_to": list(values.items(record.get("send_to"), "send_to")),
+            "tool_calls": list(values.items(record.get("tool_calls"), "tool_calls")),
+        }
+        message = Message(record.get("content"), **given)
+        if not _expired(message.expires_at, self._reading):
+            entry = Entry.of(message, vectors=_vectors(record))
+            self._entries.append(entry, entry.size)
+        self.spoiled = was_spoiled
+
+    def chat(self) -> Iterator[Chat]:
+        if self.spoiled:
+            self._reading.skip("threads with an invalid record")
+        else:
+            last_seq = max(self._thread.last_seq, self._seq)
+            yield Chat(self._line, replace(self._thread, last_seq=last_seq, size=self._entries.size))
+
+
+def _cursor(record: Fields) -> Cursor:
+    return Cursor(
+        checks.identifier(record.get("consumer"), "consumer"),
+        checks.whole_number(record.get("seq"), "a cursor's seq", _MAX_SEQ),
+        _time(record, "updated_at"),
+    )
+
+
+def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
+    def optional(key: str) -> str | None:
+        return checks.optional_identifier(record.get(key), key)
+
+    source = optional("source_thread_id")
+    fact = Fact(
+        id=checks.identifier(record.get("id"), "the fact's id"),
+        content=checks.text(record.get("content"), "the fact's content"),
+        key=optional("key"),
+        user_id=optional("user_id"),
+        agent_id=optional("agent_id"),
+        metadata=json_values.clean_object(record.get("metadata"), "metadata"),
+        source_thread_id=source and _prefixed(source, reading),
+        source_message_id=optional("source_message_id"),
+        valid_from=_time(record, "valid_from"),
+        valid_to=checks.optional_moment(record.get("valid_to"), "valid_to"),
+        created_at=_time(record, "created_at"),
+        expires_at=checks.optional_moment(record.get("expires_at"), "expires_at"),
+    )
+    if not _expired(fact.expires_at, reading):
+        yield IncomingFact(fact, json_values.dump_jsonb(fact.metadata), _vectors(record))
+
+
+def _context(record: Fields) -> IncomingContext:
+    return IncomingContext(
+        user_id=checks.optional_identifier(record.get("user_id"), "user_id") or "",
+        name=checks.identifier(record.get("name"), "the context's name"),
+        version=checks.whole_number(record.get("version"), "version", _MAX_SEQ),
+        value=json_values.dump(record.get("value"), "the context"),
+        created_at=_time(record, "created_at"),
+    )
+
+
+def _vectors(record: Fields) -> list[Vector]:
+    vectors = []
+    for vector in map(values.fields, values.items(record.get("vectors"), "vectors")):
+        model = checks.identifier(vector.get("model"), "a vector's model")
+        chunk = checks.whole_number(vector.get("chunk"), "a vector's chunk")
+        if (numbers := vector.get("embedding")) is None:
+            vectors.append(Vector(model, 0, chunk, None))
+            continue
+        try:
+            array = np.array(numbers, dtype=np.float32)
+        except (TypeError, ValueError, OverflowError):
+            array = np.empty(0, dtype=np.float32)
+        if array.ndim != 1 or not 0 < len(array) <= 16_000 or not 0.9 < np.linalg.norm(array) < 1.1:
+            raise InvalidInput("an embedding must be a list of numbers, of unit length")
+        vectors.append(Vector(model, len(array), chunk, HalfVec.of(array)))
+    return vectors
+
+
+def _time(record: Fields, key: str) -> datetime:
+    return checks.moment(record.get(key), key)
+
+
+def _expired(expires_at: datetime | None, reading: Reading) -> bool:
+    expired = expires_at is not None and expires_at <= reading.began
+    reading.skip("messages and facts that have expired", expired)
+    return expired
+
+
+def _prefixed(thread_id: str, reading: Reading) -> str:
+    kind = STORAGE_PREFIX if thread_id.startswith(STORAGE_PREFIX) else ""
+    name = kind + reading.options.thread_prefix + thread_id.removeprefix(kind)
+    return checks.identifier(name, "the thread's id")

@@ -1,0 +1,155 @@
+"""CSV and TSV: a row a message."""
+
+import csv
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+
+from pgmemory.errors import InvalidInput
+from pgmemory.transfer.chats import Chat, Turn, build_chat
+from pgmemory.transfer.formats import values
+from pgmemory.transfer.formats.header import Header, find_header
+from pgmemory.transfer.formats.interleaved import Interleaved
+from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.text import MAX_TOKEN
+from pgmemory.transfer.times import DateOrder, order_shown, read_time
+
+_CLOCK = re.compile(r"\d\d?:\d\d")
+
+
+class Table:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._header: Header = find_header(reading)
+        self._order: DateOrder | None = reading.options.date_order
+        self._rows = Interleaved()
+
+    def chats(self) -> Iterator[Chat]:
+        """The whole file is read first: a thread's rows can be anywhere, and any date may settle the rest."""
+        reading, rows = self._reading, self._rows
+        reading.format = "csv"
+        for line, cells in self._data():
+            time = self._written_time(cells)
+            self._order = self._order or order_shown(time)
+            rows.add(line, self._cell(cells, "thread"), time, cells)
+        rows.sort(self._sorting_time)
+        for thread, line in rows.threads():
+            with reading.record(line):
+                if chat := self._chat(thread, line):
+                    yield chat
+
+    def _data(self) -> Iterator[tuple[int, list[str]]]:
+        reading, header = self._reading, self._header
+        reading.skip("lines above the header", sum(map(self._has_text, self._lines_above())))
+        # The limit is the process's, and by default far below a message's.
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_TOKEN))
+        rows = csv.reader(
+            islice(reading.text.lines(), header.line, None),
+            delimiter=header.separator,
+            skipinitialspace=True,
+            strict=True,
+            quoting=csv.QUOTE_NONE if reading.options.literal_quotes else csv.QUOTE_MINIMAL,
+        )
+        while True:
+            line = header.line + rows.line_num + 1
+            try:
+                cells = next(rows)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                raise reading.text.error(
+                    line,
+                    f"a quoted cell does not end properly ({error}); if quotes are just text in this file, "
+                    "pass --literal-quotes",
+                ) from None
+            filled = [cell.strip() for cell in cells if cell.strip()]
+            if not filled or (filled == ["```"] and len(cells) < len(header.names)):
+                continue
+            if [cell.strip(" \ufeff") for cell in cells] == header.names:
+                reading.skip("repeats of the header")
+                continue
+            if (problem := self._misshapen(cells)) and not reading.options.skip_invalid:
+                reading.refuse(line, problem)
+            yield line, cells
+
+    def _lines_above(self) -> list[str]:
+        return self._reading.text.head.split("\n")[: self._header.line - 1]
+
+    def _has_text(self, line: str) -> bool:
+        return bool(line.strip(f' "{self._header.separator}'))
+
+    def _misshapen(self, cells: list[str]) -> str | None:
+        width = len(self._header.names)
+        # Some programs leave out a row's last cells when they are empty.
+        if any(cell.strip() for cell in cells[width:]) or len(cells) < min(2, width):
+            return (
+                f"the row has {len(cells)} cell(s) and the header {width}; put quotes around a cell that holds "
+                f"{self._header.separator!r} or a line break"
+            )
+        return None
+
+    def _cell(self, cells: list[str], field: str) -> str:
+        position = self._header.columns.get(field, len(cells))
+        cell = cells[position] if position < len(cells) else ""
+        # Around one line, spaces are padding. In several, they may be a program's indentation.
+        return cell if field == "content" and "\n" in cell else cell.strip()
+
+    def _written_time(self, cells: list[str]) -> str:
+        date, time = self._cell(cells, "date"), self._cell(cells, "time")
+        return f"{date} {time}".strip() if _CLOCK.match(time) else time or date
+
+    def _sorting_time(self, line: int, written: str) -> datetime | None:
+        try:
+            return read_time(written, self._order, self._reading.options.zone)
+        except InvalidInput as error:
+            if not self._reading.options.skip_invalid:
+                raise self._reading.text.error(line, error) from None
+            return None  # its thread is refused when it is built
+
+    def _chat(self, thread: str, line: int) -> Chat | None:
+        title, owner, shared = "", "", False
+        if self._header.columns.keys() & {"title", "user"}:
+            for _, cells in self._rows.rows(thread):
+                user = self._cell(cells, "user")
+                title, owner = title or self._cell(cells, "title"), owner or user
+                shared = shared or user not in ("", owner)
+        return build_chat(
+            self._reading,
+            line,
+            (self._turn(*row) for row in self._rows.rows(thread)),
+            thread_id=thread or None,
+            title=title,
+            user_id=None if shared else owner,
+        )
+
+    def _turn(self, line: int, cells: list[str]) -> Turn:
+        header = self._header
+        try:
+            if problem := self._misshapen(cells):
+                raise InvalidInput(problem)
+            time = read_time(self._written_time(cells), self._order, self._reading.options.zone)
+        except InvalidInput as error:
+            raise InvalidInput(f"on line {line}, {error}") from None
+        role, author = self._cell(cells, "role"), self._cell(cells, "author")
+        if not role and values.known_role(author):
+            role, author = author, ""
+        used = header.columns.values()
+        others = {
+            (name if name and header.names.index(name) == i else f"column {i + 1}"): cell.strip()
+            for i, (name, cell) in enumerate(zip(header.names, cells, strict=False))
+            if i not in used and cell.strip()
+        }
+        turn = Turn(
+            values.role(role or "user"),
+            self._cell(cells, "content"),
+            id=self._cell(cells, "id") or None,
+            time=time,
+            name=author or None,
+            more={"metadata": others},
+        )
+        if user := self._cell(cells, "user"):
+            turn.more["user_id"] = user
+        if agent := self._cell(cells, "agent"):
+            turn.more["agent_id"] = agent
+        return turn

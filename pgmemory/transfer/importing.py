@@ -1,0 +1,219 @@
+"""`import_files`: from paths to a summary."""
+
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TypedDict
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pgmemory.errors import EmbeddingError, InvalidInput, Unavailable
+from pgmemory.models import checks
+from pgmemory.repositories.incoming import Outcome
+from pgmemory.repositories.maintenance import Progress
+from pgmemory.repositories.scope import Scope, logger
+from pgmemory.store import Store
+from pgmemory.transfer.formats.header import HEADINGS
+from pgmemory.transfer.loading import Loader
+from pgmemory.transfer.reading import Options, Reading
+from pgmemory.transfer.sources import Source, sources
+from pgmemory.transfer.text import Text, Unreadable, Unrecognised
+from pgmemory.transfer.times import DateOrder
+
+FilePath = str | os.PathLike[str]
+
+_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".gz")
+
+
+class Imported(TypedDict):
+    """What `import_files()` added, or in a dry run would add."""
+
+    threads: int
+    messages: int
+    facts: int
+    contexts: int
+    cursors: int
+    # Stored threads that got more messages.
+    threads_extended: int
+    # Messages, facts and context versions that were there already.
+    already_stored: int
+    # How many of each kind of thing were left out, and how each kind of clash with stored data was settled.
+    skipped: dict[str, int]
+    clashes: dict[str, int]
+    # The format of each file that was read, and the files of folders and archives that were in none.
+    files: dict[str, str]
+    other_files: list[str]
+    embedded: int
+
+
+def import_files(
+    store: Store,
+    paths: FilePath | Iterable[FilePath],
+    *,
+    user_id: str | None = None,
+    agent_id: str | None = None,
+    thread_id: str | None = None,
+    thread_prefix: str = "",
+    dry_run: bool = False,
+    skip_invalid: bool = False,
+    encoding: str | None = None,
+    date_order: DateOrder | None = None,
+    timezone: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    literal_quotes: bool = False,
+    progress: Progress | None = None,
+) -> Imported:
+    """Add the chats, facts or pgmemory exports in files, folders or ZIP archives, then run `maintain()`.
+
+    Nothing stored is replaced, and nothing is added twice. Each thread goes in whole or not at all; after an
+    error or an interruption, the same call carries on where it stopped.
+
+    user_id, agent_id: the owner of whatever names none.
+    thread_id: the thread of a conversation that has no id. thread_prefix: put before every thread's id.
+    skip_invalid: count and skip a conversation that cannot be read, instead of raising InvalidInput.
+    encoding: of files that are not UTF-8, UTF-16 or UTF-32.
+    date_order: "dmy" or "mdy", for 5/6/2024. timezone: of times with no offset; by default UTC.
+    columns: a table's heading for a field, as in {"content": "Body"}.
+    literal_quotes: in a table, quotes are just text.
+    progress: called with (step, done, total) as it goes.
+    """
+    scope = own_scope(store, "import_files()")
+    if date_order not in (None, "dmy", "mdy"):
+        raise InvalidInput(f"date_order must be 'dmy' or 'mdy', not {date_order!r:.80}")
+    if unknown := (columns or {}).keys() - HEADINGS.keys():
+        raise InvalidInput(
+            f"there is no field {min(unknown)!r} to give a column; there are {', '.join(HEADINGS)}"
+        )
+    options = Options(
+        user_id=checks.optional_identifier(user_id, "user_id"),
+        agent_id=checks.optional_identifier(agent_id, "agent_id"),
+        thread_id=checks.optional_identifier(thread_id, "thread_id"),
+        thread_prefix=checks.label(thread_prefix, "thread_prefix", 200),
+        skip_invalid=skip_invalid,
+        encoding=_encoding(encoding),
+        date_order=date_order,
+        zone=_zone(timezone),
+        columns=columns or {},
+        literal_quotes=literal_quotes,
+    )
+    run = _Run(scope, options, dry_run, progress)
+    for path in _paths(paths):
+        run.import_path(path)
+
+    embedded = 0
+    if not dry_run:
+        try:
+            embedded = store.maintain(progress=progress)["embedded"]
+        except EmbeddingError as error:
+            logger.warning("The text is stored; maintain() adds its vectors later. %s", error)
+    counts = run.total.counts
+    return Imported(
+        threads=counts["threads"],
+        messages=counts["messages"],
+        facts=counts["facts"],
+        contexts=counts["contexts"],
+        cursors=counts["cursors"],
+        threads_extended=counts["threads_extended"],
+        already_stored=counts["already_stored"],
+        skipped=dict(run.skipped),
+        clashes=dict(run.total.clashes),
+        files=run.files,
+        other_files=run.other_files,
+        embedded=embedded,
+    )
+
+
+def own_scope(store: Store, caller: str) -> Scope:
+    if not isinstance(store, Store):
+        raise InvalidInput(
+            f"{caller} takes a store from pgmemory.connect() first, not a {type(store).__name__}"
+        )
+    if store._scope.db is not store._scope.pool:
+        raise InvalidInput(
+            f"{caller} has transactions of its own, so it cannot run in using(); pass the store"
+        )
+    return store._scope
+
+
+class _Run:
+    def __init__(self, scope: Scope, options: Options, dry_run: bool, progress: Progress | None) -> None:
+        self._scope, self._options, self._dry_run, self._progress = scope, options, dry_run, progress
+        self.total = Outcome()
+        self.skipped: Counter[str] = Counter()
+        self.files: dict[str, str] = {}
+        self.other_files: list[str] = []
+
+    def import_path(self, path: str) -> None:
+        try:
+            read = [self._import(source) for source in sources(path, self.other_files.append)]
+        except Unreadable as error:
+            stored = sum(self.total.counts[kind] for kind in ("threads", "messages", "facts", "contexts"))
+            kept = ". What came before it is stored, and will not be added twice"
+            raise InvalidInput(f"{error}{kept if stored and not self._dry_run else ''}") from None
+        except sqlite3.OperationalError as error:
+            raise Unavailable(
+                f"cannot use a temporary file ({error}); set TMPDIR to a folder with room"
+            ) from None
+        if not any(read):
+            raise InvalidInput(
+                f"{path} holds no file in a format that pgmemory reads; save a spreadsheet as CSV, and unpack an "
+                "archive that is inside another"
+            )
+
+    def _import(self, source: Source) -> bool:
+        def read(size: int) -> bytes:
+            data = source.read(size)
+            if self._progress and reading and reading.format:
+                self._progress(f"Reading {source.name} (kB)", *_kilobytes(source))
+            return data
+
+        reading: Reading | None = None
+        text = Text(source.name, read, self._options.encoding)
+        reading = Reading(text, self._options, self.skipped, source.found)
+        try:
+            Loader(self._scope, reading, self.total, dry_run=self._dry_run).load()
+        except Unreadable as error:
+            # An archive's pictures and pages are no chats, but its broken conversations.json is.
+            foreign = isinstance(error, Unrecognised) or not source.name.lower().endswith(_DATA_SUFFIXES)
+            if not (source.found and foreign and reading.format is None):
+                raise
+            self.other_files.append(source.name)
+            return False
+        self.files[source.name] = reading.format or "empty"
+        if self._progress:
+            self._progress(f"Reading {source.name} (kB)", *_kilobytes(source))
+        return True
+
+
+def _kilobytes(source: Source) -> tuple[int, int | None]:
+    return -(-source.position() // 1000), source.size and -(-source.size // 1000)
+
+
+def _paths(paths: FilePath | Iterable[FilePath]) -> list[str]:
+    """Checked before any is read, so that a mistyped last one does not cost the time of the rest."""
+    given = paths if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) else [paths]
+    names = []
+    for path in given:
+        if not isinstance(path, str | os.PathLike):
+            raise InvalidInput(f"expected the path of a file or a folder, not a {type(path).__name__}")
+        names.append(name := os.fspath(path))
+        if name != "-" and not (name and Path(name).exists()):
+            raise InvalidInput(f"there is no file or folder {name!r}; check the path")
+    return names
+
+
+def _encoding(name: str | None) -> str | None:
+    try:
+        if name is not None:
+            b"text".decode(name, "replace")
+    except (LookupError, ValueError):
+        raise InvalidInput(f"there is no encoding {name!r}; some are cp1252, latin-1 and shift_jis") from None
+    return name
+
+
+def _zone(name: str | None) -> ZoneInfo | None:
+    try:
+        return None if name is None else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InvalidInput(f"there is no time zone {name!r}; name one like Europe/Lisbon") from None

@@ -1,0 +1,171 @@
+"""JSON and JSON Lines of any size, a record at a time.
+
+The standard library parses every value that fits the buffer, which is nearly all of them. A larger array or
+object is taken apart here, and comes as a Spool or a Shelf. (ijson would stream too, but it gives no line
+numbers, and stops at half an emoji, a NaN or a 65-bit integer, all of which real exports hold.)
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pgmemory.errors import InvalidInput
+from pgmemory.transfer.spill import Shelf, Spool
+from pgmemory.transfer.text import MAX_TOKEN, Text
+
+LOOKAHEAD = 256 * 1024
+
+_decode = json.JSONDecoder(parse_constant=lambda name: None).raw_decode
+_SPACE = re.compile(r"[ \t\n]*")
+# Between documents: the byte-order marks of joined files, comments, and a Markdown fence.
+_FILLER = re.compile(r"(?:[\s\ufeff]+|(?://|```).*)*+")
+_BEGINS = re.compile(r'\{\s*(?:["\'}]|$)|\[\s*(?:[\[\]{"\d]|null|$)')
+
+
+def looks_like_json(text: Text) -> bool:
+    return bool(_BEGINS.match(text.head, _end(_FILLER, text.head, 0)))
+
+
+class Record(NamedTuple):
+    """A value and the line where it begins. A line that is not JSON has an InvalidInput for its value."""
+
+    line: int
+    value: Any
+
+
+class JsonStream:
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._buffer = ""
+        self._at = 0
+        self._dropped = 0
+        self._ended = False
+        self._line, self._counted = 1, 0
+
+    def groups(self) -> Iterator[Iterator[Record]]:
+        """The items of each top-level array, and each run of other top-level values."""
+        while first := self._peek(_FILLER):
+            group = self._array_items() if first == "[" else self._documents()
+            yield group
+            for _ in group:
+                pass
+
+    def _documents(self) -> Iterator[Record]:
+        while self._peek(_FILLER) not in ("", "["):
+            line = self._line_here()
+            try:
+                value = self._value()
+            except _Malformed as error:
+                yield Record(line, InvalidInput(str(error)))
+                self._skip_to_next_document()
+            else:
+                yield Record(line, value)
+
+    def _array_items(self) -> Iterator[Record]:
+        try:
+            for _ in self._members("]"):
+                yield Record(self._line_here(), self._value())
+        except _Malformed as error:
+            raise self._text.error(error.line, error) from None
+
+    def _members(self, closer: str) -> Iterator[None]:
+        """Stops at each member of the array or object that opens here."""
+        self._at += 1
+        while self._peek() != closer:
+            yield
+            if (following := self._peek()) == ",":
+                self._at += 1
+            elif following != closer:
+                raise self._malformed(f"expecting ',' or '{closer}'", self._at)
+        self._at += 1
+
+    def _value(self) -> Any:
+        while True:
+            opener = self._peek()
+            try:
+                value, self._at = _decode(self._buffer, self._at)
+                return value
+            except json.JSONDecodeError as error:
+                cut_off = error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - 16
+                if self._ended or not cut_off:
+                    raise self._malformed(error.msg, len(self._buffer) if cut_off else error.pos) from None
+            except RecursionError:
+                raise _Malformed("it is nested too deeply; the limit is 100", self._line_here()) from None
+            except ValueError:
+                raise _Malformed("it holds a number of thousands of digits", self._line_here()) from None
+            if opener in "[{":
+                return self._large_array() if opener == "[" else self._large_object()
+            if (held := len(self._buffer) - self._at) > MAX_TOKEN:
+                raise self._text.error(
+                    self._line_here(), f"a string is longer than the limit of {MAX_TOKEN:,} characters"
+                )
+            self._fill(min(2 * held, MAX_TOKEN + 1))
+
+    def _large_array(self) -> Any:
+        items: Spool[Any] = Spool()
+        for _ in self._members("]"):
+            start = self._dropped + self._at
+            items.append(self._value(), self._dropped + self._at - start)
+        return items.plain_if_small()
+
+    def _large_object(self) -> Any:
+        members: Shelf[Any] = Shelf()
+        for _ in self._members("}"):
+            start = self._dropped + self._at
+            if not isinstance(key := self._value(), str) or self._peek() != ":":
+                raise self._malformed("expecting a name in double quotes, and ':'", self._at)
+            self._at += 1
+            members.put(key, self._value(), self._dropped + self._at - start)
+        return members.plain_if_small()
+
+    def _peek(self, skipped: re.Pattern[str] = _SPACE) -> str:
+        """Move to the next character that counts, and give it; "" at the end."""
+        while True:
+            self._fill(LOOKAHEAD)
+            start, self._at = self._at, _end(skipped, self._buffer, self._at)
+            if self._at == start:
+                return self._buffer[start : start + 1]
+
+    def _fill(self, wanted: int) -> None:
+        held = len(self._buffer) - self._at
+        if held >= wanted or self._ended:
+            return
+        self._line_here()
+        chunks = [self._buffer[self._at :]]
+        while held < wanted and not self._ended:
+            chunks.append(self._text.read())
+            held += len(chunks[-1])
+            self._ended = not chunks[-1]
+        self._dropped += self._at
+        self._buffer, self._at, self._counted = "".join(chunks), 0, 0
+
+    def _skip_to_next_document(self) -> None:
+        while (found := self._buffer.find("\n{", self._at)) < 0 and not self._ended:
+            self._at = len(self._buffer) - 1
+            self._fill(LOOKAHEAD)
+        self._at = len(self._buffer) if found < 0 else found
+
+    def _line_here(self) -> int:
+        self._line += self._buffer.count("\n", self._counted, self._at)
+        self._counted = self._at
+        return self._line
+
+    def _malformed(self, problem: str, position: int) -> "_Malformed":
+        line = self._line_here() + self._buffer.count("\n", self._at, position)
+        if position >= len(self._buffer):
+            return _Malformed("the file ends in the middle of a JSON value; it was cut short", line)
+        near = self._buffer[max(position - 20, self._at) : position + 1].strip()
+        problem = problem.removesuffix(" at").lower()
+        return _Malformed(f"this is not valid JSON ({problem}, at {near!r} on line {line})", line)
+
+
+class _Malformed(Exception):
+    def __init__(self, problem: str, line: int) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start

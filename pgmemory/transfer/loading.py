@@ -1,0 +1,62 @@
+"""Storing one file's items, many to a transaction, and never part of a thread."""
+
+from pgmemory.repositories import incoming
+from pgmemory.repositories.incoming import IncomingContext, IncomingFact, Outcome
+from pgmemory.repositories.restoring import ThreadRestorer
+from pgmemory.repositories.restoring_knowledge import ContextRestorer, restore_facts, restore_language
+from pgmemory.repositories.scope import Scope
+from pgmemory.transfer.chats import Chat
+from pgmemory.transfer.formats.detect import read
+from pgmemory.transfer.formats.native import Language
+from pgmemory.transfer.naming import Namer
+from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.text import Unreadable
+
+
+class Loader:
+    def __init__(self, scope: Scope, reading: Reading, total: Outcome, *, dry_run: bool) -> None:
+        self._scope, self._reading, self._total, self._dry_run = scope, reading, total, dry_run
+        self._threads = ThreadRestorer(scope, dry_run=dry_run)
+        self._contexts = ContextRestorer(scope, dry_run=dry_run)
+        self._namer = Namer(self._threads)
+        self._batch: list[Chat | IncomingFact | IncomingContext] = []
+
+    def load(self) -> None:
+        size = 0
+        try:
+            for item in read(self._reading):
+                if isinstance(item, Language):
+                    self._count(restore_language(self._scope, item.name, dry_run=self._dry_run))
+                    continue
+                self._batch.append(item)
+                size += item.thread.size + len(item.thread.metadata) if isinstance(item, Chat) else item.size
+                if size >= incoming.BATCH_SIZE or len(self._batch) >= incoming.BATCH_ROWS:
+                    self._store()
+                    size = 0
+        except Unreadable:
+            # So that what is stored does not depend on where a batch happened to end.
+            self._store()
+            raise
+        self._store()
+
+    def _store(self) -> None:
+        batch, self._batch = self._batch, []
+        if chats := [item for item in batch if isinstance(item, Chat)]:
+            self._namer.name(chats)
+            outcome = self._count(self._threads.restore([chat.thread for chat in chats]))
+            for chat in chats:
+                if chat.thread.id in outcome.refused:
+                    self._reading.refuse(
+                        chat.line,
+                        f"thread {chat.thread.id!r} is stored for another user than {chat.thread.user_id!r}; "
+                        "keep the file's threads apart with --thread-prefix",
+                    )
+        if facts := [item for item in batch if isinstance(item, IncomingFact)]:
+            self._count(restore_facts(self._scope, facts, dry_run=self._dry_run))
+        if contexts := [item for item in batch if isinstance(item, IncomingContext)]:
+            self._count(self._contexts.restore(contexts))
+
+    def _count(self, outcome: Outcome) -> Outcome:
+        self._total.counts += outcome.counts
+        self._total.clashes += outcome.clashes
+        return outcome

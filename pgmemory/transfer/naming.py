@@ -1,0 +1,51 @@
+"""Which thread each conversation of a file belongs in."""
+
+from collections.abc import Sequence
+
+from pgmemory.repositories.incoming import IncomingThread
+from pgmemory.repositories.restoring import ThreadRestorer
+from pgmemory.transfer.chats import Chat
+from pgmemory.transfer.spill import Spool, Tally
+
+
+class Namer:
+    """For one file. No two of its conversations share a thread: a repeat of `name` gets `name~2`.
+
+    A conversation with no id is named after its content. So if it has grown since an earlier import, its
+    thread bears the name of one of its beginnings.
+    """
+
+    def __init__(self, threads: ThreadRestorer) -> None:
+        self._threads = threads
+        self._taken = Tally()
+
+    def name(self, chats: Sequence[Chat]) -> None:
+        unsure = [(chat.thread, chat.names) for chat in chats if chat.names is not None]
+        stored = self._threads.existing(name for _, names in unsure for name in names)
+        stored |= self._threads.existing(thread.id for thread, _ in unsure if thread.id)
+        for chat in chats:
+            thread = chat.thread
+            thread.id = self._take(
+                thread.id if chat.names is None else self._choose(thread, chat.names, stored)
+            )
+
+    def _choose(self, thread: IncomingThread, names: Spool[str], stored: set[str]) -> str:
+        whole = next(reversed(names))
+        beginnings = [name for name in reversed(names) if name in stored and name != whole]
+        if thread.id and (thread.id not in stored or self._fits(thread, thread.id, if_absent=True)):
+            return thread.id
+        if beginnings and not self._threads.existing([self._next(whole)]):
+            return next((name for name in beginnings if self._fits(thread, name, if_absent=False)), whole)
+        return whole
+
+    def _fits(self, thread: IncomingThread, name: str, *, if_absent: bool) -> bool:
+        same = self._threads.is_same_conversation(self._next(name), thread)
+        return if_absent if same is None else same
+
+    def _next(self, name: str) -> str:
+        taken = self._taken.get(name, 0)
+        return self._next(f"{name}~{taken + 1}") if taken else name
+
+    def _take(self, name: str) -> str:
+        repeat = self._taken.count(name)
+        return name if repeat == 1 else self._take(f"{name}~{repeat}")

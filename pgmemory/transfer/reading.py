@@ -1,0 +1,68 @@
+"""What every format's reader is given: the options, and a way to account for what it leaves out."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+
+from pgmemory.errors import InvalidInput
+from pgmemory.repositories.scope import logger
+from pgmemory.transfer.text import Text, Unreadable
+from pgmemory.transfer.times import DateOrder, read_time
+
+INVALID = "invalid records"
+MAX_WARNINGS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """See `import_files`."""
+
+    user_id: str | None
+    agent_id: str | None
+    thread_id: str | None
+    thread_prefix: str
+    skip_invalid: bool
+    encoding: str | None
+    date_order: DateOrder | None
+    zone: tzinfo | None
+    columns: Mapping[str, str]
+    literal_quotes: bool
+
+
+@dataclass
+class Reading:
+    """One file, being read."""
+
+    text: Text
+    options: Options
+    skipped: Counter[str]
+    # It was in a folder or an archive, so a weak likeness to a format is not enough.
+    found: bool
+    format: str | None = None
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    def skip(self, what: str, count: int = 1) -> None:
+        if count:
+            self.skipped[what] += count
+
+    def time(self, value: object) -> datetime | None:
+        return read_time(value, self.options.date_order, self.options.zone)
+
+    @contextmanager
+    def record(self, line: int) -> Iterator[None]:
+        """Around the reading of one conversation or fact. An error gets its place, or is counted."""
+        try:
+            yield
+        except Unreadable:
+            raise
+        except InvalidInput as error:
+            self.refuse(line, error)
+
+    def refuse(self, line: int, problem: object) -> None:
+        if not self.options.skip_invalid:
+            raise self.text.error(line, f"{problem} (--skip-invalid imports the rest without it)") from None
+        self.skip(INVALID)
+        if self.skipped[INVALID] <= MAX_WARNINGS:
+            logger.warning("Skipped %s", self.text.error(line, problem))

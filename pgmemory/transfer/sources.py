@@ -1,0 +1,137 @@
+"""Finding the files behind a path: itself, a folder's, or an archive's."""
+
+import gzip
+import io
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NoReturn, cast
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models.checks import MIB
+from pgmemory.transfer.text import Unreadable
+
+# An archive may unpack to this much, or to this many times its own size.
+ALWAYS_UNPACKED = 100 * MIB
+MAX_RATIO = 200
+MAX_ARCHIVED_FILES = 100_000
+
+_DAMAGED = (OSError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass
+class Source:
+    """An open file. `position()` and `size` tell how far it has been read."""
+
+    name: str
+    stream: IO[bytes]
+    size: int | None
+    # It was in a folder or an archive, where files of other kinds are to be expected.
+    found: bool
+    allowance: "_Allowance | None" = None
+    packed: IO[bytes] | None = None
+    _done: int = 0
+
+    def read(self, size: int) -> bytes:
+        try:
+            data = self.stream.read(size)
+        except _DAMAGED as error:
+            raise _damaged(self.name, error) from None
+        self._done += len(data)
+        if self.allowance:
+            self.allowance.spend(len(data))
+        return data
+
+    def position(self) -> int:
+        return self.packed.tell() if self.packed and self.size else self._done
+
+
+class _Allowance:
+    def __init__(self, name: str, packed_size: int) -> None:
+        self._name = name
+        self._left = max(ALWAYS_UNPACKED, MAX_RATIO * packed_size)
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise Unreadable(
+                f"{self._name} unpacks to over {ALWAYS_UNPACKED // MIB} MiB and {MAX_RATIO} times its size, "
+                "which is the limit; if you trust it, unpack it and import what comes out"
+            )
+
+
+def sources(path: str, passed_over: Callable[[str], None]) -> Iterator[Source]:
+    """Each is open until the next is asked for. "-" is standard input."""
+    if path == "-":
+        yield from _unpacked("standard input", sys.stdin.buffer, None, found=False)
+    elif Path(path).is_dir():
+        for folder, subfolders, names in os.walk(path, onerror=_refuse):
+            subfolders[:] = sorted(name for name in subfolders if not _hidden(name))
+            for file in (Path(folder, name) for name in sorted(names) if not _hidden(name)):
+                if file.is_file():
+                    yield from _file(file, found=True)
+                else:
+                    passed_over(str(file))
+    else:
+        yield from _file(Path(path), found=False)
+
+
+def _file(path: Path, *, found: bool) -> Iterator[Source]:
+    try:
+        stream = path.open("rb")
+    except OSError as error:
+        _refuse(error)
+    with stream:
+        yield from _unpacked(str(path), stream, os.fstat(stream.fileno()).st_size or None, found=found)
+
+
+def _unpacked(name: str, stream: IO[bytes], size: int | None, *, found: bool) -> Iterator[Source]:
+    magic = cast(io.BufferedReader, stream).peek(4)[:4]
+    if magic in (b"PK\x03\x04", b"PK\x05\x06"):
+        if not stream.seekable():
+            raise InvalidInput(f"{name} is a ZIP archive, which cannot be read from a pipe; give its path")
+        yield from _archived(name, stream, _Allowance(name, size or 0))
+    elif magic.startswith(b"\x1f\x8b"):
+        with gzip.open(stream) as unpacked:
+            yield Source(name, cast(IO[bytes], unpacked), size, found, _Allowance(name, size or 0), stream)
+    else:
+        yield Source(name, stream, size, found)
+
+
+def _archived(name: str, stream: IO[bytes], allowance: _Allowance) -> Iterator[Source]:
+    try:
+        archive = zipfile.ZipFile(stream)
+    except (*_DAMAGED, ValueError, NotImplementedError) as error:
+        raise _damaged(name, error) from None
+    members = sorted(archive.infolist(), key=lambda member: member.filename)
+    if len(members) > MAX_ARCHIVED_FILES:
+        raise Unreadable(f"{name} holds more than the limit of {MAX_ARCHIVED_FILES:,} files; unpack it first")
+    allowance.spend(sum(member.file_size for member in members))
+    for member in members:
+        if member.is_dir() or any(map(_hidden, member.filename.split("/"))):
+            continue
+        inner = f"{name}/{member.filename}"
+        if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise Unreadable(f"{inner} is encrypted, or packed in an unusual way; unpack the archive first")
+        try:
+            opened = archive.open(member)
+        except (*_DAMAGED, ValueError, NotImplementedError) as error:
+            raise _damaged(inner, error) from None
+        with opened:
+            yield Source(inner, opened, member.file_size, found=True)
+
+
+def _hidden(name: str) -> bool:
+    return name == "__MACOSX" or (name.startswith(".") and name not in (".", ".."))
+
+
+def _refuse(error: OSError) -> NoReturn:
+    raise InvalidInput(f"cannot read {error.filename}: {error.strerror}; check the path") from None
+
+
+def _damaged(name: str, error: Exception) -> Unreadable:
+    return Unreadable(f"{name} is damaged or incomplete ({error}); download or copy it again")
