@@ -1,6 +1,8 @@
 """A conversation for an agent's loop, which another process can resume."""
 
+import copy
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from pgmemory.agents import turns
@@ -93,7 +95,7 @@ class AgentThread:
                 await provider.thread_created(self.id)
         if isinstance(new_messages, Message | str | Mapping):
             new_messages = [new_messages]  # a message store of the caller's own may take only lists
-        await self._message_store.add_messages(new_messages)
+        await _writing_as(providers, self._message_store).add_messages(new_messages)
 
     async def serialize(self) -> dict[str, Any]:
         """A small JSON-ready pointer to the conversation. It holds no message, URL or password."""
@@ -159,6 +161,16 @@ def _memory_providers(provider: ContextProvider | None) -> Iterator[MemoryProvid
     elif isinstance(provider, AggregateContextProvider):
         for member in provider.providers:
             yield from _memory_providers(member)
+
+
+def _writing_as(providers: list[MemoryProvider], messages: ChatMessageStore) -> ChatMessageStore:
+    """With the provider's agent. Otherwise, in a thread that agents share, all would write as the first."""
+    agent_id = next(filter(None, (provider._owner.agent_id for provider in providers)), None)
+    if agent_id is None or not isinstance(messages, ChatMessageStore) or messages.thread.agent_id is not None:
+        return messages
+    thread, signed = messages.thread.sync, copy.copy(messages)
+    signed.thread = AsyncThread(Thread(thread._scope, replace(thread._key, agent_id=agent_id)))
+    return signed
 
 
 def _pointed_at(store: AsyncStore, pointer: object) -> AsyncThread:

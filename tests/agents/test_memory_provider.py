@@ -102,6 +102,14 @@ def test_a_run_that_fails_leaves_nothing_outside_its_scope(store):
     assert not recalled(MemoryProvider(store, user_id="ana", agent_id="b"))
 
 
+def test_agents_that_share_a_thread_each_recall_their_own_turns(store):
+    providers = {name: MemoryProvider(store, user_id="ana", agent_id=name) for name in "ab"}
+    for name, provider in providers.items():
+        run(linked(store, provider).on_new_messages(f"hotel {name}"))
+    for name, provider in providers.items():
+        assert [n for n in "ab" if f"hotel {n}" in recalled(provider)] == [name]
+
+
 @pytest.mark.parametrize("other", [{"user_id": "bob"}, {"user_id": "ana", "application_id": "y"}])
 def test_anothers_thread_is_refused_and_not_read(store, other):
     run(MemoryProvider(store, user_id="ana", application_id="x").invoked("The Plaza hotel", thread_id="t"))
