@@ -53,3 +53,12 @@ $(METAGPT_BIN)/python:
 	$(METAGPT_BIN)/uv pip install --quiet --python $(METAGPT_BIN)/python --override tests/metagpt/overrides.txt \
 		metagpt==0.8.2 --editable . pytest pytest-timeout 'testcontainers[postgres]'
 	@touch $@
+
+# The peers have an environment of their own. As in: make bench ARGS="search --quick"
+bench: .venv-bench/.installed
+	.venv-bench/bin/python -m benchmarks.speed $(ARGS)
+
+.venv-bench/.installed: pyproject.toml benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet --editable . -r benchmarks/peers.txt
+	@touch $@

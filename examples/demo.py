@@ -42,7 +42,7 @@ def reviewer(folder: str) -> None:
         print("\nBy action (WriteCode):")
         for message in memory.get_by_action(WriteCode):
             print(f"  {message.content}")
-        for question in ("How does the player lose?", "Where are the best results kept?"):
+        for question in ("When does the game finish?", "Where are the best results kept?"):
             [hit] = store.similar(question, limit=1, role="assistant")
             print(f"\nBy meaning ({question})\n  {hit.message.content}  [distance {hit.distance:.2f}]")
 

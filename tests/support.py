@@ -6,11 +6,16 @@ import sys
 import textwrap
 import time
 import zlib
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote, urlencode
 
 import numpy as np
+import psycopg
+import sqlalchemy
 from psycopg.conninfo import conninfo_to_dict
+
+import pgmemory
 
 PAST = datetime.now(UTC) - timedelta(hours=1)
 
@@ -81,3 +86,36 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.02)
     return result
+
+
+@contextmanager
+def explained(url, like, **settings):
+    """A store like the given one, and a function that gives the plans of all that a call really ran."""
+    notices = []
+
+    def connect():
+        connection = psycopg.connect(url, autocommit=True)
+        connection.execute("LOAD 'auto_explain'")
+        explain = {
+            "min_duration": "0",
+            "level": "notice",
+            "analyze": "on",
+            "timing": "off",
+            "nested_statements": "on",
+        }
+        for name, value in ({f"auto_explain.log_{k}": v for k, v in explain.items()} | settings).items():
+            connection.execute("SELECT set_config(%s, %s, false)", [name, value])
+        connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+        connection.autocommit = False
+        return connection
+
+    def plan_of(call):
+        notices.clear()
+        call()
+        return "\n".join(notices)
+
+    engine = sqlalchemy.create_engine("postgresql+psycopg://", creator=connect, pool_size=1, max_overflow=0)
+    try:
+        yield pgmemory.connect(engine, namespace=like.namespace, embedder=like._scope.encoder), plan_of
+    finally:
+        engine.dispose()

@@ -137,7 +137,11 @@ class _Loan:
             # free, where a ping would cost every call a round trip.
             if _readable(connection.fileno()):
                 connection.execute("", prepare=False)
-            self.session = Session(connection, pool.vector, prepare=pool.prepare)
+            # A session that is kept keeps its cursor, which reuses its adapters when a statement repeats.
+            self._key = ("pgmemory", pool.vector, pool.prepare) if pool.target.owns_engine else None
+            self.session: Session = pooled.info.pop(self._key, None) or Session(
+                connection, pool.vector, prepare=pool.prepare
+            )
         except BaseException as error:
             lost = connection.closed and isinstance(error, psycopg.Error)
             pooled.invalidate()
@@ -159,6 +163,9 @@ class _Loan:
             else:
                 if not self._was_autocommit:
                     connection.autocommit = False
+                if self._key:
+                    self.session.forget_result()
+                    self.pooled.info[self._key] = self.session
                 self.pooled.close()
 
 

@@ -91,6 +91,11 @@ class Session:
         self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
         self._cursor.adapters.register_dumper(HalfVec, _HalfVecDumper)
 
+    def forget_result(self) -> None:
+        """Free the last result, which may be large, before the session is put by."""
+        if self._cursor.pgresult is not None:
+            self._cursor.pgresult.clear()
+
     def read(self, statement: str, params: Params, /) -> list[Row]:
         self.change(statement, params)
         return self._cursor.fetchall() if self._cursor.rownumber is not None else []

@@ -130,5 +130,6 @@ def _engine(url: Callable[[], str]) -> Engine:
         pool_size=POOL_SIZE,
         max_overflow=0,
         pool_use_lifo=True,
+        pool_reset_on_return=None,  # a loan does that itself
         use_native_hstore=False,
     )

@@ -45,7 +45,7 @@ SELECT t.last_seq, unread.* FROM (SELECT last_seq {_THREAD}) t LEFT JOIN (
     WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq > %(seq)s::bigint
       AND {fragments.live()} AND (m.send_to = '{{}}' OR %(consumer)s::text = ANY(m.send_to))
       AND m.sent_from IS DISTINCT FROM %(consumer)s::text
-    ORDER BY m.seq LIMIT %(limit)s::bigint
+    ORDER BY m.seq LIMIT (SELECT %(limit)s::bigint)
 ) unread ON true ORDER BY unread.seq"""
 _TAKE = f"UPDATE pgmemory.cursors SET lease_id = %(lease)s, lease_until = {_LEASE_END} WHERE {_CURSOR}"
 _SKIP = f"""

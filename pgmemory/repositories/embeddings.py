@@ -95,14 +95,9 @@ class EmbeddingRepository:
 
     def drop_other_models(self) -> Iterator[int]:
         """Delete, batch by batch, the vectors that the current model did not make."""
-        table = self._table
-        key = ", ".join((*table.vector_key, "model", "dimensions", "chunk"))
-        statement = f"""
-            DELETE FROM {table.vectors} WHERE namespace = %(namespace)s AND ({key}) IN (
-                SELECT {key} FROM {table.vectors}
-                WHERE namespace = %(namespace)s AND NOT (model = %(model)s AND dimensions IN (0, %(dimensions)s::int))
-                LIMIT {DELETE_BATCH} FOR UPDATE SKIP LOCKED)"""
-        return self._scope.in_batches(statement, self._params())
+        table = self._table.vectors
+        stale = "NOT (model = %(model)s AND dimensions IN (0, %(dimensions)s::int))"
+        return self._scope.in_batches(f"DELETE FROM {table}", table, stale, DELETE_BATCH, self._params())
 
     def _params(self) -> dict[str, Any]:
         encoder = self._scope.require_encoder()
@@ -117,7 +112,8 @@ class EmbeddingRepository:
         while True:
             statement = f"""
                 SELECT {table.columns}, {_EMBEDDED_TEXT} FROM {table.texts} m
-                WHERE {where} {after} AND {table.lacks_vector} ORDER BY {table.columns} LIMIT {BATCH}"""
+                WHERE {where} {after} AND {table.lacks_vector} ORDER BY {table.columns}
+                LIMIT (SELECT {BATCH})"""
             if not (batch := self._scope.db.read(statement, params)):
                 return
             yield batch

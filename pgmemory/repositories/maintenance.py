@@ -85,11 +85,7 @@ class Maintenance:
 
 
 def _sweep(scope: Scope) -> Iterator[int]:
-    for table in (MESSAGES, FACTS):
-        statement = f"""
-            DELETE FROM {table.texts} m
-            WHERE m.namespace = %(namespace)s AND ({table.columns}) IN (
-                SELECT {table.columns} FROM {table.texts} m
-                WHERE m.namespace = %(namespace)s AND m.expires_at <= statement_timestamp()
-                LIMIT {SWEEP_BATCH} FOR UPDATE SKIP LOCKED)"""
-        yield from scope.in_batches(statement, {"namespace": scope.namespace})
+    for table in (MESSAGES.texts, FACTS.texts):
+        yield from scope.in_batches(
+            f"DELETE FROM {table}", table, "expires_at <= statement_timestamp()", SWEEP_BATCH, {}
+        )

@@ -32,7 +32,8 @@ RETURNING {MESSAGE_COLUMNS}"""
 _POP = f"""
 DELETE FROM pgmemory.messages m
 WHERE {_IN_THREAD} AND m.seq = (
-    SELECT m.seq FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()} ORDER BY m.seq DESC LIMIT 1)
+    SELECT m.seq FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()}
+    ORDER BY m.seq DESC LIMIT (SELECT 1))
 RETURNING {MESSAGE_COLUMNS}"""
 
 _CLEAR = f"""
@@ -62,13 +63,15 @@ class MessageRepository:
         order = ["m.seq"] if filters.thread_id else ["m.created_at", "m.thread_id", "m.seq"]
         where, params = _after(filters, after)
         direction = "" if last is None else " DESC"
-        # A literal limit: with a parameter, the planner would plan every call afresh.
+        # A limit that the planner cannot see makes it want the first rows early, so it reads the index in
+        # order. Shown one, it sorts a whole thread wherever it expects the thread to be short.
+        page = "" if count is None else " LIMIT (SELECT %(count)s::bigint)"
+        page += " OFFSET (SELECT %(offset)s::bigint)" if offset else ""
         statement = (
             f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} "
-            f"ORDER BY {', '.join(column + direction for column in order)} "
-            f"LIMIT {'ALL' if count is None else count}{f' OFFSET {offset:d}' if offset else ''}"
+            f"ORDER BY {', '.join(column + direction for column in order)}{page}"
         )
-        found = self._scope.db.read(statement, params)
+        found = self._scope.db.read(statement, params | {"count": count, "offset": offset})
         return [rows.read_message(row) for row in (found if last is None else reversed(found))]
 
     def newest_first(self, filters: Filters, at_most: int | None) -> Iterator[Message]:

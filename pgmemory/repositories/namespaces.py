@@ -64,12 +64,7 @@ class NamespaceRepository:
 
     def restem(self) -> Iterator[int]:
         """Bring texts indexed in another language into the namespace's, batch by batch."""
-        params = {"namespace": self._scope.namespace, "language": self.language()}
-        for table in (MESSAGES, FACTS):
-            statement = f"""
-                UPDATE {table.texts} m SET language = %(language)s
-                WHERE m.namespace = %(namespace)s AND ({table.columns}) IN (
-                    SELECT {table.columns} FROM {table.texts} m
-                    WHERE m.namespace = %(namespace)s AND m.language <> %(language)s
-                    LIMIT {BATCH} FOR NO KEY UPDATE SKIP LOCKED)"""
-            yield from self._scope.in_batches(statement, params)
+        params = {"language": self.language()}
+        for table in (MESSAGES.texts, FACTS.texts):
+            change = f"UPDATE {table} SET language = %(language)s"
+            yield from self._scope.in_batches(change, table, "language <> %(language)s", BATCH, params)

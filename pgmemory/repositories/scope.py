@@ -52,8 +52,18 @@ class Scope:
                 )
         return [None] * len(texts)
 
-    def in_batches(self, statement: str, params: Params) -> Iterator[int]:
-        """Run a statement that changes a batch of rows, committing each time, until it finds none."""
+    def in_batches(self, change: str, table: str, where: str, size: int, params: Params) -> Iterator[int]:
+        """Apply `change` (a DELETE FROM, or an UPDATE with its SET) to the namespace's rows that pass `where`.
+
+        It commits each batch, yields its size, and skips rows that are locked, so it waits for no writer.
+        """
+        # By physical address, and in a collation that no index has, so that it is never planned as a join:
+        # where the planner expects few rows, that takes time quadratic in their real number.
+        statement = f"""
+            {change} WHERE namespace = %(namespace)s COLLATE "POSIX" AND ctid = ANY(ARRAY(
+                SELECT ctid FROM {table} WHERE namespace = %(namespace)s AND {where}
+                LIMIT {size} FOR UPDATE SKIP LOCKED))"""
+        params = {**params, "namespace": self.namespace}
         while changed := self.db.transaction(
             lambda session: session.change(statement, params), idempotent=True
         ):

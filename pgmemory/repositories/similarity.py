@@ -20,6 +20,8 @@ from pgmemory.search.nearest import Question, VectorSpace
 
 # From this many vectors, maintain() gives a namespace an index.
 INDEX_THRESHOLD = 4000
+# Up to this many, reading every message's filter columns costs less than a long walk of the index.
+MIDDLING = 20_000
 EF_SEARCH = 100
 # A query far from everything finds no slope in the graph to follow, and needs a much wider search.
 FAR_DISTANCE = 0.6
@@ -149,7 +151,8 @@ def _plan(
     one_thread = filters.thread_id is not None
     only_thread = one_thread and len(filters.given) == 1
 
-    if filters.indexed and (use_index or not only_thread):
+    worth_reading = use_index and bool(filters.given) and indexed_rows <= MIDDLING
+    if worth_reading or (filters.indexed and (use_index or not only_thread)):
         yield nearest.scoped(question, small), None
     if use_index:
         # More than asked for: the index gives them only roughly in order, more so when it has to go on.

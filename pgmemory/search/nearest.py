@@ -84,10 +84,17 @@ scope AS MATERIALIZED (
 @lru_cache(maxsize=512)
 def scanned(question: Question, one_thread: bool, wanted: int, budget: int) -> str:
     """Measure every vector on the narrow table, then look up the nearest until `wanted` pass the filters."""
+    # The subqueries hide the values, so that one plan serves every namespace and planning is paid only once.
+    # The planner takes a range with unknown ends to be narrow, so that plan reads by the primary key.
+    if one_thread:
+        scope = "namespace = (SELECT %(namespace)s::text) AND thread_id = (SELECT %(thread_id)s::text)"
+    else:
+        scope = "namespace BETWEEN (SELECT %(namespace)s::text) AND (SELECT %(namespace)s::text)"
     steps = f"""
 ranked AS MATERIALIZED (
     SELECT thread_id, seq, {_distance(question)} AS distance FROM pgmemory.embeddings
-    WHERE {_in_space(question)} {"AND thread_id = %(thread_id)s" if one_thread else ""}
+    WHERE {scope} AND model = (SELECT %(model)s::text) AND dimensions = {question.dimensions}
+      {"AND chunk = 0" if question.whole else ""}
     ORDER BY distance, thread_id, seq LIMIT {budget}
 ), {_passing(question, wanted)}"""
     ran_out = f"(SELECT count(*) < {budget} OR max(distance) > %(max_distance)s FROM ranked)"

@@ -1,0 +1,83 @@
+import pytest
+
+from pgmemory import InvalidInput, LongTermMemory, MemoryStorage, Message, UserRequirement, tables
+from pgmemory.search import bm25
+from tests.support import PAST, contents
+
+
+def fill(store, user):
+    thread = store.thread(f"{user}-thread", user_id=user)
+    thread.set(title=f"{user} title", metadata={"of": user})
+    thread.add_many([f"{user} says {i}" for i in range(147)] + [Message(f"{user} said", expires_at=PAST)])
+    with thread.consume("reader"):
+        pass
+    for city in ("Paris", "Lisbon"):
+        store.facts.remember(f"{user} lives in {city}", user_id=user, key="home")
+    store.contexts.save("plan", {"for": user}, user_id=user)
+
+
+def rows_with(db, namespace, word):
+    """How many rows of each table hold the word, in any column."""
+    query = "SELECT count(*) FROM {} t WHERE namespace = %s AND strpos(t::text, %s) > 0"
+    counts = {
+        name: db.execute(query.format(name), [namespace, word]).fetchone()[0]
+        for name in tables.metadata.tables
+    }
+    return {name.removeprefix("pgmemory."): count for name, count in counts.items() if count}
+
+
+def test_a_user_is_left_in_no_table_and_the_other_is_whole(store, db, namespace, monkeypatch):
+    monkeypatch.setattr(bm25, "SCORED_ROWS", 100)
+    fill(store, "zorro")
+    fill(store, "quixot")
+    store.maintain()
+    store.thread("zorro-thread").add("zorro said", expires_at=PAST)
+    other = rows_with(db, namespace, "quixot")
+    assert rows_with(db, namespace, "zorro").keys() == other.keys() >= {"word_stats", "embeddings", "cursors"}
+
+    assert store.erase(user_id="zorro") == {"threads": 1, "messages": 148, "facts": 2, "contexts": 1}
+    assert rows_with(db, namespace, "zorro") == {}
+    assert rows_with(db, namespace, "")["fact_embeddings"] == 2
+    store.maintain()
+    assert rows_with(db, namespace, "quixot") == other
+
+
+def test_what_a_user_said_elsewhere_goes_too_and_so_do_its_copies(store, db, namespace):
+    memory = LongTermMemory(store.thread("shared", user_id="bo"))
+    memory.recover_memory("pm", watch=[UserRequirement])
+    memory.add_batch([Message("zorro speaks", user_id="zorro"), Message("bo speaks")])
+    storage, unowned = MemoryStorage(store=store), Message("zorro again")
+    storage.recover_memory("other")
+    storage.add(unowned)
+    store.thread("own", user_id="zorro").add(unowned)
+
+    store.erase(user_id="zorro")
+    assert rows_with(db, namespace, "zorro") == {}
+    assert contents(memory.get()) == contents(storage.recover_memory("pm")) == ["bo speaks"]
+
+
+def test_what_others_said_in_their_thread_stays(store, db, namespace):
+    thread = store.thread("room", user_id="zorro")
+    thread.set(title="zorro's room")
+    thread.add_many(["zorro speaks", Message("bo speaks", user_id="bo")])
+    store.erase(user_id="zorro")
+    assert (contents(store.messages()), rows_with(db, namespace, "zorro")) == (["bo speaks"], {})
+
+
+def test_a_namespace_is_erased_alone(store, db, namespace):
+    other = store.with_namespace(f"{namespace}-other")
+    for each in (store.with_namespace(namespace, language="german"), other):
+        fill(each, "ana")
+    before = rows_with(db, other.namespace, "")
+    store.erase(whole_namespace=True)
+    assert (rows_with(db, namespace, ""), rows_with(db, other.namespace, "")) == ({}, before)
+
+
+@pytest.mark.parametrize(
+    "scope", [{}, {"user_id": None}, {"user_id": ""}, {"user_id": "a", "whole_namespace": True}]
+)
+def test_an_empty_scope_is_refused(store, thread, scope):
+    thread.add("x")
+    with pytest.raises(InvalidInput):
+        store.erase(**scope)
+    assert store.count() == 1

@@ -1,0 +1,59 @@
+"""The cost of an operation must not grow with its thread. Rows are counted; nothing is timed."""
+
+import re
+
+import psycopg
+import pytest
+
+import pgmemory
+from tests.support import TableEmbedder, explained
+
+SIZE = 5000
+
+
+def rows_read(plan):
+    returned = re.findall(r"Scan .*?actual rows=([\d.]+) loops=(\d+)", plan)
+    dropped = re.findall(r"Rows Removed by [\w ]+: (\d+)", plan)
+    return sum(float(rows) * int(loops) for rows, loops in returned) + sum(map(int, dropped))
+
+
+@pytest.mark.parametrize("statistics", ["none", "from when it was tiny", "of other tenants", "current"])
+def test_reads_and_writes_touch_only_their_own_rows(empty_url, statistics):
+    with (
+        pgmemory.connect(empty_url, embedder=TableEmbedder({"": [1, 0]})) as opened,
+        psycopg.connect(empty_url, autocommit=True) as admin,
+        explained(empty_url, opened) as (store, plan_of),
+    ):
+        admin.execute("ALTER TABLE pgmemory.messages SET (autovacuum_enabled = false)")
+        if statistics != "none":
+            for number in range(100 if statistics == "of other tenants" else 1):
+                opened.with_namespace(f"other {number}").thread(f"t{number}").add_many(["x"] * 10)
+            admin.execute("ANALYZE")
+        thread = store.thread("long", user_id="ana")
+        # Often enough that every statement, and every foreign-key check, has its plan fixed while small.
+        for _ in range(12):
+            thread.get(thread.add("early").id)
+            thread.add_many(["early", "early"])
+            thread.messages(last=5)
+            thread.remove(thread.pop().id)
+        opened.thread("long").add_many(["x"] * SIZE)
+        if statistics == "current":
+            admin.execute("ANALYZE")
+
+        message = thread.messages(last=1)[0]
+        # A plain read keeps the plan of a tiny table until autovacuum next analyses it.
+        stale = statistics == "from when it was tiny"
+        for operation in (
+            *([] if stale else [lambda: thread.get(message.id)]),
+            lambda: thread.messages(last=5),
+            lambda: thread.messages(after=SIZE // 2, limit=5),
+            lambda: store.messages(last=5),
+            lambda: thread.window(last=5),
+            lambda: thread.add("x"),
+            lambda: thread.add_many([message, "x", "y"]),
+            lambda: thread.update(message.id, content="y"),
+            lambda: thread.remove(message.id),
+            thread.pop,
+        ):
+            plan = plan_of(operation)
+            assert 0 < rows_read(plan) < 100, plan

@@ -1,0 +1,112 @@
+"""Search in a namespace that is large enough for an index of its own."""
+
+import numpy as np
+import psycopg
+import pytest
+
+import pgmemory
+from pgmemory import Message
+from pgmemory.search.nearest import VectorSpace
+from tests.support import TableEmbedder, contents, explained
+
+ROWS, WIDTH = 10_000, 24
+NEAR, FAR = np.eye(WIDTH)[0], -np.eye(WIDTH)[0]
+
+
+@pytest.fixture(scope="module")
+def vectors():
+    random = np.random.default_rng(1)
+    near = NEAR + 0.25 * random.standard_normal((ROWS + 300, WIDTH))
+    far = FAR + 0.25 * random.standard_normal((20, WIDTH))
+    return {f"a{i}": row for i, row in enumerate(near)} | {f"b{i}": row for i, row in enumerate(far)}
+
+
+@pytest.fixture(scope="module")
+def large(url, vectors):
+    """10,000 near rows of user a and 20 far ones of b, indexed; then 300 more. The name needs quoting."""
+
+    def rows(numbers):
+        return [
+            Message(
+                f"a{i}", id=f"a{i}", role="user" if i % 2 else "assistant", metadata={"tenth": i % 10, "n": i}
+            )
+            for i in numbers
+        ]
+
+    name = f"it's 100% \\ {{large}} {np.random.default_rng().integers(2**60)}"
+    with pgmemory.connect(url, namespace=name, embedder=TableEmbedder(vectors, "a 'model' %s")) as store:
+        store.thread("a", user_id="a").add_many(rows(range(ROWS)))
+        store.thread("b", user_id="b").add_many([f"b{i}" for i in range(20)])
+        assert store.maintain()["indexes_built"] == 1
+        store.thread("a").add_many(rows(range(ROWS, ROWS + 300)))
+        yield store
+        store.erase(whole_namespace=True)
+        assert store.maintain()["indexes_dropped"] == 1
+
+
+def queries(count):
+    return NEAR + 0.25 * np.random.default_rng(2).standard_normal((count, WIDTH))
+
+
+@pytest.mark.parametrize(
+    ("filters", "passes"),
+    [
+        ({}, lambda i: True),
+        ({"user_id": "a"}, lambda i: True),
+        ({"thread_id": "a"}, lambda i: True),
+        ({"role": "user"}, lambda i: i % 2),
+        ({"metadata": {"tenth": 3}}, lambda i: i % 10 == 3),
+        ({"metadata": {"n": {"$lt": 15}}}, lambda i: i < 15),
+    ],
+    ids=lambda value: str(value) if isinstance(value, dict) else "",
+)
+def test_it_finds_the_true_nearest(large, vectors, filters, passes):
+    names = [f"a{i}" for i in range(ROWS + 300) if passes(i)]
+    matrix = np.array([vectors[name] / np.linalg.norm(vectors[name]) for name in names])
+    found = 0
+    for query in queries(30):
+        hits = contents(large.similar(query, **filters))
+        assert len(hits) == 10
+        found += len(set(hits) & {names[i] for i in np.argsort(-matrix @ query)[:10]})
+    assert found >= 0.99 * 300
+
+
+def test_a_few_far_rows_are_found_behind_many_near_ones(large):
+    for filters in ({"user_id": "b"}, {"contains": "b"}, {"thread_id": "b"}):
+        assert len(large.similar(NEAR, **filters)) == 10
+        assert len(large.similar(NEAR, limit=100, **filters)) == 20
+
+
+@pytest.mark.parametrize("limit", [100, 450, 2000])
+def test_a_large_limit_is_filled(large, limit):
+    assert len(large.similar(NEAR, limit=limit)) == limit
+
+
+def test_a_threshold_gives_what_an_exact_search_gives(large):
+    cut = large.similar(NEAR, exact=True)[4].distance
+    assert large.similar(NEAR, max_distance=cut) == large.similar(NEAR, max_distance=cut, exact=True)
+
+
+def test_the_nearest_rows_just_deleted_leave_it_full(large, url):
+    with psycopg.connect(url) as connection:
+        inside = large.using(connection)
+        nearest = large.similar(NEAR, limit=130, exact=True)
+        for hit in nearest[:120]:
+            inside.thread("a").remove(hit.message.id)
+        assert contents(inside.similar(NEAR)) == contents(nearest[120:])
+        connection.rollback()
+
+
+@pytest.mark.parametrize("plans", ["force_custom_plan", "force_generic_plan"])
+@pytest.mark.parametrize("filters", [{}, {"role": "user"}], ids=str)
+def test_the_index_is_used_also_once_the_statement_is_prepared(large, url, plans, filters):
+    index = VectorSpace(large.namespace, "a 'model' %s", WIDTH).index_name
+    with explained(url, large, plan_cache_mode=plans) as (store, plan_of):
+        for query in queries(12):
+            plan = plan_of(lambda: store.similar(query, **filters))  # noqa: B023
+            assert f"Index Scan using {index}" in plan
+        assert store.sql("SELECT count(*) FROM pg_prepared_statements WHERE statement LIKE '%ef_search%'")[0][
+            "count"
+        ]
+        assert index not in plan_of(lambda: store.similar(NEAR, exact=True))
+        assert index not in plan_of(lambda: store.similar(NEAR, user_id="b"))
