@@ -51,7 +51,7 @@ $(METAGPT_BIN)/python:
 .venv-metagpt/.installed: pyproject.toml tests/metagpt/overrides.txt | $(METAGPT_BIN)/python
 	$(METAGPT_BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	$(METAGPT_BIN)/uv pip install --quiet --python $(METAGPT_BIN)/python --override tests/metagpt/overrides.txt \
-		metagpt==0.8.2 --editable . pytest pytest-timeout 'testcontainers[postgres]'
+		metagpt==0.8.2 --editable . hypothesis pytest pytest-timeout 'testcontainers[postgres]'
 	@touch $@
 
 # The peers have an environment of their own. As in: make bench ARGS="search --quick"
