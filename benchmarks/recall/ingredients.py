@@ -10,14 +10,15 @@ from pgmemory import Hit, SearchWeights, Store
 NO_NEIGHBOURS = {"next": 0, "answer": 0, "previous": 0, "two_away": 0}
 PLAIN = {**NO_NEIGHBOURS, "thread": 0, "sender": 1, "date": 1, "when": 1, "question": 1}
 VARIANTS: dict[str, dict[str, int]] = {
+    "Vectors alone, senders' names left out of the query": {**PLAIN, "keyword": 0},
     "BM25 alone": {**PLAIN, "vector": 0},
     "Vectors and BM25, nothing else": PLAIN,
     "Without vectors (as with `embedder=None`)": {"vector": 0},
     "Without BM25": {"keyword": 0},
     "Without neighbouring turns": NO_NEIGHBOURS,
     "Without the thread's best": {"thread": 0},
-    "Without senders": {"sender": 1},
-    "Without dates": {"date": 1},
+    "Without the sender boost": {"sender": 1},
+    "Without the date boost": {"date": 1},
     'Without the "when" boost': {"when": 1},
     "Without the question discount": {"question": 1},
 }

@@ -28,7 +28,7 @@ class Conversation:
 
 
 def read(path: Path) -> list[Conversation]:
-    """A thread for each sitting and a message for each turn: its text, speaker and time, and no image caption."""
+    """A thread for each sitting, a message for each turn: text, speaker and time, but no image caption."""
     return [_conversation(sample) for sample in json.loads(path.read_text(encoding="utf-8"))]
 
 

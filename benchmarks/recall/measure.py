@@ -37,7 +37,7 @@ class RememberingEmbedder:
 
     def _saved(self, text: str) -> bytes | None:
         row = self._cache.execute("SELECT vector FROM vectors WHERE key = ?", (self._key(text),)).fetchone()
-        return row and row[0]
+        return bytes(row[0]) if row else None
 
     def _key(self, text: str) -> bytes:
         return hashlib.sha256(f"{self.name}\0{text}".encode()).digest()

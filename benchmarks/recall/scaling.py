@@ -17,7 +17,7 @@ def run(store: Store, conversations: list[Conversation]) -> None:
     questions = [question for conversation in conversations for question in conversation.questions]
     stores = {size: store.with_namespace(f"{size} messages") for size in SIZES}
     for size, scoped in stores.items():
-        load(scoped, _padded(conversations, size))
+        load(scoped, padded(conversations, size))
 
     # Before maintain(), there are no word statistics and no vector index: every row is scored.
     every_row = _ask(stores, questions)
@@ -40,7 +40,7 @@ def run(store: Store, conversations: list[Conversation]) -> None:
     print(f"\nThe larger namespace costs {large / small:.2f} times the p50 of the smaller.")
 
 
-def _padded(conversations: list[Conversation], size: int) -> dict[str, list[Message]]:
+def padded(conversations: list[Conversation], size: int) -> dict[str, list[Message]]:
     """Every real thread, then copies of their senders and times with made-up text, up to `size` messages."""
     threads = {name: messages for each in conversations for name, messages in each.threads.items()}
     real = list(threads.values())

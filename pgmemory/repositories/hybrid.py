@@ -73,7 +73,7 @@ class HybridRepository:
         db, size = self._scope.db, max(limit, hybrid.CANDIDATES)
         statement = hybrid.survey(filters.where if filters.indexed else None)
         survey = _Survey(*db.read(statement, filters.params | {"query": query})[0])
-        named, unnamed = ([], query) if weights.sender == 1 else self._senders(query, survey)
+        named, unnamed = self._senders(query, survey)
         periods = [] if weights.date == 1 else named_periods(query, datetime.now(UTC))
         vector = self._embed(unnamed) if weights.vector or max_distance is not None else None
 

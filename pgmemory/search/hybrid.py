@@ -101,8 +101,7 @@ WITH matches AS MATERIALIZED (
                 WHEN m.sent_from = ANY(%(later_senders)s::text[]) THEN (1 + %(w_sender)s) / 2 ELSE 1 END
            * CASE WHEN %(asks_when)s AND ts_match_vq(m.lexemes, '{" | ".join(_TIME_WORDS.split())}')
                   THEN %(w_when)s ELSE 1 END
-           * CASE WHEN {_SHORT} AND right(rtrim(m.content, E' \\r\\n'), 1) IN ('?', '？', '؟')
-                  THEN %(w_question)s ELSE 1 END
+           * CASE WHEN {_MERE_QUESTION} THEN %(w_question)s ELSE 1 END
            * {_DATE_BOOST if dated else "1"} AS boost
     FROM parts, {fragments.message_at("parts")}
     WHERE {where}
@@ -123,8 +122,10 @@ WHERE {where}
 ORDER BY best.score DESC, best.created_at DESC, best.thread_id, best.seq DESC"""
 
 
-# A long text is no mere question, and measuring it does not fetch it from TOAST.
-_SHORT = "octet_length(m.content) < 2000"
+# Lengths are in bytes, which are known without fetching a long text from TOAST.
+_ASKS = """octet_length(m.content) < 2000 AND m.content COLLATE "C" ~ '[?]([^0-9A-Za-z]|$)|[？؟]'"""
+# A longer message that ends in a question mostly tells something first.
+_MERE_QUESTION = r"octet_length(m.content) < 150 AND right(rtrim(m.content, E' \r\n'), 1) IN ('?', '？', '؟')"
 
 _PERIODS = "unnest(%(period_starts)s::timestamptz[], %(period_ends)s::timestamptz[]) AS period (starts, ends)"
 
@@ -154,7 +155,7 @@ def _turns(comparison: str, direction: str, count: int) -> str:
     """The live messages on one side of `hit`, nearest first. By order, because seq has gaps."""
     return f"""
         SELECT array_agg(seq) AS seqs, bool_or(asks) AS asks FROM (
-            SELECT m.seq, m.seq = hit.seq AND {_SHORT} AND m.content COLLATE "C" ~ '[?](\\W|$)|[？؟]' AS asks
+            SELECT m.seq, m.seq = hit.seq AND {_ASKS} AS asks
             FROM pgmemory.messages m
             WHERE m.namespace = %(namespace)s AND m.thread_id = hit.thread_id AND m.seq {comparison} hit.seq
               AND {fragments.live()}
@@ -168,7 +169,8 @@ def _in_short_periods(where: str, size: int) -> str:
         SELECT *, count(*) OVER () AS crowd FROM (
             SELECT said.* FROM {_PERIODS}, LATERAL (
                 SELECT m.thread_id, m.seq FROM pgmemory.messages m
-                WHERE {where} AND m.created_at >= period.starts AND m.created_at < period.ends OFFSET 0
+                WHERE {where} AND {fragments.conversation()}  -- Lets one thread use the index on time too.
+                  AND m.created_at >= period.starts AND m.created_at < period.ends OFFSET 0
             ) said LIMIT {size + 1}
         ) sample
     ) dated WHERE crowd <= {size}"""

@@ -39,7 +39,7 @@ class SearchWeights:
     when: float = 1.5
     """The query asks when, and the message has a word such as "yesterday" or "June" (English only)."""
     question: float = 0.8
-    """The message ends in a question, so it more likely asks for a fact than holds it."""
+    """The message is short and ends in a question: it more likely asks for a fact than holds it."""
 
     rerank: float = 0.6
     """A reranker's share, from 0 to 1, of the blended score."""

@@ -67,7 +67,7 @@ BEGIN
         FROM searched AS m,
              unnest(ts_delete(m.lexemes, tsvector_to_array(ts_delete(m.lexemes, terms)))) AS term
         WHERE m.lexemes @@ any_term
-    ), best AS (
+    ), best AS MATERIALIZED (
         SELECT o.thread_id, o.seq,
                sum(ln(1 + (greatest(t.messages - o.holders, 0) + 0.5) / (o.holders + 0.5))
                    * o.times * 2.2 / (o.times + 1.2 * (0.7 + 0.3 * o.length / greatest(t.average_length, 1))))::real AS bm25
@@ -78,8 +78,11 @@ BEGIN
     )
     SELECT m.thread_id, m.seq, m.id, m.role, m.sent_from, m.user_id, m.agent_id, m.content, m.created_at,
            best.bm25::float8
-    FROM best
-    JOIN pgmemory.messages AS m ON m.namespace = tenant AND m.thread_id = best.thread_id AND m.seq = best.seq
+    FROM best, LATERAL (
+        -- OFFSET 0 keeps this a lookup by key, however wrong the planner's estimates are.
+        SELECT * FROM pgmemory.messages
+        WHERE namespace = tenant AND thread_id = best.thread_id AND seq = best.seq OFFSET 0
+    ) AS m
     ORDER BY best.bm25 DESC, m.created_at DESC, m.thread_id, m.seq DESC;
 END
 $function$;
