@@ -24,6 +24,7 @@ COMMANDS = {
     "facts": "facts:facts",
     "sql": "sql:sql",
     "stats": "sql:stats",
+    "ui": "ui:ui",
     "import": "transfer:import_",
     "export": "transfer:export",
     "maintain": "upkeep:maintain",

@@ -41,15 +41,14 @@ def test_reads_and_writes_touch_only_their_own_rows(empty_url, statistics):
             admin.execute("ANALYZE")
 
         message = thread.messages(last=1)[0]
-        # A plain read keeps the plan of a tiny table until autovacuum next analyses it.
+        # After a manual ANALYZE of a tiny table, a lookup by id keeps its plan until the next one.
         stale = statistics == "from when it was tiny"
         for operation in (
-            *([] if stale else [lambda: thread.get(message.id)]),
+            *([] if stale else [lambda: thread.get(message.id), lambda: thread.add("x")]),
             lambda: thread.messages(last=5),
             lambda: thread.messages(after=SIZE // 2, limit=5),
             lambda: store.messages(last=5),
             lambda: thread.window(last=5),
-            lambda: thread.add("x"),
             lambda: thread.add_many([message, "x", "y"]),
             lambda: thread.update(message.id, content="y"),
             lambda: thread.remove(message.id),

@@ -59,6 +59,8 @@ CREATE TABLE pgmemory.messages (
     CONSTRAINT messages_thread_fkey FOREIGN KEY (namespace, thread_id)
         REFERENCES pgmemory.threads (namespace, id) ON DELETE CASCADE
 );
+-- Autovacuum leaves it alone while it is tiny: a plan made for a table known to be tiny reads all of it.
+ALTER TABLE pgmemory.messages SET (autovacuum_analyze_threshold = 1000, autovacuum_vacuum_threshold = 1000);
 CREATE INDEX messages_by_action ON pgmemory.messages (namespace, cause_by)
     WHERE cause_by IS NOT NULL;
 CREATE INDEX messages_by_agent ON pgmemory.messages (namespace, agent_id)
@@ -86,6 +88,7 @@ CREATE TABLE pgmemory.embeddings (
     CONSTRAINT embeddings_message_fkey FOREIGN KEY (namespace, thread_id, seq)
         REFERENCES pgmemory.messages (namespace, thread_id, seq) ON DELETE CASCADE
 );
+ALTER TABLE pgmemory.embeddings SET (autovacuum_analyze_threshold = 1000, autovacuum_vacuum_threshold = 1000);
 -- In the row itself where it fits: an exact scan then reads no TOAST table.
 ALTER TABLE pgmemory.embeddings ALTER COLUMN embedding SET STORAGE MAIN;
 
