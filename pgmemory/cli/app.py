@@ -30,6 +30,7 @@ COMMANDS = {
     "maintain": "upkeep:maintain",
     "erase": "upkeep:erase",
     "migrate": "upkeep:migrate",
+    "distribute": "upkeep:distribute",
     "server": "server:server",
     "psql": "server:psql",
     "mcp": "mcp:mcp",

@@ -1,4 +1,4 @@
-"""Looking after a store: maintain, erase and migrate."""
+"""Looking after a store: maintain, erase, migrate and distribute."""
 
 import sys
 import time
@@ -10,6 +10,7 @@ from pgmemory.cli.options import chosen, json_option, open_store, store_options
 from pgmemory.cli.output import note, print_json, progress_bars
 from pgmemory.db.opening import inspect, open_pool
 from pgmemory.errors import Conflict, EmbeddingError, Unavailable
+from pgmemory.repositories import sharding
 from pgmemory.schema.migrate import upgrade_sql
 
 
@@ -72,6 +73,14 @@ def migrate(sql: bool) -> None:
         print(f"The schema is up to date, at revision {inspect(pool).revision}.")
     finally:
         pool.close()
+
+
+@click.command()
+@store_options
+def distribute() -> None:
+    """Shard the tables by namespace across a Citus cluster, with the data that they hold."""
+    done = sharding.distribute(open_store(vectors=False)._scope.pool)
+    print(f"Distributed {len(done)} tables by namespace." if done else "The tables are already distributed.")
 
 
 def _print_counts(counts: Mapping[str, object], as_json: bool) -> None:

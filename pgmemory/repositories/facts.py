@@ -6,15 +6,16 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any, Unpack
 
 from pgmemory.db.session import HalfVec, Row, Session
-from pgmemory.errors import EmbeddingError, InvalidInput
+from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, new_id
 from pgmemory.models.results import Fact
 from pgmemory.repositories import rows
 from pgmemory.repositories.embeddings import FACTS, EmbeddingRepository
-from pgmemory.repositories.scope import Scope, logger
+from pgmemory.repositories.scope import Scope
 from pgmemory.search import fragments
 from pgmemory.search.fact_search import FACT_COLUMNS, FactFilters, fact_filters, ranked_facts
+from pgmemory.search.hybrid import MAX_QUERY_CHARACTERS
 
 Moment = datetime | date | str
 
@@ -107,24 +108,10 @@ class Facts:
 
         With `max_distance`, a fact must be that near in meaning or share a word with the query.
         """
-        scope = self._scope
-        where, params = fact_filters(scope.namespace, filters, as_of=as_of)
+        where, params = fact_filters(self._scope.namespace, filters, as_of=as_of)
+        limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
         max_distance = checks.optional_distance(max_distance, "max_distance")
-        query = checks.text(query, "query")
-        vector = None
-        try:
-            vector = scope.encoder.encode_query(query) if scope.encoder else None
-        except EmbeddingError as error:
-            logger.warning("Searching facts by words alone. %s", error)
-        params |= {
-            "query": query,
-            "limit": checks.whole_number(limit, "limit", checks.MAX_HITS),
-            "max_distance": 2.0 if max_distance is None else max_distance,
-            "model": scope.encoder and scope.encoder.name,
-            "dimensions": None if vector is None else len(vector),
-            "vector": None if vector is None else HalfVec.of(vector),
-        }
-        return [read_fact(row) for row in scope.db.read(ranked_facts(scope.db.vector, where), params)]
+        return search_facts(self._scope, where, params, checks.text(query, "query"), limit, max_distance)
 
     def forget(self, fact_id: str) -> bool:
         """Delete a fact for good. What it superseded stays superseded."""
@@ -137,6 +124,26 @@ class Facts:
         statement = f"""
             SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} ORDER BY f.valid_from, f.created_at, f.id"""
         return [read_fact(row) for row in self._scope.db.read(statement, params)]
+
+
+def search_facts(
+    scope: Scope, where: str, params: dict[str, Any], query: str, limit: int, max_distance: float | None
+) -> list[Fact]:
+    """The best of the facts `f` that pass `where`."""
+    # Many owners have no facts, and embedding the query costs more than asking.
+    if not scope.db.read(f"SELECT 1 FROM pgmemory.facts f WHERE {where} LIMIT 1", params):
+        return []
+    query = query[-MAX_QUERY_CHARACTERS:]
+    vector = scope.vector_for_search(query)
+    params = params | {
+        "query": query,
+        "limit": limit,
+        "max_distance": 2.0 if max_distance is None else max_distance,
+        "model": scope.encoder and scope.encoder.name,
+        "dimensions": None if vector is None else len(vector),
+        "vector": None if vector is None else HalfVec.of(vector),
+    }
+    return [read_fact(row) for row in scope.db.read(ranked_facts(scope.db.vector, where), params)]
 
 
 def _place(session: Session, params: dict[str, Any], lifetime: timedelta | None) -> tuple[Fact, bool]:

@@ -52,6 +52,14 @@ class Scope:
                 )
         return [None] * len(texts)
 
+    def vector_for_search(self, query: str) -> Floats | None:
+        """The query's vector, or None where there is no model or it fails: the search goes on by words."""
+        try:
+            return self.encoder.encode_query(query) if self.encoder else None
+        except EmbeddingError as error:
+            logger.warning("Searching by words alone, because the query could not be embedded. %s", error)
+            return None
+
     def in_batches(self, change: str, table: str, where: str, size: int, params: Params) -> Iterator[int]:
         """Apply `change` (a DELETE FROM, or an UPDATE with its SET) to the namespace's rows that pass `where`.
 

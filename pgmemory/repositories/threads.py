@@ -29,7 +29,9 @@ INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, title, meta
 VALUES (%(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(title)s, coalesce(%(metadata)s::jsonb, '{{}}'))
 ON CONFLICT (namespace, id) DO UPDATE SET
     title = CASE WHEN %(set_title)s THEN excluded.title ELSE t.title END,
-    metadata = coalesce(%(metadata)s::jsonb, t.metadata),
+    -- A MemoryProvider's mark stays, or other applications could recall the thread.
+    metadata = jsonb_strip_nulls(jsonb_build_object('application_id', t.metadata ->> 'application_id'))
+        || coalesce(%(metadata)s::jsonb, t.metadata),
     {ADOPT_OWNER}
 RETURNING 1"""
 

@@ -54,7 +54,7 @@ WITH scope AS MATERIALIZED (
     FROM pgmemory.facts f WHERE {where}
 ), terms AS MATERIALIZED (
     SELECT word, ln(1 + (SELECT count(*) FROM scope) / (0.5 + holders)) AS rarity
-    FROM unnest(tsvector_to_array(pgmemory.lexemes(left(%(query)s, 2000), {fragments.LANGUAGE}))) word,
+    FROM unnest(tsvector_to_array(pgmemory.lexemes(%(query)s, {fragments.LANGUAGE}))) word,
         LATERAL (SELECT count(*) AS holders FROM scope WHERE word = ANY(words)) counted
 )
 SELECT {FACT_COLUMNS}

@@ -81,6 +81,12 @@ def test_a_thread_is_created_by_its_first_write(store, thread):
     assert (store.threads(), store.count()) == ([], 0)
 
 
+def test_replacing_the_metadata_keeps_the_threads_application(thread):
+    thread.set(metadata={"application_id": "shop", "a": 1})
+    thread.set(metadata={"b": None})
+    assert thread.info().metadata == {"application_id": "shop", "b": None}
+
+
 def test_threads_come_most_recently_active_first(store):
     for name, user in [("a", "ana"), ("b", "bo"), ("c", "ana"), ("a", "ana")]:
         store.thread(name, user_id=user).add("x")
