@@ -70,8 +70,8 @@ class ThreadRestorer:
             )
         }
 
-    def is_same_conversation(self, thread_id: str, incoming: IncomingThread) -> bool | None:
-        """Whether one of the two is how the other began. None if there is no such thread."""
+    def is_same_conversation(self, thread_id: str, incoming: IncomingThread) -> bool:
+        """Whether that thread exists, and one of the two is how the other began."""
         for entry in incoming.entries:
             last = entry.message.id
         params = {"namespace": self._scope.namespace, "thread_id": thread_id, "last": last}
@@ -79,7 +79,7 @@ class ThreadRestorer:
             if incoming.user_id not in (None, owner):
                 return False
             return holds_last or any(entry.message.id == newest for entry in incoming.entries)
-        return None
+        return False
 
     def restore(self, threads: Sequence[IncomingThread]) -> Outcome:
         """Their ids must differ."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from pgmemory.repositories.incoming import Entry, IncomingThread
 from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.spill import Spool, Tally
 from pgmemory.transfer.text import Unreadable
+
+_encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 
 @dataclass
@@ -52,7 +55,8 @@ class Chat:
 
 def digest(*parts: object) -> str:
     """Stored ids are made of this, so a change to it would make every old file look new."""
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=12).hexdigest()
+    text = unicodedata.normalize("NFC", _encode(parts))
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 
 def build_chat(

@@ -180,6 +180,9 @@ class _Run:
                 raise
             self.other_files.append(source.name)
             return False
+        if source.found and reading.format is None:  # an empty list, of who knows what
+            self.other_files.append(source.name)
+            return True
         self.files[source.name] = reading.format or "empty"
         if self._progress:
             self._progress(f"Reading {source.name} (kB)", *_kilobytes(source))

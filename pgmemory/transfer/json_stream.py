@@ -87,9 +87,10 @@ class JsonStream:
                 value, self._at = _decode(self._buffer, self._at)
                 return value
             except json.JSONDecodeError as error:
-                cut_off = error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - 16
-                if self._ended or not cut_off:
-                    raise self._malformed(error.msg, len(self._buffer) if cut_off else error.pos) from None
+                position = len(self._buffer) if error.msg.startswith("Unterminated") else error.pos
+                # Close to the buffer's end, it may only be a word or an escape that the rest completes.
+                if self._ended or position < len(self._buffer) - 16:
+                    raise self._malformed(error.msg, position) from None
             except RecursionError:
                 raise _Malformed("it is nested too deeply; the limit is 100", self._line_here()) from None
             except ValueError:
@@ -157,7 +158,7 @@ class JsonStream:
             return _Malformed("the file ends in the middle of a JSON value; it was cut short", line)
         near = self._buffer[max(position - 20, self._at) : position + 1].strip()
         problem = problem.removesuffix(" at").lower()
-        return _Malformed(f"this is not valid JSON ({problem}, at {near!r} on line {line})", line)
+        return _Malformed(f"this is not valid JSON (on line {line}, {problem}, at {near!r})", line)
 
 
 class _Malformed(Exception):

@@ -31,16 +31,19 @@ class Namer:
 
     def _choose(self, thread: IncomingThread, names: Spool[str], stored: set[str]) -> str:
         whole = next(reversed(names))
+        # A label is for the first conversation that bears it, unless a stored thread has another under it.
+        label = thread.id if thread.id not in self._taken else ""
         beginnings = [name for name in reversed(names) if name in stored and name != whole]
-        if thread.id and (thread.id not in stored or self._fits(thread, thread.id, if_absent=True)):
-            return thread.id
-        if beginnings and not self._threads.existing([self._next(whole)]):
-            return next((name for name in beginnings if self._fits(thread, name, if_absent=False)), whole)
-        return whole
-
-    def _fits(self, thread: IncomingThread, name: str, *, if_absent: bool) -> bool:
-        same = self._threads.is_same_conversation(self._next(name), thread)
-        return if_absent if same is None else same
+        if not label and not beginnings:
+            return whole
+        if whole in stored and (whole not in self._taken or self._threads.existing([self._next(whole)])):
+            return whole
+        if label and (label not in stored or self._threads.is_same_conversation(label, thread)):
+            return label
+        fitting = (
+            name for name in beginnings if self._threads.is_same_conversation(self._next(name), thread)
+        )
+        return next(fitting, whole)
 
     def _next(self, name: str) -> str:
         taken = self._taken.get(name, 0)

@@ -35,11 +35,22 @@ def _turns(nodes: Mapping[str, Any], leaf: str | None, reading: Reading) -> Iter
     def parent(key: str) -> str | None:
         return values.name(node(key).get("parent"))
 
+    def last_time(key: str | None) -> float:
+        """Of the node, or of a near ancestor, since some nodes have none."""
+        for _ in range(20):
+            if key is None or key not in nodes:
+                break
+            message = values.optional_fields(node(key).get("message"), "a message")
+            if time := reading.time(message.get("create_time")):
+                return time.timestamp()
+            key = parent(key)
+        return 0
+
     if leaf is None or leaf not in nodes:
         parents = Tally()
         for key in nodes:
             parents.count(parent(key) or "")
-        leaves = ((_time(node(key), reading), i, key) for i, key in enumerate(nodes) if key not in parents)
+        leaves = ((last_time(key), i, key) for i, key in enumerate(nodes) if key not in parents)
         leaf = max(leaves, default=(0, 0, next(iter(nodes), None)))[2]
 
     off_branch = sum(1 for key in nodes if node(key).get("message"))
@@ -58,11 +69,6 @@ def _turns(nodes: Mapping[str, Any], leaf: str | None, reading: Reading) -> Iter
             call_id = turn.calls[0].id if turn.calls else None
         yield turn
     reading.skip(OFF_BRANCH, off_branch)
-
-
-def _time(node: Fields, reading: Reading) -> float:
-    time = reading.time(values.optional_fields(node.get("message"), "a message").get("create_time"))
-    return time.timestamp() if time else 0
 
 
 def _turn(key: str, message: Fields, reading: Reading) -> Turn | None:

@@ -1,7 +1,7 @@
 """Telling the formats apart, by content."""
 
 from collections.abc import Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from pathlib import PurePath
 from typing import Any
 
@@ -69,6 +69,8 @@ def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
             "relations of mem0's graph",
             len(record["relations"]) if values.is_list(record.get("relations")) else 0,
         )
+        if any("memory" in _fields(item) for item in islice(inner, 100)):
+            reading.format = reading.format or "mem0"
         yield from _group((Record(line, item) for item in inner), reading)
         return
     bare_list = values.is_list(value) and _is_message(_fields(next(iter(value), None)), reading)
@@ -83,7 +85,7 @@ def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
             reading.format = reading.format or "openai"
         elif found is None:
             values.fields(value, "the record")
-            raise InvalidInput(f"the record is not in the {reading.format} format, as those before it are")
+            raise InvalidInput(f"the record is not in the {reading.format} format, as the others are")
         else:
             reading.format = reading.format or found
             item = (

@@ -13,6 +13,8 @@ from pgmemory.transfer.spill import Tally
 
 # What `ignore_id` gives every message.
 _NO_ID = "0"
+# Any other role is a job title, which may well be "Agent" or "Developer".
+_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "system": "system"}
 
 
 def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
@@ -74,10 +76,9 @@ def _turn(message: Fields) -> Turn:
     structured = message.get("instruct_content")
     if isinstance(structured, Mapping) and "class" in structured and "value" in structured:
         structured = structured["value"]
-    # Any other role is a job title, which may well be "Agent" or "Developer".
     role = values.name(message.get("role")) or "user"
     return Turn(
-        values.kind(role) if values.kind(role) in ("user", "assistant", "system") else role,
+        _ROLES.get(values.kind(role), role),
         values.text(message.get("content")),
         id=None if message_id == _NO_ID else message_id,
         name=values.name(message.get("sent_from")),

@@ -44,7 +44,9 @@ def call(value: object) -> Call:
     inner = outer | values.optional_fields(outer.get("function") or outer.get("custom"), "a call's function")
     if not (name := values.name(inner.get("name"))):
         raise InvalidInput("a tool call has no name")
-    arguments: Any = next((inner[key] for key in ("arguments", "args", "input", "parameters") if key in inner), {})
+    arguments: Any = next(
+        (inner[key] for key in ("arguments", "args", "input", "parameters") if key in inner), {}
+    )
     return Call(values.name(outer.get("id")), name, arguments)
 
 

@@ -1,0 +1,125 @@
+import gzip
+import json
+import tracemalloc
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pgmemory import InvalidInput
+from pgmemory.models import json_values
+from pgmemory.repositories import incoming
+from pgmemory.transfer import import_files, json_stream, sources, spill, text
+from tests.transfer.support import SAMPLES, chat, exported, jsonl, sample, timeless
+from tests.transfer.test_importing import zipped
+
+
+def shrink(monkeypatch, size):
+    """Makes small files take the paths of huge ones."""
+    monkeypatch.setattr(text, "CHUNK", size)
+    monkeypatch.setattr(json_stream, "LOOKAHEAD", size)
+    monkeypatch.setattr(spill, "IN_MEMORY", size)
+    monkeypatch.setattr(incoming, "BATCH_SIZE", size)
+
+
+JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-(10**20), 10**20)
+    | st.text(st.characters(min_codepoint=1, codec="utf-8")),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text('ab"\\é', max_size=3), inner),
+    max_leaves=10,
+)
+
+
+@settings(max_examples=40, deadline=None, database=None)
+@given(st.lists(JSON, max_size=4), st.sampled_from([None, 1]), st.sampled_from(["utf-8", "utf-16"]))
+def test_json_reads_the_same_wherever_the_buffer_ends(items, indent, encoding):
+    data = json.dumps(items, indent=indent, ensure_ascii=indent is None).encode(encoding)
+    chunks = (data[start : start + 7] for start in range(0, len(data), 7))
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        shrink(monkeypatch, 32)
+        stream = json_stream.JsonStream(text.Text("file", lambda size: next(chunks, b""), None))
+        assert [json_values.clean(value, "it") for group in stream.groups() for _, value in group] == items
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_file_that_does_not_fit_in_memory_gives_the_same_result(load, store, other, monkeypatch, name):
+    load(sample(name))
+    shrink(monkeypatch, 48)
+    load(sample(name), other)
+    assert timeless(other) == timeless(store)
+
+
+def test_an_export_that_does_not_fit_in_memory_gives_the_same_result(load, store, other, monkeypatch):
+    for name in SAMPLES:
+        load(sample(name))
+    shrink(monkeypatch, 48)
+    load(exported(store, vectors=True), other)
+    assert timeless(other) == timeless(store)
+
+
+def _chatgpt(texts):
+    nodes = {
+        str(i): {"parent": str(i - 1), "message": {"author": {"role": "user"}, "content": {"parts": [words]}}}
+        for i, words in enumerate(texts)
+    }
+    return [{"id": "t", "mapping": nodes}]
+
+
+def _claude(texts):
+    messages = [
+        {"uuid": str(i), "parent_message_uuid": str(i - 1), "sender": "human", "text": words}
+        for i, words in enumerate(texts)
+    ]
+    return [{"uuid": "t", "chat_messages": messages}]
+
+
+ONE_THREAD = {
+    "openai": lambda texts: chat(*texts),
+    "chatgpt": _chatgpt,
+    "claude": _claude,
+    "metagpt": lambda texts: {"env": {"roles": [{"rc": {"memory": {"storage": chat(*texts)["messages"]}}}]}},
+    "csv": lambda texts: "text\n" + "\n".join(texts),
+}
+
+
+@pytest.mark.parametrize("shape", ONE_THREAD.values(), ids=ONE_THREAD)
+def test_one_huge_thread_is_never_held_in_memory(store, write, monkeypatch, shape):
+    path = write(shape([f"{i} " + "x" * 20_000 for i in range(400)]))
+    shrink(monkeypatch, 100_000)
+    tracemalloc.start()
+    try:
+        assert import_files(store, path, dry_run=True)["messages"] == 400
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < path.stat().st_size / 3
+
+
+def test_line_numbers_stay_right_far_into_a_file(load, monkeypatch):
+    shrink(monkeypatch, 64)
+    with pytest.raises(InvalidInput, match="line 101: this is not valid JSON"):
+        load(jsonl(*[chat("a", "b")] * 100) + '{"messages": [oops]}\n', dry_run=True)
+
+
+@pytest.mark.parametrize("depth", [150, 700, 100_000])
+def test_deep_nesting_is_refused(load, depth):
+    with pytest.raises(InvalidInput, match=r"file1.*nested.*100"):
+        load('{"messages": [{"role": "user", "x": ' + "[" * depth + "]" * depth + "}]}")
+
+
+def test_a_text_over_the_limit_is_refused(load, store, monkeypatch):
+    with pytest.raises(InvalidInput, match="line 1: message 2: content is 17,000,000 bytes"):
+        load(chat("a", "x" * 17_000_000))
+    monkeypatch.setattr(json_stream, "MAX_TOKEN", 1_000_000)
+    with pytest.raises(InvalidInput, match="longer than the limit"):
+        load(chat("x" * 3_000_000))
+    assert store.count() == 0
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"conversations.json": data})])
+def test_an_archive_that_unpacks_to_too_much_is_refused(load, monkeypatch, pack):
+    monkeypatch.setattr(sources, "ALWAYS_UNPACKED", 1_000_000)
+    with pytest.raises(InvalidInput, match="200 times its size"):
+        load(pack(b"[" + b" " * 5_000_000 + b"]"))

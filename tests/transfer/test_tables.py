@@ -1,0 +1,127 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from pgmemory import InvalidInput
+from tests.support import contents
+from tests.transfer.support import records, said, sample, transcripts
+
+CLEAN = sample("chat.csv")
+BODY = CLEAN.partition("\n")[2]
+
+
+def test_rows_are_sorted_into_threads(load, store):
+    load(CLEAN)
+    assert said(store.thread("t1")) == [
+        ("user", "A café, please"),
+        ("assistant", 'Two lines:\n  "milk" or none?'),
+        ("user", ""),
+        ("user", "None"),
+    ]
+    assert contents(store.thread("t2").messages()) == ["yes", "yes"]
+
+
+def separated_by(separator):
+    return CLEAN.replace(", ", "\0").replace(",", separator).replace("\0", ", ")
+
+
+SAVED_AS = {
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16 with no bom": CLEAN.encode("utf-16-le"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "semicolons": "sep=;\n" + separated_by(";"),
+    "tabs": separated_by("\t"),
+    "spaces": separated_by(", "),
+    "title": "Chat\nMessage,Support log\n,,,\n" + CLEAN,
+    "blank rows": CLEAN.replace("\nt2", "\n\n,,,\n  \nt2"),
+    "headings": "Conversation ID ,Sent At (UTC),AUTHOR,Message\n" + BODY,
+    "roles": CLEAN.replace(",user,", ",Human,").replace(",assistant,", ",AI,"),
+    "day first": CLEAN.replace("2024-05-06", "6/5/2024").replace("2024-05-26", "26/5/2024"),
+    "month first": CLEAN.replace("2024-05-06", "5/6/24").replace("2024-05-26", "5/26/24"),
+    "two pages": CLEAN.replace("\nt2", "\nthread,time,role,text\nt2"),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_table_as_people_save_it_is_the_clean_one(load, store, other, saved):
+    load(CLEAN)
+    load(saved, other)
+    assert records(other) == records(store)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2024-05-06T15:30:00Z",
+        "2024-05-06 21:00+0530",
+        "2024/05/06 15:30",
+        "06.05.2024 15:30",
+        "6 May 2024 3:30 PM",
+        "Mon May 06 2024 16:30:00 GMT+0100 (Western European Summer Time)",
+        "2024年5月6日 15:30",
+        "1715009400",
+        "1715009400000",
+        "45418.645833333",
+    ],
+)
+def test_a_time_is_read_in_its_usual_spellings(load, store, written):
+    load(f"time,text\n{written},hi\n")
+    assert store.messages()[0].created_at == datetime(2024, 5, 6, 15, 30, tzinfo=UTC)
+
+
+def test_the_date_and_the_time_can_have_a_column_each_and_a_zone(load, store):
+    load("Date,Time,Name,Text,Mood\n5/6/2024,9:30,Ana,hi,glad\n", date_order="dmy", timezone="Asia/Tokyo")
+    [message] = store.messages()
+    assert message.created_at == datetime(2024, 6, 5, 0, 30, tzinfo=UTC)
+    assert (message.role, message.sent_from, message.metadata) == ("user", "Ana", {"Mood": "glad"})
+
+
+def test_newest_first_is_turned_round_ties_too(load, store):
+    load(
+        "thread,time,text\na,2024-01-02,a3\nb,2024-01-02,b2\nb,2024-01-02,b1\na,2024-01-01,a2\na,2024-01-01,a1\n"
+    )
+    assert transcripts(store) == [["a1", "a2", "a3"], ["b1", "b2"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected", "settled_by"),
+    [
+        ("time,text\n\n5/6/2024,hi\n", "line 3: .*--date-order", {"date_order": "mdy"}),
+        ("time,text\n6 May 2024 9:00 CST,hi\n", "line 2: .*--timezone", {"timezone": "Asia/Shanghai"}),
+        ("who,said\nana,hi\n", "line 1: .*--column content=", {"columns": {"content": "said"}}),
+        ("text,body\nho,hi\n", "line 1: .*--column content=", {"columns": {"content": "body"}}),
+        ("name,text\nJosé,hi\n".encode("cp1252"), "line 2: .*--encoding", {"encoding": "cp1252"}),
+        ('name\ttext\n"Al\thi\n', "line 2: .*--literal-quotes", {"literal_quotes": True}),
+        ("thread,text\na,one, two\nb,hi\n", "line 2: .*--skip-invalid", {"skip_invalid": True}),
+    ],
+)
+def test_what_is_ambiguous_names_the_line_and_the_flag(load, store, content, expected, settled_by):
+    with pytest.raises(InvalidInput, match=f"file1, {expected}"):
+        load(content)
+    assert store.count() == 0
+    load(content, **settled_by)
+    assert transcripts(store) == [["hi"]]
+
+
+@pytest.mark.parametrize("written", ["9:30", "May 6", "soon", "5/26/2024"])
+def test_a_time_is_never_guessed(load, written):
+    with pytest.raises(InvalidInput, match=f"line 3: '{written}'"):
+        load(f"time,text\n26/5/2024,a\n{written},b\n")
+
+
+def test_a_bad_row_takes_its_whole_thread_with_it(load, store):
+    done = load("Log\nthread,time,text\na,2024-01-01,1\nb,2024-01-01,2\na,soon,3\n", skip_invalid=True)
+    assert transcripts(store) == [["2"]]
+    assert done["skipped"] == {"invalid records": 1, "lines above the header": 1}
+
+
+def test_logs_that_overlap_merge_and_a_later_yes_is_new(load, store):
+    load("thread,time,text\na,2024-01-01,hi\na,2024-01-02,yes\n")
+    load("thread,time,text\na,2024-01-02,yes\na,2024-01-03,yes\n")
+    assert transcripts(store) == [["hi", "yes", "yes"]]
+
+
+def test_a_thread_that_several_users_wrote_in_belongs_to_none(load, store):
+    load("thread,user_id,text\na,ana,1\na,bo,2\na,,3\nb,bo,4\n")
+    assert [message.user_id for message in store.thread("a").messages()] == ["ana", "bo", None]
+    assert [thread.id for thread in store.threads(user_id="bo")] == ["b"]
