@@ -84,7 +84,7 @@ def create_app(store: Store, token: str) -> Flask:
 
 
 def _refusal(status: int, reason: str) -> Response:
-    """Plain text, since every page holds the token."""
+    """Plain text: a page's links would give the token away."""
     return Response(f"{reason}\n", status, {"Allow": "GET, HEAD"}, mimetype="text/plain")
 
 

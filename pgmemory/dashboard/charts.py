@@ -1,6 +1,7 @@
 """The geometry of the charts, which the templates draw as SVG."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count
@@ -22,7 +23,7 @@ def time_unit(span: timedelta) -> str:
 
 def axis_top(highest: int) -> int:
     """A round number, not below `highest`, whose half is whole."""
-    tops = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10, 12, 16))
+    tops: Iterator[int] = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10, 12, 14, 16))
     return next(top for top in tops if top >= highest)
 
 

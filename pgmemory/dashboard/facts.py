@@ -42,7 +42,8 @@ WITH {_FACTS}, page AS (
 SELECT {_SHOWN}, f.versions FROM versions f WHERE age <= {VERSIONS_IN_A_CARD} OR state = 'current'
 ORDER BY changed_at DESC, subject, age"""
 
-_OWNER = f"SELECT user_id, agent_id, key FROM pgmemory.facts f WHERE namespace = :namespace AND id = :id AND {live('f')}"
+_OWNER = f"""
+SELECT user_id, agent_id, key FROM pgmemory.facts f WHERE namespace = :namespace AND id = :id AND {live("f")}"""
 
 _HISTORY = f"""
 WITH {_FACTS}

@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
+from pgmemory.models.checks import storable
+
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -46,7 +48,8 @@ def indented(text: str) -> str:
     """JSON laid out for reading, if it is too long for a line. Any other text stays as it is."""
     if len(text) > 80 and text[0] in "{[":
         with suppress(ValueError, RecursionError):
-            return json.dumps(json.loads(text), indent=2, ensure_ascii=False)
+            # An escape in the text can stand for a lone surrogate, which UTF-8 cannot carry.
+            return storable(json.dumps(json.loads(text), indent=2, ensure_ascii=False))
     return text
 
 

@@ -51,7 +51,9 @@ def show() -> tuple[str, int]:
         page = _best(query, filters) if query else _newest(filters)
     except InvalidInput as error:  # shown beside the form, where it can be put right
         problem = str(error)
-    html = render_template("search.html", query=query, filters=given, page=page, problem=problem)
+    html = render_template(
+        "search.html", query=query, filters=given, page=page, problem=problem, most=CANDIDATES
+    )
     return html, 400 if problem else 200
 
 

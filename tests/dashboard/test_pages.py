@@ -1,0 +1,200 @@
+import html
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from pgmemory import MemoryStorage, Message
+from tests.support import PAST
+
+LISTS = ["/", "/threads", "/search", "/facts", "/namespaces"]
+
+
+def text(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page)).split())
+
+
+def walk(client, page, pattern):
+    """What matches on each page of a list, following Next."""
+    pages = [re.findall(pattern, page)]
+    while link := re.search(r'rel="next" href="([^"]+)"', page):
+        page = client.get(html.unescape(link[1])).text
+        pages.append(re.findall(pattern, page))
+    return pages
+
+
+def test_an_empty_namespace_says_how_to_begin(get):
+    assert "pgmemory add" in get("/")
+    assert "No threads yet" in get("/threads")
+    assert "No facts yet" in get("/facts")
+    assert "No messages yet" in get("/search")
+    assert "Nothing found" in get("/search", q="hotel")
+    assert "No threads match" in get("/threads", user_id="nobody")
+
+
+def test_empty_charts_say_which_field_fills_them(get, thread):
+    thread.add("alone", role="assistant")
+    page = get("/")
+    assert all(
+        f"<code>{field}</code>" in page for field in ("sent_from", "send_to", "cause_by", "tool_calls")
+    )
+
+
+@pytest.mark.parametrize(
+    ("span", "unit"),
+    [
+        (0, "minute"),
+        (1, "hour"),
+        (30, "day"),
+        (400, "week"),
+        (3000, "month"),
+        (9000, "year"),
+        (3_650_000, "century"),
+    ],
+)
+@pytest.mark.parametrize("year", [1, 9999])
+def test_the_activity_chart_holds_every_message_at_any_span(get, thread, span, unit, year):
+    start = (
+        datetime(1, 1, 2, tzinfo=UTC) if year == 1 else datetime(9999, 12, 30, tzinfo=UTC) - timedelta(span)
+    )
+    thread.add_many(Message("tick", created_at=start + timedelta(days)) for days in (0, span / 2, span))
+    page = get("/")
+    assert f"Messages by {unit}" in page
+    assert sum(map(int, re.findall(r": (\d+) messages? \(", page))) == 3
+
+
+def test_expired_rows_copies_and_other_namespaces_are_on_no_page(get, store, thread):
+    other = store.with_namespace(store.namespace + "-2")
+    thread.add_many([Message("hidden word", expires_at=PAST, sent_from="hidden", id="old"), "shown word"])
+    store.facts.remember("hidden", ttl=1e-6)
+    storage = MemoryStorage(store=store)
+    storage.recover_memory("hidden")
+    storage.add(Message("hidden word"))
+    other.thread("t").add("hidden word")
+    other.facts.remember("hidden")
+    pages = [get("/"), get("/threads"), get("/thread", id="t"), get("/search"), get("/search", q="word")]
+    assert not any("hidden" in text(page) for page in [*pages, get("/facts")])
+    assert all("shown word" in text(page) for page in pages[1:])
+    get("/message", 404, thread_id="t", id="old")
+    assert "hidden word" in get("/thread", id="t", namespace=other.namespace)
+
+
+def test_threads_are_paged_newest_first_and_keep_their_filter(client, get, store):
+    for n in range(30):
+        store.thread(f"t{n}", user_id="ana").add("hi", created_at=PAST - timedelta(days=n))
+    store.thread("École", user_id="bo").add("hi", sent_from="booker")
+    title = r'<b class="clip">(t\d+|École)</b>'
+    pages = walk(client, get("/threads", user_id="ana"), title)
+    assert pages == [[f"t{n}" for n in range(25)], [f"t{n}" for n in range(25, 30)]]
+    assert re.findall(title, get("/threads", agent="booker")) == ["École"]
+    assert re.findall(title, get("/threads", q="COLE")) == ["École"]
+
+
+def test_a_transcript_is_paged_and_a_result_on_the_next_page_is_linked(client, get, thread):
+    thread.add_many(f"turn {n}" for n in range(99))
+    thread.add("", role="assistant", tool_calls=[{"id": "c", "name": "lookup"}])
+    thread.add("the answer", role="tool", tool_call_id="c")
+    assert [len(page) for page in walk(client, get("/thread", id="t"), r'id="m\d+"')] == [100, 1]
+    assert "Go to its result, #101" in get("/thread", id="t", at=100)
+    assert "result of lookup" in text(get("/thread", id="t", at=101))
+
+
+def test_a_result_is_shown_once_inside_its_call(get, thread):
+    calls = [{"id": "a", "name": "weather", "arguments": '{"city":"Oslo"}'}, {"id": "b", "name": "lost"}]
+    thread.add("", role="assistant", tool_calls=calls, created_at=PAST)
+    thread.add("sleet", role="tool", tool_call_id="a", created_at=PAST + timedelta(seconds=1.5))
+    thread.add("stray", role="tool", tool_call_id="z")
+    shown = text(get("/thread", id="t"))
+    assert 'weather answered in 1.5 s {"city": "Oslo"} Result #2 sleet lost no result' in shown
+    assert (shown.count("sleet"), shown.count("stray")) == (1, 1)
+
+
+def test_odd_json_in_a_result_does_not_break_the_page(get, thread):
+    for content in ('["\\ud800"' + ', "pad"' * 20 + "]", "[" * 4000, "[" + "9" * 4400 + "]"):
+        thread.add("", role="assistant", tool_calls=[{"id": "c", "name": "tool", "arguments": None}])
+        thread.add(content, role="tool", tool_call_id="c")
+    assert get("/thread", id="t").count('class="result"') == 3
+
+
+def test_a_long_message_is_cut_and_can_be_read_whole_as_plain_text(client, get, thread):
+    content = "<b>word</b> " * 10_000
+    thread.add(content, id="a/b?c")
+    page = get("/thread", id="t")
+    assert len(page) < 20_000
+    [link] = re.findall(r'href="([^"]+)">Read all 120,000 characters', page)
+    response = client.get(html.unescape(link))
+    assert (response.mimetype, response.text) == ("text/plain", content)
+
+
+def test_search_shows_the_stores_ranking_and_its_reasons(client, get, store):
+    for n in range(25):
+        store.thread(f"t{n}").add(f"the hotels of town {'number ' * n}", sent_from="scout", metadata={"n": n})
+    query = "the hotel that scout found"
+    hits = store.search(query, limit=100, metadata={"n": {"$gte": 2}})
+    page = get("/search", q=query, metadata='{"n": {"$gte": 2}}')
+    assert walk(client, page, r"<bdi>(t\d+)</bdi>") == [
+        [hit.message.thread_id for hit in part] for part in (hits[:20], hits[20:])
+    ]
+    why = hits[0].why
+    assert f"words {why.keyword:.2f} meaning {why.vector:.2f} context {why.context:.2f} × 2" in text(page)
+    assert set(re.findall("<mark>(.*?)</mark>", page)) == {"hotels"}
+
+
+def test_an_excerpt_begins_near_the_match(get, thread):
+    thread.add("filler " * 300 + "the needle is here")
+    assert re.search(r"… (filler )+the <mark>needle</mark> is here", get("/search", q="needle"))
+
+
+def test_with_no_query_search_lists_the_newest_that_pass(client, get, thread):
+    thread.add_many(Message(f"note{n}", cause_by="Plan" if n % 2 else "Book") for n in range(44))
+    pages = walk(client, get("/search", cause_by="Plan"), r"note(\d+)")
+    assert pages == [[str(n) for n in range(43, 3, -2)], ["3", "1"]]
+
+
+def test_facts_come_with_their_history_and_source(client, get, store, thread):
+    said = thread.add("I moved")
+    for year in range(1960, 2020):
+        store.facts.remember(
+            f"Home in {year}", user_id="ana", key="home", valid_from=f"{year}-01-01", source=said
+        )
+    store.facts.remember("Home on Mars", user_id="ana", key="home", valid_from="2999-01-01")
+    for n in range(24):
+        store.facts.remember(f"Likes {n}", user_id="bo")
+    assert [len(page) for page in walk(client, get("/facts"), "<h2")] == [24, 1]
+
+    page = get("/facts", q="IN 1960")
+    assert "Likes" not in page
+    assert (
+        "Home on Mars Upcoming · from 1 Jan 2999 Home in 2019 Current · 1 Jan 2019 to 1 Jan 2999 · source "
+        "Home in 2018 Superseded"
+    ) in text(page)
+    [link] = re.findall(r'href="([^"]+)">All 61 versions', page)
+    years = walk(client, client.get(html.unescape(link)).text, r"Home in (\d+)")
+    assert years[0] + years[1] == [str(year) for year in range(2019, 1959, -1)]
+
+
+@pytest.mark.parametrize(
+    ("path", "arguments", "status", "says"),
+    [
+        ("/thread", {"id": "gone"}, 404, "no thread 'gone'"),
+        ("/thread", {}, 404, "no thread"),
+        ("/fact", {"id": "gone"}, 404, "no fact 'gone'"),
+        ("/message", {}, 400, "must not be empty"),
+        ("/missing", {}, 404, "Not Found"),
+        ("/threads", {"page": "-1"}, 400, "must be a whole number"),
+        ("/threads", {"page": "9" * 15}, 200, "no more threads"),
+        ("/threads", {"q": "\x00"}, 400, "NUL"),
+        ("/", {"namespace": "n" * 600}, 400, "over the limit"),
+        ("/search", {"since": "last week"}, 400, "such as 2030-05-17"),
+        ("/search", {"metadata": "{"}, 400, "must be JSON"),
+        ("/search", {"metadata": "[]"}, 400, "must be a dict"),
+        ("/search", {"q": "what is (this \x00 % :x"}, 200, "Nothing found"),
+    ],
+)
+def test_a_bad_request_gets_a_page_that_explains(get, path, arguments, status, says):
+    assert says in text(get(path, status, **arguments))
+
+
+def test_a_database_that_is_gone_gets_a_page_that_explains(get, store):
+    store.close()
+    assert all("did not answer" in get(path, 503) for path in LISTS)
