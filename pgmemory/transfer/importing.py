@@ -146,7 +146,7 @@ class _Run:
 
     def import_path(self, path: str) -> None:
         try:
-            read = [self._import(source) for source in sources(path, self.other_files.append)]
+            read = [self._import(path, source) for source in sources(path, self.other_files.append)]
         except Unreadable as error:
             stored = sum(self.total.counts[kind] for kind in ("threads", "messages", "facts", "contexts"))
             kept = ". What came before it is stored, and will not be added twice"
@@ -161,11 +161,13 @@ class _Run:
                 "archive that is inside another"
             )
 
-    def _import(self, source: Source) -> bool:
+    def _import(self, path: str, source: Source) -> bool:
+        step = f"Reading {path} (kB)"
+
         def read(size: int) -> bytes:
             data = source.read(size)
             if self._progress and reading and reading.format:
-                self._progress(f"Reading {source.name} (kB)", *_kilobytes(source))
+                self._progress(step, *_kilobytes(source))
             return data
 
         reading: Reading | None = None
@@ -183,9 +185,9 @@ class _Run:
         if source.found and reading.format is None:  # an empty list, of who knows what
             self.other_files.append(source.name)
             return True
-        self.files[source.name] = reading.format or "empty"
+        self.files[source.name] = reading.format or "unknown"
         if self._progress:
-            self._progress(f"Reading {source.name} (kB)", *_kilobytes(source))
+            self._progress(step, *_kilobytes(source))
         return True
 
 

@@ -39,7 +39,8 @@ class JsonStream:
         self._text = text
         self._buffer = ""
         self._at = 0
-        self._dropped = 0
+        # Offsets in the file: of the buffer, and of the line in which it begins.
+        self._dropped = self._first_line_start = 0
         self._ended = False
         self._line, self._counted = 1, 0
 
@@ -138,6 +139,7 @@ class JsonStream:
             chunks.append(self._text.read())
             held += len(chunks[-1])
             self._ended = not chunks[-1]
+        self._first_line_start = self._line_start(self._at)
         self._dropped += self._at
         self._buffer, self._at, self._counted = "".join(chunks), 0, 0
 
@@ -156,9 +158,14 @@ class JsonStream:
         line = self._line_here() + self._buffer.count("\n", self._at, position)
         if position >= len(self._buffer):
             return _Malformed("the file ends in the middle of a JSON value; it was cut short", line)
-        near = self._buffer[max(position - 20, self._at) : position + 1].strip()
+        # The text itself is not quoted: in a team.json it could be an API key.
+        column = self._dropped + position - self._line_start(position) + 1
         problem = problem.removesuffix(" at").lower()
-        return _Malformed(f"this is not valid JSON (on line {line}, {problem}, at {near!r})", line)
+        return _Malformed(f"this is not valid JSON ({problem} at line {line}, column {column})", line)
+
+    def _line_start(self, position: int) -> int:
+        newline = self._buffer.rfind("\n", 0, position)
+        return self._first_line_start if newline < 0 else self._dropped + newline + 1
 
 
 class _Malformed(Exception):

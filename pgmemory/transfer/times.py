@@ -34,7 +34,9 @@ def read_time(value: object, order: DateOrder | None, zone: tzinfo | None) -> da
     if text.lower() in _NOTHING:
         return None
     try:
-        moment = _number(text) if _NUMBER.fullmatch(text) else _written(text, order, zone)
+        moment = (
+            _number(text, isinstance(value, str)) if _NUMBER.fullmatch(text) else _written(text, order, zone)
+        )
         return moment and (moment if moment.tzinfo else moment.replace(tzinfo=zone or UTC)).astimezone(UTC)
     except InvalidInput:
         raise
@@ -42,13 +44,13 @@ def read_time(value: object, order: DateOrder | None, zone: tzinfo | None) -> da
         raise InvalidInput(f"{text!r:.80} is not a date and time; write it like 2030-05-17 09:30") from None
 
 
-def _number(text: str) -> datetime | None:
+def _number(text: str, is_cell: bool) -> datetime | None:
     number = float(text.replace(",", "."))
     if number == 0:
         return None
-    if text.isdigit() and len(text) in (8, 14):
+    if is_cell and text.isdigit() and len(text) in (8, 14):
         return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}")
-    if 20_000 < number < 80_000:  # a spreadsheet's count of days
+    if is_cell and 20_000 < number < 80_000:  # a spreadsheet's count of days
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
     for per_second in (1, 10**3, 10**6, 10**9):
         if number / per_second < 10**11:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 from pathlib import Path
 
 from pgmemory.transfer import export
@@ -22,6 +23,14 @@ def chat(*texts, **beside):
 
 def jsonl(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def zipped(files):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return out.getvalue()
 
 
 def said(thread):

@@ -183,7 +183,7 @@ def test_metagpt_gives_each_message_once_in_order_and_no_key(load, store, ids_ig
         {"Reviewer"},
         {"dish": "soup"},
     )
-    assert done["skipped"] == {"copies of a message in another role's memory": 1}
+    assert done["skipped"] == {"copies of a message in several memories": 2}
     assert "SECRET" not in exported(store)
 
 
@@ -192,6 +192,15 @@ def test_metagpt_reads_a_history_that_is_a_memory_and_keeps_real_repeats(load, s
     roles = {"A": {"rc": {"memory": {"storage": [again]}}}}
     load({"env": {"history": {"storage": [again, again]}, "roles": roles}})
     assert transcripts(store) == [["Again", "Again"]]
+
+
+def test_metagpt_keeps_the_message_that_a_failed_role_dropped_from_its_memory(load, store):
+    role = {
+        "rc": {"memory": {"storage": [{"id": "a", "content": "1"}]}},
+        "latest_observed_msg": {"id": "b", "content": "2"},
+    }
+    load({"env": {"roles": {"A": role, "B": {}}}})
+    assert transcripts(store) == [["1", "2"]]
 
 
 def test_mem0_gives_facts(load, store):

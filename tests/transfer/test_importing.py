@@ -1,5 +1,4 @@
 import gzip
-import io
 import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -10,17 +9,9 @@ from pgmemory import InvalidInput
 from pgmemory.repositories import incoming
 from pgmemory.transfer import import_files
 from tests.support import PAST, contents
-from tests.transfer.support import FILES, SAMPLES, chat, jsonl, records, sample, transcripts
+from tests.transfer.support import FILES, SAMPLES, chat, jsonl, records, sample, transcripts, zipped
 
 ADDED = ("threads", "messages", "facts", "contexts", "cursors")
-
-
-def zipped(files):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return out.getvalue()
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -131,6 +122,27 @@ def test_skipped_records_are_counted_and_named(load, store, caplog):
     assert transcripts(store) == [["a"], ["c"], ["d"]]
     assert done["skipped"] == {"invalid records": 3}
     assert all(f"file1, line {line}:" in caplog.text for line in (1, 3, 5))
+
+
+@pytest.mark.parametrize("first", ["Exported today", '{"note": 1}'])
+def test_a_first_line_of_something_else_can_be_skipped(load, first):
+    with pytest.raises(InvalidInput, match=r"line 1: this .*JSON"):
+        load(f"{first}\n{jsonl(chat('a'))}")
+    assert load(f"{first}\n{jsonl(chat('a'))}", skip_invalid=True)["messages"] == 1
+
+
+def test_accents_saved_as_separate_characters_are_the_same_text(load):
+    assert [load(jsonl(chat(text)))["messages"] for text in ("caf\u00e9", "cafe\u0301")] == [1, 0]
+
+
+def test_made_up_ids_never_change(load, store):
+    """If they did, files imported by an earlier version would be imported a second time."""
+    load(jsonl(chat("hi")))
+    load("thread,time,text\nt,2024-05-06,hi\n")
+    assert [(m.thread_id, m.id) for m in store.messages()] == [
+        ("t", "e82a981800e4b7665365f187"),
+        ("chat-81adf40c39d46957", "5b9415bd2f940457db8732a3"),
+    ]
 
 
 def test_an_interruption_leaves_whole_threads_and_a_second_run_resumes(load, store, monkeypatch):

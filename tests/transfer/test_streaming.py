@@ -10,8 +10,7 @@ from pgmemory import InvalidInput
 from pgmemory.models import json_values
 from pgmemory.repositories import incoming
 from pgmemory.transfer import import_files, json_stream, sources, spill, text
-from tests.transfer.support import SAMPLES, chat, exported, jsonl, sample, timeless
-from tests.transfer.test_importing import zipped
+from tests.transfer.support import SAMPLES, chat, exported, jsonl, sample, timeless, zipped
 
 
 def shrink(monkeypatch, size):
@@ -99,7 +98,7 @@ def test_one_huge_thread_is_never_held_in_memory(store, write, monkeypatch, shap
 
 def test_line_numbers_stay_right_far_into_a_file(load, monkeypatch):
     shrink(monkeypatch, 64)
-    with pytest.raises(InvalidInput, match="line 101: this is not valid JSON"):
+    with pytest.raises(InvalidInput, match=r"line 101: this is not valid JSON .*line 101, column 15\)"):
         load(jsonl(*[chat("a", "b")] * 100) + '{"messages": [oops]}\n', dry_run=True)
 
 

@@ -89,6 +89,7 @@ def test_newest_first_is_turned_round_ties_too(load, store):
         ("time,text\n\n5/6/2024,hi\n", "line 3: .*--date-order", {"date_order": "mdy"}),
         ("time,text\n6 May 2024 9:00 CST,hi\n", "line 2: .*--timezone", {"timezone": "Asia/Shanghai"}),
         ("who,said\nana,hi\n", "line 1: .*--column content=", {"columns": {"content": "said"}}),
+        ("role,type,said\nuser,text,hi\n", "line 1: .*--column content=", {"columns": {"content": "said"}}),
         ("text,body\nho,hi\n", "line 1: .*--column content=", {"columns": {"content": "body"}}),
         ("name,text\nJosé,hi\n".encode("cp1252"), "line 2: .*--encoding", {"encoding": "cp1252"}),
         ('name\ttext\n"Al\thi\n', "line 2: .*--literal-quotes", {"literal_quotes": True}),

@@ -1,5 +1,6 @@
 """Telling the formats apart, by content."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import PurePath
@@ -24,6 +25,7 @@ _CONVERSATIONS = {
     "claude": claude.conversation,
     "metagpt": metagpt.conversation,
 }
+_JSON_BELOW = re.compile(r'.*\n+\{"')
 _WRAPPERS = ("results", "memories", "conversations", "data")
 _UNKNOWN = "this JSON is not in a format that pgmemory reads; `pgmemory import --help` lists them"
 
@@ -33,8 +35,15 @@ def read(reading: Reading) -> Iterator[Item]:
     if not text.head.strip() and len(text.head) < 100_000:
         raise Unrecognised(f"{text.name} is empty; export or copy it again")
     if text.head.strip() and not looks_like_json(text):
-        yield from Table(reading).chats()
-        return
+        try:
+            table = Table(reading)
+        except Unrecognised:
+            # JSON under a line of something else is best told as an error on that line.
+            if not _JSON_BELOW.match(text.head):
+                raise
+        else:
+            yield from table.chats()
+            return
     try:
         for group in JsonStream(text).groups():
             yield from _group(group, reading)
@@ -65,16 +74,15 @@ def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
     record = _fields(value)
     found = _format(record, reading)
     if found is None and (inner := _wrapped(record)) is not None:
-        reading.skip(
-            "relations of mem0's graph",
-            len(record["relations"]) if values.is_list(record.get("relations")) else 0,
-        )
+        if values.is_list(record.get("relations")):
+            reading.skip("relations of mem0's graph", len(record["relations"]))
         if any("memory" in _fields(item) for item in islice(inner, 100)):
             reading.format = reading.format or "mem0"
         yield from _group((Record(line, item) for item in inner), reading)
         return
     bare_list = values.is_list(value) and _is_message(_fields(next(iter(value), None)), reading)
-    if found is None and not bare_list and reading.format is None:
+    skippable = reading.options.skip_invalid and not reading.found
+    if found is None and not bare_list and reading.format is None and not skippable:
         raise Unrecognised(f"{reading.text.name}, line {line}: {_UNKNOWN}")
     with reading.record(line):
         item: Item | None
@@ -85,7 +93,11 @@ def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
             reading.format = reading.format or "openai"
         elif found is None:
             values.fields(value, "the record")
-            raise InvalidInput(f"the record is not in the {reading.format} format, as the others are")
+            raise InvalidInput(
+                f"the record is not in the {reading.format} format, as the others are"
+                if reading.format
+                else _UNKNOWN
+            )
         else:
             reading.format = reading.format or found
             item = (
@@ -108,14 +120,12 @@ def _format(record: Fields, reading: Reading) -> str | None:
     if "memory" in record and not isinstance(record["memory"], Mapping):
         return "mem0"
     if key := next((key for key in listed.LISTS if key in record), None):
-        if not values.is_list(record[key]):
-            return None if reading.found and reading.format is None else "listed"
-        opening = _fields(next(iter(record[key]), None))
-        if _format(opening, reading) or (
-            opening and reading.found and not reading.format and not listed.message_format(opening)
-        ):
+        opening = _fields(next(iter(record[key]), None)) if values.is_list(record[key]) else {}
+        if _format(opening, reading):  # a wrapper around conversations
             return None
-        return "listed"
+        # Among other files, only a list of what are clearly messages makes this one a chat.
+        doubtful = reading.found and reading.format is None and record[key] != []
+        return None if doubtful and not listed.message_format(opening) else "listed"
     # A conversation that lacks its messages. Other files of these exports look much the same.
     if not reading.found or PurePath(reading.text.name).name.startswith("conversations"):
         if "title" in record and (

@@ -51,6 +51,8 @@ def find_header(reading: Reading) -> Header:
     """The line, among the first few, that names the most fields, and the text's among them."""
     chosen = reading.options.columns
     best: tuple[int, str, int, list[str]] | None = None
+    # Below what looks like a header, lines as wide are data, even with cells such as "user" and "text".
+    headed: set[tuple[str, int]] = set()
     for number, line in enumerate(islice(reading.text.head.split("\n"), MAX_TITLE_LINES), 1):
         for separator in ",;\t|":
             names = [
@@ -59,8 +61,11 @@ def find_header(reading: Reading) -> Header:
             ]
             found = _candidates(names, chosen)
             alone = len(found) == 1 and len(names) > 1 and not chosen and number > 1
-            if "content" in found and not alone and (best is None or len(found) > best[0]):
+            eligible = "content" in found and not alone and (separator, len(names)) not in headed
+            if eligible and (best is None or len(found) > best[0]):
                 best = (len(found), separator, number, names)
+            if found and all(names) and len(set(names)) == len(names) > 2:
+                headed.add((separator, len(names)))
     if best is None:
         hint = f"no line has the heading {chosen['content']!r}" if "content" in chosen else None
         raise Unrecognised(

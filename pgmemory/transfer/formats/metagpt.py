@@ -1,5 +1,6 @@
 """MetaGPT's team.json, as one thread. Only messages are read, since API keys can sit beside them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
@@ -19,10 +20,13 @@ _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "system": "
 
 def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
     env = values.fields(record["env"], "env")
-    roles = env.get("roles") or {}
-    memories = [_inside(env.get("history"), "storage")]
-    for role in [roles[key] for key in roles] if isinstance(roles, Mapping) else values.items(roles, "roles"):
-        memories.append(_inside(role, "rc", "memory", "storage"))
+    roles = _members(env.get("roles"))
+    stores = [env.get("history"), *(_inside(role, "rc", "memory") for role in roles)]
+    lists = [_inside(store, "storage") for store in stores]
+    # These are nearly always copies, but a role whose action failed has dropped its newest message.
+    lists += [listed for store in stores for listed in _members(_inside(store, "index"))]
+    lists += [[latest] for role in roles if (latest := _inside(role, "latest_observed_msg"))]
+    memories = [values.items(listed, "a memory") for listed in lists]
     turns = map(_turn, _merged(memories, reading))
     opening = next(turns, None)
     named = f"metagpt-{digest(opening.id, opening.content)[:16]}" if opening and opening.id else None
@@ -35,10 +39,14 @@ def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
     )
 
 
-def _inside(value: Any, *path: str) -> Iterable[Any]:
+def _inside(value: Any, *path: str) -> Any:
     for key in path:
         value = value.get(key) if isinstance(value, Mapping) else None
-    return values.items(value, "a memory's storage")
+    return value
+
+
+def _members(value: Any) -> list[Any]:
+    return [value[key] for key in value] if isinstance(value, Mapping) else list(values.items(value, "roles"))
 
 
 def _keyed(memory: Iterable[Any]) -> Iterator[tuple[str, Fields]]:
@@ -54,13 +62,13 @@ def _merged(memories: list[Iterable[Any]], reading: Reading) -> Iterator[Fields]
     """Each message once, in an order that agrees with every memory's. There are no times to go by."""
     holders, given = Tally(), Tally()
     copies = sum(holders.count(key) > 1 for memory in memories for key, _ in _keyed(memory))
-    reading.skip("copies of a message in another role's memory", copies)
+    reading.skip("copies of a message in several memories", copies)
     queues = [(entry for entry in _keyed(memory) if entry[0] not in given) for memory in memories]
     heads = [next(queue, None) for queue in queues]
     while waiting := [head for head in heads if head]:
-        keys = [key for key, _ in waiting]
+        at_head = Counter(key for key, _ in waiting)
         # A message is due when nothing comes before it in any memory that holds it.
-        key, message = next((head for head in waiting if keys.count(head[0]) == holders[head[0]]), waiting[0])
+        key, message = next((head for head in waiting if at_head[head[0]] == holders[head[0]]), waiting[0])
         given.count(key)
         yield message
         heads = [

@@ -221,7 +221,8 @@ def _vectors(record: Fields) -> list[Vector]:
             vectors.append(Vector(model, 0, chunk, None))
             continue
         try:
-            array = np.array(list(numbers), dtype=np.float32)
+            with np.errstate(over="ignore"):
+                array = np.array(list(numbers), dtype=np.float32)
         except (TypeError, ValueError, OverflowError):
             array = np.empty(0, dtype=np.float32)
         if array.ndim != 1 or not 0 < len(array) <= 16_000 or not 0.9 < np.linalg.norm(array) < 1.1:
