@@ -95,8 +95,7 @@ class Thread(Reader):
     ) -> Message:
         """Replace fields of a message, which keeps its place. New content gets a new vector."""
         lifetime = checks.optional_duration(ttl, "ttl")
-        seconds = lifetime.total_seconds() if lifetime else None
-        return MessageRepository(self._scope).update(self._key, _id(message_id), changes, seconds)
+        return MessageRepository(self._scope).update(self._key, _id(message_id), changes, lifetime)
 
     def remove(self, message_id: str) -> bool:
         """Delete a message. False if there was none."""

@@ -15,7 +15,7 @@ from pgmemory.repositories.embeddings import FACTS, EmbeddingRepository
 from pgmemory.repositories.scope import Scope
 from pgmemory.search import fragments
 from pgmemory.search.fact_search import FACT_COLUMNS, FactFilters, fact_filters, ranked_facts
-from pgmemory.search.hybrid import MAX_QUERY_CHARACTERS
+from pgmemory.search.hybrid import shortened
 
 Moment = datetime | date | str
 
@@ -23,8 +23,7 @@ _TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtextextended(%(subject)s, 0)), cl
 _CLOSE = (
     "UPDATE pgmemory.facts SET valid_to = %(valid_from)s WHERE namespace = %(namespace)s AND id = %(old)s"
 )
-_FORGET = f"""
-DELETE FROM pgmemory.facts f WHERE namespace = %(namespace)s AND id = %(id)s RETURNING {fragments.live("f")}"""
+_FORGET = fragments.counted_delete("pgmemory.facts", "m.namespace = %(namespace)s AND m.id = %(id)s")
 _INSERT = f"""
 INSERT INTO pgmemory.facts AS f (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id,
     source_message_id, valid_from, valid_to, expires_at, language)
@@ -116,9 +115,8 @@ class Facts:
     def forget(self, fact_id: str) -> bool:
         """Delete a fact for good. What it superseded stays superseded."""
         params = {"namespace": self._scope.namespace, "id": checks.identifier(fact_id, "the fact's id")}
-        return any(
-            live for (live,) in self._scope.db.transaction(lambda session: session.write(_FORGET, params))
-        )
+        [(count,)] = self._scope.db.transaction(lambda session: session.write(_FORGET, params))
+        return bool(count)
 
     def _list(self, where: str, params: dict[str, Any]) -> list[Fact]:
         statement = f"""
@@ -133,7 +131,7 @@ def search_facts(
     # Many owners have no facts, and embedding the query costs more than asking.
     if not scope.db.read(f"SELECT 1 FROM pgmemory.facts f WHERE {where} LIMIT 1", params):
         return []
-    query = query[-MAX_QUERY_CHARACTERS:]
+    query = shortened(query)
     vector = scope.vector_for_search(query)
     params = params | {
         "query": query,

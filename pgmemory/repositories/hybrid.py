@@ -8,11 +8,11 @@ from typing import Any
 
 from pgmemory.db.session import HalfVec, Row
 from pgmemory.embedders.vectors import Floats
-from pgmemory.errors import EmbeddingError, InvalidInput
+from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.results import Hit, ScoreParts
 from pgmemory.repositories import rows
-from pgmemory.repositories.scope import Scope, logger
+from pgmemory.repositories.scope import Scope
 from pgmemory.repositories.similarity import SimilarityRepository
 from pgmemory.search import bm25, hybrid
 from pgmemory.search.dates import named_periods
@@ -50,7 +50,7 @@ class HybridRepository:
         weights: SearchWeights | None,
         reranker: Reranker | None,
     ) -> list[Hit]:
-        query = _shortened(checks.text(query, "query"))
+        query = hybrid.shortened(checks.text(query, "query"))
         limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
         max_distance = checks.optional_distance(max_distance, "max_distance")
         weights = SearchWeights() if weights is None else weights
@@ -75,7 +75,9 @@ class HybridRepository:
         survey = _Survey(*db.read(statement, filters.params | {"query": query})[0])
         named, unnamed = self._senders(query, survey)
         periods = [] if weights.date == 1 else named_periods(query, datetime.now(UTC))
-        vector = self._embed(unnamed) if weights.vector or max_distance is not None else None
+        vector = (
+            self._scope.vector_for_search(unnamed) if weights.vector or max_distance is not None else None
+        )
 
         params: dict[str, Any] = {
             **filters.params,
@@ -101,15 +103,6 @@ class HybridRepository:
             params = {"namespace": self._scope.namespace, "names": possible_names(query)}
             senders.update(name for (name,) in self._scope.db.read(hybrid.SENDERS_AMONG, params))
         return named_senders(query, sorted(senders))
-
-    def _embed(self, query: str) -> Floats | None:
-        if self._scope.encoder is None:
-            return None
-        try:
-            return self._scope.encoder.encode_query(query)
-        except EmbeddingError as error:
-            logger.warning("Searching by words alone, because the query could not be embedded. %s", error)
-            return None
 
     def _by_meaning(self, vector: Floats | None, filters: Filters, size: int) -> list[Row]:
         if vector is None:
@@ -144,12 +137,6 @@ class HybridRepository:
             # Filters or deletions took most of them away, and will take as large a share of the next.
             expected = sum(holders[term] for term in seeds) + 1
             seeds = bm25.rarest(holders, expected * 2 * enough / max(scored, 1), 0)
-
-
-def _shortened(query: str) -> str:
-    """A long prompt has its question at one end or the other."""
-    half = hybrid.MAX_QUERY_CHARACTERS // 2
-    return query if len(query) <= 2 * half else f"{query[:half]} {query[-half:]}"
 
 
 def _as_arrays(name: str, ranking: Sequence[Row]) -> dict[str, list[Any]]:

@@ -1,6 +1,7 @@
 """Reading, changing and removing messages. Adding them is in `appending`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 from pgmemory.db.session import Session
@@ -24,21 +25,16 @@ UPDATE pgmemory.messages m SET
     content = %(content)s, role = %(role)s, cause_by = %(cause_by)s, sent_from = %(sent_from)s,
     send_to = %(send_to)s, instruct_content = %(instruct_content)s, tool_calls = %(tool_calls)s,
     tool_call_id = %(tool_call_id)s, metadata = %(metadata)s, payload = %(payload)s,
-    created_at = %(created_at)s, user_id = %(user_id)s, agent_id = %(agent_id)s,
-    expires_at = coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), %(expires_at)s)
+    created_at = %(created_at)s, user_id = %(user_id)s, agent_id = %(agent_id)s, expires_at = %(expires_at)s
 WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint
 RETURNING {MESSAGE_COLUMNS}"""
 
-_POP = f"""
-DELETE FROM pgmemory.messages m
-WHERE {_IN_THREAD} AND m.seq = (
-    SELECT m.seq FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()}
-    ORDER BY m.seq DESC LIMIT (SELECT 1))
-RETURNING {MESSAGE_COLUMNS}"""
-
-_CLEAR = f"""
-WITH removed AS (DELETE FROM pgmemory.messages m WHERE {_IN_THREAD} RETURNING expires_at)
-SELECT count(*) FROM removed m WHERE {fragments.live()}"""
+_NEWEST = f"""
+SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()}
+ORDER BY m.seq DESC LIMIT (SELECT 1)"""
+_DELETE = f"DELETE FROM pgmemory.messages m WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint"
+_CLEAR = fragments.counted_delete("pgmemory.messages", _IN_THREAD)
+_REMOVE = fragments.counted_delete("pgmemory.messages", fragments.has_id("%(id)s"))
 
 
 class MessageRepository:
@@ -121,14 +117,14 @@ class MessageRepository:
         return [rows.read_message(row) for row in sorted(found, key=lambda row: row[-1])]
 
     def update(
-        self, thread: ThreadKey, message_id: str, changes: Mapping[str, Any], ttl: float | None
+        self, thread: ThreadKey, message_id: str, changes: Mapping[str, Any], ttl: timedelta | None
     ) -> Message:
         if fixed := [name for name in ("id", "thread_id", "seq") if name in changes]:
             raise InvalidInput(f"a message's {fixed[0]} cannot change; remove it and add another")
         checked = Message(**changes)
         changes = {name: getattr(checked, name) for name in changes}
         vectors = self._scope.vectors_for_write([checked.content])[0] if "content" in changes else None
-        params = thread.params(self._scope) | {"id": message_id, "ttl": ttl}
+        params = thread.params(self._scope) | {"id": message_id}
 
         def work(session: Session) -> Message:
             ThreadRepository(self._scope).lock(session, thread)
@@ -137,6 +133,8 @@ class MessageRepository:
                 raise _missing(thread, message_id)
             old = rows.read_message(found[0])
             values = rows.message_values(rows.as_stored(old, **changes))
+            if ttl:
+                values["expires_at"] = session.read("SELECT statement_timestamp()", {})[0][0] + ttl
             new = rows.read_message(session.write(_UPDATE, params | values | {"seq": old.seq})[0])
             if new.content != old.content:
                 EmbeddingRepository(self._scope, MESSAGES).replace(session, (thread.id, old.seq), vectors)
@@ -145,22 +143,29 @@ class MessageRepository:
         return self._scope.db.transaction(work, idempotent=True)
 
     def remove(self, thread: ThreadKey, message_id: str) -> bool:
-        statement = (
-            f"DELETE FROM pgmemory.messages m WHERE {fragments.has_id('%(id)s')} RETURNING {fragments.live()}"
-        )
-        return any(was_live for (was_live,) in self._in_turn(thread, statement, id=message_id))
-
-    def pop(self, thread: ThreadKey) -> Message | None:
-        removed = self._in_turn(thread, _POP)
-        return rows.read_message(removed[0]) if removed else None
+        return self._delete(thread, _REMOVE, id=message_id) > 0
 
     def clear(self, thread: ThreadKey) -> int:
-        return sum(count for (count,) in self._in_turn(thread, _CLEAR))
+        return self._delete(thread, _CLEAR)
 
-    def _in_turn(self, thread: ThreadKey, statement: str, **params: Any) -> list[Any]:
-        def work(session: Session) -> list[Any]:
+    def pop(self, thread: ThreadKey) -> Message | None:
+        params = thread.params(self._scope)
+
+        def work(session: Session) -> Message | None:
+            if not ThreadRepository(self._scope).lock(session, thread) or not (
+                found := session.read(_NEWEST, params)
+            ):
+                return None
+            newest = rows.read_message(found[0])
+            session.change(_DELETE, params | {"seq": newest.seq})
+            return newest
+
+        return self._scope.db.transaction(work)
+
+    def _delete(self, thread: ThreadKey, statement: str, **params: Any) -> int:
+        def work(session: Session) -> int:
             exists = ThreadRepository(self._scope).lock(session, thread)
-            return session.write(statement, thread.params(self._scope) | params) if exists else []
+            return session.write(statement, thread.params(self._scope) | params)[0][0] if exists else 0
 
         return self._scope.db.transaction(work)
 

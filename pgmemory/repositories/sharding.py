@@ -4,7 +4,7 @@ from pgmemory.db.pool import Pool
 from pgmemory.errors import Unavailable
 from pgmemory.schema import tables
 
-_HAS_CITUS = "SELECT FROM pg_extension WHERE extname = 'citus'"
+HAS_CITUS = "SELECT FROM pg_extension WHERE extname = 'citus'"
 _LOCK = "SELECT pg_advisory_xact_lock(hashtextextended('pgmemory migration', 0))"
 _IS_DISTRIBUTED = (
     "SELECT FROM pg_dist_partition WHERE logicalrelid = %(table)s::regclass AND partmethod = 'h'"
@@ -16,7 +16,7 @@ _FREE_LOCAL_COPY = "SELECT truncate_local_data_after_distributing_table(%(table)
 def distribute(pool: Pool) -> list[str]:
     """Shard every table that is not sharded yet, all or none, and name them. Writers wait meanwhile."""
     with pool.session(dedicated=True) as session:
-        if not session.read(_HAS_CITUS, {}):
+        if not session.read(HAS_CITUS, {}):
             raise Unavailable(
                 "this database has no Citus; connect to a Citus coordinator, where an administrator has run "
                 "CREATE EXTENSION citus and added the workers"

@@ -13,6 +13,7 @@ from pgmemory.models.results import Hit
 from pgmemory.repositories import rows
 from pgmemory.repositories.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.repositories.scope import Scope, logger
+from pgmemory.repositories.sharding import HAS_CITUS
 from pgmemory.search import nearest
 from pgmemory.search.filters import Filters
 from pgmemory.search.fragments import MESSAGE_COLUMNS
@@ -79,7 +80,9 @@ class SimilarityRepository:
         space = VectorSpace(scope.namespace, scope.require_encoder().name, len(vector))
         if not whole:  # MemoryStorage, which may have a model of its own, embeds what it lacks
             self._warn_of_missing_vectors(space)
-        question = Question(scope.db.vector, space.dimensions, filters.where, limit, columns, whole)
+        question = Question(
+            scope.db.vector, space.dimensions, filters.where, limit, columns, whole, self._is_sharded()
+        )
         max_distance = 2.0 if max_distance is None else max_distance
         params = filters.params | {
             "vector": HalfVec.of(vector),
@@ -110,6 +113,12 @@ class SimilarityRepository:
                 f"{encoder.dimensions()}; pass one from that model, or text"
             )
         return vector
+
+    def _is_sharded(self) -> bool:
+        notes = self._scope.notes
+        if (sharded := notes.get("sharded")) is None:
+            sharded = notes["sharded"] = bool(self._scope.db.read(HAS_CITUS, {}))
+        return bool(sharded)
 
     def _indexed_rows(self, space: VectorSpace) -> int:
         """About how many vectors the space's index holds; 0 if it has none."""

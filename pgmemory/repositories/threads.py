@@ -30,7 +30,7 @@ VALUES (%(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(title)s, coalesce(
 ON CONFLICT (namespace, id) DO UPDATE SET
     title = CASE WHEN %(set_title)s THEN excluded.title ELSE t.title END,
     -- A MemoryProvider's mark stays, or other applications could recall the thread.
-    metadata = jsonb_strip_nulls(jsonb_build_object('application_id', t.metadata ->> 'application_id'))
+    metadata = coalesce(jsonb_set('{{}}', '{{application_id}}', t.metadata -> 'application_id'), '{{}}')
         || coalesce(%(metadata)s::jsonb, t.metadata),
     {ADOPT_OWNER}
 RETURNING 1"""

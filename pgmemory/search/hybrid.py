@@ -21,6 +21,12 @@ _TIME_WORDS = (
 )
 
 
+def shortened(query: str) -> str:
+    """A long prompt has its question at one end or the other."""
+    half = MAX_QUERY_CHARACTERS // 2
+    return query if len(query) <= 2 * half else f"{query[:half]} {query[-half:]}"
+
+
 @lru_cache(maxsize=256)
 def survey(where: str | None) -> str:
     """One row: the lexemes of %(query)s, how many messages hold each, the namespace's size and average
@@ -75,8 +81,8 @@ WITH matches AS MATERIALIZED (
           SELECT thread_id, seq, 0, {_scaled("vector", size)}, false FROM {_ranking("vector")}
     ) AS ranked (thread_id, seq, keyword, vector, by_words)
     GROUP BY 1, 2
-), shares (thread_id, seq, keyword, vector, context, by_words) AS (
-    SELECT thread_id, seq, keyword, vector, 0::float8, by_words FROM matches
+), shares AS (
+    SELECT thread_id, seq, keyword, vector, 0::float8 AS context, by_words FROM matches
     UNION ALL
     SELECT hit.thread_id, near.seq, 0, 0, (hit.keyword + hit.vector) * share, false
     FROM matches hit,
@@ -159,7 +165,7 @@ def _turns(comparison: str, direction: str, count: int) -> str:
             FROM pgmemory.messages m
             WHERE m.namespace = %(namespace)s AND m.thread_id = hit.thread_id AND m.seq {comparison} hit.seq
               AND {fragments.live()}
-            ORDER BY m.seq {direction} LIMIT {count}
+            ORDER BY m.seq {direction} LIMIT (SELECT {count})
         ) nearest"""
 
 

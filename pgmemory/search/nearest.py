@@ -54,6 +54,7 @@ class Question:
     limit: int
     columns: str
     whole: bool  # compare whole messages only, not their chunks
+    sharded: bool
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ def scanned(question: Question, one_thread: bool, wanted: int, budget: int) -> s
         scope = "namespace = (SELECT %(namespace)s::text) AND thread_id = (SELECT %(thread_id)s::text)"
     else:
         scope = "namespace BETWEEN (SELECT %(namespace)s::text) AND (SELECT %(namespace)s::text)"
+    if question.sharded:  # Citus has to see the namespace, to ask only its node
+        scope += " AND namespace = %(namespace)s"
     steps = f"""
 ranked AS MATERIALIZED (
     SELECT thread_id, seq, {_distance(question)} AS distance FROM pgmemory.embeddings
