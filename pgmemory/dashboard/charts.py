@@ -13,6 +13,7 @@ _UNITS = {"minute": 1 / 12, "hour": 4, "day": 120, "week": 730, "month": 3650, "
 
 # In pixels. A node's row is never lower than its label.
 _FLOW_HEIGHT = 190
+_RIBBON_HEIGHT = 36
 _LABEL_HEIGHT = 18
 _GAP = 8
 
@@ -52,7 +53,7 @@ class Flow:
 
 
 def flow(handoffs: list[Record]) -> Flow:
-    scale = _FLOW_HEIGHT / sum(row["message_count"] for row in handoffs)
+    scale = min(_FLOW_HEIGHT, _RIBBON_HEIGHT * len(handoffs)) / sum(row["message_count"] for row in handoffs)
     senders, recipients = _nodes(handoffs, "sender", scale), _nodes(handoffs, "recipient", scale)
     left = {node.name: node.top for node in senders}
     right = {node.name: node.top for node in recipients}
