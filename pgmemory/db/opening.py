@@ -1,7 +1,9 @@
 """The first connection: what the server offers, and whether its schema is current."""
 
 import re
+import shlex
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from psycopg import errors, sql
 
@@ -9,19 +11,21 @@ from pgmemory.db.pool import Pool
 from pgmemory.db.session import VectorNames
 from pgmemory.db.target import Location, open_target
 from pgmemory.db.translate import DRIVER_ERRORS, cause_of, translate, unwrap
-from pgmemory.errors import SchemaOutdated, Unavailable
+from pgmemory.errors import Conflict, SchemaOutdated, Unavailable
 from pgmemory.schema import migrate as migrations
 
 MIN_POSTGRES = 15
 MIN_PGVECTOR = (0, 8)
 
 _SERVER = """
+WITH vector AS (SELECT extversion, extnamespace FROM pg_extension WHERE extname = 'vector')
 SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding'),
        current_user::text, current_database()::text, pg_backend_pid(),
-       (SELECT extversion FROM pg_extension WHERE extname = 'vector'),
-       (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'),
-       EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-               WHERE n.nspname = 'pgmemory' AND c.relname = 'schema_version')
+       (SELECT extversion FROM vector), (SELECT extnamespace::regnamespace::text FROM vector),
+       (SELECT has_schema_privilege(extnamespace, 'USAGE') FROM vector),
+       (SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE n.nspname = 'pgmemory' AND c.relname = 'schema_version')
 """
 
 
@@ -35,61 +39,137 @@ class Server:
     pgvector: str | None
     pgvector_schema: str | None
     revision: str | None
+    # Each is None where there is nothing to use yet.
+    may_use_pgvector: bool | None
+    may_use_schema: bool | None
+
+    @property
+    def quoted_role(self) -> str:
+        return sql.Identifier(self.role).as_string()
+
+    def administer(self, statements: str) -> str:
+        return f"have an administrator run in database {self.database!r}: {statements}"
+
+
+class Obstacle(NamedTuple):
+    """Why the store cannot be used, and what to do about it."""
+
+    subject: str
+    cause: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.fix}"
 
 
 def open_pool(location: Location, *, migrate: bool) -> Pool:
     """Connect, check the server, and migrate if need be. With a current schema, no DDL runs."""
     pool = Pool(open_target(location))
     try:
-        server = inspect(pool)
-        require_supported(server)
+        server = _usable(pool)
         if not migrations.is_current(server.revision):
             if not migrate:
-                raise SchemaOutdated(
-                    f"the pgmemory schema in database {server.database!r} is "
-                    f"{f'at revision {server.revision}' if server.revision else 'missing'}; have its owner run "
-                    "`pgmemory migrate`, or the script that `pgmemory migrate --sql` prints"
-                )
+                raise SchemaOutdated(str(outdated(server)))
             _upgrade(pool, server)
-            server = inspect(pool)
-            require_supported(server)
+            server = _usable(pool)
     except BaseException:
         pool.close()
         raise
+    establish(pool, server)
+    return pool
+
+
+def establish(pool: Pool, server: Server) -> None:
+    """Make the pool ready for a store's statements."""
     pool.vector = VectorNames(str(server.pgvector_schema).replace("%", "%%"))
     pool.prepare = not server.behind_pooler
     pool.established = True
-    return pool
 
 
 def inspect(pool: Pool) -> Server:
     with pool.session() as session:
-        [(major, encoding, role, database, pid, pgvector, schema, versioned)] = session.script(_SERVER)
+        [(major, encoding, role, database, pid, pgvector, schema, usable, readable)] = session.script(_SERVER)
         revision = None
-        if versioned:
+        if readable:
             [(revision,)] = session.script("SELECT max(version_num) FROM pgmemory.schema_version")
         # A pooler makes up the process id that it gives its client.
-        behind_pooler = pid != session.connection.info.backend_pid
-    return Server(major, _text(encoding), role, database, behind_pooler, pgvector, schema, revision)
+        pooled = pid != session.connection.info.backend_pid
+    return Server(
+        major, _text(encoding), role, database, pooled, pgvector, schema, revision, usable, readable
+    )
 
 
 def version_tuple(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)))
 
 
-def require_supported(server: Server) -> None:
+def obstacle(server: Server) -> Obstacle | None:
+    """The first thing that migrating would not mend."""
     if server.major < MIN_POSTGRES:
-        raise Unavailable(f"this server is PostgreSQL {server.major}; upgrade it to {MIN_POSTGRES} or newer")
+        cause = f"this server is PostgreSQL {server.major}"
+        return Obstacle("server", cause, f"upgrade it to {MIN_POSTGRES} or newer")
     if server.encoding != "UTF8":
-        raise Unavailable(
-            f"this database's encoding is {server.encoding}; pgmemory needs one made with "
-            "CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0"
+        return Obstacle(
+            "server",
+            f"this database's encoding is {server.encoding}",
+            "pgmemory needs one made with CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0",
         )
     if server.pgvector and version_tuple(server.pgvector) < MIN_PGVECTOR:
-        raise Unavailable(
-            f"pgvector {server.pgvector} is too old; have an administrator install 0.8 or newer, then run "
-            f"in database {server.database!r}: ALTER EXTENSION vector UPDATE;"
+        fix = server.administer("ALTER EXTENSION vector UPDATE;")
+        return Obstacle(
+            "pgvector", f"pgvector {server.pgvector} is too old", f"install 0.8 or newer, then {fix}"
         )
+    if server.may_use_schema is False:
+        return Obstacle(
+            "privileges",
+            f"role {server.quoted_role} may not use the pgmemory schema",
+            f"have its owner run `pgmemory grant {shlex.quote(server.role)}` with --namespace NAME or "
+            "--all-namespaces",
+        )
+    if server.may_use_pgvector is False:
+        return Obstacle(
+            "privileges",
+            f"role {server.quoted_role} may not use schema {server.pgvector_schema}, where pgvector is",
+            server.administer(f"GRANT USAGE ON SCHEMA {server.pgvector_schema} TO {server.quoted_role};"),
+        )
+    return None
+
+
+def outdated(server: Server) -> Obstacle:
+    state = f"at revision {server.revision}" if server.revision else "missing"
+    return Obstacle(
+        "schema",
+        f"the pgmemory schema in database {server.database!r} is {state}",
+        "have its owner run `pgmemory migrate`, or the script that `pgmemory migrate --sql` prints",
+    )
+
+
+def pgvector_not_on_offer(pool: Pool, server: Server) -> Obstacle | None:
+    offered = pool.read("SELECT default_version FROM pg_available_extensions WHERE name = 'vector'", {})
+    if offered and version_tuple(offered[0][0]) >= MIN_PGVECTOR:
+        return None
+    return Obstacle(
+        "pgvector",
+        f"this server has {f'only pgvector {offered[0][0]}' if offered else 'no pgvector'}",
+        f"install pgvector 0.8 or newer, then {server.administer('CREATE EXTENSION vector;')}",
+    )
+
+
+def preparation(server: Server) -> str:
+    """What an administrator runs so that this role can create the schema."""
+    extension = "CREATE EXTENSION IF NOT EXISTS vector; " if server.pgvector is None else ""
+    # With the option, so that it can go on to give other roles access.
+    return server.administer(
+        f"{extension}CREATE SCHEMA IF NOT EXISTS pgmemory; "
+        f"GRANT ALL ON SCHEMA pgmemory TO {server.quoted_role} WITH GRANT OPTION;"
+    )
+
+
+def _usable(pool: Pool) -> Server:
+    server = inspect(pool)
+    if found := obstacle(server):
+        raise Unavailable(str(found))
+    return server
 
 
 def _text(value: str | bytes) -> str:
@@ -97,30 +177,24 @@ def _text(value: str | bytes) -> str:
 
 
 def _upgrade(pool: Pool, server: Server) -> None:
-    if server.pgvector is None:
-        _require_pgvector_on_offer(pool, server)
+    if server.pgvector is None and (found := pgvector_not_on_offer(pool, server)):
+        raise Unavailable(str(found))
     try:
         migrations.upgrade(pool.target.engine)
     except DRIVER_ERRORS as wrapped:
         error = unwrap(wrapped)
-        if not isinstance(error, errors.InsufficientPrivilege):
-            raise translate(wrapped) from error
-        role = sql.Identifier(server.role).as_string()
-        needed = "CREATE EXTENSION IF NOT EXISTS vector; " if server.pgvector is None else ""
-        if server.pgvector_schema not in (None, "public"):
-            needed += f"GRANT USAGE ON SCHEMA {server.pgvector_schema} TO {role}; "
-        raise Unavailable(
-            f"role {role} may not create pgmemory's schema ({cause_of(error)}); have an administrator run "
-            f"in database {server.database!r}: {needed}CREATE SCHEMA IF NOT EXISTS pgmemory; "
-            f"GRANT ALL ON SCHEMA pgmemory TO {role};"
-        ) from error
-
-
-def _require_pgvector_on_offer(pool: Pool, server: Server) -> None:
-    offered = pool.read("SELECT default_version FROM pg_available_extensions WHERE name = 'vector'", {})
-    if not offered or version_tuple(offered[0][0]) < MIN_PGVECTOR:
-        found = f"only pgvector {offered[0][0]}" if offered else "no pgvector"
-        raise Unavailable(
-            f"this server has {found}; have an administrator install pgvector 0.8 or newer, then run in "
-            f"database {server.database!r}: CREATE EXTENSION vector;"
-        )
+        cause = cause_of(error)
+        match error:
+            case errors.InsufficientPrivilege():
+                raise Unavailable(
+                    f"role {server.quoted_role} may not create pgmemory's schema ({cause}); {preparation(server)}"
+                ) from error
+            case errors.InvalidSchemaName() if server.pgvector is None:
+                fix = server.administer("CREATE EXTENSION vector SCHEMA public;")
+                raise Unavailable(f"the search path has no schema to put pgvector in; {fix}") from error
+            case errors.LockNotAvailable():
+                raise Conflict(
+                    "another transaction, such as a migration of your own, holds a lock that pgmemory's "
+                    "migration needs; commit it, then connect again"
+                ) from error
+        raise translate(wrapped) from error

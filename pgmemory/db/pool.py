@@ -25,8 +25,15 @@ T = TypeVar("T")
 ATTEMPTS = 6
 # How long an open store waits for a server that is restarting.
 RECONNECT_SECONDS = 3
+# How long after its first failure a call is still tried again. A pooler may take minutes over each failure.
+RETRY_SECONDS = 15
 
-_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {WRITE_SETTINGS}"
+# A client that freezes, or whose machine vanishes, would otherwise hold its thread's row for hours.
+_IDLE = "idle_in_transaction_session_timeout"
+_BEGIN = (
+    f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {WRITE_SETTINGS}, "
+    f"set_config('{_IDLE}', coalesce(nullif(current_setting('{_IDLE}'), '0'), '60s'), true)"
+)
 
 
 class Pool:
@@ -80,7 +87,7 @@ class Pool:
             self.target.engine.dispose(close=self._pid == os.getpid())
 
     def _retry(self, work: Callable[[Session], T], again: Callable[[Session], T] | None = None) -> T:
-        attempt = 0
+        attempt, deadline = 0, 0.0
         while True:
             attempt += 1
             loan = self._borrow()
@@ -89,7 +96,9 @@ class Pool:
             except psycopg.Error as error:
                 cancel.checkpoint()
                 lost = loan.session.connection.closed
-                if attempt == ATTEMPTS or not (lost or isinstance(error, WORTH_RETRYING)):
+                deadline = deadline or time.monotonic() + RETRY_SECONDS
+                spent = attempt == ATTEMPTS or time.monotonic() > deadline
+                if spent or not (lost or isinstance(error, WORTH_RETRYING)):
                     raise translate(error) from error
             finally:
                 loan.give_back()

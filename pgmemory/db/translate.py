@@ -33,8 +33,15 @@ def translate(wrapped: Exception) -> PgMemoryError:
             )
         case errors.SerializationFailure() | errors.DeadlockDetected() | errors.UniqueViolation():
             return Conflict(f"a concurrent transaction got in the way ({cause}); try again")
+        case errors.InsufficientPrivilege() if error.diag.source_function == "ExecWithCheckOptions":
+            return Unavailable(
+                f"this role may not write to this namespace ({cause}); check the namespace, or have the "
+                "schema's owner run `pgmemory grant ROLE --namespace NAME`"
+            )
         case errors.InsufficientPrivilege():
-            return Unavailable(f"this role lacks a privilege ({cause}); an administrator can grant it")
+            return Unavailable(
+                f"this role lacks a privilege ({cause}); the schema's owner gives access with `pgmemory grant`"
+            )
         case errors.ReadOnlySqlTransaction():
             return Unavailable(f"this connection is read-only ({cause}); write to the primary server")
         case errors.InFailedSqlTransaction():

@@ -1,6 +1,7 @@
 """Running the migrations. Alembic is imported only when one has to run."""
 
 import io
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,10 +17,14 @@ REVISION = "0001"
 
 # The version table lives in the schema, so the schema comes first. CREATE SCHEMA IF NOT EXISTS would
 # need the right to create one even where an administrator has already made it.
+# Other locks are waited for only briefly: their holder may be the very caller, in a migration of its own.
 LOCK_AND_PREPARE = """\
 DO $$
 BEGIN
     PERFORM pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtextextended('pgmemory migration', 0));
+    IF pg_catalog.current_setting('lock_timeout') = '0' THEN
+        SET LOCAL lock_timeout = '10s';
+    END IF;
     IF NOT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = 'pgmemory') THEN
         CREATE SCHEMA pgmemory;
     END IF;
@@ -28,6 +33,15 @@ $$"""
 
 # Alembic keeps the running migration in module globals.
 _alembic_lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _alembic_lock
+    _alembic_lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def is_current(revision: str | None) -> bool:
@@ -47,7 +61,7 @@ def begin_migration(engine: Engine) -> Iterator[Connection]:
 
 def upgrade(engine: Engine) -> None:
     """Bring the schema up to date in one transaction. Any number of processes may do so at once."""
-    with _alembic_lock, begin_migration(engine) as connection:
+    with _borrowed_alembic(), begin_migration(engine) as connection:
         from alembic import command
 
         config = _config()
@@ -61,9 +75,23 @@ def upgrade_sql() -> str:
 
     config = _config()
     config.output_buffer = script = io.StringIO()
-    with _alembic_lock:
+    with _borrowed_alembic():
         command.upgrade(config, "head", sql=True)
     return script.getvalue()
+
+
+@contextmanager
+def _borrowed_alembic() -> Iterator[None]:
+    """Alembic clears its globals after a run, which would break a host's env.py or migration that called us."""
+    with _alembic_lock:
+        from alembic import context, op
+
+        saved = [(vars(module), dict(vars(module))) for module in (context, op)]
+        try:
+            yield
+        finally:
+            for names, before in saved:
+                names.update(before)
 
 
 def _config() -> "Config":

@@ -1,0 +1,238 @@
+"""What `pgmemory doctor` checks. It changes nothing in the database."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sqlalchemy.schema import CreateIndex
+
+from pgmemory.db import opening
+from pgmemory.db.opening import Obstacle, Server
+from pgmemory.db.pool import Pool
+from pgmemory.db.target import locate, open_target
+from pgmemory.embedders.encoder import Encoder
+from pgmemory.errors import PgMemoryError
+from pgmemory.repositories import grants
+from pgmemory.repositories.embeddings import FACTS, MESSAGES, Embedded
+from pgmemory.repositories.indexes import IndexRepository
+from pgmemory.repositories.namespaces import NamespaceRepository
+from pgmemory.repositories.scope import Scope
+from pgmemory.schema import migrate, tables
+
+# It mended the last known fault in vacuuming an HNSW index.
+SOUND_PGVECTOR = (0, 8, 4)
+
+_SETTINGS = """
+SELECT current_setting('server_version'), pg_is_in_recovery(),
+       current_setting('fsync')::boolean, current_setting('autovacuum')::boolean,
+       (SELECT default_version FROM pg_available_extensions WHERE name = 'vector')"""
+_MAY_MIGRATE = """
+SELECT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user),
+       coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = 'pgmemory'),
+                has_database_privilege(current_database(), 'CREATE'))"""
+_RELATIONS = """
+SELECT relname::text FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
+WHERE relnamespace = 'pgmemory'::regnamespace AND indisvalid IS NOT false"""
+_ACCESS = f"""
+WITH policies AS (
+    SELECT polrelid, polcmd FROM pg_policy, unnest(polroles) member
+    WHERE polpermissive AND CASE member WHEN 0 THEN true ELSE pg_has_role(member, 'USAGE') END
+      AND (starts_with(polname, %(prefix)s) OR NOT starts_with(polname, %(of_a_namespace)s))
+)
+SELECT relname::text,
+       has_table_privilege(oid, 'SELECT')
+           AND (NOT row_security_active(oid) OR oid IN (SELECT polrelid FROM policies)),
+       has_table_privilege(oid, 'INSERT') AND has_table_privilege(oid, 'UPDATE')
+           AND has_table_privilege(oid, 'DELETE')
+           AND (NOT row_security_active(oid) OR oid IN (SELECT polrelid FROM policies WHERE polcmd <> 'r'))
+FROM ({grants.TABLES}) t ORDER BY 1"""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fault stops the store from working. With a warning it works, but could be safer, fuller or faster."""
+
+    check: str
+    status: Literal["ok", "warning", "fault"]
+    message: str
+    fix: str | None = None
+
+
+def diagnose(
+    location: str | None, namespace: str, encoder: Encoder | None, *, all_namespaces: bool
+) -> Iterator[Finding]:
+    """The findings, up to the first fault that makes further checks pointless."""
+    try:
+        place = locate(location)
+        if not isinstance(place, str) and place.status().version is None:
+            fix = f"check the location, or create it: pgmemory migrate --url {shlex.quote(str(place.folder))}"
+            yield Finding("connection", "warning", f"there is no store in {place.folder} yet", fix)
+            return
+        pool = Pool(open_target(location))
+        try:
+            yield from _examine(Scope(pool, namespace, encoder, pool), all_namespaces)
+        finally:
+            pool.close()
+    except PgMemoryError as error:
+        yield Finding("connection", "fault", str(error), "mend that, or name another --url or PGMEMORY_URL")
+
+
+def _examine(scope: Scope, all_namespaces: bool) -> Iterator[Finding]:
+    pool = scope.pool
+    server = opening.inspect(pool)
+    through = ", through a pooler" if server.behind_pooler else ""
+    yield Finding("connection", "ok", f"database {server.database!r} as role {server.role!r}{through}")
+    if obstacle := opening.obstacle(server):
+        yield _fault(obstacle)
+        return
+    yield from _versions(pool, server)
+    if not migrate.is_current(server.revision):
+        yield from _before_migrating(pool, server)
+        return
+    opening.establish(pool, server)
+    present = {name for (name,) in pool.read(_RELATIONS, {})}
+    if lost := sorted({table.name for table in tables.metadata.tables.values()} - present):
+        yield Finding(
+            "schema", "fault", f"tables are missing: {', '.join(lost)}", "restore them from a backup"
+        )
+        return
+    yield Finding("schema", "ok", f"at revision {server.revision}")
+    if server.revision == migrate.REVISION:  # a later one may have other indexes
+        yield from _declared_indexes(pool, present)
+    yield from _blinded_roles(pool)
+    names = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
+    for name in names:
+        yield from _namespace(replace(scope, namespace=name), server)
+
+
+def _fault(obstacle: Obstacle) -> Finding:
+    return Finding(obstacle.subject, "fault", obstacle.cause, obstacle.fix)
+
+
+def _versions(pool: Pool, server: Server) -> Iterator[Finding]:
+    [(version, standby, fsync, autovacuum, offered)] = pool.read(_SETTINGS, {})
+    yield Finding("server", "ok", f"PostgreSQL {version}{', a read-only standby' if standby else ''}")
+    for setting, is_on, risk in (
+        ("fsync", fsync, "a power cut can corrupt the database"),
+        ("autovacuum", autovacuum, "tables grow and searches slow down"),
+    ):
+        if not is_on:
+            fix = server.administer(f"ALTER SYSTEM SET {setting} = on; SELECT pg_reload_conf();")
+            yield Finding("server", "warning", f"{setting} is off, so {risk}", fix)
+    if server.pgvector is None:
+        return
+    if opening.version_tuple(server.pgvector) >= SOUND_PGVECTOR:
+        yield Finding("pgvector", "ok", f"{server.pgvector}, in schema {server.pgvector_schema}")
+        return
+    fix = server.administer("ALTER EXTENSION vector UPDATE;")
+    if opening.version_tuple(offered or "") < SOUND_PGVECTOR:
+        fix = f"install pgvector 0.8.4 or newer, then {fix}"
+        if pool.target.server:
+            fix = (
+                "nothing until a namespace is large enough for an index (thousands of messages); then set "
+                "PGMEMORY_PG_BIN to a PostgreSQL with pgvector 0.8.4 or newer, or move to a server that has it"
+            )
+    message = f"{server.pgvector} has faults in vacuuming HNSW indexes, which 0.8.4 mends"
+    yield Finding("pgvector", "warning", message, fix)
+
+
+def _before_migrating(pool: Pool, server: Server) -> Iterator[Finding]:
+    [(superuser, may_create)] = pool.read(_MAY_MIGRATE, {})
+    if server.pgvector is None and (obstacle := opening.pgvector_not_on_offer(pool, server)):
+        yield _fault(obstacle)
+    elif server.revision is None and not (superuser or (may_create and server.pgvector)):
+        lacking = "the schema" if server.pgvector else "pgvector and the schema"
+        message = f"role {server.quoted_role} may be unable to create {lacking}"
+        yield Finding("privileges", "warning", message, opening.preparation(server))
+    yield _fault(opening.outdated(server))
+
+
+def _declared_indexes(pool: Pool, present: set[str]) -> Iterator[Finding]:
+    for table in tables.metadata.sorted_tables:
+        for index in sorted(table.indexes, key=lambda index: str(index.name)):
+            if index.name not in present:
+                create = CreateIndex(index).compile(dialect=pool.target.engine.dialect)
+                yield Finding(
+                    "indexes",
+                    "fault" if index.unique else "warning",  # writes rely on the unique ones
+                    f"index {index.name} is missing or invalid",
+                    f"have the schema's owner run: DROP INDEX IF EXISTS pgmemory.{index.name}; {create};",
+                )
+
+
+def _blinded_roles(pool: Pool) -> Iterator[Finding]:
+    for (role,) in pool.read(f"SELECT DISTINCT role FROM ({grants.WITHOUT_POLICY}) r WHERE secured", {}):
+        yield Finding(
+            "privileges",
+            "warning",
+            f"role {role!r} has privileges on the tables, but row security shows it no rows",
+            f"have the schema's owner run `pgmemory grant {shlex.quote(role)}` with --namespace NAME or "
+            "--all-namespaces",
+        )
+
+
+def _namespace(scope: Scope, server: Server) -> Iterator[Finding]:
+    here, option = f"namespace {scope.namespace!r}", f"--namespace {shlex.quote(scope.namespace)}"
+    prefixes = {"prefix": grants.policy_prefix(scope.namespace), "of_a_namespace": grants.ONE_NAMESPACE}
+    access = scope.db.read(_ACCESS, prefixes)
+    grant = f"have the schema's owner run: pgmemory grant {shlex.quote(server.role)} {option}"
+    if unreadable := [table for table, reads, _ in access if not reads]:
+        what = "" if len(unreadable) == len(access) else f"{', '.join(unreadable)} in "
+        yield Finding("privileges", "fault", f"this role cannot read {what}{here}", grant)
+        return
+    unwritable = [table for table, _, writes in access if not writes]
+    if 0 < len(unwritable) < len(access):
+        yield Finding(
+            "privileges", "fault", f"this role cannot write {', '.join(unwritable)} in {here}", grant
+        )
+    else:
+        yield Finding("privileges", "ok", f"{'reads' if unwritable else 'reads and writes'} {here}")
+
+    yield from _vectors(scope, here, option)
+    if missing := IndexRepository(scope).missing():
+        models = ", ".join(space.model for space in missing)
+        message = f"{here} is large and has no index on its vectors from {models}, so searches are slower"
+        fix = f"have the schema's owner run: pgmemory maintain {option} --embedder none"
+        yield Finding("indexes", "warning", message, fix)
+    else:
+        yield Finding("indexes", "ok", f"{here} lacks no vector index")
+
+
+def _vectors(scope: Scope, here: str, option: str) -> Iterator[Finding]:
+    if scope.encoder is None:
+        yield Finding("vectors", "ok", "not checked, as there is no embedder")
+        return
+    model = scope.encoder.name
+    stored = scope.db.read(
+        " UNION ".join(
+            f"SELECT model, dimensions FROM {table.vectors} WHERE namespace = %(namespace)s AND dimensions > 0"
+            for table in (MESSAGES, FACTS)
+        ),
+        {"namespace": scope.namespace},
+    )
+    # The stored width spares loading the model, and perhaps downloading it.
+    widths = [width for name, width in stored if name == model]
+    try:
+        width = scope.encoder.dimensions() if len(widths) > 1 else max(widths, default=0)
+    except PgMemoryError as error:
+        yield Finding("vectors", "warning", str(error), "mend that, or name another --embedder")
+        return
+    messages, facts = (_lacking(scope, table, model, width) for table in (MESSAGES, FACTS))
+    if not messages and not facts:
+        yield Finding("vectors", "ok", f"nothing in {here} lacks a vector from {model}")
+        return
+    fix = f"with this embedder, run: pgmemory maintain {option}"
+    if others := sorted({name for name, _ in stored} - {model}):
+        fix = f"if your application uses {' or '.join(others)}, name that with --embedder; otherwise, {fix}"
+    message = f"{messages} message(s) and {facts} fact(s) in {here} have no vector from {model}"
+    yield Finding("vectors", "warning", message, fix)
+
+
+def _lacking(scope: Scope, table: Embedded, model: str, width: int) -> int:
+    statement = (
+        f"SELECT count(*) FROM {table.texts} m WHERE m.namespace = %(namespace)s AND {table.lacks_vector}"
+    )
+    return int(
+        scope.db.read(statement, {"namespace": scope.namespace, "model": model, "dimensions": width})[0][0]
+    )
