@@ -124,6 +124,13 @@ def db(url):
 
 
 @pytest.fixture
+def one_server(db):
+    """Skips, on Citus, a test that needs a single server's plans, locks or settings."""
+    if db.execute("SELECT FROM pg_extension WHERE extname = 'citus'").fetchall():
+        pytest.skip("under Citus, the workers make the plans and hold the locks")
+
+
+@pytest.fixture
 def folder(tmp_path):
     """A new folder for an embedded server, which is stopped afterwards."""
     yield tmp_path / "memory"

@@ -1,18 +1,18 @@
 """The store of a memory that was given none."""
 
 import os
-import threading
 
 from pgmemory.store import Store, connect
 
 _stores: dict[tuple[str | None, ...], Store] = {}
-_lock = threading.Lock()
 
 
 def default_store() -> Store:
     """What `connect()` gives, opened once for each setting of the environment, so that memories share a pool."""
     key = tuple(os.environ.get(f"PGMEMORY_{name}") for name in ("URL", "NAMESPACE", "EMBEDDER"))
-    with _lock:
-        if key not in _stores:
-            _stores[key] = connect()
-        return _stores[key]
+    if key not in _stores:
+        # No lock, which a fork could leave held: whoever loses the race closes its own.
+        opened = connect()
+        if _stores.setdefault(key, opened) is not opened:
+            opened.close()
+    return _stores[key]

@@ -28,6 +28,10 @@ AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)
 # What other users said in the thread is theirs, so it stays, in a thread that no longer says whose it was.
 _DISOWN = f"UPDATE pgmemory.threads SET user_id = NULL, title = NULL, metadata = '{{}}' WHERE {_THEIRS}"
 
+# Row security hides rows from a DELETE without a word, but refuses an INSERT, even one that would do nothing.
+_UNDER_ROW_SECURITY = "SELECT row_security_active('pgmemory.namespaces')"
+_PROVE_ACCESS = "INSERT INTO pgmemory.namespaces (namespace) VALUES (%(namespace)s) ON CONFLICT DO NOTHING"
+
 
 class Erased(TypedDict):
     """How many rows `erase()` removed. Their vectors and cursors went with them."""
@@ -51,6 +55,8 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
 
         owned = _HERE if user_id is None else _THEIRS
         WordRepository(scope.within(session)).purge()
+        if session.read(_UNDER_ROW_SECURITY, {})[0][0]:
+            run(_PROVE_ACCESS)
         run(_LOCK_THREADS.format(where=_HERE if user_id is None else _TOUCHED))
         if user_id is None:
             messages, threads = delete("messages", _HERE), delete("threads", _HERE)

@@ -24,9 +24,10 @@ INDEX_THRESHOLD = 4000
 # Up to this many, reading every message's filter columns costs less than a long walk of the index.
 MIDDLING = 20_000
 EF_SEARCH = 100
-# A query far from everything finds no slope in the graph to follow, and needs a much wider search.
+# A larger graph needs a surer search for the same recall.
+ROWS_PER_EF = 400
+# A query far from everything finds no slope in the graph to follow, so it is answered by a scan.
 FAR_DISTANCE = 0.6
-FAR_EF_SEARCH = 800
 # How long an index is believed to exist, or not to. A wrong belief costs only time.
 INDEX_NOTE_SECONDS = 5
 MAX_NOTES = 10_000
@@ -34,6 +35,9 @@ MAX_NOTES = 10_000
 _INDEX_ROWS = """
 SELECT c.reltuples FROM pg_class c JOIN pg_index i ON i.indexrelid = c.oid
 WHERE c.relname = %(name)s AND c.relnamespace = 'pgmemory'::regnamespace AND i.indisvalid"""
+_COUNTED_ROWS = (
+    "SELECT coalesce(max(message_count), 0) FROM pgmemory.namespaces WHERE namespace = %(namespace)s"
+)
 
 
 class SimilarityRepository:
@@ -72,7 +76,7 @@ class SimilarityRepository:
         """(distance, *columns of `m`) for the nearest messages, nearest first, and never short.
 
         With `whole`, a long message is compared as a whole rather than by its nearest chunk. Without
-        `widen`, a query that is far from everything gets no second, wider walk of the index.
+        `widen`, a query that is far from everything is not repeated as an exact scan.
         """
         if limit == 0:
             return []
@@ -90,10 +94,10 @@ class SimilarityRepository:
             "max_distance": max_distance,
         }
         indexed_rows = 0 if exact else self._indexed_rows(space)
-        for statement, wider in _plan(question, space, filters, indexed_rows):
+        for statement, surer in _plan(question, space, filters, indexed_rows):
             found = scope.db.read(statement, params)
-            if widen and wider and found[0][0] and _far(found, max_distance):
-                found = scope.db.read(wider, params)
+            if widen and surer and found[0][0] and _far(found, max_distance):
+                found = scope.db.read(surer, params)
             if found[0][0]:
                 break
         return [row[1:] for row in found if row[1] is not None]
@@ -126,6 +130,8 @@ class SimilarityRepository:
         count, until = notes.get(space, (0, 0.0))
         if time.monotonic() > until:
             found = self._scope.db.read(_INDEX_ROWS, {"name": space.index_name})
+            if found and self._is_sharded():  # the coordinator's own copy of the index is empty
+                found = self._scope.db.read(_COUNTED_ROWS, {"namespace": space.namespace})
             count = max(int(found[0][0]), INDEX_THRESHOLD) if found else 0
             if len(notes) > MAX_NOTES:
                 notes.clear()
@@ -152,13 +158,17 @@ class SimilarityRepository:
 def _plan(
     question: Question, space: VectorSpace, filters: Filters, indexed_rows: int
 ) -> Iterator[tuple[str, str | None]]:
-    """Statements to try in turn until one is complete, each with a wider one if it is approximate."""
+    """Statements to try in turn until one is complete, each with an exact one if it is approximate."""
     limit = question.limit
     use_index = indexed_rows > 20 * limit
     # A scope of n among N costs about n lookups if it is measured whole, and limit * N / n through the index.
     small = 256 * math.ceil(math.sqrt(indexed_rows * limit) / 128) if use_index else 256
     one_thread = filters.thread_id is not None
     only_thread = one_thread and len(filters.given) == 1
+
+    scan = nearest.scanned(
+        question, one_thread, limit + 10, (limit + 10) * (30 if filters.given and not only_thread else 3)
+    )
 
     worth_reading = use_index and bool(filters.given) and indexed_rows <= MIDDLING
     if worth_reading or (filters.indexed and (use_index or not only_thread)):
@@ -171,21 +181,10 @@ def _plan(
             if filters.given
             else 4 * wanted
         )
-        ef_search = min(max(EF_SEARCH, wanted), 1000)
-        yield (
-            nearest.indexed(question, space, wanted, budget, ef_search),
-            nearest.indexed(question, space, wanted, budget, FAR_EF_SEARCH)
-            if ef_search < FAR_EF_SEARCH
-            else None,
-        )
+        ef_search = min(max(EF_SEARCH, wanted, 50 * (indexed_rows // ROWS_PER_EF // 50)), 1000)
+        yield nearest.indexed(question, space, wanted, budget, ef_search), scan
     else:
-        wanted = limit + 10
-        yield (
-            nearest.scanned(
-                question, one_thread, wanted, wanted * (30 if filters.given and not only_thread else 3)
-            ),
-            None,
-        )
+        yield scan, None
     yield nearest.scoped(question, None), None
 
 

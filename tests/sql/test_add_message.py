@@ -197,6 +197,7 @@ def test_racing_writers_add_each_id_once_and_in_order(url, thread, add):
     assert thread.count(contains="its own") == 60
 
 
+@pytest.mark.usefixtures("one_server")
 def test_it_joins_the_callers_transaction_and_leaves_its_settings(url, thread, add):
     settings = (
         "SELECT current_setting('lock_timeout'), current_setting('enable_seqscan'), current_schemas(true)"

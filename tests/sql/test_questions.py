@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pytest
+
 import pgmemory
 from pgmemory import Message, tables
 from tests.support import PAST, TableEmbedder
@@ -32,6 +34,7 @@ def fill(store):
     store.facts.remember("Likes tea", user_id="u1", key="drink")
 
 
+@pytest.mark.usefixtures("one_server")  # one of them calls a search function for each row of a view
 def test_the_twelve_questions_get_the_right_answers(store):
     fill(store)
     answers = {

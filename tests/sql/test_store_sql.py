@@ -193,6 +193,7 @@ def test_nothing_stays_on_an_applications_connection(engine):
         )
 
 
+@pytest.mark.usefixtures("one_server")
 def test_under_using_it_sees_the_transaction_and_leaves_it_whole(url, store):
     count = "SELECT count(*) FROM pgmemory.live_messages WHERE namespace = %s"
     with psycopg.connect(url) as connection:

@@ -248,9 +248,8 @@ def _scans(plan):
     ("name", "column"),
     [(name, "namespace") for name in VIEWS] + [("tool_calls", "thread_id"), ("thread_stats", "thread_id")],
 )
+@pytest.mark.usefixtures("one_server")
 def test_a_filter_reaches_the_tables_before_any_grouping(db, name, column):
-    if db.execute("SELECT FROM pg_extension WHERE extname = 'citus'").fetchall():
-        pytest.skip("the workers make the plan")
     query = psycopg.sql.SQL("EXPLAIN (FORMAT JSON) SELECT * FROM pgmemory.{} WHERE {} = 'wanted'")
     [[[explained]]] = db.execute(query.format(*map(psycopg.sql.Identifier, (name, column)))).fetchall()
     scans = list(_scans(explained["Plan"]))

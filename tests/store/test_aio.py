@@ -62,6 +62,7 @@ def test_consuming_and_following(store, thread):
 
 @pytest.mark.parametrize("joined", [False, True], ids=["pooled", "using"])
 @pytest.mark.parametrize("batch", [["late"], ["late", "later"]], ids=["one", "many"])
+@pytest.mark.usefixtures("one_server")
 def test_cancelling_a_call_cancels_its_query(store, url, db, batch, joined):
     with psycopg.connect(url) as holder, psycopg.connect(url) as callers:
         store.using(holder).thread("t").add("held")

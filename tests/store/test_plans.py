@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 import pgmemory
-from tests.support import TableEmbedder, explained
+from tests.support import PAST, TableEmbedder, explained
 
 SIZE = 5000
 
@@ -56,3 +56,17 @@ def test_reads_and_writes_touch_only_their_own_rows(empty_url, statistics):
         ):
             plan = plan_of(operation)
             assert 0 < rows_read(plan) < 100, plan
+
+
+def test_upkeep_of_a_tenant_that_the_statistics_lack_is_not_quadratic(empty_url):
+    with (
+        pgmemory.connect(empty_url, embedder=None) as opened,
+        explained(empty_url, opened) as (store, plan_of),
+    ):
+        opened.with_namespace("known").thread("t").add_many(["x"] * 1000)
+        with psycopg.connect(empty_url) as admin:
+            admin.execute("ANALYZE")
+        opened.thread("t").add_many(
+            ["x"] * 1000 + [pgmemory.Message("x", expires_at=PAST) for _ in range(500)]
+        )
+        assert 500 < rows_read(plan_of(store.maintain)) < 20 * 1500

@@ -65,6 +65,7 @@ def test_a_failed_call_leaves_the_transaction_and_its_settings_as_they_were(stor
     assert contents(store.messages()) == ["kept"]
 
 
+@pytest.mark.usefixtures("one_server")
 def test_another_writer_waits_for_the_thread_and_then_gets_a_conflict(store, url, namespace):
     impatient = with_settings(url, options="-c lock_timeout=100ms")
     with (

@@ -99,6 +99,7 @@ def test_the_nearest_rows_just_deleted_leave_it_full(large, url):
 
 @pytest.mark.parametrize("plans", ["force_custom_plan", "force_generic_plan"])
 @pytest.mark.parametrize("filters", [{}, {"role": "user"}], ids=str)
+@pytest.mark.usefixtures("one_server")
 def test_the_index_is_used_also_once_the_statement_is_prepared(large, url, plans, filters):
     index = VectorSpace(large.namespace, "a 'model' %s", WIDTH).index_name
     with explained(url, large, plan_cache_mode=plans) as (store, plan_of):
