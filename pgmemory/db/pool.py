@@ -3,6 +3,7 @@
 import os
 import random
 import select
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,8 +15,9 @@ from psycopg.pq import TransactionStatus
 from sqlalchemy.pool import PoolProxiedConnection
 
 from pgmemory.db import cancel
+from pgmemory.db.seats import Seats
 from pgmemory.db.session import WRITE_SETTINGS, Params, Row, Session, VectorNames
-from pgmemory.db.target import Target
+from pgmemory.db.target import POOL_SIZE, Target
 from pgmemory.db.translate import DRIVER_ERRORS, WORTH_RETRYING, cause_of, translate, unwrap
 from pgmemory.db.workers import Workers
 from pgmemory.errors import Unavailable
@@ -48,6 +50,7 @@ class Pool:
         self._closed = False
         self._pid = os.getpid()
         self._fork_lock = threading.Lock()
+        self._seats = self._new_seats()
 
     def read(self, statement: str, params: Params, /) -> list[Row]:
         return self._retry(lambda session: session.read(statement, params))
@@ -72,7 +75,7 @@ class Pool:
             loan = self._borrow()
             try:
                 if dedicated:
-                    loan.pooled.detach()
+                    loan.detach()
                 yield loan.session
             finally:
                 loan.give_back()
@@ -110,11 +113,21 @@ class Pool:
             raise Unavailable("this store is closed; call pgmemory.connect() again")
         if self._pid != os.getpid():
             self._leave_parents_connections()
+        # From now: in an outage, those in the queue must not each wait their full time in turn.
         deadline = time.monotonic() + RECONNECT_SECONDS
+        seats = self._seats
+        seats.take()
+        try:
+            return self._connect(seats, deadline)
+        except BaseException:
+            seats.leave()
+            raise
+
+    def _connect(self, seats: Seats, deadline: float) -> "_Loan":
         while True:
             cancel.checkpoint()
             try:
-                return _Loan(self.target.engine.raw_connection(), self)
+                return _Loan(self.target.engine.raw_connection(), self, seats)
             except _Stale:
                 continue
             except DRIVER_ERRORS as error:
@@ -127,7 +140,12 @@ class Pool:
         with self._fork_lock:
             if self._pid != os.getpid():
                 self.target.engine.dispose(close=False)
+                self._seats = self._new_seats()
                 self._pid = os.getpid()
+
+    def _new_seats(self) -> Seats:
+        # A caller's engine has other users, and does its own queueing.
+        return Seats(POOL_SIZE if self.target.owns_engine else sys.maxsize)
 
 
 class _Stale(Exception):
@@ -135,8 +153,9 @@ class _Stale(Exception):
 
 
 class _Loan:
-    def __init__(self, pooled: PoolProxiedConnection, pool: Pool) -> None:
+    def __init__(self, pooled: PoolProxiedConnection, pool: Pool, seats: Seats) -> None:
         self.pooled = pooled
+        self._seats: Seats | None = seats
         connection = cast("psycopg.Connection[Any]", pooled.driver_connection)
         self._was_autocommit = connection.autocommit
         try:
@@ -159,7 +178,22 @@ class _Loan:
             raise
         cancel.watch(connection)
 
+    def detach(self) -> None:
+        self.pooled.detach()
+        self._leave_seat()
+
     def give_back(self) -> None:
+        try:
+            self._return_connection()
+        finally:
+            self._leave_seat()
+
+    def _leave_seat(self) -> None:
+        seats, self._seats = self._seats, None
+        if seats:
+            seats.leave()
+
+    def _return_connection(self) -> None:
         cancel.watch(None)
         connection = self.session.connection
         try:

@@ -23,6 +23,8 @@ from pgmemory.schema import migrate, tables
 # It mended the last known fault in vacuuming an HNSW index.
 SOUND_PGVECTOR = (0, 8, 4)
 
+Status = Literal["ok", "warning", "fault"]
+
 _SETTINGS = """
 SELECT current_setting('server_version'), pg_is_in_recovery(),
        current_setting('fsync')::boolean, current_setting('autovacuum')::boolean,
@@ -54,7 +56,7 @@ class Finding:
     """A fault stops the store from working. With a warning it works, but could be safer, fuller or faster."""
 
     check: str
-    status: Literal["ok", "warning", "fault"]
+    status: Status
     message: str
     fix: str | None = None
 
@@ -75,7 +77,7 @@ def diagnose(
         finally:
             pool.close()
     except PgMemoryError as error:
-        yield Finding("connection", "fault", str(error), "mend that, or name another --url or PGMEMORY_URL")
+        yield _from_error("connection", "fault", error, "or name another --url or PGMEMORY_URL")
 
 
 def _examine(scope: Scope, all_namespaces: bool) -> Iterator[Finding]:
@@ -108,6 +110,14 @@ def _examine(scope: Scope, all_namespaces: bool) -> Iterator[Finding]:
 
 def _fault(obstacle: Obstacle) -> Finding:
     return Finding(obstacle.subject, "fault", obstacle.cause, obstacle.fix)
+
+
+def _from_error(check: str, status: Status, error: PgMemoryError, alternative: str) -> Finding:
+    """Most errors read "cause; fix"."""
+    cause, _, fix = str(error).rpartition("; ")
+    if not cause:
+        cause, fix = fix, "do as that says"
+    return Finding(check, status, cause, f"{fix}, {alternative}")
 
 
 def _versions(pool: Pool, server: Server) -> Iterator[Finding]:
@@ -216,7 +226,7 @@ def _vectors(scope: Scope, here: str, option: str) -> Iterator[Finding]:
     try:
         width = scope.encoder.dimensions() if len(widths) > 1 else max(widths, default=0)
     except PgMemoryError as error:
-        yield Finding("vectors", "warning", str(error), "mend that, or name another --embedder")
+        yield _from_error("vectors", "warning", error, "or name another --embedder")
         return
     messages, facts = (_lacking(scope, table, model, width) for table in (MESSAGES, FACTS))
     if not messages and not facts:

@@ -21,6 +21,9 @@ T = TypeVar("T")
 
 ONE_NAMESPACE = "pgmemory_one_"
 _ALL_NAMESPACES = "pgmemory_all_"
+# CASE keeps the planner from using the test as an index condition. It would, for a namespace newer than the
+# statistics, and then read all of the namespace to find one id, on every append.
+_ONLY = sql.SQL("CASE WHEN namespace = {} THEN true ELSE false END")
 
 # Found in the catalog, so that a table or view that a later revision adds is covered.
 TABLES = """
@@ -217,7 +220,7 @@ class _Access:
     def _create_policy(self, role: str, table: str, namespace: str | None, read_only: bool) -> None:
         # The name says nothing of the role, which may be renamed.
         name = policy_prefix(namespace) + secrets.token_hex(8)
-        rows = "true" if namespace is None else f"namespace = {sql.Literal(namespace).as_string()}"
+        rows = "true" if namespace is None else _ONLY.format(namespace).as_string()
         self._session.script(
             f"CREATE POLICY {name} ON {_ours(table)} FOR {'SELECT' if read_only else 'ALL'} "
             f"TO {_quoted(role)} USING ({rows})"

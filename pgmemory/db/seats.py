@@ -1,0 +1,55 @@
+"""First come, first served, for a pool's connections."""
+
+import threading
+import time
+from collections import deque
+
+from pgmemory.db import cancel
+from pgmemory.errors import Unavailable
+
+WAIT_SECONDS = 30
+
+
+class Seats:
+    """A fair semaphore.
+
+    In SQLAlchemy's pool, as with threading.Semaphore, a thread that gives a connection back takes it again
+    before a waiter wakes. With more busy threads than connections, the rest would starve.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+        self._waiting: deque[threading.Event] = deque()
+        self._lock = threading.Lock()
+
+    def take(self) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            self._waiting.append(seated := threading.Event())
+        deadline = time.monotonic() + WAIT_SECONDS
+        try:
+            while not seated.wait(0.1):
+                cancel.checkpoint()
+                if time.monotonic() > deadline:
+                    raise Unavailable(
+                        "every pooled connection stayed busy; pass an Engine with a larger pool"
+                    )
+        except BaseException:
+            with self._lock:
+                if seated.is_set():
+                    self._pass_on()
+                else:
+                    self._waiting.remove(seated)
+            raise
+
+    def leave(self) -> None:
+        with self._lock:
+            self._pass_on()
+
+    def _pass_on(self) -> None:
+        if self._waiting:
+            self._waiting.popleft().set()
+        else:
+            self._free += 1
