@@ -1,0 +1,159 @@
+"""PostgreSQL and PgBouncer as an administrator would run them, each on a socket in a private folder."""
+
+import os
+import shutil
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+
+import psycopg
+import pytest
+from psycopg.conninfo import conninfo_to_dict
+
+from pgmemory.db.embedded.accounts import unprivileged_account
+from tests.support import wait_until, with_settings
+
+ACCOUNT = unprivileged_account()
+
+
+def run_sql(url, statements, params=None):
+    """The rows of the statement, on a connection of its own."""
+    with psycopg.connect(url, autocommit=True, prepare_threshold=None) as connection:
+        cursor = connection.execute(statements, params)
+        return cursor.fetchall() if cursor.description else []
+
+
+def answers(url):
+    with suppress(psycopg.OperationalError):
+        return run_sql(url, "SELECT 1")
+
+
+class Cluster:
+    def __init__(self, folder, programs):
+        self.folder, self.programs, self.data = folder, programs, folder / "data"
+        ACCOUNT.take(folder)
+
+    def url(self, database="postgres", create=False):
+        if create:
+            run_sql(self.url(), f"CREATE DATABASE {database}")
+        return f"postgresql://postgres@/{database}?host={self.folder}&port=5432"
+
+    def created(self):
+        self._run(
+            "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"
+        )
+        return self._running()
+
+    def following(self, primary):
+        self._run(
+            "pg_basebackup", "--dbname", primary.url(), "--write-recovery-conf", "-c", "fast", "--no-sync"
+        )
+        return self._running()
+
+    def start(self):
+        self._run("pg_ctl", "start", "--log", self.folder / "log")
+
+    def crash(self):
+        """Every process ends at once with no checkpoint, so the next start has to replay the WAL."""
+        self._run("pg_ctl", "stop", "--mode=immediate")
+
+    def promote(self):
+        self._run("pg_ctl", "promote")
+
+    @contextmanager
+    def _running(self):
+        with (self.data / "postgresql.conf").open("a") as settings:
+            settings.write(f"listen_addresses = ''\nunix_socket_directories = '{self.folder}'\n")
+            # Only processes crash here, and the kernel keeps what they wrote.
+            settings.write("fsync = off\njit = off\nshared_buffers = 32MB\n")
+        self.start()
+        try:
+            yield self
+        finally:
+            if (self.data / "postmaster.pid").exists():
+                self.crash()
+
+    def _run(self, program, *arguments):
+        done = ACCOUNT.run(self.programs / program, *arguments, "--pgdata", self.data)
+        assert done.returncode == 0, done.stdout
+
+
+@contextmanager
+def pgbouncer(folder, url, server_connections):
+    """The URL of that database through PgBouncer in transaction mode."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if program is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PgBouncer is not installed")
+    server = conninfo_to_dict(url)
+    (folder / "pgbouncer.ini").write_text(f"""
+[databases]
+{server["dbname"]} = host={server["host"]} port={server["port"]} user={server["user"]}
+[pgbouncer]
+listen_addr =
+unix_socket_dir = {folder}
+listen_port = 6432
+auth_type = any
+pool_mode = transaction
+default_pool_size = {server_connections}
+server_round_robin = 1
+logfile = {folder}/log
+""")
+    ACCOUNT.take(folder)
+    pooled = with_settings(url, host=str(folder), port=6432)
+    with subprocess.Popen(
+        [program, "-q", "pgbouncer.ini"], cwd=folder, **ACCOUNT.process_options()
+    ) as process:
+        try:
+            wait_until(lambda: answers(pooled))
+            yield pooled
+        finally:
+            process.kill()
+
+
+class Relay:
+    """Passes connections on to a server, and can cut one after the server has done what it was asked."""
+
+    def __init__(self, url):
+        server = conninfo_to_dict(url)
+        self._server = f"{server['host']}/.s.PGSQL.{server['port']}"
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = with_settings(
+            url,
+            host="127.0.0.1",
+            port=self._listener.getsockname()[1],
+            sslmode="disable",
+            gssencmode="disable",
+        )
+        # The next reply that holds these bytes is lost, with its connection.
+        self.lose = None
+        self.requests = 0
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self):
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+
+    def _serve(self, client):
+        with client, socket.socket(socket.AF_UNIX) as server, suppress(OSError):
+            server.connect(self._server)
+            threading.Thread(target=self._forward, args=(client, server), daemon=True).start()
+            while (reply := server.recv(65536)) and not (self.lose and self.lose in reply):
+                client.sendall(reply)
+            if reply:
+                self.lose = None
+            client.shutdown(socket.SHUT_RDWR)
+
+    def _forward(self, client, server):
+        with suppress(OSError):
+            while request := client.recv(65536):
+                self.requests += 1
+                server.sendall(request)
+            server.shutdown(socket.SHUT_RDWR)
