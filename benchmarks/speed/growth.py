@@ -13,7 +13,7 @@ from benchmarks.speed.contenders.pgmemory_store import PgMemory
 from benchmarks.speed.data import Lookup, Query, corpus, namespace_name, nearest, thread_rows
 from benchmarks.speed.databases import execute
 from benchmarks.speed.results import Result, Target, number, table
-from benchmarks.speed.searching import ask, score
+from benchmarks.speed.searching import Scores, ask, recall_target, score
 
 _BATCH = 1_000
 _MEMORY = "Client's peak memory, MB"
@@ -57,7 +57,7 @@ def _work(url: str, total: int, asked: list[Query]) -> dict[str, float]:
     return figures | {_MEMORY: _peak_megabytes()}
 
 
-def _measure(bench: Bench, total: int) -> tuple[dict[str, float], dict[str, str]]:
+def _measure(bench: Bench, total: int) -> tuple[dict[str, float], Scores]:
     cases = {
         "Top 10 of 1,000": ask(bench, namespace_name(_BATCH)),
         "Top 10 in the largest namespace": ask(bench, namespace_name(total // 5)),
@@ -74,9 +74,7 @@ def _measure(bench: Bench, total: int) -> tuple[dict[str, float], dict[str, str]
         ]
         with PgMemory(url, bench.lookup) as store:
             scores = {
-                f"{case}, p50 ms (recall)": str(
-                    score({store.label: store}, asked, nearest(rows, asked))[store.label]
-                )
+                case: score({store.label: store}, asked, nearest(rows, asked))
                 for case, asked in cases.items()
             }
     return figures, scores
@@ -87,7 +85,9 @@ def tenfold(bench: Bench) -> Result:
     (small, small_scores), (large, large_scores) = _measure(bench, fewer), _measure(bench, more)
     ratios = {name: large[name] / small[name] for name in small}
     rows = [[name, number(small[name]), number(large[name]), f"{ratios[name]:.1f}x"] for name in small]
-    rows += [[name, small_scores[name], large_scores[name], ""] for name in small_scores]
+    for case in small_scores:
+        cells = [str(scores[case][PgMemory.label]) for scores in (small_scores, large_scores)]
+        rows.append([f"{case}, p50 ms (recall)", *cells, ""])
     # An index build is n log n, so time may grow somewhat faster than the rows.
     allowed = 1.5 * more / fewer
     time = (large[_LOAD] + large[_MAINTAIN]) / (small[_LOAD] + small[_MAINTAIN])
@@ -101,6 +101,7 @@ def tenfold(bench: Bench) -> Result:
             table(["", f"{fewer:,}", f"{more:,}", "growth"], rows),
         ],
         targets=[
+            recall_target(f"among {more:,} rows", large_scores),
             Target(
                 goal=f"{span}, load and index time within {allowed:g}x",
                 measured=f"{time:.1f}x",

@@ -89,7 +89,7 @@ def _table(scores: Scores) -> str:
     return table(["p50 ms (recall)", *scores], rows)
 
 
-def _recall_target(what: str, scores: Scores) -> Target:
+def recall_target(what: str, scores: Scores) -> Target:
     ours = [case[PgMemory.label] for case in scores.values()]
     lowest, short = min(s.recall for s in ours), sum(s.short for s in ours)
     return Target(
@@ -114,7 +114,7 @@ def _bars(case: Mapping[str, Score]) -> list[Bar]:
 def by_size(bench: Bench) -> Result:
     sizes = {f"{size:,}": ask(bench, namespace_name(size)) for size in bench.scale.layout}
     scores = _run(bench, sizes)
-    targets = [_recall_target("at every size", scores)]
+    targets = [recall_target("at every size", scores)]
     for size, case in scores.items():
         goal = f"Top 10 of {size}, against peers with recall 0.95"
         targets += faster(goal, 2, case[PgMemory.label].ms, _accurate_peers(case))
@@ -143,7 +143,7 @@ def filtered(bench: Bench) -> Result:
             "The user has 500 of the namespace's messages, the role 10%, and the metadata value 2%.",
             _table(scores),
         ],
-        targets=[_recall_target("with a filter", scores)],
+        targets=[recall_target("with a filter", scores)],
     )
 
 
@@ -153,7 +153,7 @@ def off_topic(bench: Bench) -> Result:
     return Result(
         title="Off-topic queries",
         blocks=["These queries lie near no cluster, which is the hardest case for HNSW.", _table(scores)],
-        targets=[_recall_target("off topic", scores)],
+        targets=[recall_target("off topic", scores)],
     )
 
 
@@ -185,5 +185,5 @@ def grown(bench: Bench) -> Result:
             f"`maintain()` ran at {before:,} messages, and not again on the way to {after:,}.",
             _table(scores),
         ],
-        targets=[_recall_target("in a grown index", scores)],
+        targets=[recall_target("in a grown index", scores)],
     )
