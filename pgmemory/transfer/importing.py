@@ -1,6 +1,7 @@
 """`import_files`: from paths to a summary."""
 
 import os
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -24,6 +25,8 @@ from pgmemory.transfer.times import DateOrder
 FilePath = str | os.PathLike[str]
 
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".gz")
+# How a ChatGPT export names what was uploaded to its chats. Such a file may look like a chat, or be broken.
+_UPLOAD = re.compile(r"file(?:-[A-Za-z0-9]{22,24}|_[0-9a-f]{32})[-.]")
 
 
 class Imported(TypedDict):
@@ -162,6 +165,9 @@ class _Run:
             )
 
     def _import(self, path: str, source: Source) -> bool:
+        if source.found and _UPLOAD.match(Path(source.name).name):
+            self.other_files.append(source.name)
+            return False
         step = f"Reading {path} (kB)"
 
         def read(size: int) -> bytes:

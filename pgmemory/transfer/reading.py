@@ -50,6 +50,11 @@ class Reading:
     def time(self, value: object) -> datetime | None:
         return read_time(value, self.options.date_order, self.options.zone)
 
+    def skip_if_expired(self, expires_at: datetime | None) -> bool:
+        expired = expires_at is not None and expires_at <= self.began
+        self.skip("messages and facts that have expired", expired)
+        return expired
+
     @contextmanager
     def record(self, line: int) -> Iterator[None]:
         """Around the reading of one conversation or fact. An error gets its place, or is counted."""

@@ -211,6 +211,17 @@ def test_mem0_gives_facts(load, store):
     assert store.count() == 0
 
 
+def test_a_mem0_memory_lasts_through_its_expiration_date(load, store):
+    days = {"over": "2020-01-31", "trial": "2999-01-31", "unreadable": "soon", "lasting": None}
+    done = load({"results": [{"memory": text, "expiration_date": day} for text, day in days.items()]})
+    assert {fact.content: fact.expires_at for fact in store.facts.current()} == {
+        "trial": datetime(2999, 2, 1, tzinfo=UTC),
+        "unreadable": None,
+        "lasting": None,
+    }
+    assert done["skipped"] == {"messages and facts that have expired": 1}
+
+
 def test_what_python_and_browsers_write_beyond_json_is_read(load, store):
     load('[{"role": "user", "content": "half \\ud83d, nul \\u0000", "n": 123456789012345678901, "x": NaN}]')
     [message] = store.messages()

@@ -191,6 +191,17 @@ def test_an_archive_or_a_folder_gives_its_chats_and_lists_its_other_files(store,
     assert (len(done["files"]), len(done["other_files"])) == (2, 5)
 
 
+def test_files_uploaded_to_chatgpt_neither_become_chats_nor_stop_the_import(load, store):
+    uploads = {
+        f"file-{'a1' * 11}-reviews.csv": "name,comment\nbo,Nice kettle\n",
+        f"file-{'b2' * 12}-settings.json": '{"a": 1,, // broken',
+        f"file_{'0f' * 16}.dat": jsonl(chat("training data")),
+    }
+    done = load(zipped({"conversations.json": sample("chatgpt.json"), **uploads}))
+    assert [thread.id for thread in store.threads()] == ["gpt-1"]
+    assert len(done["other_files"]) == 3
+
+
 def test_gzip_is_unpacked(load, store):
     load(gzip.compress(jsonl(chat("hi")).encode()))
     assert transcripts(store) == [["hi"]]

@@ -1,6 +1,7 @@
 """What mem0's get_all() returns. These are facts, not turns."""
 
-from pgmemory.errors import InvalidInput
+from datetime import UTC, date, datetime, time, timedelta
+
 from pgmemory.models import checks, json_values
 from pgmemory.models.results import Fact
 from pgmemory.repositories.incoming import IncomingFact
@@ -13,11 +14,12 @@ _KEPT_IN_METADATA = ("run_id", "app_id", "actor_id", "role", "categories")
 
 
 def fact(record: Fields, reading: Reading) -> IncomingFact | None:
-    if "memory" not in record:
-        raise InvalidInput("it has no memory")
     content = checks.text(values.text(record["memory"]), "the memory")
     if not content.strip():
         reading.skip("memories with no text")
+        return None
+    expires_at = _expiry(record.get("expiration_date"))
+    if reading.skip_if_expired(expires_at):
         return None
     user_id = (
         checks.optional_identifier(values.name(record.get("user_id")), "user_id") or reading.options.user_id
@@ -40,6 +42,14 @@ def fact(record: Fields, reading: Reading) -> IncomingFact | None:
         valid_from=reading.time(record.get("updated_at")) or created_at,
         valid_to=None,
         created_at=created_at,
-        expires_at=None,
+        expires_at=expires_at,
     )
     return IncomingFact(found, json_values.dump_jsonb(found.metadata))
+
+
+def _expiry(value: object) -> datetime | None:
+    """mem0 shows a memory to the end of that day in UTC, and for ever if it cannot read the day."""
+    try:
+        return datetime.combine(date.fromisoformat(str(value)[:10]), time(), UTC) + timedelta(days=1)
+    except (ValueError, OverflowError):
+        return None

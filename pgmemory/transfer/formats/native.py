@@ -158,7 +158,7 @@ class _Thread:
             "tool_calls": list(values.items(record.get("tool_calls"), "tool_calls")),
         }
         message = Message(record.get("content"), **given)
-        if not _expired(message.expires_at, self._reading):
+        if not self._reading.skip_if_expired(message.expires_at):
             entry = Entry.of(message, vectors=_vectors(record))
             self._entries.append(entry, entry.size)
         self.spoiled = was_spoiled
@@ -198,7 +198,7 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
         created_at=_time(record, "created_at"),
         expires_at=checks.optional_moment(record.get("expires_at"), "expires_at"),
     )
-    if not _expired(fact.expires_at, reading):
+    if not reading.skip_if_expired(fact.expires_at):
         yield IncomingFact(fact, json_values.dump_jsonb(fact.metadata), _vectors(record))
 
 
@@ -233,12 +233,6 @@ def _vectors(record: Fields) -> list[Vector]:
 
 def _time(record: Fields, key: str) -> datetime:
     return checks.moment(record.get(key), key)
-
-
-def _expired(expires_at: datetime | None, reading: Reading) -> bool:
-    expired = expires_at is not None and expires_at <= reading.began
-    reading.skip("messages and facts that have expired", expired)
-    return expired
 
 
 def _prefixed(thread_id: str, reading: Reading) -> str:
