@@ -9,7 +9,7 @@ _TOTALS = """
 SELECT (SELECT count(*) FROM pgmemory.thread_stats WHERE namespace = :namespace) AS threads,
        count(*) AS messages,
        count(DISTINCT user_id) AS users,
-       count(DISTINCT coalesce(sent_from, agent_id)) AS agents,
+       count(DISTINCT agent) AS agents,
        coalesce(sum(json_array_length(tool_calls)), 0) AS tool_calls,
        (SELECT count(*) FROM pgmemory.current_facts WHERE namespace = :namespace) AS facts,
        (SELECT count(*) FROM pgmemory.contexts WHERE namespace = :namespace AND version = 1) AS contexts,

@@ -1,7 +1,12 @@
 CREATE VIEW pgmemory.live_messages WITH (security_invoker = true) AS
 SELECT m.namespace, m.thread_id, m.seq, m.id, m.role, m.content, m.cause_by, m.sent_from, m.send_to,
        m.user_id, m.agent_id, m.instruct_content, m.tool_calls, m.tool_call_id, m.metadata, m.payload,
-       m.created_at, m.expires_at
+       m.created_at, m.expires_at,
+       CASE m.role
+           WHEN 'user' THEN nullif(m.sent_from, m.user_id)  -- Agents often write in this role, but they sign.
+           WHEN 'tool' THEN NULL  -- Its sent_from is often the tool's name.
+           ELSE coalesce(m.sent_from, m.agent_id)
+       END AS agent
 FROM pgmemory.messages AS m
 WHERE (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
   -- Spelled as the predicate of messages_by_time, so that the index applies.
@@ -27,3 +32,4 @@ COMMENT ON COLUMN pgmemory.live_messages.metadata IS 'The application''s own key
 COMMENT ON COLUMN pgmemory.live_messages.payload IS 'A framework''s own form of the message.';
 COMMENT ON COLUMN pgmemory.live_messages.created_at IS 'When it was written or said. Within a thread, order by seq instead.';
 COMMENT ON COLUMN pgmemory.live_messages.expires_at IS 'When it will expire; NULL for never.';
+COMMENT ON COLUMN pgmemory.live_messages.agent IS 'Who wrote it: sent_from, or else agent_id. NULL for a tool''s result, and for a user turn that is unsigned or signed with its user_id.';

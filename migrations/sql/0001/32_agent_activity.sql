@@ -1,5 +1,5 @@
 CREATE VIEW pgmemory.agent_activity WITH (security_invoker = true) AS
-SELECT m.namespace, coalesce(m.sent_from, m.agent_id) AS agent,
+SELECT m.namespace, m.agent,
        count(*) AS message_count,
        count(*) FILTER (WHERE m.role = 'user') AS user_message_count,
        count(*) FILTER (WHERE m.role = 'assistant') AS assistant_message_count,
@@ -10,15 +10,15 @@ SELECT m.namespace, coalesce(m.sent_from, m.agent_id) AS agent,
        min(m.created_at) AS first_message_at,
        max(m.created_at) AS last_message_at
 FROM pgmemory.live_messages AS m
-WHERE coalesce(m.sent_from, m.agent_id) IS NOT NULL
-GROUP BY m.namespace, coalesce(m.sent_from, m.agent_id);
+WHERE m.agent IS NOT NULL
+GROUP BY m.namespace, m.agent;
 
 COMMENT ON VIEW pgmemory.agent_activity IS
-'A row an agent. A message counts for its sender or, if it names none, for its agent_id.';
+'A row an agent. It counts what the agent wrote, not the turns of its users or the results of its tools.';
 COMMENT ON COLUMN pgmemory.agent_activity.namespace IS 'The tenant. Filter on it, and join on it too.';
-COMMENT ON COLUMN pgmemory.agent_activity.agent IS 'sent_from, or else agent_id.';
-COMMENT ON COLUMN pgmemory.agent_activity.message_count IS 'Its live messages.';
-COMMENT ON COLUMN pgmemory.agent_activity.user_message_count IS 'Those whose role is user.';
+COMMENT ON COLUMN pgmemory.agent_activity.agent IS 'As in live_messages.';
+COMMENT ON COLUMN pgmemory.agent_activity.message_count IS 'The live messages that it wrote.';
+COMMENT ON COLUMN pgmemory.agent_activity.user_message_count IS 'Those whose role is user, and that it signed.';
 COMMENT ON COLUMN pgmemory.agent_activity.assistant_message_count IS 'Those whose role is assistant.';
 COMMENT ON COLUMN pgmemory.agent_activity.tool_call_count IS 'The tool calls that they carry.';
 COMMENT ON COLUMN pgmemory.agent_activity.thread_count IS 'The threads that they are in.';

@@ -3,7 +3,7 @@ SELECT m.namespace, m.cause_by,
        count(*) AS message_count,
        coalesce(sum(json_array_length(m.tool_calls)), 0) AS tool_call_count,
        count(DISTINCT m.thread_id) AS thread_count,
-       count(DISTINCT coalesce(m.sent_from, m.agent_id)) AS agent_count,
+       count(DISTINCT m.agent) AS agent_count,
        sum(length(m.content)) AS character_count,
        min(m.created_at) AS first_message_at,
        max(m.created_at) AS last_message_at
@@ -18,7 +18,7 @@ COMMENT ON COLUMN pgmemory.action_stats.cause_by IS 'The action. UserRequirement
 COMMENT ON COLUMN pgmemory.action_stats.message_count IS 'The live messages that it produced.';
 COMMENT ON COLUMN pgmemory.action_stats.tool_call_count IS 'The tool calls that they carry.';
 COMMENT ON COLUMN pgmemory.action_stats.thread_count IS 'The threads that they are in.';
-COMMENT ON COLUMN pgmemory.action_stats.agent_count IS 'The agents, as in agent_activity, that they count for.';
+COMMENT ON COLUMN pgmemory.action_stats.agent_count IS 'The agents that wrote them.';
 COMMENT ON COLUMN pgmemory.action_stats.character_count IS 'The total length of their content.';
 COMMENT ON COLUMN pgmemory.action_stats.first_message_at IS 'The earliest created_at among them.';
 COMMENT ON COLUMN pgmemory.action_stats.last_message_at IS 'The latest created_at among them.';

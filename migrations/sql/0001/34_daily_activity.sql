@@ -6,7 +6,7 @@ SELECT m.namespace, (m.created_at AT TIME ZONE 'UTC')::date AS day,
        coalesce(sum(json_array_length(m.tool_calls)), 0) AS tool_call_count,
        count(DISTINCT m.thread_id) AS thread_count,
        count(DISTINCT m.user_id) AS user_count,
-       count(DISTINCT coalesce(m.sent_from, m.agent_id)) AS agent_count,
+       count(DISTINCT m.agent) AS agent_count,
        sum(length(m.content)) AS character_count
 FROM pgmemory.live_messages AS m
 GROUP BY m.namespace, (m.created_at AT TIME ZONE 'UTC')::date;
@@ -21,5 +21,5 @@ COMMENT ON COLUMN pgmemory.daily_activity.assistant_message_count IS 'Those whos
 COMMENT ON COLUMN pgmemory.daily_activity.tool_call_count IS 'The tool calls that they carry.';
 COMMENT ON COLUMN pgmemory.daily_activity.thread_count IS 'The threads that they are in.';
 COMMENT ON COLUMN pgmemory.daily_activity.user_count IS 'The users that they belong to.';
-COMMENT ON COLUMN pgmemory.daily_activity.agent_count IS 'The agents, as in agent_activity, that they count for.';
+COMMENT ON COLUMN pgmemory.daily_activity.agent_count IS 'The agents that wrote them.';
 COMMENT ON COLUMN pgmemory.daily_activity.character_count IS 'The total length of their content.';

@@ -2,7 +2,7 @@
 -- whenever a call has no result.
 CREATE VIEW pgmemory.tool_calls WITH (security_invoker = true) AS
 WITH events AS (
-    SELECT m.namespace, m.thread_id, m.seq, m.id, m.user_id, coalesce(m.sent_from, m.agent_id) AS agent,
+    SELECT m.namespace, m.thread_id, m.seq, m.id, m.user_id, m.agent,
            m.created_at, event.call_id COLLATE "C" AS call_id, event.call_number, event.call,
            event.call IS NOT NULL AS is_call
     FROM pgmemory.live_messages AS m, LATERAL (
@@ -46,10 +46,10 @@ COMMENT ON COLUMN pgmemory.tool_calls.call_number IS 'The call''s place in that 
 COMMENT ON COLUMN pgmemory.tool_calls.call_id IS 'The call''s id. It may repeat, even in one thread.';
 COMMENT ON COLUMN pgmemory.tool_calls.name IS 'The tool.';
 COMMENT ON COLUMN pgmemory.tool_calls.arguments IS 'The arguments. A string that holds a JSON object, as OpenAI sends them, is shown as that object.';
-COMMENT ON COLUMN pgmemory.tool_calls.agent IS 'The caller: sent_from, or else agent_id.';
+COMMENT ON COLUMN pgmemory.tool_calls.agent IS 'The caller, as in live_messages.';
 COMMENT ON COLUMN pgmemory.tool_calls.user_id IS 'The user that the calling message belongs to.';
 COMMENT ON COLUMN pgmemory.tool_calls.called_at IS 'The created_at of the calling message.';
 COMMENT ON COLUMN pgmemory.tool_calls.result_seq IS 'The place of the result in the thread; NULL if there is no result.';
 COMMENT ON COLUMN pgmemory.tool_calls.result IS 'The content of the result.';
 COMMENT ON COLUMN pgmemory.tool_calls.result_at IS 'The created_at of the result.';
-COMMENT ON COLUMN pgmemory.tool_calls.delay IS 'From called_at to result_at.';
+COMMENT ON COLUMN pgmemory.tool_calls.delay IS 'From called_at to result_at. Zero if they were imported from a file that does not time them apart.';

@@ -4,8 +4,12 @@ WITH totals AS (
 ), widths AS (
     SELECT e.namespace, e.model, e.dimensions, count(*) AS messages
     FROM pgmemory.embeddings AS e
-    JOIN pgmemory.live_messages AS m ON m.namespace = e.namespace AND m.thread_id = e.thread_id AND m.seq = e.seq
-    WHERE e.chunk = 0
+    WHERE e.chunk = 0 AND NOT starts_with(e.thread_id, 'memory-storage:')
+      -- Expired messages are few and indexed. A join with live_messages would look up every message.
+      AND NOT EXISTS (
+          SELECT FROM pgmemory.messages AS m
+          WHERE m.namespace = e.namespace AND m.thread_id = e.thread_id AND m.seq = e.seq
+            AND m.expires_at <= statement_timestamp())
     GROUP BY e.namespace, e.model, e.dimensions
 ), models AS (
     -- Width 0 marks a text for which the model has no vector, and holds for every width of that name.

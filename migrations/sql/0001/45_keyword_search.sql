@@ -51,7 +51,7 @@ BEGIN
         SELECT m.thread_id, m.seq, m.created_at, m.lexemes
         FROM pgmemory.messages AS m
         WHERE m.namespace = tenant
-          AND NOT starts_with(m.thread_id, 'memory-storage:')
+          AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
           AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
           AND (in_thread IS NULL OR m.thread_id = in_thread COLLATE "C")
           AND (of_user IS NULL OR m.user_id = of_user COLLATE "C")
