@@ -112,11 +112,7 @@ class MemoryProvider(ContextProvider):
             return
         certain = thread_id is not None or self._one_thread
         stored = await self._store._run(self._save, turn, len(requests), self._thread(thread_id), certain)
-        # A request may begin with the conversation so far, which the extractor has seen.
-        replies = [
-            at for at, message in enumerate(stored[: len(requests) - 1]) if message.role == "assistant"
-        ]
-        await self._extract(stored[replies[-1] + 1 :] if replies and requests else stored)
+        await self._extract(stored[_turn_start(stored[: len(requests)]) :])
 
     def _thread(self, thread_id: str | None) -> str:
         return self._thread_id if thread_id is None else checks.identifier(thread_id, "thread_id")
@@ -171,6 +167,12 @@ class MemoryProvider(ContextProvider):
         if self._extractor is not None and turn:
             within = turn[0].thread_id if self._one_thread else None
             await extract_facts(self._store, self._owner, self._extractor, turn, within=within)
+
+
+def _turn_start(requests: list[Message]) -> int:
+    """Where the user's latest words begin. The extractor has seen any conversation that precedes them."""
+    asked = max((at for at, message in enumerate(requests) if message.role == "user"), default=0)
+    return max((at + 1 for at in range(asked) if requests[at].role == "assistant"), default=0)
 
 
 def _spoken(turn: list[Given]) -> list[Given]:

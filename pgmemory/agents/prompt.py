@@ -1,11 +1,11 @@
 """Assembling the messages of one call to a chat model."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
+from pgmemory.agents.chat import as_dict, sendable
 from pgmemory.agents.contexts import BaseContext
-from pgmemory.agents.handles import async_thread
+from pgmemory.agents.handles import async_thread, check_owner
 from pgmemory.agents.providers import Context, ContextProvider
 from pgmemory.agents.threads import AgentThread, ChatMessageStore
 from pgmemory.aio import AsyncThread
@@ -15,8 +15,6 @@ from pgmemory.models.message import Message, as_messages
 from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens, newest_that_fit
 from pgmemory.repositories.scope import logger
 from pgmemory.thread import Thread
-
-_CHAT_ROLES = ("system", "developer", "user", "assistant")
 
 
 async def build_prompt(
@@ -36,9 +34,18 @@ async def build_prompt(
     the budget; if the rest cannot fit, it is an InvalidInput.
     """
     max_tokens = checks.whole_number(max_tokens, "max_tokens")
+    if not isinstance(memory, ContextProvider | Context | None):
+        raise InvalidInput(f"memory must be a ContextProvider or a Context, not {type(memory).__name__}")
+    users: set[str | None] = set()
     if isinstance(thread, AgentThread):
+        if thread.service_thread_id is not None:
+            raise InvalidInput(
+                "the model's service keeps this AgentThread's history, so there is no prompt to build; "
+                "send it the new message and what the provider's invoking() gives"
+            )
         if thread.message_store is None:
             raise InvalidInput("this AgentThread has no stored messages; call on_new_messages() first")
+        users = thread._users()
         memory, thread = memory or thread.context_provider, thread.message_store
     handle = thread.thread if isinstance(thread, ChatMessageStore) else async_thread(thread)
     fixed = [str(part) for part in (instructions, long_term, working) if part is not None]
@@ -49,6 +56,8 @@ async def build_prompt(
     head = _system(fixed)
     room = max_tokens - cost(head)
     window = await handle.window(max_tokens=max(room, 0), count_tokens=count_tokens)
+    for user_id in (users | {handle.user_id}) - {None}:
+        await handle._run(check_owner, handle.sync, user_id)
     if room < 0 or (not window and await handle.messages(last=1)):
         raise InvalidInput(
             f"max_tokens={max_tokens} cannot hold the instructions and contexts ({cost(head)} tokens) and the "
@@ -75,7 +84,7 @@ async def build_prompt(
             head, window = fuller, shorter
         else:
             logger.warning("The provider's context was left out of a prompt of %d tokens.", max_tokens)
-    return _as_chat([*head, *window])
+    return [as_dict(message) for message in sendable([*head, *window])]
 
 
 def _system(parts: Sequence[str]) -> list[Message]:
@@ -87,38 +96,3 @@ def _last_exchange(window: list[Message]) -> list[Message]:
     """The newest message, and if it is a tool's result, everything since its call."""
     starts = [position for position, message in enumerate(window) if message.tool_call_id is None]
     return window[starts[-1] :] if starts else window
-
-
-def _as_chat(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    """Chat APIs refuse a call that its result does not follow, so results move up, and lone calls go."""
-    results: dict[tuple[int, str], Message] = {}
-    caller: dict[str, int] = {}  # some models use one id again in every turn
-    for position, message in enumerate(messages):
-        caller |= {call.id: position for call in message.tool_calls}
-        if message.tool_call_id is not None and message.tool_call_id in caller:
-            results[caller[message.tool_call_id], message.tool_call_id] = message
-
-    chat: list[dict[str, Any]] = []
-    for position, message in enumerate(messages):
-        if calls := [call for call in message.tool_calls if (position, call.id) in results]:
-            requests = [
-                {
-                    "id": c.id,
-                    "type": "function",
-                    "function": {"name": c.name, "arguments": _json(c.arguments)},
-                }
-                for c in calls
-            ]
-            chat.append({"role": "assistant", "content": message.content or None, "tool_calls": requests})
-            chat += [
-                {"role": "tool", "tool_call_id": call.id, "content": results[position, call.id].content}
-                for call in calls
-            ]
-        elif message.tool_call_id is None and (message.content or not message.tool_calls):
-            role = message.role if message.role in _CHAT_ROLES else "user"
-            chat.append({"role": role, "content": message.content})
-    return chat
-
-
-def _json(arguments: Any) -> str:
-    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)

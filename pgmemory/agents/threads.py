@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from pgmemory.agents import turns
-from pgmemory.agents.handles import async_store, async_thread
+from pgmemory.agents.handles import async_store, async_thread, check_owner, own_messages
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.agents.providers import AggregateContextProvider, ContextProvider
 from pgmemory.agents.turns import Messages
@@ -14,7 +14,7 @@ from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.memory.default import default_store
 from pgmemory.models import checks
-from pgmemory.models.message import Message
+from pgmemory.models.message import Message, new_id
 from pgmemory.store import Store
 from pgmemory.thread import Thread
 
@@ -28,7 +28,7 @@ class ChatMessageStore:
     @property
     def messages(self) -> list[Message]:
         """A copy of the messages, read now. It blocks; async code awaits `list_messages()`."""
-        return self.thread.sync.messages()
+        return own_messages(self.thread.sync)
 
     async def add_messages(self, messages: Messages) -> None:
         """Append one message or several, all or none."""
@@ -36,8 +36,8 @@ class ChatMessageStore:
         await self.thread._run(lambda: thread.add_many(turns.identified(thread, turn, by_provider=False)))
 
     async def list_messages(self) -> list[Message]:
-        """Every message, oldest first."""
-        return await self.thread.messages()
+        """Every message, oldest first. If the thread is another user's than the handle's, it is a Conflict."""
+        return await self.thread._run(own_messages, self.thread.sync)
 
 
 class AgentThread:
@@ -54,6 +54,13 @@ class AgentThread:
         message_store: ChatMessageStore | None = None,
         context_provider: ContextProvider | None = None,
     ) -> None:
+        if not isinstance(context_provider, ContextProvider | None):
+            raise InvalidInput(
+                f"context_provider must be a ContextProvider, not {type(context_provider).__name__}; "
+                "for several, give an AggregateContextProvider"
+            )
+        # Chosen now, since a provider may be given the first turn before this thread is.
+        self._reserved_id = new_id()
         self._service_thread_id: str | None = None
         self._message_store: ChatMessageStore | None = None
         self.context_provider = context_provider
@@ -88,7 +95,8 @@ class AgentThread:
             return
         providers = list(_memory_providers(self.context_provider))
         if self._message_store is None:
-            self._message_store = ChatMessageStore(providers[0]._store.thread() if providers else None)
+            store = providers[0]._store if providers else default_store()
+            self._message_store = ChatMessageStore(store.thread(self._reserved_id))
         if self.id is not None:
             # First, so that no message is ever in a thread that lacks its owner.
             for provider in providers:
@@ -133,11 +141,18 @@ class AgentThread:
                 provider = next(_memory_providers(context_provider), None)
                 store = provider._store if provider else default_store()
             message_store = ChatMessageStore(_pointed_at(async_store(store), pointer))
-        return cls(
+        resumed = cls(
             service_thread_id=state.get("service_thread_id"),
             message_store=message_store,
             context_provider=context_provider,
         )
+        if message_store is not None:
+            for user_id in resumed._users():
+                await message_store.thread._run(check_owner, message_store.thread.sync, user_id)
+        return resumed
+
+    def _users(self) -> set[str | None]:
+        return {provider._owner.user_id for provider in _memory_providers(self.context_provider)}
 
     def _set(self, service_thread_id: str | None, message_store: ChatMessageStore | None) -> None:
         if service_thread_id is not None and message_store is not None:
@@ -150,9 +165,8 @@ class AgentThread:
             )
         self._service_thread_id = checks.optional_identifier(service_thread_id, "service_thread_id")
         self._message_store = message_store
-        if self.id is not None:
-            for provider in _memory_providers(self.context_provider):
-                provider._thread_id = self.id
+        for provider in _memory_providers(self.context_provider):
+            provider._thread_id = self.id or self._reserved_id
 
 
 def _memory_providers(provider: ContextProvider | None) -> Iterator[MemoryProvider]:

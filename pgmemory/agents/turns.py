@@ -7,6 +7,7 @@ but only against what the other writer put there: a user can really say "yes" tw
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from pgmemory.agents.chat import sendable
 from pgmemory.models.message import Message, as_messages, new_id
 from pgmemory.thread import MessageLike, Thread
 
@@ -51,14 +52,28 @@ def identified(
     twins: dict[str, Message] = {}
     if not all(item.has_id for item in spoken):
         tail = [m for m in thread.messages(last=2 * len(turn)) if m.role not in INSTRUCTION_ROLES]
-        for size in range(min(len(tail), len(spoken)), 0, -1):
-            theirs = tail[-1].id.startswith(PROVIDER_PREFIX) != by_provider
-            resent = size <= requests and any(m.role == "assistant" for m in tail[-size:])
-            pairs = list(zip(spoken, tail[-size:], strict=False))
-            if (theirs or resent) and all(_same(item, stored) for item, stored in pairs):
-                twins = {item.message.id: stored for item, stored in pairs if not item.has_id}
-                break
+        stored = {message.id: message for message in tail}
+        # The turn may begin with what build_prompt made of the thread.
+        pairs = _overlap(spoken, tail, by_provider, requests) or _overlap(
+            spoken, sendable(tail), by_provider, requests
+        )
+        twins = {item.message.id: stored[twin.id] for item, twin in pairs if not item.has_id}
     return [twins.get(item.message.id) or _signed(item, by_provider) for item in turn]
+
+
+def _overlap(
+    turn: list[Given], tail: list[Message], by_provider: bool, requests: int
+) -> list[tuple[Given, Message]]:
+    """The longest start of the turn that the tail ends with, each message beside its stored twin."""
+    for size in range(min(len(tail), len(turn)), 0, -1):
+        if requests and turn[0].is_text and tail[-size].role == "assistant":
+            continue  # the user says what the assistant said: "Hello", "Hello"
+        theirs = tail[-1].id.startswith(PROVIDER_PREFIX) != by_provider
+        resent = size <= requests and any(m.role == "assistant" for m in tail[-size:])
+        pairs = list(zip(turn, tail[-size:], strict=False))
+        if (theirs or resent) and all(_same(item, stored) for item, stored in pairs):
+            return pairs
+    return []
 
 
 def _same(item: Given, stored: Message) -> bool:

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import json
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from importlib.metadata import version
@@ -10,7 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from pgmemory.errors import InvalidInput, NotFound, PgMemoryError
+from pgmemory.agents.chat import arguments_text
+from pgmemory.agents.handles import async_store
+from pgmemory.aio import AsyncStore
+from pgmemory.errors import NotFound, PgMemoryError
 from pgmemory.integrations.extras import needs
 from pgmemory.models import checks
 from pgmemory.models.message import Message
@@ -83,11 +85,11 @@ class ThreadPage(BaseModel):
     has_more: bool
 
 
-def create_server(store: Store, *, user_id: str | None = None, read_only: bool = False) -> MCPServer:
+def create_server(
+    store: Store | AsyncStore, *, user_id: str | None = None, read_only: bool = False
+) -> MCPServer:
     """A server whose tools reach only the store's namespace and, if one is given, only this user's rows."""
-    if not isinstance(store, Store):
-        raise InvalidInput(f"store must come from pgmemory.connect(), not be a {type(store).__name__}")
-    tools = _Tools(store, checks.optional_identifier(user_id, "user_id"))
+    tools = _Tools(async_store(store), checks.optional_identifier(user_id, "user_id"))
     server: MCPServer = MCPServer(
         "pgmemory",
         version=version("pgmemory"),
@@ -127,8 +129,8 @@ def _explained(tool: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
 class _Tools:
     """The docstrings are what the model reads. No tool takes a user or a namespace."""
 
-    def __init__(self, store: Store, user_id: str | None) -> None:
-        self._store = store.aio
+    def __init__(self, store: AsyncStore, user_id: str | None) -> None:
+        self._store = store
         self._user_id = user_id
         self._mine: OwnerFilters = {} if user_id is None else {"user_id": user_id}
 
@@ -157,9 +159,15 @@ class _Tools:
         shows. Saving the same fact again changes nothing.
         """
         ttl = None if expires_in_days is None else timedelta(days=expires_in_days)
-        return _fact(
-            await self._store.facts.remember(content, user_id=self._user_id, key=key or None, ttl=ttl)
-        )
+        facts = self._store.facts
+        # Recall shows agents' facts too, and a fact supersedes only its own agent's.
+        keyed = await facts.current(key=key, **self._mine) if key else []
+        agents = [fact.agent_id for fact in keyed if fact.user_id == self._user_id]
+        for agent_id in agents or [None]:
+            fact = await facts.remember(
+                content, user_id=self._user_id, agent_id=agent_id, key=key or None, ttl=ttl
+            )
+        return _fact(fact)
 
     async def recall(
         self,
@@ -203,10 +211,8 @@ class _Tools:
         offset: Annotated[int, Field(ge=0, le=checks.MAX_ROWS, description="How many to skip.")] = 0,
     ) -> ThreadList:
         """List past conversations, most recently active first. To find one by its subject, use recall."""
-        scope = self._store.sync._scope
-        found = await scope.pool.workers.run(
-            lambda: ThreadRepository(scope).infos(self._mine, limit + 1, offset)
-        )
+        repository = ThreadRepository(self._store.sync._scope)
+        found = await self._store._run(repository.infos, self._mine, limit + 1, offset)
         threads = [
             ListedThread(
                 thread_id=info.id,
@@ -262,11 +268,7 @@ def _fact(fact: Fact) -> RecalledFact:
 
 
 def _message(message: Message) -> RecalledMessage:
-    calls = [
-        f"[calls {call.name}: "
-        f"{call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments, ensure_ascii=False)}]"
-        for call in message.tool_calls
-    ]
+    calls = [f"[calls {call.name}: {arguments_text(call)}]" for call in message.tool_calls]
     return RecalledMessage(
         id=message.id,
         thread_id=message.thread_id,

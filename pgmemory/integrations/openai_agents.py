@@ -4,6 +4,9 @@ import json
 from collections.abc import Iterable
 from typing import Any, cast
 
+from pgmemory.agents.chat import arguments_text, chat_role
+from pgmemory.agents.handles import async_store, own_messages
+from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput
 from pgmemory.integrations import verbatim
 from pgmemory.integrations.extras import needs
@@ -24,7 +27,6 @@ with needs("the OpenAI Agents SDK", extra="openai-agents"):
 __all__ = ["PgSession"]
 
 _KEY = "openai_agents"
-_CHAT_ROLES = ("user", "assistant", "system", "developer")
 # No character is over 4 bytes, so a name cut here fits its column.
 _NAME_LENGTH = checks.MAX_ID_BYTES // 4
 
@@ -40,26 +42,23 @@ class PgSession(SessionABC):
     def __init__(
         self,
         session_id: str,
-        store: Store,
+        store: Store | AsyncStore,
         *,
         user_id: str | None = None,
         agent_id: str | None = None,
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
-        if not isinstance(store, Store):
-            raise InvalidInput(f"store must come from pgmemory.connect(), not be a {type(store).__name__}")
         self.session_id = checks.identifier(session_id, "session_id")
         self.session_settings = coerce_session_settings(session_settings or SessionSettings())
-        self.thread = store.thread(self.session_id, user_id=user_id, agent_id=agent_id)
-        self._thread = store.aio.thread(self.session_id, user_id=user_id, agent_id=agent_id)
+        self._thread = async_store(store).thread(self.session_id, user_id=user_id, agent_id=agent_id)
+        self.thread = self._thread.sync
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The newest `limit` items, oldest first; by default as many as `session_settings` says, or all."""
         limit = resolve_session_limit(limit, self.session_settings)
         if limit is not None and not 0 <= limit <= checks.MAX_ROWS:
             limit = None  # to SQLiteSession, a negative limit is none
-        messages = await self._thread.messages(last=limit)
-        await self._check_owner(messages)
+        messages = await self._thread._run(own_messages, self.thread, limit)
         items = [item for message in messages for item in _to_items(message)]
         return cast(list[TResponseInputItem], items[-limit:] if limit else items)
 
@@ -76,14 +75,6 @@ class PgSession(SessionABC):
     async def clear_session(self) -> None:
         """Delete every item. The thread keeps its owner, title and metadata."""
         await await_session_mutation(self._thread.clear())
-
-    async def _check_owner(self, messages: list[Message]) -> None:
-        """Writing would be refused too, but only after the model had seen the other user's history."""
-        ours = (None, self.thread.user_id)
-        if self.thread.user_id is None or all(message.user_id in ours for message in messages):
-            return
-        if (await self._thread.info()).user_id not in ours:
-            raise self.thread._key.not_yours()
 
 
 def _to_messages(items: Iterable[object]) -> list[Message]:
@@ -148,13 +139,13 @@ def _to_items(message: Message) -> list[Item]:
         return [item]
     if message.tool_call_id is not None:
         return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": message.content}]
-    said = {"role": message.role if message.role in _CHAT_ROLES else "user", "content": message.content}
+    said = {"role": chat_role(message), "content": message.content}
     calls = [
         {
             "type": "function_call",
             "call_id": call.id,
             "name": call.name,
-            "arguments": call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments),
+            "arguments": arguments_text(call),
         }
         for call in message.tool_calls
     ]

@@ -7,7 +7,13 @@ import pytest
 
 import pgmemory
 from pgmemory import Conflict, InvalidInput, Message
-from pgmemory.agents import AgentThread, AggregateContextProvider, ChatMessageStore, MemoryProvider
+from pgmemory.agents import (
+    AgentThread,
+    AggregateContextProvider,
+    ChatMessageStore,
+    MemoryProvider,
+    build_prompt,
+)
 from tests.support import contents
 
 
@@ -160,6 +166,41 @@ def test_each_turn_is_stored_once_and_a_repeated_turn_twice(store, form, order):
             run(thread.on_new_messages(reply))
     assert contents(store.thread("t").messages(user_id="ana")) == ["yes", "ok", "yes", "ok"]
     assert store.count() == 4
+
+
+def test_a_user_who_repeats_the_assistant_is_stored(store, ana):
+    run(ana.invoked("Hi", "Hello"))
+    run(ana.invoked("Hello", "How can I help?"))
+    assert contents(store.messages(role="user")) == ["Hi", "Hello"]
+
+
+def test_a_thread_with_no_message_store_yet_is_the_providers_current_one(store):
+    provider = MemoryProvider(store, user_id="ana", scope_to_per_operation_thread_id=True)
+    for name in ("Plaza hotel", "Ritz hotel"):
+        thread, message = AgentThread(context_provider=provider), Message(name)
+        assert not recalled(provider)
+        run(provider.invoked(message))
+        run(thread.on_new_messages(message))
+        assert contents(thread.message_store.messages) == [name]
+    assert store.count() == 2
+
+
+@pytest.mark.parametrize("answered", ["ab", "ba", "a", ""])
+def test_a_built_prompt_as_the_request_is_not_stored_again_and_its_question_is_extracted(store, answered):
+    seen = []
+    provider = MemoryProvider(store, user_id="ana", extractor=lambda turn: seen.extend(contents(turn)))
+    thread = linked(store, provider)
+    said = [
+        "Hi",
+        Message("Hello", role="assistant"),
+        "I live in Paris",
+        Message(role="assistant", tool_calls=[{"id": call, "name": "find"} for call in "ab"]),
+        *(Message(f"found {call}", role="tool", tool_call_id=call) for call in answered),
+    ]
+    run(thread.on_new_messages(said))
+    run(provider.invoked(run(build_prompt(thread, max_tokens=500, instructions="Go")), "Noted"))
+    assert store.count() == len(said) + 1
+    assert (seen[0], seen[-1]) == ("I live in Paris", "Noted")
 
 
 def test_one_provider_serves_threads_at_once(store, ana):

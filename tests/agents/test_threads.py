@@ -3,8 +3,8 @@ from asyncio import run
 
 import pytest
 
-from pgmemory import InvalidInput, Message
-from pgmemory.agents import AgentThread, ChatMessageStore, MemoryProvider
+from pgmemory import Conflict, InvalidInput, Message
+from pgmemory.agents import AgentThread, ChatMessageStore, MemoryProvider, build_prompt
 from tests.support import contents, finish, start_python
 
 
@@ -81,3 +81,23 @@ def test_the_wrong_kind_of_handle_is_named(store, thread):
         ChatMessageStore(store)
     with pytest.raises(InvalidInput, match="not a Thread"):
         AgentThread(message_store=thread)
+    with pytest.raises(InvalidInput, match="AggregateContextProvider"):
+        AgentThread(context_provider=[MemoryProvider(store, user_id="ana")])
+    with pytest.raises(InvalidInput, match="ContextProvider or a Context, not str"):
+        run(build_prompt(thread, max_tokens=50, memory="Likes tea"))
+    with pytest.raises(InvalidInput, match="service keeps"):
+        run(build_prompt(AgentThread(service_thread_id="conv_1"), max_tokens=50))
+
+
+def test_another_users_history_is_not_read(store):
+    bobs = AgentThread(message_store=ChatMessageStore(store.thread("t", user_id="bob")))
+    run(bobs.on_new_messages("My secret"))
+    as_ana, ana = store.thread("t", user_id="ana"), MemoryProvider(store, user_id="ana")
+    for attempt in (
+        ChatMessageStore(as_ana).list_messages(),
+        build_prompt(as_ana, max_tokens=50),
+        build_prompt(AgentThread(message_store=bobs.message_store, context_provider=ana), max_tokens=50),
+        AgentThread.deserialize(run(bobs.serialize()), context_provider=ana),
+    ):
+        with pytest.raises(Conflict, match="another user"):
+            run(attempt)

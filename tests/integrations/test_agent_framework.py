@@ -134,6 +134,26 @@ def test_another_users_session_never_reaches_the_model(store, named_by):
     assert intruder.client.prompts == []
 
 
+def test_providers_for_two_users_never_reach_the_model(store):
+    agent = agent_with(PgMemoryProvider(store, user_id="bob"), PgHistoryProvider(store, user_id="ana"))
+    with pytest.raises(InvalidInput, match="same user_id"):
+        say(agent, "Hello")
+    assert agent.client.prompts == []
+
+
+def test_a_second_history_needs_a_namespace_of_its_own(store):
+    def audited(place):
+        return agent_with(
+            PgHistoryProvider(store), PgHistoryProvider(place, source_id="log", load_messages=False)
+        )
+
+    with pytest.raises(InvalidInput, match="twice"):
+        say(audited(store), "Hello")
+    log = store.with_namespace(f"{store.namespace}-log")
+    say(audited(log), "Hello")
+    assert contents(store.messages()) == contents(log.messages()) == ["Hello", "ok"]
+
+
 def test_history_needs_a_session_id(store):
     with pytest.raises(InvalidInput, match="session id"):
         run(PgHistoryProvider(store).get_messages(None))

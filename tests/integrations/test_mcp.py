@@ -164,3 +164,15 @@ def test_a_bad_call_tells_the_model_why(store, ana):
     assert "50" in ana("recall", query="x", limit=1000)
     assert "NUL" in ana("read_thread", thread_id="a\x00")
     assert store.facts.current() == []
+
+
+def test_reusing_a_key_corrects_an_agents_fact_and_nobody_elses(store):
+    for user in ("ana", "bob"):
+        store.facts.remember("Lives in Paris", user_id=user, agent_id="planner", key="home")
+    caller(store.aio, user_id="ana")("remember", content="Lives in Lisbon", key="home")
+    caller(store)("remember", content="Lives in Rome", key="home")
+    assert [(fact.user_id, fact.agent_id, fact.content) for fact in store.facts.current()] == [
+        ("bob", "planner", "Lives in Paris"),
+        ("ana", "planner", "Lives in Lisbon"),
+        (None, None, "Lives in Rome"),
+    ]

@@ -11,7 +11,7 @@ from metagpt.schema import Message, UserMessage
 from metagpt.team import Team
 
 import pgmemory
-from pgmemory import InvalidInput, Unavailable
+from pgmemory import Conflict, InvalidInput, Unavailable
 from pgmemory.integrations.metagpt import PgMemory, attach
 from tests.metagpt.scripted import Draft, Review, ScriptedLLM, Writer, memories, new_team, run
 from tests.support import contents, finish, start_python
@@ -177,6 +177,16 @@ def test_a_copied_role_can_move_to_a_thread_of_its_own(store):
     twin.rc.memory.add(Message("own future"))
     assert contents(role.rc.memory.thread.messages()) == ["shared past"]
     assert contents(twin.rc.memory.thread.messages()) == ["shared past", "own future"]
+
+
+def test_attaching_again_never_carries_memories_to_another_user_or_namespace(store):
+    role = attach(Writer(), store, user_id="ana")
+    role.rc.memory.add(Message("my secret"))
+    other = store.with_namespace(f"{store.namespace}-other")
+    for place, user_id in [(store, "bob"), (store, None), (other, "ana")]:
+        with pytest.raises(Conflict, match="new team for each user"):
+            attach(role, place, user_id=user_id)
+    assert (store.count(), other.count()) == (1, 0)
 
 
 def test_what_cannot_be_attached_is_refused_and_nothing_changes(store):

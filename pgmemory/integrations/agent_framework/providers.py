@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import agent_framework as af
 
 from pgmemory.agents.extraction import Extractor
-from pgmemory.agents.handles import async_store
+from pgmemory.agents.handles import async_store, own_messages
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.agents.owner import Owner
 from pgmemory.agents.turns import INSTRUCTION_ROLES
 from pgmemory.aio import AsyncStore, AsyncThread
-from pgmemory.errors import InvalidInput, NotFound
+from pgmemory.errors import InvalidInput
 from pgmemory.integrations.agent_framework.resending import may_be_resent, unsent
 from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts
 from pgmemory.models import checks
@@ -83,15 +83,7 @@ class PgHistoryProvider(af.HistoryProvider):
     ) -> list[af.Message]:
         """The session's messages, oldest first."""
         thread = self._thread(session_id, _current.get())
-        rows = await thread.messages()
-        # After the read, since another user may start the thread at any moment.
-        if rows and thread.user_id is not None:
-            try:
-                if (await thread.info()).user_id not in (None, thread.user_id):
-                    raise thread.sync._key.not_yours()
-            except NotFound:
-                return []
-        return from_rows(rows)
+        return from_rows(await thread._run(own_messages, thread.sync))
 
     async def save_messages(
         self,
@@ -147,6 +139,17 @@ class PgHistoryProvider(af.HistoryProvider):
         run = _run(context, self._store)
         if memory := _sibling(agent, PgMemoryProvider, self._store):
             run.owner = memory._memory._owner
+            if len({self._user_id, run.owner.user_id} - {None}) > 1:
+                raise InvalidInput(
+                    f"PgHistoryProvider is for user {self._user_id!r}, and PgMemoryProvider for "
+                    f"{run.owner.user_id!r}; give both the same user_id"
+                )
+        histories = _siblings(agent, PgHistoryProvider, self._store)
+        if sum(h.store_inputs for h in histories) > 1 or sum(h.store_outputs for h in histories) > 1:
+            raise InvalidInput(
+                "two PgHistoryProviders would store each message twice in one thread; "
+                "give the second a namespace of its own, with store.with_namespace()"
+            )
         return run
 
     def _thread(self, session_id: str | None, run: _Run | None) -> AsyncThread:
@@ -236,12 +239,14 @@ class PgMemoryProvider(af.ContextProvider):
         return stored
 
 
+def _siblings(agent: Any, kind: type[_Provider], store: AsyncStore) -> list[_Provider]:
+    """The agent's providers of this kind on the same database and namespace."""
+    providers = getattr(agent, "context_providers", None) or ()
+    return [p for p in providers if isinstance(p, kind) and _place(p._store) == _place(store)]
+
+
 def _sibling(agent: Any, kind: type[_Provider], store: AsyncStore) -> _Provider | None:
-    """The agent's first provider of this kind on the same database and namespace."""
-    for provider in getattr(agent, "context_providers", None) or ():
-        if isinstance(provider, kind) and _place(provider._store) == _place(store):
-            return provider
-    return None
+    return next(iter(_siblings(agent, kind, store)), None)
 
 
 def _still_to_answer(history: Sequence[af.Message], incoming: list[af.Message]) -> list[af.Message]:

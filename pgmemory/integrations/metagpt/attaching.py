@@ -7,7 +7,9 @@ from metagpt.memory.memory import Memory
 from metagpt.roles import Role
 from metagpt.team import Team
 
-from pgmemory.errors import InvalidInput
+from pgmemory.agents.handles import async_store
+from pgmemory.aio import AsyncStore
+from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.integrations.metagpt.codec import is_remnant
 from pgmemory.integrations.metagpt.memory import PgMemory
 from pgmemory.models import checks
@@ -18,7 +20,7 @@ Target = TypeVar("Target")
 
 
 def attach(
-    team_or_role: Target, store: Store, *, name: str = "default", user_id: str | None = None
+    team_or_role: Target, store: Store | AsyncStore, *, name: str = "default", user_id: str | None = None
 ) -> Target:
     """Keep the memory of a role, or of each role of a team or an environment, in a thread of its own.
 
@@ -28,10 +30,11 @@ def attach(
     name: keeps apart teams whose roles have the same names.
     user_id: whose memories these are. Each user has threads of their own.
     """
-    if not isinstance(store, Store):
-        raise InvalidInput(f"store must come from pgmemory.connect(), not be a {type(store).__name__}")
+    store = async_store(store).sync
     name, user_id = checks.identifier(name, "name"), checks.optional_identifier(user_id, "user_id")
     roles = _roles(team_or_role)
+    for role in roles:
+        _check_same_owner(role, store, user_id)
     # No role changes unless all can.
     memories = [_memory(role, _thread(role, store, name, user_id)) for role in roles]
     for role, memory in zip(roles, memories, strict=True):
@@ -59,6 +62,17 @@ def _roles(target: Any) -> list[Role]:
                 "replace; give it a plain Memory, or attach the other roles one by one"
             )
     return roles
+
+
+def _check_same_owner(role: Role, store: Store, user_id: str | None) -> None:
+    """Attaching saves what the role holds, which must not carry it to another user or tenant."""
+    if isinstance(role.rc.memory, PgMemory):
+        thread = role.rc.memory.thread
+        if thread.user_id not in (None, user_id) or thread._scope.namespace != store.namespace:
+            raise Conflict(
+                f"role {role.name!r} holds the memories of user {thread.user_id!r} in namespace "
+                f"{thread._scope.namespace!r}; make a new team for each user and namespace"
+            )
 
 
 def _thread(role: Role, store: Store, team: str, user_id: str | None) -> Thread:
