@@ -39,9 +39,11 @@ _HANDOFFS = f"""
 SELECT sender, recipient, message_count, count(*) OVER () AS out_of FROM pgmemory.handoffs
 WHERE namespace = :namespace ORDER BY message_count DESC, sender, recipient LIMIT {TOP_HANDOFFS}"""
 
+# A call and its result have one time if they came from a file with no times. That is no delay of zero.
 _TOOLS = f"""
 SELECT left(name, 200) AS name, count(*) AS calls, count(*) - count(result_seq) AS unanswered,
-       percentile_cont(0.5) WITHIN GROUP (ORDER BY delay) AS median_delay, count(*) OVER () AS out_of
+       percentile_cont(0.5) WITHIN GROUP (ORDER BY delay) FILTER (WHERE delay > '0') AS median_delay,
+       count(*) OVER () AS out_of
 FROM pgmemory.tool_calls WHERE namespace = :namespace GROUP BY 1 ORDER BY calls DESC, 1 LIMIT {TOP}"""
 
 _VECTORS = f"""

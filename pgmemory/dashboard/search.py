@@ -33,6 +33,10 @@ SELECT word FROM unnest(:words::text[]) word
 WHERE tsvector_to_array(pgmemory.lexemes(word, {LANGUAGE}))
    && (SELECT tsvector_to_array(pgmemory.lexemes(:query, {LANGUAGE})))"""
 
+_TITLES = """
+SELECT id, left(title, 200) AS title FROM pgmemory.threads
+WHERE namespace = :namespace AND id = ANY(:threads) AND title <> ''"""
+
 
 @dataclass(frozen=True)
 class Found:
@@ -51,8 +55,10 @@ def show() -> tuple[str, int]:
         page = _best(query, filters) if query else _newest(filters)
     except InvalidInput as error:  # shown beside the form, where it can be put right
         problem = str(error)
+    threads = [found.message.thread_id for found in page.items] if page else []
+    titles = {row["id"]: row["title"] for row in asking.query(_TITLES, threads=threads)}
     html = render_template(
-        "search.html", query=query, filters=given, page=page, problem=problem, most=CANDIDATES
+        "search.html", query=query, filters=given, page=page, titles=titles, problem=problem, most=CANDIDATES
     )
     return html, 400 if problem else 200
 

@@ -34,6 +34,7 @@ WITH page AS (
 SELECT s.*, page.active_at,
        (SELECT left(content, 200) FROM pgmemory.live_messages
         WHERE namespace = :namespace AND thread_id = page.id AND role NOT IN ('system', 'developer')
+          AND content <> ''
         ORDER BY seq LIMIT 1) AS opening
 FROM page, LATERAL (
     SELECT thread_id, left(title, 200) AS title, user_id, agent_id, message_count, tool_call_count

@@ -198,3 +198,23 @@ def test_a_bad_request_gets_a_page_that_explains(get, path, arguments, status, s
 def test_a_database_that_is_gone_gets_a_page_that_explains(get, store):
     store.close()
     assert all("did not answer" in get(path, 503) for path in LISTS)
+
+
+def test_a_hit_names_its_thread_by_title_and_a_question_by_its_discount(get, store):
+    thread = store.thread("6f1c-0b7e")
+    thread.add("Which hotel is quiet?")
+    thread.set(title="Lisbon trip")
+    shown = text(get("/search", q="hotel"))
+    assert "Lisbon trip #1" in shown
+    assert "× 0.8 as it is only a short question" in shown
+
+
+def test_an_imported_call_shows_its_text_once_and_no_delay_of_zero(get, store):
+    thread = store.thread("t")
+    call = {"id": "c", "name": "python", "arguments": "print(6 * 7)"}
+    thread.add("", created_at=PAST)
+    thread.add("print(6 * 7)", role="assistant", tool_calls=[call], created_at=PAST)
+    thread.add("42", role="tool", tool_call_id="c", created_at=PAST)
+    assert "print(6 * 7) python answered Result #3 42" in text(get("/thread", id="t"))
+    assert "python 1 0 –" in text(get("/"))
+    assert "print(6 * 7)" in text(get("/threads"))
