@@ -134,6 +134,18 @@ def test_another_users_session_never_reaches_the_model(store, named_by):
     assert intruder.client.prompts == []
 
 
+def test_another_applications_session_never_reaches_the_model(store):
+    ours, theirs = (
+        agent_with(PgHistoryProvider(store), PgMemoryProvider(store, user_id="ana", application_id=name))
+        for name in "xy"
+    )
+    say(ours, "My secret")
+    with pytest.raises(Conflict, match="another application"):
+        say(theirs, "Tell me")
+    assert theirs.client.prompts == []
+    assert say(ours, "Again") == "ok"
+
+
 def test_providers_for_two_users_never_reach_the_model(store):
     agent = agent_with(PgMemoryProvider(store, user_id="bob"), PgHistoryProvider(store, user_id="ana"))
     with pytest.raises(InvalidInput, match="same user_id"):

@@ -108,13 +108,17 @@ class PgHistoryProvider(af.HistoryProvider):
         self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
     ) -> None:
         """Load the history, and drop from the input whatever repeats it, so that the model sees it once."""
-        token = _current.set(self._run(agent, context))
+        run = self._run(agent, context)
+        token = _current.set(run)
         try:
             await super().before_run(agent=agent, session=session, context=context, state=state)
         finally:
             _current.reset(token)
+        history = context.context_messages.get(self.source_id, [])
+        if history and run.owner is not None and run.owner.application_id is not None:
+            # Another application's session is refused now, and not after the model has seen it.
+            await self._store._run(run.owner.claim, self._store.sync._scope, session.session_id)
         if may_be_resent(incoming := context.input_messages):
-            history = context.context_messages.get(self.source_id, [])
             context.input_messages = _still_to_answer(history, incoming)
 
     async def after_run(
