@@ -14,17 +14,23 @@ from pgmemory.errors import (
 )
 from pgmemory.memory import LongTermMemory, Memory, MemoryStorage
 from pgmemory.models.message import Message, ToolCall, UserRequirement
-from pgmemory.models.results import Fact, Hit, SavedContext, ThreadInfo
+from pgmemory.models.results import Fact, Hit, SavedContext, ScoreParts, ThreadInfo
+from pgmemory.repositories.contexts import Contexts
+from pgmemory.repositories.facts import Facts
 from pgmemory.search.weights import SearchWeights
 from pgmemory.store import Store, connect
 from pgmemory.thread import Thread
 
+__version__ = "0.1.0"
+
 __all__ = [
     "BaseContext",
     "Conflict",
+    "Contexts",
     "Embedder",
     "EmbeddingError",
     "Fact",
+    "Facts",
     "Hit",
     "InvalidInput",
     "LongTermContext",
@@ -36,6 +42,7 @@ __all__ = [
     "PgMemoryError",
     "SavedContext",
     "SchemaOutdated",
+    "ScoreParts",
     "SearchWeights",
     "Store",
     "Thread",

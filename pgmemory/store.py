@@ -51,11 +51,14 @@ def connect(
     namespace = checks.identifier(namespace, "namespace")
     encoder = resolve((os.environ.get("PGMEMORY_EMBEDDER") or "default") if embedder is ... else embedder)
     pool = open_pool(url, migrate=migrate)
+    scope = Scope(pool, namespace, encoder, pool)
     try:
-        return Store(Scope(pool, namespace, encoder, pool), language, owns_pool=True)._in_its_language()
+        if language is not None:
+            NamespaceRepository(scope).set_language(language)
     except BaseException:
         pool.close()
         raise
+    return Store(scope, language, owns_pool=True)
 
 
 class Store(Reader):
@@ -116,9 +119,14 @@ class Store(Reader):
         return [Thread(self._scope, key) for key in keys]
 
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "Store":
-        """Another tenant, on the same connections, and by default with the language given to `connect()`."""
+        """Another tenant, on the same connections. If it is new, it takes the language given to `connect()`."""
         scope = replace(self._scope, namespace=checks.identifier(namespace, "namespace"))
-        return Store(scope, language or self._language)._in_its_language()
+        settings = NamespaceRepository(scope)
+        if language is not None:
+            settings.set_language(language)
+        elif self._language is not None and settings.is_new():
+            settings.set_language(self._language)
+        return Store(scope, self._language)
 
     def using(self, connection: Joinable) -> "Store":
         """The store inside the caller's transaction, on a psycopg connection or a SQLAlchemy one or Session.
@@ -172,8 +180,3 @@ class Store(Reader):
         """Close the connections. On a store from `with_namespace` or `using`, which borrows them, it does nothing."""
         if self._owns_pool:
             self._scope.pool.close()
-
-    def _in_its_language(self) -> Self:
-        if self._language is not None:
-            NamespaceRepository(self._scope).set_language(self._language)
-        return self

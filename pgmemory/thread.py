@@ -40,6 +40,17 @@ class Thread(Reader):
     def __repr__(self) -> str:
         return f"<Thread {self.id!r} in {self._scope.namespace!r}>"
 
+    def __eq__(self, other: object) -> bool:
+        """Whether they are handles on one thread, whoever they write as."""
+        return isinstance(other, Thread) and self._place == other._place
+
+    def __hash__(self) -> int:
+        return hash(self._place)
+
+    @property
+    def _place(self) -> tuple[str, str, str]:
+        return self._scope.pool.target.url, self._scope.namespace, self.id
+
     @property
     def id(self) -> str:
         return self._key.id

@@ -78,6 +78,8 @@ def main() -> None:
         sys.stdout.flush()
     except click.UsageError as error:
         hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
+        if isinstance(error, click.NoSuchOption):
+            hint += " A text that starts with - goes after --."
         _fail(error.format_message() + hint, 2)
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)

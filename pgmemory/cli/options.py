@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
+from pgmemory.cli.output import note
+from pgmemory.db.target import locate
 from pgmemory.store import Store, connect
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,6 +52,9 @@ def chosen(name: str) -> str | None:
 def open_store(*, vectors: bool = True, migrate: bool = True) -> Store:
     """The store that the options name, open until the command ends."""
     embedder = (chosen("embedder") or os.environ.get("PGMEMORY_EMBEDDER") or "default") if vectors else None
+    place = locate(chosen("url"))
+    if not isinstance(place, str) and not place.folder.exists():  # it may be a slip of the hand
+        note(f"Creating a new store in {place.folder}")
     store = connect(chosen("url"), namespace=chosen("namespace"), embedder=embedder, migrate=migrate)
     return click.get_current_context().with_resource(store)
 

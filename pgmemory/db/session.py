@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
 import psycopg
@@ -61,6 +62,12 @@ class _HalfVecDumper(Dumper):
         return obj
 
 
+@lru_cache(maxsize=128)
+def _same_object(statement: str) -> str:
+    """A cursor keeps its adapters only for the very string that it ran last, not for an equal one."""
+    return statement
+
+
 class Database(Protocol):
     """A pool, a caller's transaction, or a transaction of our own."""
 
@@ -108,7 +115,7 @@ class Session:
     def change(self, statement: str, params: Params, /) -> int:
         """Run one statement, and count the rows that it touched."""
         cancel.checkpoint()
-        self._cursor.execute(statement, params, prepare=self._prepare, binary=True)
+        self._cursor.execute(_same_object(statement), params, prepare=self._prepare, binary=True)
         return self._cursor.rowcount
 
     def script(self, statements: str) -> list[Row]:

@@ -1,5 +1,6 @@
 """LongTermMemory: a Memory that also knows what it has heard before in other words."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -9,19 +10,25 @@ from pgmemory.memory.foreign import ours
 from pgmemory.memory.short_term import Memory
 from pgmemory.memory.storage import MemoryStorage
 from pgmemory.models.message import Message, action_name
+from pgmemory.repositories.messages import MessageRepository
 from pgmemory.store import Store
 from pgmemory.thread import Thread
 
-# How many near messages are examined for one with the same numbers.
+# How many near messages are examined for one that says the same.
 CANDIDATES = 100
 
-_NUMBER = re.compile(
+# Words that change what a text means, and barely move its vector.
+_DECISIVE = re.compile(
     r"""(?:(?<!\w)-)?\d+(?:[.,:]\d+)*(?:\s?[ap]m\b)? | [零〇一二两兩三四五六七八九十百千万萬亿億]+
       | \b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve
             |(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty
-            |hundred|thousand|million|billion|first|second|third|(?:four|fif|six|seven|eigh|nin|ten)th)\b""",
+            |hundred|thousand|million|billion|first|second|third|(?:four|fif|six|seven|eigh|nin|ten)th
+            |(?:mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|tomorrow|january|february|march|april|june|july
+            |august|(?:septem|octo|novem|decem)ber|not|no|never|off)\b""",
     re.VERBOSE,
 )
+_CONTRACTED_NOT = re.compile(r"(?:n['’]t|(?<=can)not)\b")
+_NAME = re.compile(r"(?<=\w )[A-Z]\w+")
 
 
 class LongTermMemory(Memory):
@@ -49,15 +56,12 @@ class LongTermMemory(Memory):
     async def find_news(self, observed: Iterable[Message], k: int | None = 0) -> list[Message]:  # type: ignore[override]
         """The observed messages that are neither here nor near-duplicates of one in the storage.
 
-        A text whose numbers differ is never a duplicate: models place "3pm" and "4pm" very close.
+        A text whose numbers, days or negations differ is never a duplicate, since models place "3pm" and
+        "4pm" very close. Nor is what only another user has said.
         """
 
         def news() -> list[Message]:
-            return [
-                seen
-                for seen in Memory.find_news(self, observed, k)
-                if not self._has_heard(ours(seen).content)
-            ]
+            return [seen for seen in Memory.find_news(self, observed, k) if not self._has_heard(ours(seen))]
 
         return await self.thread._scope.pool.workers.run(news)
 
@@ -73,30 +77,49 @@ class LongTermMemory(Memory):
     def _append(self, messages: Iterable[Message]) -> list[Message]:
         stored = super()._append(messages)
         if watched := [message for message in stored if message.cause_by in self._watched]:
-            self.memory_storage._add(watched)
+            storage = self.memory_storage._thread._key
+            taken = {
+                m.id: m
+                for m in MessageRepository(self.memory_storage._scope).having(
+                    storage, "id", [m.id for m in watched]
+                )
+            }
+            self.memory_storage._add([m if taken.get(m.id, m) == m else _renamed(m) for m in watched])
         return stored
 
     def delete(self, message: Message) -> None:
         """Delete the message and its copy. The copy goes even if an earlier thread made it."""
         super().delete(message)
         if self.memory_storage.is_initialized:
-            Memory(self.memory_storage._thread).delete(message)
+            for copy in (ours(message), _renamed(ours(message))):
+                Memory(self.memory_storage._thread).delete(copy)
 
     def delete_newest(self) -> Message | None:
         if (newest := super().delete_newest()) is not None:
             self.delete(newest)
         return newest
 
-    def _has_heard(self, content: str) -> bool:
+    def _has_heard(self, message: Message) -> bool:
         if not self.memory_storage.is_initialized:
             return False
-        numbers = _numbers(content)
-        return any(
-            _numbers(near.content) == numbers for near in self.memory_storage._similar(content, CANDIDATES)
+        near = self.memory_storage._similar(
+            message.content, CANDIDATES, message.user_id or self.thread.user_id
         )
+        return any(not _differ(message.content, heard.content) for heard in near)
 
 
-def _numbers(text: str) -> list[str]:
-    return [
-        number.replace(" ", "") for number in _NUMBER.findall(unicodedata.normalize("NFKC", text).lower())
-    ]
+def _renamed(message: Message) -> Message:
+    """For a copy whose id another has: an id is unique only in its own thread."""
+    same = repr((message.id, message.role, message.cause_by, message.sent_from, message.content))
+    return message.model_copy(update={"id": hashlib.sha256(same.encode()).hexdigest()[:32]})
+
+
+def _differ(one: str, other: str) -> bool:
+    names, other_names = _NAME.findall(one), _NAME.findall(other)
+    swapped = names != other_names and sorted(names) == sorted(other_names)
+    return swapped or _decisive(one) != _decisive(other)
+
+
+def _decisive(text: str) -> list[str]:
+    plain = _CONTRACTED_NOT.sub(" not", unicodedata.normalize("NFKC", text).lower())
+    return [word.replace(" ", "") for word in _DECISIVE.findall(plain)]

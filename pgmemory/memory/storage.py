@@ -103,16 +103,21 @@ class MemoryStorage:
         ttl = checks.optional_duration(self.mem_ttl, "mem_ttl")
         return Appender(self._scope, self._thread._key).add(messages, ttl=ttl).added
 
-    def _similar(self, content: str, k: int) -> list[Message]:
+    def _similar(self, content: str, k: int, user_id: str | None = None) -> list[Message]:
+        """With a user, other users' messages are left out."""
         thread, encoder = self._thread, self._scope.encoder
         k = checks.whole_number(k, "k", checks.MAX_HITS)
-        found = {m.id: m for m in MessageRepository(self._scope).having(thread._key, "content", [content])}
+        filters = thread._filters({})
+        if user_id is not None:
+            filters = filters.narrowed("user_id", "coalesce(m.user_id = %(owner)s, true)", owner=user_id)
+        same_text = filters.narrowed("contains", "m.content = %(content)s", content=content)
+        found = {m.id: m for m in MessageRepository(self._scope).read(same_text, limit=k)}
         # Embedded as a stored text is, not as a query, and compared whole: two documents that only begin
         # alike are not similar.
         if encoder and len(found) < k and len(vectors := encoder.encode([content])[0]):
             below = math.nextafter(self.threshold, -math.inf)
             for row in SimilarityRepository(self._scope).nearest(
-                vectors[0], thread._filters({}), limit=k, max_distance=below, whole=True
+                vectors[0], filters, limit=k, max_distance=below, whole=True
             ):
                 found.setdefault(row[1], rows.read_message(row[1:]))
         return list(found.values())[:k]

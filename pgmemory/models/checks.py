@@ -106,7 +106,7 @@ def optional_duration(value: object, what: str) -> timedelta | None:
         raise InvalidInput(
             f"{what} must be a positive number of seconds, 1,000 years at most, not {value!r:.80}"
         )
-    return timedelta(seconds=seconds)
+    return max(timedelta(seconds=seconds), timedelta.resolution)
 
 
 def optional_distance(value: object, what: str) -> float | None:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from enum import Enum
 from functools import partial
 from typing import Annotated, Any, Self, TypedDict, Unpack
 
@@ -28,9 +29,13 @@ def new_id() -> str:
 
 def action_name(action: object, what: str = "cause_by") -> str:
     """How an action is stored: a string as it is, a class or an instance as the class's dotted path."""
+    if isinstance(action, Enum):  # its members are different actions, though of one class
+        action = (
+            action.value if isinstance(action.value, str) else f"{action_name(type(action))}.{action.name}"
+        )
     if not isinstance(action, str):
         kind = action if isinstance(action, type) else type(action)
-        if kind.__module__ == "builtins":
+        if kind.__module__ in ("builtins", "uuid", "pathlib", "datetime"):
             raise InvalidInput(f"{what} must be a string, an action class or an action, not {action!r:.80}")
         action = f"{kind.__module__}.{kind.__name__}"
     name = checks.label(action, what)
@@ -122,7 +127,7 @@ def _flat_call(call: object) -> object:
 class MessageFields(TypedDict, total=False):
     """What a Message takes besides its content."""
 
-    id: str
+    id: str | None
     role: str
     cause_by: object
     sent_from: str | None
@@ -132,7 +137,7 @@ class MessageFields(TypedDict, total=False):
     tool_call_id: str | None
     metadata: Mapping[str, Any] | None
     payload: Any
-    created_at: datetime | str
+    created_at: datetime | str | None
     expires_at: datetime | str | None
     user_id: str | None
     agent_id: str | None
@@ -172,6 +177,10 @@ class Message(_Checked):
     def __init__(self, content: str | None = "", **fields: Unpack[MessageFields]) -> None:
         if fields.get("role") in _MACHINE_ROLES:
             fields.setdefault("cause_by", None)
+        if fields.get("id", "") is None:
+            del fields["id"]
+        if fields.get("created_at", "") is None:
+            del fields["created_at"]
         super().__init__(content=content, **fields)
 
     def __eq__(self, other: object) -> bool:

@@ -1,9 +1,9 @@
 """Durable cursors: each consumer's place in a thread, and the lease by which its workers take turns."""
 
+import json
 import threading
 import time
 import weakref
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -20,7 +20,6 @@ from pgmemory.repositories.scope import Scope
 from pgmemory.search import fragments
 
 LEASE_SECONDS = 15.0
-FOLLOW_BATCH = 100
 # Polling, because NOTIFY in every write would make all writers commit one at a time.
 POLL_SECONDS = (0.02, 0.25)
 
@@ -33,20 +32,23 @@ _LEASE_END = "statement_timestamp() + make_interval(secs => %(seconds)s)"
 _LOOK = f"""
 SELECT c.seq, t.last_seq > coalesce(c.seq, 0) AND {_FREE}
 FROM (SELECT last_seq {_THREAD}) t LEFT JOIN (SELECT * FROM pgmemory.cursors WHERE {_CURSOR}) c ON true"""
+# Without the lock, this would wait for a caller's open transaction that has created the same cursor.
+_MAY_CREATE = "SELECT pg_try_advisory_xact_lock(hashtextextended(%(cursor)s, 0))"
 _CREATE = f"""
 INSERT INTO pgmemory.cursors (namespace, thread_id, consumer)
 SELECT namespace, id, %(consumer)s {_THREAD} FOR KEY SHARE
 ON CONFLICT DO NOTHING"""
 _LOCK = f"SELECT seq FROM pgmemory.cursors WHERE {_CURSOR} AND {_FREE} FOR NO KEY UPDATE SKIP LOCKED"
-# One statement, so that last_seq and the messages come from one snapshot: all up to it have committed.
-_UNREAD = f"""
-SELECT t.last_seq, unread.* FROM (SELECT last_seq {_THREAD}) t LEFT JOIN (
+_ADDRESSED = f"""
     SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
     WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq > %(seq)s::bigint
       AND {fragments.live()} AND (m.send_to = '{{}}' OR %(consumer)s::text = ANY(m.send_to))
       AND m.sent_from IS DISTINCT FROM %(consumer)s::text
-    ORDER BY m.seq LIMIT (SELECT %(limit)s::bigint)
-) unread ON true ORDER BY unread.seq"""
+    ORDER BY m.seq LIMIT (SELECT %(limit)s::bigint)"""
+# One statement, so that last_seq and the messages come from one snapshot: all up to it have committed.
+_UNREAD = f"""
+SELECT t.last_seq, unread.* FROM (SELECT last_seq {_THREAD}) t LEFT JOIN ({_ADDRESSED}) unread ON true
+ORDER BY unread.seq"""
 _TAKE = f"UPDATE pgmemory.cursors SET lease_id = %(lease)s, lease_until = {_LEASE_END} WHERE {_CURSOR}"
 _SKIP = f"""
 UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), lease_id = NULL, lease_until = NULL
@@ -90,10 +92,13 @@ class Consumer:
         look = db.read(_LOOK, params)
         if not look or not look[0][1]:
             return []
-        if look[0][0] is None:
-            db.transaction(lambda session: session.change(_CREATE, params), idempotent=True)
 
         def take(session: Session) -> list[Message]:
+            if look[0][0] is None:
+                cursor = json.dumps(["cursor", params["namespace"], params["thread_id"], params["consumer"]])
+                if not session.read(_MAY_CREATE, {"cursor": cursor})[0][0]:
+                    return []
+                session.change(_CREATE, params)
             if not (locked := session.read(_LOCK, params)):
                 return []
             found = session.read(_UNREAD, params | {"seq": locked[0][0], "limit": limit})
@@ -112,16 +117,21 @@ class Consumer:
             ).start()
         return batch
 
-    def acknowledge(self, message: Message | None = None) -> None:
-        """Move the cursor past this message; or past the whole batch, which ends the lease."""
+    def after(self, message: Message) -> Message | None:
+        """The consumer's next message, as it is now."""
+        found = self._scope.db.read(_ADDRESSED, self._params | {"seq": message.seq, "limit": 1})
+        return rows.read_message(found[0]) if found else None
+
+    def acknowledge(self, message: Message | None = None, *, keep_lease: bool = False) -> None:
+        """Move the cursor past this message, or by default past the whole batch."""
         if self._renewing is None:
             return
         db = self._scope.db
-        params = self._params | {"seq": message.seq if message else self._end, "release": message is None}
-        if message is None:
+        params = self._params | {"seq": message.seq if message else self._end, "release": not keep_lease}
+        if not keep_lease:
             self._stop_renewing()
         moved = db.transaction(lambda session: session.write(_ACKNOWLEDGE, params), idempotent=True)
-        if not moved and (message is not None or db.read(_BEHIND, params)) and db.read(_LOOK, params):
+        if not moved and (keep_lease or db.read(_BEHIND, params)) and db.read(_LOOK, params):
             raise Conflict(
                 f"the lease of consumer {params['consumer']!r} lapsed and another worker took its messages; "
                 "give it a longer lease"
@@ -155,17 +165,17 @@ class Follower:
         self.consumer = consumer
         duration = timedelta(0) if timeout == 0 else checks.optional_duration(timeout, "timeout")
         self._timeout = float("inf") if duration is None else duration.total_seconds()
-        self._waiting: deque[Message] = deque()
         self._handed_out: Message | None = None
         self._idle_since: float | None = None
 
     def step(self) -> Message | None:
         """Acknowledge the last message, and give the next if there is one now."""
+        # One at a time, so that what has expired, changed or been erased meanwhile is not handed out.
+        following = None
         if self._handed_out is not None:
-            self.consumer.acknowledge(self._handed_out if self._waiting else None)
-        if not self._waiting:
-            self._waiting.extend(self.consumer.claim(FOLLOW_BATCH))
-        self._handed_out = self._waiting.popleft() if self._waiting else None
+            following = self.consumer.after(self._handed_out)
+            self.consumer.acknowledge(self._handed_out, keep_lease=following is not None)
+        self._handed_out = following or next(iter(self.consumer.claim(1)), None)
         if self._handed_out is not None:
             self._idle_since = None
         return self._handed_out

@@ -22,6 +22,9 @@ DELETE FROM pgmemory.messages
 WHERE {_HERE} AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL AND (id, md5(content)) IN (
     SELECT id, md5(content) FROM pgmemory.messages WHERE {_THEIRS}
     UNION ALL SELECT id, md5(content) FROM pgmemory.messages WHERE {_OWNERLESS})"""
+# What was learned from their words is theirs, unless it names another user.
+_LEARNED_FROM_THEM = f"""{_HERE} AND user_id IS NULL AND (source_thread_id, source_message_id) IN (
+    SELECT thread_id, id FROM pgmemory.messages WHERE {_THEIRS})"""
 _DELETE_EMPTIED = f"""
 DELETE FROM pgmemory.threads t WHERE {_THEIRS}
 AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = t.id)"""
@@ -58,16 +61,18 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
         if session.read(_UNDER_ROW_SECURITY, {})[0][0]:
             run(_PROVE_ACCESS)
         run(_LOCK_THREADS.format(where=_HERE if user_id is None else _TOUCHED))
+        facts = delete("facts", owned)
         if user_id is None:
             messages, threads = delete("messages", _HERE), delete("threads", _HERE)
             delete("namespaces", _HERE)
         else:
+            facts += delete("facts", _LEARNED_FROM_THEM)
             messages = run(_DELETE_COPIES) + delete("messages", _OWNERLESS) + delete("messages", _THEIRS)
             threads = run(_DELETE_EMPTIED) + run(_DISOWN)
         return Erased(
             threads=threads,
             messages=messages,
-            facts=delete("facts", owned),
+            facts=facts,
             contexts=delete("contexts", owned),
         )
 

@@ -24,6 +24,9 @@ _CLOSE = (
     "UPDATE pgmemory.facts SET valid_to = %(valid_from)s WHERE namespace = %(namespace)s AND id = %(old)s"
 )
 _FORGET = fragments.counted_delete("pgmemory.facts", "m.namespace = %(namespace)s AND m.id = %(id)s")
+_RENEW = f"""
+UPDATE pgmemory.facts f SET expires_at = %(expires_at)s, metadata = metadata || %(metadata)s::jsonb
+WHERE namespace = %(namespace)s AND id = %(id)s RETURNING {FACT_COLUMNS}"""
 _INSERT = f"""
 INSERT INTO pgmemory.facts AS f (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id,
     source_message_id, valid_from, valid_to, expires_at, language)
@@ -53,7 +56,7 @@ class Facts:
         source: Message | None = None,
         ttl: float | timedelta | None = None,
     ) -> Fact:
-        """Store a fact, which supersedes its owner's fact of the same key. Repeating one changes nothing.
+        """Store a fact, which supersedes its owner's fact of the same key. Repeating one adds nothing.
 
         With `valid_from` it takes its place in the key's history at that time, past or future.
         """
@@ -167,12 +170,21 @@ def _place(session: Session, params: dict[str, Any], lifetime: timedelta | None)
         if neighbour.valid_from > params["valid_from"]:
             valid_to = neighbour.valid_from
         elif live and neighbour.content == params["content"]:
-            return neighbour, False
+            return _renewed(session, neighbour, params), False
         else:
             valid_to = neighbour.valid_to
             session.change(_CLOSE, params | {"old": neighbour.id})
     [(language,)] = session.read(f"SELECT {fragments.LANGUAGE}", params)
     return read_fact(session.write(_INSERT, params | {"valid_to": valid_to, "language": language})[0]), True
+
+
+def _renewed(session: Session, fact: Fact, params: dict[str, Any]) -> Fact:
+    """The fact, said again: it lasts at least as long as was asked this time, and takes any new metadata."""
+    asked = params["expires_at"]
+    expires_at = fact.expires_at and asked and max(fact.expires_at, asked)
+    if expires_at == fact.expires_at and json.loads(params["metadata"]).items() <= fact.metadata.items():
+        return fact
+    return read_fact(session.write(_RENEW, params | {"id": fact.id, "expires_at": expires_at})[0])
 
 
 def read_fact(row: Row) -> Fact:

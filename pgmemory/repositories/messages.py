@@ -58,6 +58,10 @@ class MessageRepository:
             count = checks.optional_whole_number(limit, "limit")
         order = ["m.seq"] if filters.thread_id else ["m.created_at", "m.thread_id", "m.seq"]
         where, params = _after(filters, after)
+        if filters.thread_id and len(filters.given) == 1 and not self._scope.is_sharded():
+            # Unseen values give every thread one plan, which the server keeps instead of planning each read.
+            for name in ("namespace", "thread_id"):
+                where = where.replace(f"%({name})s", f"(SELECT %({name})s::text)")
         direction = "" if last is None else " DESC"
         # A limit that the planner cannot see makes it want the first rows early, so it reads the index in
         # order. Shown one, it sorts a whole thread wherever it expects the thread to be short.
@@ -75,9 +79,7 @@ class MessageRepository:
         left, size, before = checks.MAX_ROWS if at_most is None else at_most, 64, 2**63 - 1
         while left > 0:
             size = min(size, left)
-            older = Filters(
-                f"{filters.where} AND m.seq < %(before)s", filters.params | {"before": before}, filters.given
-            )
+            older = filters.narrowed("until", "m.seq < %(before)s::bigint", before=before)
             page = self.read(older, last=size)
             yield from reversed(page)
             if len(page) < size:
@@ -121,6 +123,8 @@ class MessageRepository:
     ) -> Message:
         if fixed := [name for name in ("id", "thread_id", "seq") if name in changes]:
             raise InvalidInput(f"a message's {fixed[0]} cannot change; remove it and add another")
+        if changes.get("created_at", "") is None:
+            raise InvalidInput("created_at cannot be removed; give a time, or leave it out")
         checked = Message(**changes)
         changes = {name: getattr(checked, name) for name in changes}
         vectors = self._scope.vectors_for_write([checked.content])[0] if "content" in changes else None

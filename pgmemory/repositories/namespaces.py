@@ -18,6 +18,10 @@ _LANGUAGES = (
 _SET_LANGUAGE = """
 INSERT INTO pgmemory.namespaces (namespace, language) VALUES (%(namespace)s, %(language)s)
 ON CONFLICT (namespace) DO UPDATE SET language = excluded.language"""
+_IN_USE = "SELECT " + " OR ".join(
+    f"EXISTS (SELECT FROM pgmemory.{table} WHERE namespace = %(namespace)s)"
+    for table in ("namespaces", "threads", "facts")
+)
 _ALL = """
 SELECT namespace FROM (
     SELECT namespace, last_seq FROM pgmemory.threads
@@ -37,6 +41,10 @@ class NamespaceRepository:
 
     def language(self) -> str:
         return str(self._scope.db.read(f"SELECT {LANGUAGE}", {"namespace": self._scope.namespace})[0][0])
+
+    def is_new(self) -> bool:
+        """Whether it has neither a language of its own nor any text."""
+        return not self._scope.db.read(_IN_USE, {"namespace": self._scope.namespace})[0][0]
 
     def set_language(self, language: str) -> None:
         """Make it the namespace's language, and stem again what was stored under another."""

@@ -10,6 +10,7 @@ from pgmemory.db.session import Database, Params, Session
 from pgmemory.embedders.encoder import Encoder
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, InvalidInput
+from pgmemory.repositories.sharding import HAS_CITUS
 
 logger = logging.getLogger("pgmemory")
 
@@ -32,6 +33,12 @@ class Scope:
     def within(self, session: Session) -> "Scope":
         """The same scope, in a transaction that is under way."""
         return replace(self, db=session)
+
+    def is_sharded(self) -> bool:
+        """Whether Citus is here. It has to see a statement's namespace, to ask only that one's node."""
+        if (sharded := self.notes.get("sharded")) is None:
+            sharded = self.notes["sharded"] = bool(self.db.read(HAS_CITUS, {}))
+        return bool(sharded)
 
     def require_encoder(self) -> Encoder:
         if self.encoder is None:

@@ -13,7 +13,6 @@ from pgmemory.models.results import Hit
 from pgmemory.repositories import rows
 from pgmemory.repositories.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.repositories.scope import Scope, logger
-from pgmemory.repositories.sharding import HAS_CITUS
 from pgmemory.search import nearest
 from pgmemory.search.filters import Filters
 from pgmemory.search.fragments import MESSAGE_COLUMNS
@@ -85,7 +84,7 @@ class SimilarityRepository:
         if not whole:  # MemoryStorage, which may have a model of its own, embeds what it lacks
             self._warn_of_missing_vectors(space)
         question = Question(
-            scope.db.vector, space.dimensions, filters.where, limit, columns, whole, self._is_sharded()
+            scope.db.vector, space.dimensions, filters.where, limit, columns, whole, self._scope.is_sharded()
         )
         max_distance = 2.0 if max_distance is None else max_distance
         params = filters.params | {
@@ -95,7 +94,7 @@ class SimilarityRepository:
         }
         indexed_rows = 0 if exact else self._indexed_rows(space)
         for statement, surer in _plan(question, space, filters, indexed_rows):
-            found = scope.db.read(statement, params)
+            found = scope.db.read(statement, params) or [(False, None)]
             if widen and surer and found[0][0] and _far(found, max_distance):
                 found = scope.db.read(surer, params)
             if found[0][0]:
@@ -118,19 +117,13 @@ class SimilarityRepository:
             )
         return vector
 
-    def _is_sharded(self) -> bool:
-        notes = self._scope.notes
-        if (sharded := notes.get("sharded")) is None:
-            sharded = notes["sharded"] = bool(self._scope.db.read(HAS_CITUS, {}))
-        return bool(sharded)
-
     def _indexed_rows(self, space: VectorSpace) -> int:
         """About how many vectors the space's index holds; 0 if it has none."""
         notes = self._scope.notes
         count, until = notes.get(space, (0, 0.0))
         if time.monotonic() > until:
             found = self._scope.db.read(_INDEX_ROWS, {"name": space.index_name})
-            if found and self._is_sharded():  # the coordinator's own copy of the index is empty
+            if found and self._scope.is_sharded():  # the coordinator's own copy of the index is empty
                 found = self._scope.db.read(_COUNTED_ROWS, {"namespace": space.namespace})
             count = max(int(found[0][0]), INDEX_THRESHOLD) if found else 0
             if len(notes) > MAX_NOTES:
@@ -182,6 +175,8 @@ def _plan(
             else 4 * wanted
         )
         ef_search = min(max(EF_SEARCH, wanted, 50 * (indexed_rows // ROWS_PER_EF // 50)), 1000)
+        if not filters.given:
+            yield nearest.indexed_unfiltered(question, space, wanted, ef_search), scan
         yield nearest.indexed(question, space, wanted, budget, ef_search), scan
     else:
         yield scan, None

@@ -55,6 +55,10 @@ class Filters:
         thread_id = self.params.get("thread_id")
         return thread_id if isinstance(thread_id, str) else None
 
+    def narrowed(self, like: str, condition: str, **params: Any) -> "Filters":
+        """With one more condition on `m`, for which a search plans as it does for the filter `like`."""
+        return Filters(f"{self.where} AND {condition}", self.params | params, self.given | {like})
+
     @property
     def indexed(self) -> bool:
         """Whether an index can find the scope without reading the namespace."""

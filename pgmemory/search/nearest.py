@@ -109,11 +109,31 @@ ranked AS MATERIALIZED (
 @lru_cache(maxsize=512)
 def indexed(question: Question, space: VectorSpace, wanted: int, budget: int, ef_search: int) -> str:
     """Walk the namespace's HNSW index until `wanted` pass the filters, or `budget` have been tried."""
+    steps = f"{_walk(question, space, budget, ef_search)}, {_passing(question, wanted)}"
+    complete = f"{_enough(question)} AND (SELECT count(*) = {wanted} FROM candidates)"
+    return _statement(question, Candidates(steps, complete))
+
+
+@lru_cache(maxsize=512)
+def indexed_unfiltered(question: Question, space: VectorSpace, wanted: int, ef_search: int) -> str:
+    """The usual case, which reads only the messages that it gives. Incomplete if one of them is hidden."""
+    return f"""
+WITH {_walk(question, space, wanted, ef_search)}, best AS (
+    SELECT thread_id, seq, min(distance) AS distance FROM ranked
+    GROUP BY thread_id, seq ORDER BY 3, 1, 2 LIMIT {question.limit}
+)
+SELECT count(*) OVER () = {question.limit},
+    CASE WHEN best.distance <= %(max_distance)s THEN best.distance END, {question.columns}
+FROM best, {fragments.message_at("best")} WHERE {question.where}
+ORDER BY best.distance, best.thread_id, best.seq"""
+
+
+def _walk(question: Question, space: VectorSpace, budget: int, ef_search: int) -> str:
     sized = f"{question.vector.type}({space.dimensions})"
     # The settings run once, before the scan, and end with the statement. The scan's own limits are lifted:
     # on reaching one it hands over whatever it has seen, which looks like a full answer and is not.
-    # The lookup is a subquery so that the planner sees a cost in every row, and never prefers to sort them.
-    steps = f"""
+    # The lookup never runs. It makes the planner see a cost in every row, so it never prefers to sort them.
+    return f"""
 ranked AS (
     SELECT thread_id, seq, embedding::{sized} {question.vector.distance} %(vector)b::{sized} AS distance
     FROM pgmemory.embeddings e
@@ -122,12 +142,10 @@ ranked AS (
                          set_config('hnsw.iterative_scan', 'relaxed_order', true),
                          set_config('hnsw.max_scan_tuples', '2147483647', true),
                          set_config('hnsw.scan_mem_multiplier', '64', true)) <> '')
-      AND (SELECT {fragments.live()} FROM pgmemory.messages m
-           WHERE m.namespace = %(namespace)s AND m.thread_id = e.thread_id AND m.seq = e.seq)
+      AND (chunk >= 0 OR (SELECT {fragments.live()} FROM pgmemory.messages m
+           WHERE m.namespace = %(namespace)s AND m.thread_id = e.thread_id AND m.seq = e.seq))
     ORDER BY distance LIMIT {budget}
-), {_passing(question, wanted)}"""
-    complete = f"{_enough(question)} AND (SELECT count(*) = {wanted} FROM candidates)"
-    return _statement(question, Candidates(steps, complete))
+)"""
 
 
 def _statement(question: Question, candidates: Candidates) -> str:

@@ -123,10 +123,14 @@ def test_long_term_memory_drops_what_an_earlier_thread_heard(long_term, real_sto
         ("The meeting with the design team is at 3pm", "The meeting with the design team is at 4pm"),
         ("The meeting with the design team is at 3 am", "The meeting with the design team is at 3 pm"),
         ("Book three rooms at the hotel in New York", "Book four rooms at the hotel in New York"),
+        ("The meeting is on Monday", "The meeting is on Tuesday"),
+        ("Turn the kitchen light on", "Turn the kitchen light off"),
+        ("Please deploy the new release to production", "Please don't deploy the new release to production"),
+        ("Transfer the money from Alice to Bob", "Transfer the money from Bob to Alice"),
         ("请帮我预订酒店", "请帮我删除账户"),
     ],
 )
-def test_another_number_or_another_script_is_news(long_term, heard, arrives):
+def test_a_near_text_that_says_something_else_is_news(long_term, heard, arrives):
     long_term.add(Message(heard))
     assert news(long_term, heard, arrives) == [arrives]
 
@@ -139,3 +143,15 @@ def test_deleting_a_message_deletes_its_copy(long_term):
     assert news(long_term, "cats", "taxes", "sailing") == ["cats", "sailing"]
     long_term.clear()
     assert news(long_term, "taxes") == ["taxes"]
+
+
+def test_one_role_serves_two_users_whose_ids_clash(store):
+    ana, bo = (LongTermMemory(store.thread(name, user_id=name)) for name in ("ana", "bo"))
+    for memory, text in ((ana, "cancel my order"), (bo, "where is it")):
+        memory.recover_memory("shop", watch=[UserRequirement])
+        memory.add(Message(text, id="1"))
+        memory.add(Message(text, id="1"))
+    assert news(bo, "cancel my order", "where is it") == ["cancel my order"]
+    assert len(bo.recover_memory("shop")) == 2
+    bo.delete_newest()
+    assert contents(bo.recover_memory("shop")) == ["cancel my order"]

@@ -100,3 +100,12 @@ def test_assignment_is_checked_too():
     assert message.content == "a\ufffdb"
     with pytest.raises(InvalidInput, match="NUL"):
         message.id = "a\0"
+
+
+def test_the_members_of_an_enum_are_different_actions():
+    step = enum.Enum("Step", {"PLAN": "plan", "CODE": 2})
+    assert [Message("x", cause_by=member).cause_by for member in step] == ["plan", f"{__name__}.Step.CODE"]
+
+
+def test_none_asks_for_a_new_id_and_time():
+    assert Message("x", id=None, created_at=None) != Message("x", id=None)

@@ -92,5 +92,6 @@ def test_threads_come_most_recently_active_first(store):
         store.thread(name, user_id=user).add("x")
     assert [thread.id for thread in store.threads()] == ["a", "c", "b"]
     assert [(t.id, t.user_id, t.count()) for t in store.threads(user_id="ana", limit=1)] == [("a", "ana", 2)]
+    assert store.thread("a") in store.threads()
     with pytest.raises(InvalidInput, match="every user"):
         store.threads(user_id=None)

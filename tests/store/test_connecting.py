@@ -152,3 +152,12 @@ def test_the_language_is_the_namespaces(url, namespace):
         assert len(store.search("Katze")) == 4
     with pytest.raises(InvalidInput, match=r"'klingon'.*german"):
         pgmemory.connect(url, namespace=namespace, language="klingon")
+
+
+def test_only_a_new_namespace_inherits_the_language(store, url, namespace):
+    store.with_namespace(f"{namespace}-old").thread("t").add("Katzen")
+    with pgmemory.connect(url, namespace=namespace, embedder=None, language="german") as german:
+        german.with_namespace(f"{namespace}-new").thread("t").add("Katzen")
+        assert [
+            len(german.with_namespace(f"{namespace}-{age}").search("Katze")) for age in ("old", "new")
+        ] == [0, 1]

@@ -138,3 +138,18 @@ def test_bad_arguments_are_explained(thread):
     ]:
         with pytest.raises(InvalidInput, match=cause):
             take(thread, **options)
+
+
+def test_follow_gives_each_message_as_it_is_when_its_turn_comes(thread):
+    _, removed, edited = thread.add_many(["first", "cancelled", "draft"])
+    arriving = thread.follow("worker", timeout=0)
+    next(arriving)
+    thread.remove(removed.id)
+    thread.update(edited.id, content="final")
+    assert contents(arriving) == ["final"]
+
+
+def test_a_first_batch_in_an_open_transaction_holds_up_no_other_worker(store, thread, url):
+    thread.add("job")
+    with psycopg.connect(url) as connection:
+        assert (take(store.using(connection).thread("t")), take(thread)) == (["job"], [])

@@ -81,3 +81,10 @@ def test_an_empty_scope_is_refused(store, thread, scope):
     with pytest.raises(InvalidInput):
         store.erase(**scope)
     assert store.count() == 1
+
+
+def test_an_ownerless_fact_goes_with_the_user_it_was_learned_from(store, thread):
+    store.facts.remember("Someone has diabetes", source=thread.add("I have diabetes", user_id="zorro"))
+    store.facts.remember("The shop opens at nine", source=thread.add("We open at nine"))
+    assert store.erase(user_id="zorro")["facts"] == 1
+    assert contents(store.facts.history()) == ["The shop opens at nine"]

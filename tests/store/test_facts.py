@@ -115,3 +115,10 @@ def test_mistakes_are_explained(store):
     ]:
         with pytest.raises(InvalidInput, match=cause):
             mistake()
+
+
+def test_a_fact_said_again_lasts_as_long_as_was_last_asked(store):
+    brief = store.facts.remember("Is vegan", ttl=100, metadata={"a": 1})
+    assert store.facts.remember("Is vegan", ttl=1) == brief
+    lasting = store.facts.remember("Is vegan", metadata={"b": 2})
+    assert (lasting.id, lasting.expires_at, lasting.metadata) == (brief.id, None, {"a": 1, "b": 2})
