@@ -1,8 +1,11 @@
 """Working inside the caller's own transaction."""
 
+import re
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import psycopg
 import sqlalchemy
@@ -20,12 +23,11 @@ if TYPE_CHECKING:
     from sqlalchemy import orm
 
 T = TypeVar("T")
-Joinable: TypeAlias = (
-    "psycopg.Connection[Any] | sqlalchemy.Connection | orm.Session | orm.scoped_session[Any]"
-)
+Joinable: TypeAlias = "psycopg.Connection[Any] | sqlalchemy.Connection | orm.Session"
 
-_SAVE = "SELECT current_setting('lock_timeout'), current_setting('enable_seqscan')"
-_RESTORE = sql.SQL("SELECT set_config('lock_timeout', {}, true), set_config('enable_seqscan', {}, true)")
+_SETTING = re.compile(r"set_config\('([a-z_.]+)'")
+# Calls on one connection take turns, however many handles they come through: savepoints cannot overlap.
+_turns: "WeakKeyDictionary[Joinable, threading.RLock]" = WeakKeyDictionary()
 
 
 class Joined:
@@ -34,59 +36,58 @@ class Joined:
     def __init__(self, caller: Joinable, pool: Pool) -> None:
         from sqlalchemy import orm
 
-        if not isinstance(
-            caller, psycopg.Connection | sqlalchemy.Connection | orm.Session | orm.scoped_session
-        ):
+        if not isinstance(caller, psycopg.Connection | sqlalchemy.Connection | orm.Session):
+            # Not a scoped_session itself, which would give each of the store's threads another transaction.
+            hint = "; call it, and pass the Session" if isinstance(caller, orm.scoped_session) else ""
             raise InvalidInput(
                 "using() takes a psycopg 3 connection, or a SQLAlchemy Connection or Session, none of them "
-                f"async; this is a {type(caller).__module__}.{type(caller).__name__}"
+                f"async; this is a {type(caller).__module__}.{type(caller).__name__}{hint}"
             )
         self.vector = pool.vector
         self._caller = caller
         self._prepare = pool.prepare
+        self._turn = _turns.setdefault(caller, threading.RLock())
 
     def read(self, statement: str, params: Params, /) -> list[Row]:
-        # Rolled back, which undoes the search settings that the statement may have made.
-        return self._guarded(lambda session: session.read(statement, params), keep=False)
+        return self._guarded(lambda session: session.read(statement, params), _SETTING.findall(statement))
 
     def write(self, statement: str, params: Params, /) -> list[Row]:
         return self.transaction(lambda session: session.write(statement, params))
 
     def transaction(self, work: Callable[[Session], T], /, *, idempotent: bool = False) -> T:
         def with_settings(session: Session) -> T:
-            [before] = session.script(f"{_SAVE}, {WRITE_SETTINGS}")
-            result = work(session)
-            session.script(_RESTORE.format(*before[:2]).as_string())
-            return result
+            session.script(f"SELECT {WRITE_SETTINGS}")
+            return work(session)
 
-        return self._guarded(with_settings, keep=True)
+        return self._guarded(with_settings, _SETTING.findall(WRITE_SETTINGS))
 
-    def _guarded(self, work: Callable[[Session], T], *, keep: bool) -> T:
+    def _guarded(self, work: Callable[[Session], T], settings: list[str]) -> T:
+        """Run `work` in a savepoint, and put back the settings that it changes."""
         try:
-            connection = self._connection()
-            session = Session(connection, self.vector, prepare=self._prepare)
-            if connection.autocommit and connection.pgconn.transaction_status == TransactionStatus.IDLE:
-                # There is no transaction to join: like the caller's own statements, ours take effect at once.
-                begin, commit, rollback = "BEGIN ISOLATION LEVEL READ COMMITTED", "COMMIT", "ROLLBACK"
-            else:
-                begin, commit = "SAVEPOINT pgmemory", "RELEASE pgmemory"
-                rollback = "ROLLBACK TO pgmemory; RELEASE pgmemory"
-            with cancel.shielded():
-                session.script(begin)
-            try:
-                cancel.watch(connection)
-                result = work(session)
-                cancel.checkpoint()
-            except BaseException:
-                with suppress(psycopg.Error), cancel.shielded():
-                    session.script(rollback)
-                raise
-            with cancel.shielded():
-                session.script(commit if keep else rollback)
+            with self._turn:
+                session = Session(self._connection(), self.vector, prepare=self._prepare)
+                begin, commit, rollback = _bracket(session.connection)
+                saving = ", ".join(f"current_setting('{name}', true)" for name in settings)
+                with cancel.shielded():
+                    [before] = session.script(f"{begin}; SELECT {saving}")
+                try:
+                    cancel.watch(session.connection)
+                    result = work(session)
+                    cancel.checkpoint()
+                except BaseException:
+                    with suppress(psycopg.Error), cancel.shielded():
+                        session.script(rollback)
+                    raise
+                restoring = ", ".join(
+                    f"set_config('{name}', {sql.Literal(value or None).as_string()}, true)"
+                    for name, value in zip(settings, before, strict=True)
+                )
+                with cancel.shielded():
+                    session.script(f"SELECT {restoring}; {commit}")
+                return result
         except DRIVER_ERRORS as error:
             cancel.checkpoint()
             raise translate(error) from error
-        return result
 
     def _connection(self) -> psycopg.Connection[Any]:
         caller = self._caller
@@ -100,3 +101,11 @@ class Joined:
         if not caller.in_transaction():
             caller.begin()  # or SQLAlchemy would see nothing to commit
         return cast("psycopg.Connection[Any]", caller.connection.driver_connection)
+
+
+def _bracket(connection: psycopg.Connection[Any]) -> tuple[str, str, str]:
+    """The statements that begin a call, keep it and undo it."""
+    if connection.autocommit and connection.pgconn.transaction_status == TransactionStatus.IDLE:
+        # There is no transaction to join: like the caller's own statements, ours take effect at once.
+        return "BEGIN ISOLATION LEVEL READ COMMITTED", "COMMIT", "ROLLBACK"
+    return "SAVEPOINT pgmemory", "RELEASE pgmemory", "ROLLBACK TO pgmemory; RELEASE pgmemory"

@@ -100,7 +100,7 @@ def test_a_message_counts_for_its_sender_or_else_its_agent(store, view):
     store.thread("c").add("nobody's")
     columns = """agent, message_count, user_message_count, assistant_message_count, tool_call_count,
         thread_count, user_count"""
-    assert view("agent_activity", columns) == [("booker", 1, 0, 1, 1, 1, 1), ("planner", 2, 1, 1, 0, 2, 2)]
+    assert view("agent_activity", columns) == [("booker", 1, 0, 1, 1, 1, 1), ("planner", 1, 0, 1, 0, 1, 1)]
 
 
 def test_action_stats_agree_with_python(store, view):

@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import contextmanager
 
 import psycopg
@@ -103,3 +104,16 @@ def test_what_cannot_be_joined_is_explained(store, url):
             store.using(connection).count()
     with pytest.raises(InvalidInput, match="closed"):
         store.using(connection).count()
+
+
+def test_overlapping_calls_on_one_connection_lose_nothing(store, caller):
+    connection, _ = caller
+
+    async def overlap():
+        threads = [store.aio.using(connection).thread("t") for _ in range(10)]
+        calls = [call for t in threads for call in (t.add("x"), t.messages(), t.update("missing", role="x"))]
+        await asyncio.gather(*calls, return_exceptions=True)
+
+    asyncio.run(overlap())
+    connection.commit()
+    assert store.count() == 10

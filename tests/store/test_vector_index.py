@@ -94,6 +94,8 @@ def test_the_nearest_rows_just_deleted_leave_it_full(large, url):
         for hit in nearest[:120]:
             inside.thread("a").remove(hit.message.id)
         assert contents(inside.similar(NEAR)) == contents(nearest[120:])
+        inside.similar(FAR)
+        assert connection.execute("SHOW hnsw.iterative_scan").fetchone() == ("off",)
         connection.rollback()
 
 

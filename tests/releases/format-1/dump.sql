@@ -348,7 +348,7 @@ BEGIN
         SELECT m.thread_id, m.seq, m.created_at, m.lexemes
         FROM pgmemory.messages AS m
         WHERE m.namespace = tenant
-          AND NOT starts_with(m.thread_id, 'memory-storage:')
+          AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
           AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
           AND (in_thread IS NULL OR m.thread_id = in_thread COLLATE "C")
           AND (of_user IS NULL OR m.user_id = of_user COLLATE "C")
@@ -845,7 +845,12 @@ CREATE VIEW pgmemory.live_messages WITH (security_invoker='true') AS
     metadata,
     payload,
     created_at,
-    expires_at
+    expires_at,
+        CASE role
+            WHEN 'user'::text THEN NULLIF(sent_from, user_id)
+            WHEN 'tool'::text THEN NULL::text
+            ELSE COALESCE(sent_from, agent_id)
+        END AS agent
    FROM pgmemory.messages m
   WHERE (((expires_at IS NULL) OR (expires_at > statement_timestamp())) AND (NOT starts_with(thread_id, 'memory-storage:'::text)));
 
@@ -984,6 +989,13 @@ COMMENT ON COLUMN pgmemory.live_messages.expires_at IS 'When it will expire; NUL
 
 
 --
+-- Name: COLUMN live_messages.agent; Type: COMMENT; Schema: pgmemory; Owner: -
+--
+
+COMMENT ON COLUMN pgmemory.live_messages.agent IS 'Who wrote it: sent_from, or else agent_id. NULL for a tool''s result, and for a user turn that is unsigned or signed with its user_id.';
+
+
+--
 -- Name: action_stats; Type: VIEW; Schema: pgmemory; Owner: -
 --
 
@@ -993,7 +1005,7 @@ CREATE VIEW pgmemory.action_stats WITH (security_invoker='true') AS
     count(*) AS message_count,
     COALESCE(sum(json_array_length(tool_calls)), (0)::bigint) AS tool_call_count,
     count(DISTINCT thread_id) AS thread_count,
-    count(DISTINCT COALESCE(sent_from, agent_id)) AS agent_count,
+    count(DISTINCT agent) AS agent_count,
     sum(length(content)) AS character_count,
     min(created_at) AS first_message_at,
     max(created_at) AS last_message_at
@@ -1048,7 +1060,7 @@ COMMENT ON COLUMN pgmemory.action_stats.thread_count IS 'The threads that they a
 -- Name: COLUMN action_stats.agent_count; Type: COMMENT; Schema: pgmemory; Owner: -
 --
 
-COMMENT ON COLUMN pgmemory.action_stats.agent_count IS 'The agents, as in agent_activity, that they count for.';
+COMMENT ON COLUMN pgmemory.action_stats.agent_count IS 'The agents that wrote them.';
 
 
 --
@@ -1078,7 +1090,7 @@ COMMENT ON COLUMN pgmemory.action_stats.last_message_at IS 'The latest created_a
 
 CREATE VIEW pgmemory.agent_activity WITH (security_invoker='true') AS
  SELECT namespace,
-    COALESCE(sent_from, agent_id) AS agent,
+    agent,
     count(*) AS message_count,
     count(*) FILTER (WHERE (role = 'user'::text)) AS user_message_count,
     count(*) FILTER (WHERE (role = 'assistant'::text)) AS assistant_message_count,
@@ -1089,15 +1101,15 @@ CREATE VIEW pgmemory.agent_activity WITH (security_invoker='true') AS
     min(created_at) AS first_message_at,
     max(created_at) AS last_message_at
    FROM pgmemory.live_messages m
-  WHERE (COALESCE(sent_from, agent_id) IS NOT NULL)
-  GROUP BY namespace, COALESCE(sent_from, agent_id);
+  WHERE (agent IS NOT NULL)
+  GROUP BY namespace, agent;
 
 
 --
 -- Name: VIEW agent_activity; Type: COMMENT; Schema: pgmemory; Owner: -
 --
 
-COMMENT ON VIEW pgmemory.agent_activity IS 'A row an agent. A message counts for its sender or, if it names none, for its agent_id.';
+COMMENT ON VIEW pgmemory.agent_activity IS 'A row an agent. It counts what the agent wrote, not the turns of its users or the results of its tools.';
 
 
 --
@@ -1111,21 +1123,21 @@ COMMENT ON COLUMN pgmemory.agent_activity.namespace IS 'The tenant. Filter on it
 -- Name: COLUMN agent_activity.agent; Type: COMMENT; Schema: pgmemory; Owner: -
 --
 
-COMMENT ON COLUMN pgmemory.agent_activity.agent IS 'sent_from, or else agent_id.';
+COMMENT ON COLUMN pgmemory.agent_activity.agent IS 'As in live_messages.';
 
 
 --
 -- Name: COLUMN agent_activity.message_count; Type: COMMENT; Schema: pgmemory; Owner: -
 --
 
-COMMENT ON COLUMN pgmemory.agent_activity.message_count IS 'Its live messages.';
+COMMENT ON COLUMN pgmemory.agent_activity.message_count IS 'The live messages that it wrote.';
 
 
 --
 -- Name: COLUMN agent_activity.user_message_count; Type: COMMENT; Schema: pgmemory; Owner: -
 --
 
-COMMENT ON COLUMN pgmemory.agent_activity.user_message_count IS 'Those whose role is user.';
+COMMENT ON COLUMN pgmemory.agent_activity.user_message_count IS 'Those whose role is user, and that it signed.';
 
 
 --
@@ -1780,7 +1792,7 @@ CREATE VIEW pgmemory.daily_activity WITH (security_invoker='true') AS
     COALESCE(sum(json_array_length(tool_calls)), (0)::bigint) AS tool_call_count,
     count(DISTINCT thread_id) AS thread_count,
     count(DISTINCT user_id) AS user_count,
-    count(DISTINCT COALESCE(sent_from, agent_id)) AS agent_count,
+    count(DISTINCT agent) AS agent_count,
     sum(length(content)) AS character_count
    FROM pgmemory.live_messages m
   GROUP BY namespace, (((created_at AT TIME ZONE 'UTC'::text))::date);
@@ -1853,7 +1865,7 @@ COMMENT ON COLUMN pgmemory.daily_activity.user_count IS 'The users that they bel
 -- Name: COLUMN daily_activity.agent_count; Type: COMMENT; Schema: pgmemory; Owner: -
 --
 
-COMMENT ON COLUMN pgmemory.daily_activity.agent_count IS 'The agents, as in agent_activity, that they count for.';
+COMMENT ON COLUMN pgmemory.daily_activity.agent_count IS 'The agents that wrote them.';
 
 
 --
@@ -1951,9 +1963,10 @@ CREATE VIEW pgmemory.embedding_coverage WITH (security_invoker='true') AS
             e.model,
             e.dimensions,
             count(*) AS messages
-           FROM (pgmemory.embeddings e
-             JOIN pgmemory.live_messages m_1 ON (((m_1.namespace = e.namespace) AND (m_1.thread_id = e.thread_id) AND (m_1.seq = e.seq))))
-          WHERE (e.chunk = 0)
+           FROM pgmemory.embeddings e
+          WHERE ((e.chunk = 0) AND (NOT starts_with(e.thread_id, 'memory-storage:'::text)) AND (NOT (EXISTS ( SELECT
+                   FROM pgmemory.messages m_1
+                  WHERE ((m_1.namespace = e.namespace) AND (m_1.thread_id = e.thread_id) AND (m_1.seq = e.seq) AND (m_1.expires_at <= statement_timestamp()))))))
           GROUP BY e.namespace, e.model, e.dimensions
         ), models AS (
          SELECT widths.namespace,
@@ -2429,7 +2442,7 @@ CREATE VIEW pgmemory.tool_calls WITH (security_invoker='true') AS
             m.seq,
             m.id,
             m.user_id,
-            COALESCE(m.sent_from, m.agent_id) AS agent,
+            m.agent,
             m.created_at,
             (event.call_id COLLATE "C") AS call_id,
             event.call_number,
@@ -2581,7 +2594,7 @@ COMMENT ON COLUMN pgmemory.tool_calls.arguments IS 'The arguments. A string that
 -- Name: COLUMN tool_calls.agent; Type: COMMENT; Schema: pgmemory; Owner: -
 --
 
-COMMENT ON COLUMN pgmemory.tool_calls.agent IS 'The caller: sent_from, or else agent_id.';
+COMMENT ON COLUMN pgmemory.tool_calls.agent IS 'The caller, as in live_messages.';
 
 
 --
@@ -2623,7 +2636,7 @@ COMMENT ON COLUMN pgmemory.tool_calls.result_at IS 'The created_at of the result
 -- Name: COLUMN tool_calls.delay; Type: COMMENT; Schema: pgmemory; Owner: -
 --
 
-COMMENT ON COLUMN pgmemory.tool_calls.delay IS 'From called_at to result_at.';
+COMMENT ON COLUMN pgmemory.tool_calls.delay IS 'From called_at to result_at. Zero if they were imported from a file that does not time them apart.';
 
 
 --
@@ -2670,8 +2683,8 @@ COMMENT ON COLUMN pgmemory.word_stats.message_count IS 'How many messages held i
 --
 
 COPY pgmemory.contexts (namespace, user_id, name, version, value, created_at) FROM stdin;
-acme		plan	1	{"z":1,"goal":"hotel"}	2026-12-25 07:53:34.469573+00
-acme		plan	2	{"basic_info":"","observation":"Three hotels","_thoughts":[],"_tool_calls":[],"_summary":"Booked one","_self_examination":""}	2026-12-25 07:53:34.474411+00
+acme		plan	1	{"z":1,"goal":"hotel"}	2026-12-25 08:05:42.259165+00
+acme		plan	2	{"basic_info":"","observation":"Three hotels","_thoughts":[],"_tool_calls":[],"_summary":"Booked one","_self_examination":""}	2026-12-25 08:05:42.263253+00
 \.
 
 
@@ -2680,7 +2693,7 @@ acme		plan	2	{"basic_info":"","observation":"Three hotels","_thoughts":[],"_tool
 --
 
 COPY pgmemory.cursors (namespace, thread_id, consumer, seq, lease_id, lease_until, updated_at) FROM stdin;
-acme	trip	booker	1	e4db5b9d-05ed-448a-820e-9e0540a2c884	\N	2026-12-25 07:53:34.460942+00
+acme	trip	booker	1	9a873ac9-5e89-47f9-ab4f-aabc4c0932d1	\N	2026-12-25 08:05:42.246709+00
 \.
 
 
@@ -2701,8 +2714,8 @@ acme	memory-storage:pm	1	table	3	0	[1,0,0]
 --
 
 COPY pgmemory.fact_embeddings (namespace, fact_id, model, dimensions, chunk, embedding) FROM stdin;
-acme	01a2ac30e1fd7cfb4db7ed5315f8aed6	table	3	0	[0.57714844,0.57714844,0.57714844]
-acme	01a2ac30e201fd682143f7c0989de247	table	3	0	[0,0,1]
+acme	01a2ac3bfce7e8c3b7c8b1e31e1956b2	table	3	0	[0.57714844,0.57714844,0.57714844]
+acme	01a2ac3bfced97b1f85cc5b5955ee549	table	3	0	[0,0,1]
 \.
 
 
@@ -2711,8 +2724,8 @@ acme	01a2ac30e201fd682143f7c0989de247	table	3	0	[0,0,1]
 --
 
 COPY pgmemory.facts (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id, source_message_id, valid_from, valid_to, created_at, expires_at, language) FROM stdin;
-acme	01a2ac30e1fd7cfb4db7ed5315f8aed6	ana	\N	home	Lives in Paris	{}	\N	\N	2020-03-01 00:00:00+00	2024-06-01 00:00:00+00	2026-12-25 07:53:34.463319+00	\N	german
-acme	01a2ac30e201fd682143f7c0989de247	ana	\N	home	Lives in Lisbon	{"sure": 0.9}	trip	m1	2024-06-01 00:00:00+00	\N	2026-12-25 07:53:34.467391+00	\N	german
+acme	01a2ac3bfce7e8c3b7c8b1e31e1956b2	ana	\N	home	Lives in Paris	{}	\N	\N	2020-03-01 00:00:00+00	2024-06-01 00:00:00+00	2026-12-25 08:05:42.249342+00	\N	german
+acme	01a2ac3bfced97b1f85cc5b5955ee549	ana	\N	home	Lives in Lisbon	{"sure": 0.9}	trip	m1	2024-06-01 00:00:00+00	\N	2026-12-25 08:05:42.256615+00	\N	german
 \.
 
 
@@ -2751,8 +2764,8 @@ COPY pgmemory.schema_version (version_num) FROM stdin;
 --
 
 COPY pgmemory.threads (namespace, id, user_id, agent_id, title, metadata, last_seq, created_at, updated_at) FROM stdin;
-acme	trip	ana	planner	Lisbon	{"budget": 900}	5	2026-12-25 07:53:34.436388+00	2026-12-25 07:53:34.45304+00
-acme	memory-storage:pm	\N	\N	\N	{}	1	2026-12-25 07:53:34.477368+00	2026-12-25 07:53:34.477368+00
+acme	trip	ana	planner	Lisbon	{"budget": 900}	5	2026-12-25 08:05:42.217445+00	2026-12-25 08:05:42.23752+00
+acme	memory-storage:pm	\N	\N	\N	{}	1	2026-12-25 08:05:42.266519+00	2026-12-25 08:05:42.266519+00
 \.
 
 
