@@ -85,10 +85,10 @@ def _run(bench: Bench, names: list[str], saved: Path) -> list[Result]:
         execute(bench.databases.server_url, "CHECKPOINT")
         start = perf_counter()
         result = WORKLOADS[name](bench)
-        result.conditions = _conditions(bench)
+        result.conditions, result.load = _conditions(bench), os.getloadavg()[0]
         (saved / f"{name}.json").write_text(result.model_dump_json(indent=1), encoding="utf-8")
         print(report.section(result), end="\n\n")
-        print(f"({perf_counter() - start:.0f} s, load average {os.getloadavg()[0]:.1f})\n", flush=True)
+        print(f"({perf_counter() - start:.0f} s, load average {result.load:.1f})\n", flush=True)
         results.append(result)
     return results
 

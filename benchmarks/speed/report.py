@@ -1,5 +1,6 @@
 """Results as Markdown and as a chart, and their place in the manual."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +17,12 @@ def targets(results: Sequence[Result]) -> str:
 
 
 def section(result: Result) -> str:
-    return "\n\n".join([f"### {result.title}", *result.blocks])
+    blocks = [f"### {result.title}", *result.blocks]
+    if result.load > 2 * (os.cpu_count() or 1):
+        blocks.append(
+            f"The machine was busy during this run (load average {result.load:.0f}): times are noisy."
+        )
+    return "\n\n".join(blocks)
 
 
 def markdown(results: Sequence[Result]) -> str:
@@ -44,8 +50,8 @@ def draw(results: Sequence[Result], path: Path) -> None:
     grid = figure.add_gridspec(len(heights), _COLUMNS, height_ratios=heights, hspace=0.08)
     for position, (title, bars) in enumerate(panels):
         axes = figure.add_subplot(grid[divmod(position, _COLUMNS)])
-        # A bar more than 30 times the first is cut, or the others could not be told apart.
-        limit = min(max(bar.ms for bar in bars), 30 * bars[0].ms)
+        # A bar more than 50 times the first is cut, or the others could not be told apart.
+        limit = min(max(bar.ms for bar in bars), 50 * bars[0].ms)
         drawn = axes.barh(
             [bar.label for bar in bars],
             [min(bar.ms, limit) for bar in bars],

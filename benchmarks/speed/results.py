@@ -23,6 +23,7 @@ class Result(BaseModel):
     targets: list[Target] = []
     panels: dict[str, list[Bar]] = {}  # for the chart
     conditions: str = ""
+    load: float = 0  # the machine's load average when the workload ended
 
 
 def number(value: float) -> str:
