@@ -162,10 +162,12 @@ class _Tools:
         facts = self._store.facts
         # Recall shows agents' facts too, and a fact supersedes only its own agent's.
         keyed = await facts.current(key=key, **self._mine) if key else []
-        agents = [fact.agent_id for fact in keyed if fact.user_id == self._user_id]
-        for agent_id in agents or [None]:
+        replaced = {fact.agent_id: fact.metadata for fact in keyed if fact.user_id == self._user_id}
+        for agent_id, metadata in (replaced or {None: {}}).items():
+            # A correction stays within the application of the fact that it replaces.
+            kept = {name: value for name, value in metadata.items() if name == "application_id"}
             fact = await facts.remember(
-                content, user_id=self._user_id, agent_id=agent_id, key=key or None, ttl=ttl
+                content, user_id=self._user_id, agent_id=agent_id, key=key or None, metadata=kept, ttl=ttl
             )
         return _fact(fact)
 
