@@ -17,7 +17,8 @@ SHOWN_CHARACTERS = 5000
 
 _THREADS = """
 WITH page AS (
-    SELECT t.namespace, t.id, coalesce(newest.created_at, t.updated_at) AS active_at
+    SELECT t.id, left(t.title, 200) AS title, t.user_id, t.agent_id,
+           coalesce(newest.created_at, t.updated_at) AS active_at
     FROM pgmemory.threads t
     LEFT JOIN LATERAL (
         SELECT created_at FROM pgmemory.live_messages
@@ -31,14 +32,15 @@ WITH page AS (
           WHERE namespace = :namespace AND (sent_from = :agent OR agent_id = :agent)))
     ORDER BY active_at DESC, t.id LIMIT :limit OFFSET :offset
 )
-SELECT s.*, page.active_at,
+SELECT page.id AS thread_id, page.title, page.user_id, page.agent_id, s.*, page.active_at,
        (SELECT left(content, 200) FROM pgmemory.live_messages
         WHERE namespace = :namespace AND thread_id = page.id AND role NOT IN ('system', 'developer')
           AND content <> ''
         ORDER BY seq LIMIT 1) AS opening
 FROM page, LATERAL (
-    SELECT thread_id, left(title, 200) AS title, user_id, agent_id, message_count, tool_call_count
-    FROM pgmemory.thread_stats WHERE namespace = :namespace AND thread_id = page.id OFFSET 0
+    -- Not from thread_stats, which Citus cannot join to a page.
+    SELECT count(*) AS message_count, coalesce(sum(json_array_length(tool_calls)), 0) AS tool_call_count
+    FROM pgmemory.live_messages WHERE namespace = :namespace AND thread_id = page.id
 ) s
 ORDER BY page.active_at DESC, page.id"""
 

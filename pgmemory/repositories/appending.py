@@ -14,7 +14,7 @@ from pgmemory.models.message import Message, differences, equal_but_for_id
 from pgmemory.repositories import rows
 from pgmemory.repositories.bulk import insert_messages
 from pgmemory.repositories.scope import Scope
-from pgmemory.repositories.threads import ADOPT_OWNER, ThreadKey
+from pgmemory.repositories.threads import ADOPT_OWNER, ThreadKey, ThreadRepository
 from pgmemory.search import fragments
 
 
@@ -100,6 +100,8 @@ class Appender:
         # Before a connection is taken, since a model can be slow.
         vectors = self._scope.vectors_for_write([message.content for message in messages])
         simple = len(messages) == 1 and not ignore_id and (vectors[0] is None or len(vectors[0]) <= 1)
+        # Citus would run that one statement as three copies through its coordinator.
+        simple = simple and not self._scope.is_sharded()
         if simple and (stored := self._add_one(messages[0], values[0], vectors[0], ttl)):
             return Appended([stored], 1)
         return self._scope.db.transaction(
@@ -136,6 +138,7 @@ class Appender:
         ignore_id: bool,
     ) -> Appended:
         thread, params = self._thread, self._thread.params(self._scope)
+        ThreadRepository(self._scope).bound_the_wait(session, thread)
         turn = session.write(_TAKE_TURN, params)
         if not turn:
             raise thread.not_yours()

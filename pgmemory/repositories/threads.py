@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC
 from typing import Any
 
-from pgmemory.db.session import Row, Session
+from pgmemory.db.session import WRITE_SETTINGS, Row, Session
 from pgmemory.errors import Conflict, NotFound
 from pgmemory.models import checks, json_values
 from pgmemory.models.results import ThreadInfo
@@ -105,11 +105,18 @@ class ThreadRepository:
 
     def lock(self, session: Session, thread: ThreadKey) -> bool:
         """Take the thread's turn, if it exists. Every writer does so first, which rules out deadlocks."""
+        self.bound_the_wait(session, thread)
         statement = f"SELECT user_id FROM pgmemory.threads t WHERE {_THIS} FOR NO KEY UPDATE"
         rows = session.read(statement, thread.params(self._scope))
         if rows and thread.user_id is not None and rows[0][0] not in (None, thread.user_id):
             raise thread.not_yours()
         return bool(rows)
+
+    def bound_the_wait(self, session: Session, thread: ThreadKey) -> None:
+        """Under Citus, repeat the transaction's settings on the worker, which is where it would wait."""
+        if self._scope.within(session).is_sharded():
+            statement = f"SELECT count(*), {WRITE_SETTINGS} FROM pgmemory.threads t WHERE {_THIS}"
+            session.read(statement, thread.params(self._scope))
 
     def _recent(self, columns: str, filters: Mapping[str, Any], limit: int | None, offset: int) -> list[Row]:
         params: dict[str, Any] = {"namespace": self._scope.namespace, "limit": limit, "offset": offset}
