@@ -18,7 +18,9 @@ def ours(message: object) -> Message:
     if schema is not None and isinstance(message, schema.Message):
         converted: Message = import_module(_CODEC).to_message(message)
         return converted
-    raise InvalidInput(f"expected a Message, not a {type(message).__name__}; make one with Message(content=...)")
+    raise InvalidInput(
+        f"expected a Message, not a {type(message).__name__}; make one with Message(content=...)"
+    )
 
 
 def theirs(message: Message) -> Any:

@@ -51,7 +51,7 @@ def filled(store):
         ({"metadata": {"ok": 1}}, ""),
         ({"metadata": {"tags": ["x"], "none": None}}, "d"),
     ],
-    ids=str,
+    ids=lambda value: "+".join(value) if isinstance(value, dict) else value,
 )
 def test_a_filter_means_the_same_everywhere(filled, filters, expected):
     def letters(found):
