@@ -71,14 +71,18 @@ def ask(
 
 def _run(bench: Bench, cases: Mapping[str, list[Query]]) -> Scores:
     with ExitStack() as stack:
+        # All are loaded first: a database cannot be copied while a contender is connected to it.
+        theirs = [
+            (f"{peer.label}, {setting.name}", peer, peers.loaded(bench, peer, setting))
+            for peer in peers.vector_peers(bench)
+            for setting in peers.SETTINGS
+        ]
         url = warmed(bench.databases.url(loaded(bench)))
         contenders: dict[str, Contender] = {
             kind.label: stack.enter_context(kind(url, bench.lookup)) for kind in (PgMemory, Floor)
         }
-        for peer in peers.vector_peers(bench):
-            for setting in peers.SETTINGS:
-                url = warmed(bench.databases.url(peers.loaded(bench, peer, setting)))
-                contenders[f"{peer.label}, {setting.name}"] = stack.enter_context(peer(url, bench.lookup))
+        for label, peer, name in theirs:
+            contenders[label] = stack.enter_context(peer(warmed(bench.databases.url(name)), bench.lookup))
         return {case: score(contenders, asked, nearest(bench.rows, asked)) for case, asked in cases.items()}
 
 
