@@ -124,9 +124,14 @@ def db(url):
 
 
 @pytest.fixture
-def one_server(db):
+def on_citus(db):
+    return bool(db.execute("SELECT FROM pg_extension WHERE extname = 'citus'").fetchall())
+
+
+@pytest.fixture
+def one_server(on_citus):
     """Skips, on Citus, a test that needs a single server's plans, locks or settings."""
-    if db.execute("SELECT FROM pg_extension WHERE extname = 'citus'").fetchall():
+    if on_citus:
         pytest.skip("under Citus, the workers make the plans and hold the locks")
 
 

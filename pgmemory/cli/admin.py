@@ -59,7 +59,8 @@ def _access_command(function: Callable[..., None]) -> click.Command:
 def grant(role: str, namespaces: tuple[str, ...], all_namespaces: bool, read_only: bool) -> None:
     """Let a PostgreSQL role use a namespace, and no others.
 
-    It keeps those that it was granted before. Run this as the schema's owner.
+    It keeps those that it was granted by name before; --all-namespaces replaces them. Run this as the
+    schema's owner.
     """
     names = _namespaces(namespaces, all_namespaces)
     with closing(open_pool(chosen("url"), migrate=True)) as pool:
@@ -70,8 +71,10 @@ def grant(role: str, namespaces: tuple[str, ...], all_namespaces: bool, read_onl
     if granted.unrestricted:
         others = ", ".join(map(repr, granted.unrestricted))
         note(
-            f"Row security is now on. These roles had privileges already, and keep every namespace: {others}."
+            f"Row security is now on. These roles had privileges already, and keep every namespace: {others}. "
+            "To run pg_dump, they now need BYPASSRLS or its option --enable-row-security."
         )
+    _warn_of_groups(granted.groups, "write")
 
 
 @_access_command
@@ -79,8 +82,18 @@ def revoke(role: str, namespaces: tuple[str, ...], all_namespaces: bool) -> None
     """Take a namespace away from a role. No data is deleted."""
     names = _namespaces(namespaces, all_namespaces)
     with closing(open_pool(chosen("url"), migrate=False)) as pool:
-        had = grants.revoke(pool, role, names)
-    print(printable(f"Role {role!r} {'no longer has a' if had else 'had no'} grant on {_listed(names)}."))
+        revoked = grants.revoke(pool, role, names)
+    has = "no longer has a" if revoked.had_grant else "had no"
+    print(printable(f"Role {role!r} {has} grant on {_listed(names)}."))
+    _warn_of_groups(revoked.groups, "read")
+
+
+def _warn_of_groups(groups: list[str], verb: str) -> None:
+    if groups:
+        note(
+            f"warning: it can still {verb} there as a member of {', '.join(map(repr, groups))}; "
+            "end that membership, or change that role's grant"
+        )
 
 
 def _setting(name: str) -> str | None:

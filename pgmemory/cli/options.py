@@ -10,6 +10,7 @@ import click
 
 from pgmemory.cli.output import note
 from pgmemory.db.target import locate
+from pgmemory.errors import NotFound
 from pgmemory.store import Store, connect
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -49,13 +50,15 @@ def chosen(name: str) -> str | None:
     return value
 
 
-def open_store(*, vectors: bool = True, migrate: bool = True) -> Store:
+def open_store(*, vectors: bool = True, create: bool = True) -> Store:
     """The store that the options name, open until the command ends."""
     embedder = (chosen("embedder") or os.environ.get("PGMEMORY_EMBEDDER") or "default") if vectors else None
     place = locate(chosen("url"))
     if not isinstance(place, str) and not place.folder.exists():  # it may be a slip of the hand
+        if not create:
+            raise NotFound(f"there is no store in {place.folder}; check --url or PGMEMORY_URL")
         note(f"Creating a new store in {place.folder}")
-    store = connect(chosen("url"), namespace=chosen("namespace"), embedder=embedder, migrate=migrate)
+    store = connect(chosen("url"), namespace=chosen("namespace"), embedder=embedder)
     return click.get_current_context().with_resource(store)
 
 

@@ -98,7 +98,7 @@ def export(
     if path and output:
         raise click.UsageError("Give either FILE or --output.")
     path = path or output or "-"
-    store = open_store(vectors=False)
+    store = open_store(vectors=False, create=False)
     if path == "-":
         done = transfer.export(store, sys.stdout.buffer, format=format_, vectors=vectors)
         sys.stdout.buffer.flush()

@@ -51,7 +51,7 @@ def erase(user_id: str | None, whole_namespace: bool, yes: bool, as_json: bool) 
     """Delete a user, or a namespace, from every table."""
     if (user_id is None) != whole_namespace:
         raise click.UsageError("Give either --user or --whole-namespace.")
-    store = open_store(vectors=False)
+    store = open_store(vectors=False, create=False)
     what = f"{'everything' if whole_namespace else f'user {user_id!r}'} in namespace {store.namespace!r}"
     if not yes:
         if not sys.stdin.isatty():

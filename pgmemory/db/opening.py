@@ -127,10 +127,14 @@ def obstacle(server: Server) -> Obstacle | None:
             "--all-namespaces",
         )
     if server.may_use_pgvector is False:
+        # The role that is about to create the schema will have to let others in.
+        option = " WITH GRANT OPTION" if server.revision is None else ""
         return Obstacle(
             "privileges",
             f"role {server.quoted_role} may not use schema {server.pgvector_schema}, where pgvector is",
-            server.administer(f"GRANT USAGE ON SCHEMA {server.pgvector_schema} TO {server.quoted_role};"),
+            server.administer(
+                f"GRANT USAGE ON SCHEMA {server.pgvector_schema} TO {server.quoted_role}{option};"
+            ),
         )
     return None
 

@@ -58,6 +58,7 @@ class Fact:
     metadata: dict[str, Any]
     source_thread_id: str | None
     source_message_id: str | None
+    source_user_id: str | None
     valid_from: datetime
     valid_to: datetime | None
     created_at: datetime

@@ -10,6 +10,7 @@ from pgmemory.db.session import Row, Session
 from pgmemory.errors import Conflict, InvalidInput, NotFound
 from pgmemory.models import checks, json_values
 from pgmemory.models.results import SavedContext
+from pgmemory.repositories.access import require_write_access
 from pgmemory.repositories.scope import Scope
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -103,7 +104,9 @@ class Contexts:
 
         def work(session: Session) -> bool:
             self._take_turn(session, params)
-            return session.change(f"DELETE {_THIS}", params) > 0
+            if not (deleted := session.change(f"DELETE {_THIS}", params)):
+                require_write_access(session, self._scope.namespace)
+            return deleted > 0
 
         return self._scope.db.transaction(work)
 

@@ -16,6 +16,7 @@ from pgmemory.errors import Conflict, InvalidInput, PgMemoryError
 from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.repositories import rows
+from pgmemory.repositories.access import require_write_access
 from pgmemory.repositories.scope import Scope
 from pgmemory.search import fragments
 
@@ -100,6 +101,7 @@ class Consumer:
                     return []
                 session.change(_CREATE, params)
             if not (locked := session.read(_LOCK, params)):
+                require_write_access(session, params["namespace"])
                 return []
             found = session.read(_UNREAD, params | {"seq": locked[0][0], "limit": limit})
             batch = [rows.read_message(row[1:]) for row in found if row[1] is not None]

@@ -1,11 +1,9 @@
 """What `pgmemory doctor` checks. It changes nothing in the database."""
 
+import os
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
-
-from sqlalchemy.schema import CreateIndex
+from dataclasses import replace
 
 from pgmemory.db import opening
 from pgmemory.db.opening import Obstacle, Server
@@ -13,17 +11,17 @@ from pgmemory.db.pool import Pool
 from pgmemory.db.target import locate, open_target
 from pgmemory.embedders.encoder import Encoder
 from pgmemory.errors import PgMemoryError
-from pgmemory.repositories import grants
+from pgmemory.repositories import integrity
+from pgmemory.repositories.access import table_access
 from pgmemory.repositories.embeddings import FACTS, MESSAGES, Embedded
+from pgmemory.repositories.finding import Finding, Status
 from pgmemory.repositories.indexes import IndexRepository
 from pgmemory.repositories.namespaces import NamespaceRepository
 from pgmemory.repositories.scope import Scope
-from pgmemory.schema import migrate, tables
+from pgmemory.schema import migrate
 
 # It mended the last known fault in vacuuming an HNSW index.
 SOUND_PGVECTOR = (0, 8, 4)
-
-Status = Literal["ok", "warning", "fault"]
 
 _SETTINGS = """
 SELECT current_setting('server_version'), pg_is_in_recovery(),
@@ -33,32 +31,6 @@ _MAY_MIGRATE = """
 SELECT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user),
        coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = 'pgmemory'),
                 has_database_privilege(current_database(), 'CREATE'))"""
-_RELATIONS = """
-SELECT relname::text FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
-WHERE relnamespace = 'pgmemory'::regnamespace AND indisvalid IS NOT false"""
-_ACCESS = f"""
-WITH policies AS (
-    SELECT polrelid, polcmd FROM pg_policy, unnest(polroles) member
-    WHERE polpermissive AND CASE member WHEN 0 THEN true ELSE pg_has_role(member, 'USAGE') END
-      AND (starts_with(polname, %(prefix)s) OR NOT starts_with(polname, %(of_a_namespace)s))
-)
-SELECT relname::text,
-       has_table_privilege(oid, 'SELECT')
-           AND (NOT row_security_active(oid) OR oid IN (SELECT polrelid FROM policies)),
-       has_table_privilege(oid, 'INSERT') AND has_table_privilege(oid, 'UPDATE')
-           AND has_table_privilege(oid, 'DELETE')
-           AND (NOT row_security_active(oid) OR oid IN (SELECT polrelid FROM policies WHERE polcmd <> 'r'))
-FROM ({grants.TABLES}) t ORDER BY 1"""
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A fault stops the store from working. With a warning it works, but could be safer, fuller or faster."""
-
-    check: str
-    status: Status
-    message: str
-    fix: str | None = None
 
 
 def diagnose(
@@ -69,7 +41,10 @@ def diagnose(
         place = locate(location)
         if not isinstance(place, str) and place.status().version is None:
             fix = f"check the location, or create it: pgmemory migrate --url {shlex.quote(str(place.folder))}"
-            yield Finding("connection", "warning", f"there is no store in {place.folder} yet", fix)
+            # A folder that was named, and is not there, is more likely a slip than a first run.
+            named = location is not None or os.environ.get("PGMEMORY_URL")
+            status: Status = "fault" if named and not place.folder.exists() else "warning"
+            yield Finding("connection", status, f"there is no store in {place.folder} yet", fix)
             return
         pool = Pool(open_target(location))
         try:
@@ -93,16 +68,11 @@ def _examine(scope: Scope, all_namespaces: bool) -> Iterator[Finding]:
         yield from _before_migrating(pool, server)
         return
     opening.establish(pool, server)
-    present = {name for (name,) in pool.read(_RELATIONS, {})}
-    if lost := sorted({table.name for table in tables.metadata.tables.values()} - present):
-        yield Finding(
-            "schema", "fault", f"tables are missing: {', '.join(lost)}", "restore them from a backup"
-        )
+    if lost := integrity.lost_tables(pool):
+        yield lost
         return
-    yield Finding("schema", "ok", f"at revision {server.revision}")
-    if server.revision == migrate.REVISION:  # a later one may have other indexes
-        yield from _declared_indexes(pool, present)
-    yield from _blinded_roles(pool)
+    yield from integrity.schema_findings(pool, server)
+    yield from integrity.security_findings(pool)
     names = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
     for name in names:
         yield from _namespace(replace(scope, namespace=name), server)
@@ -158,34 +128,9 @@ def _before_migrating(pool: Pool, server: Server) -> Iterator[Finding]:
     yield _fault(opening.outdated(server))
 
 
-def _declared_indexes(pool: Pool, present: set[str]) -> Iterator[Finding]:
-    for table in tables.metadata.sorted_tables:
-        for index in sorted(table.indexes, key=lambda index: str(index.name)):
-            if index.name not in present:
-                create = CreateIndex(index).compile(dialect=pool.target.engine.dialect)
-                yield Finding(
-                    "indexes",
-                    "fault" if index.unique else "warning",  # writes rely on the unique ones
-                    f"index {index.name} is missing or invalid",
-                    f"have the schema's owner run: DROP INDEX IF EXISTS pgmemory.{index.name}; {create};",
-                )
-
-
-def _blinded_roles(pool: Pool) -> Iterator[Finding]:
-    for (role,) in pool.read(f"SELECT DISTINCT role FROM ({grants.WITHOUT_POLICY}) r WHERE secured", {}):
-        yield Finding(
-            "privileges",
-            "warning",
-            f"role {role!r} has privileges on the tables, but row security shows it no rows",
-            f"have the schema's owner run `pgmemory grant {shlex.quote(role)}` with --namespace NAME or "
-            "--all-namespaces",
-        )
-
-
 def _namespace(scope: Scope, server: Server) -> Iterator[Finding]:
     here, option = f"namespace {scope.namespace!r}", f"--namespace {shlex.quote(scope.namespace)}"
-    prefixes = {"prefix": grants.policy_prefix(scope.namespace), "of_a_namespace": grants.ONE_NAMESPACE}
-    access = scope.db.read(_ACCESS, prefixes)
+    access = table_access(scope.db, scope.namespace)
     grant = f"have the schema's owner run: pgmemory grant {shlex.quote(server.role)} {option}"
     if unreadable := [table for table, reads, _ in access if not reads]:
         what = "" if len(unreadable) == len(access) else f"{', '.join(unreadable)} in "

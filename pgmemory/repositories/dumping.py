@@ -46,7 +46,7 @@ def _facts(vectors: bool) -> str:
     return f"""
 SELECT 'fact', row_to_json(r)::text FROM (
     SELECT 'fact' AS type, f.id, f.user_id, f.agent_id, f.key, f.content, f.metadata, f.source_thread_id,
-        f.source_message_id, f.valid_from, f.valid_to, f.created_at, f.expires_at
+        f.source_message_id, f.source_user_id, f.valid_from, f.valid_to, f.created_at, f.expires_at
         {_vectors("fact_embeddings", "e.fact_id = f.id") if vectors else ""}
     FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND {fragments.live("f")}
 ) r ORDER BY r.valid_from, r.valid_to, r.id"""

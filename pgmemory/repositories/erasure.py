@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from pgmemory.db.session import Session
+from pgmemory.repositories.access import require_write_access
 from pgmemory.repositories.scope import Scope
 from pgmemory.repositories.words import WordRepository
 from pgmemory.search.fragments import STORAGE_PREFIX
@@ -23,17 +24,16 @@ WHERE {_HERE} AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL
     SELECT id, md5(content) FROM pgmemory.messages WHERE {_THEIRS}
     UNION ALL SELECT id, md5(content) FROM pgmemory.messages WHERE {_OWNERLESS})"""
 # What was learned from their words is theirs, unless it names another user.
-_LEARNED_FROM_THEM = f"""{_HERE} AND user_id IS NULL AND (source_thread_id, source_message_id) IN (
-    SELECT thread_id, id FROM pgmemory.messages WHERE {_THEIRS})"""
+_LEARNED_FROM_THEM = f"""{_HERE} AND user_id IS NULL AND (
+    source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS}))"""
+_UNNAME_SOURCE = (
+    f"UPDATE pgmemory.facts SET source_user_id = NULL WHERE {_HERE} AND source_user_id = %(user_id)s"
+)
 _DELETE_EMPTIED = f"""
 DELETE FROM pgmemory.threads t WHERE {_THEIRS}
 AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = t.id)"""
 # What other users said in the thread is theirs, so it stays, in a thread that no longer says whose it was.
 _DISOWN = f"UPDATE pgmemory.threads SET user_id = NULL, title = NULL, metadata = '{{}}' WHERE {_THEIRS}"
-
-# Row security hides rows from a DELETE without a word, but refuses an INSERT, even one that would do nothing.
-_UNDER_ROW_SECURITY = "SELECT row_security_active('pgmemory.namespaces')"
-_PROVE_ACCESS = "INSERT INTO pgmemory.namespaces (namespace) VALUES (%(namespace)s) ON CONFLICT DO NOTHING"
 
 
 class Erased(TypedDict):
@@ -57,9 +57,8 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
             return run(f"DELETE FROM pgmemory.{table} WHERE {where}")
 
         owned = _HERE if user_id is None else _THEIRS
+        require_write_access(session, scope.namespace)
         WordRepository(scope.within(session)).purge()
-        if session.read(_UNDER_ROW_SECURITY, {})[0][0]:
-            run(_PROVE_ACCESS)
         run(_LOCK_THREADS.format(where=_HERE if user_id is None else _TOUCHED))
         facts = delete("facts", owned)
         if user_id is None:
@@ -67,6 +66,7 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
             delete("namespaces", _HERE)
         else:
             facts += delete("facts", _LEARNED_FROM_THEM)
+            run(_UNNAME_SOURCE)
             messages = run(_DELETE_COPIES) + delete("messages", _OWNERLESS) + delete("messages", _THEIRS)
             threads = run(_DELETE_EMPTIED) + run(_DISOWN)
         return Erased(

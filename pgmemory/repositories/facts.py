@@ -11,6 +11,7 @@ from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, new_id
 from pgmemory.models.results import Fact
 from pgmemory.repositories import rows
+from pgmemory.repositories.access import require_write_access
 from pgmemory.repositories.embeddings import FACTS, EmbeddingRepository
 from pgmemory.repositories.scope import Scope
 from pgmemory.search import fragments
@@ -29,9 +30,9 @@ UPDATE pgmemory.facts f SET expires_at = %(expires_at)s, metadata = metadata || 
 WHERE namespace = %(namespace)s AND id = %(id)s RETURNING {FACT_COLUMNS}"""
 _INSERT = f"""
 INSERT INTO pgmemory.facts AS f (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id,
-    source_message_id, valid_from, valid_to, expires_at, language)
+    source_message_id, source_user_id, valid_from, valid_to, expires_at, language)
 VALUES (%(namespace)s, %(id)s, %(user_id)s, %(agent_id)s, %(key)s, %(content)s, %(metadata)s, %(source_thread)s,
-    %(source_message)s, %(valid_from)s, %(valid_to)s, %(expires_at)s, %(language)s)
+    %(source_message)s, %(source_user)s, %(valid_from)s, %(valid_to)s, %(expires_at)s, %(language)s)
 RETURNING {FACT_COLUMNS}"""
 
 
@@ -76,6 +77,7 @@ class Facts:
             "metadata": json_values.dump_jsonb(json_values.clean_object(metadata, "metadata")),
             "source_thread": source and source.thread_id,
             "source_message": source and source.id,
+            "source_user": source and source.user_id,
             "valid_from": checks.optional_moment(valid_from, "valid_from"),
         }
         lifetime = checks.optional_duration(ttl, "ttl")
@@ -119,6 +121,8 @@ class Facts:
         """Delete a fact for good. What it superseded stays superseded."""
         params = {"namespace": self._scope.namespace, "id": checks.identifier(fact_id, "the fact's id")}
         [(count,)] = self._scope.db.transaction(lambda session: session.write(_FORGET, params))
+        if not count:
+            require_write_access(self._scope.db, self._scope.namespace)
         return bool(count)
 
     def _list(self, where: str, params: dict[str, Any]) -> list[Fact]:
@@ -184,25 +188,18 @@ def _renewed(session: Session, fact: Fact, params: dict[str, Any]) -> Fact:
     expires_at = fact.expires_at and asked and max(fact.expires_at, asked)
     if expires_at == fact.expires_at and json.loads(params["metadata"]).items() <= fact.metadata.items():
         return fact
-    return read_fact(session.write(_RENEW, params | {"id": fact.id, "expires_at": expires_at})[0])
+    if renewed := session.write(_RENEW, params | {"id": fact.id, "expires_at": expires_at}):
+        return read_fact(renewed[0])
+    require_write_access(session, params["namespace"])
+    return fact  # it has been forgotten meanwhile
 
 
 def read_fact(row: Row) -> Fact:
     """From the columns of FACT_COLUMNS."""
     (
-        id_,
-        content,
-        key,
-        user_id,
-        agent_id,
-        metadata,
-        thread_id,
-        message_id,
-        valid_from,
-        valid_to,
-        created,
-        expires,
-    ) = row
+        id_, content, key, user_id, agent_id, metadata, thread_id, message_id, source_user_id,
+        valid_from, valid_to, created, expires,
+    ) = row  # fmt: skip
     return Fact(
         id=id_,
         content=content,
@@ -212,6 +209,7 @@ def read_fact(row: Row) -> Fact:
         metadata=json.loads(metadata),
         source_thread_id=thread_id,
         source_message_id=message_id,
+        source_user_id=source_user_id,
         valid_from=valid_from.astimezone(UTC),
         valid_to=rows.utc(valid_to),
         created_at=created.astimezone(UTC),

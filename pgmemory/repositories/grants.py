@@ -1,10 +1,5 @@
-"""Giving roles access to namespaces, by row-level security.
+"""Giving roles access to namespaces, and taking it away, by changing the policies that access.py reads."""
 
-The catalog is the only record. A role has one policy for each namespace and table, with the namespace as a
-literal, since Citus allows no subquery there. A policy's name begins with a digest of its namespace.
-"""
-
-import hashlib
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,20 +11,14 @@ from pgmemory.db.pool import Pool
 from pgmemory.db.session import Session
 from pgmemory.errors import Conflict, InvalidInput, NotFound, Unavailable
 from pgmemory.models import checks
+from pgmemory.repositories.access import ALL_NAMESPACES, ONE_NAMESPACE, TABLES, WITHOUT_POLICY, policy_prefix
 
 T = TypeVar("T")
 
-ONE_NAMESPACE = "pgmemory_one_"
-_ALL_NAMESPACES = "pgmemory_all_"
 # CASE keeps the planner from using the test as an index condition. It would, for a namespace newer than the
 # statistics, and then read all of the namespace to find one id, on every append.
 _ONLY = sql.SQL("CASE WHEN namespace = {} THEN true ELSE false END")
 
-# Found in the catalog, so that a table or view that a later revision adds is covered.
-TABLES = """
-SELECT c.oid, c.relname, c.relowner, c.relacl, c.relrowsecurity FROM pg_class c
-WHERE c.relnamespace = 'pgmemory'::regnamespace AND c.relkind IN ('r', 'p')
-  AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'namespace')"""
 # Any other view would read with its owner's rights.
 _VIEWS = """
 SELECT relname::text FROM pg_class c, pg_options_to_table(reloptions) o
@@ -45,21 +34,8 @@ WHERE oid = 'pgmemory.messages'::regclass"""
 _POLICIES = f"""
 SELECT p.polname::text, t.relname::text, p.polcmd <> 'r' FROM pg_policy p JOIN ({TABLES}) t ON t.oid = p.polrelid
 WHERE p.polroles = ARRAY[%(role)s::oid]
-  AND (starts_with(p.polname, '{ONE_NAMESPACE}') OR starts_with(p.polname, '{_ALL_NAMESPACES}'))"""
+  AND (starts_with(p.polname, '{ONE_NAMESPACE}') OR starts_with(p.polname, '{ALL_NAMESPACES}'))"""
 
-# Roles with privileges on a table, and no policy there: row security hides every row from them.
-WITHOUT_POLICY = f"""
-WITH tables AS ({TABLES}), privileged AS (
-    SELECT t.oid, grantee FROM tables t, aclexplode(t.relacl)
-    UNION SELECT t.oid, grantee FROM tables t JOIN pg_attribute ON attrelid = t.oid, aclexplode(attacl)
-    UNION SELECT t.oid, roleid FROM tables t, pg_auth_members
-    WHERE roleid IN ('pg_read_all_data'::regrole, 'pg_write_all_data'::regrole)
-)
-SELECT r.rolname::text AS role, t.relname::text AS name, t.relrowsecurity AS secured
-FROM privileged g JOIN tables t USING (oid) JOIN pg_roles r ON r.oid = g.grantee
-WHERE NOT r.rolbypassrls AND NOT pg_has_role(r.oid, t.relowner, 'USAGE') AND NOT EXISTS (
-    SELECT FROM pg_policy p, unnest(p.polroles) member
-    WHERE p.polrelid = t.oid AND CASE member WHEN 0 THEN true ELSE pg_has_role(r.oid, member, 'USAGE') END)"""
 _OPEN_TO_PUBLIC = f"""
 SELECT FROM ({TABLES}) t
 WHERE NOT t.relrowsecurity AND (has_table_privilege('public', t.oid, 'DELETE')
@@ -88,6 +64,17 @@ WITH tables AS ({TABLES}), reasons AS (
 )
 SELECT rolname::text, reason FROM reasons WHERE reason IS NOT NULL
 ORDER BY (oid = %(role)s::oid) = (reason = 'is a superuser') DESC LIMIT 1"""
+# The role's groups that open a namespace to it, by a policy or by privileges on an unsecured table.
+_THROUGH_GROUPS = f"""
+SELECT g.rolname::text FROM pg_roles g, pg_class t
+WHERE t.oid = 'pgmemory.messages'::regclass
+  AND g.oid <> %(role)s::oid AND pg_has_role(%(role)s::oid, g.oid, 'MEMBER')
+  AND CASE WHEN t.relrowsecurity THEN EXISTS (
+      SELECT FROM pg_policy p WHERE p.polrelid = t.oid AND g.oid = ANY(p.polroles)
+        AND (p.polcmd <> 'r' OR NOT %(writing)s)
+        AND (p.polname ^@ ANY(%(prefixes)s::text[]) OR NOT p.polname ^@ '{ONE_NAMESPACE}'))
+      ELSE has_table_privilege(g.oid, t.oid, CASE WHEN %(writing)s THEN 'INSERT' ELSE 'SELECT' END) END
+ORDER BY 1"""
 _PGVECTOR = """
 SELECT extnamespace::regnamespace::text, has_schema_privilege(%(role)s::oid, extnamespace, 'USAGE'),
        has_schema_privilege(extnamespace, 'USAGE WITH GRANT OPTION')
@@ -108,6 +95,15 @@ class Granted:
     unrestricted: list[str]
     # Whether the role could see every namespace until now.
     narrowed: bool
+    # After a read-only grant, the roles whose membership still lets it write there.
+    groups: list[str]
+
+
+@dataclass(frozen=True)
+class Revoked:
+    had_grant: bool
+    # The roles whose membership still lets it in.
+    groups: list[str]
 
 
 def grant(pool: Pool, role: str, namespaces: Sequence[str] | None, *, read_only: bool) -> Granted:
@@ -115,15 +111,9 @@ def grant(pool: Pool, role: str, namespaces: Sequence[str] | None, *, read_only:
     return _change(pool, role, lambda access: access.grant(_checked(namespaces), read_only))
 
 
-def revoke(pool: Pool, role: str, namespaces: Sequence[str] | None) -> bool:
-    """End the role's access to these namespaces, or with None to all. False if it had none."""
+def revoke(pool: Pool, role: str, namespaces: Sequence[str] | None) -> Revoked:
+    """End the role's access to these namespaces, or with None to all."""
     return _change(pool, role, lambda access: access.revoke(_checked(namespaces)))
-
-
-def policy_prefix(namespace: str | None) -> str:
-    if namespace is None:
-        return _ALL_NAMESPACES
-    return f"{ONE_NAMESPACE}{hashlib.sha256(namespace.encode()).hexdigest()[:32]}_"
 
 
 def _checked(namespaces: Sequence[str] | None) -> list[str] | None:
@@ -164,10 +154,12 @@ class _Access:
         )[0][0]
 
     def grant(self, namespaces: list[str] | None, read_only: bool) -> Granted:
+        if self._name == "pg_read_all_data" and not read_only:
+            raise InvalidInput("every member of pg_read_all_data would be able to write; add --read-only")
         if self._owns:
             self._require_confined()
         others = [] if namespaces is None else self._turn_on_row_security()
-        narrowed = self._drop_policies("" if namespaces is None else _ALL_NAMESPACES)
+        narrowed = self._drop_policies("" if namespaces is None else ALL_NAMESPACES)
         for namespace in [None] if namespaces is None else namespaces:
             self._drop_policies(policy_prefix(namespace))
             for table in self._secured:
@@ -176,15 +168,19 @@ class _Access:
         self._open_schemas()
         if namespaces is not None:
             self._require_confined()
-        return Granted([name for name in others if name != self._name], narrowed and namespaces is not None)
+        return Granted(
+            unrestricted=[name for name in others if name != self._name],
+            narrowed=narrowed and namespaces is not None,
+            groups=self._groups(namespaces, writing=True) if read_only else [],
+        )
 
-    def revoke(self, namespaces: list[str] | None) -> bool:
+    def revoke(self, namespaces: list[str] | None) -> Revoked:
         if self._owns:
             self._require_confined()
         names = [name for name, _, _ in self._session.read(_POLICIES, self._params)]
         if namespaces is not None:
             unsecured = not all(self._secured.values()) and self._may_read()
-            if unsecured or any(name.startswith(_ALL_NAMESPACES) for name in names):
+            if unsecured or any(name.startswith(ALL_NAMESPACES) for name in names):
                 raise InvalidInput(
                     f"role {self._role} can use every namespace; grant it those that it should keep, "
                     "or revoke with --all-namespaces"
@@ -194,7 +190,12 @@ class _Access:
             had = self._drop_policies(prefix) or had
         if had:
             self._set_privileges()
-        return had
+        return Revoked(had, self._groups(namespaces, writing=False))
+
+    def _groups(self, namespaces: list[str] | None, *, writing: bool) -> list[str]:
+        prefixes = [""] if namespaces is None else [policy_prefix(name) for name in namespaces]
+        params = self._params | {"prefixes": prefixes, "writing": writing}
+        return [name for (name,) in self._session.read(_THROUGH_GROUPS, params)]
 
     def _may_read(self) -> bool:
         query = "SELECT has_table_privilege(%(role)s::oid, 'pgmemory.messages', 'SELECT')"

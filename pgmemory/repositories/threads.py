@@ -10,6 +10,7 @@ from pgmemory.db.session import WRITE_SETTINGS, Row, Session
 from pgmemory.errors import Conflict, NotFound
 from pgmemory.models import checks, json_values
 from pgmemory.models.results import ThreadInfo
+from pgmemory.repositories.access import require_write_access
 from pgmemory.repositories.scope import Scope
 from pgmemory.search import fragments
 from pgmemory.search.filters import OwnerFilters, given_filters, one_of
@@ -108,7 +109,9 @@ class ThreadRepository:
         self.bound_the_wait(session, thread)
         statement = f"SELECT user_id FROM pgmemory.threads t WHERE {_THIS} FOR NO KEY UPDATE"
         rows = session.read(statement, thread.params(self._scope))
-        if rows and thread.user_id is not None and rows[0][0] not in (None, thread.user_id):
+        if not rows:
+            require_write_access(session, self._scope.namespace)
+        elif thread.user_id is not None and rows[0][0] not in (None, thread.user_id):
             raise thread.not_yours()
         return bool(rows)
 

@@ -223,6 +223,11 @@ facts = Table(
     _metadata(),
     _key("source_thread_id", "The thread of the message it came from, which may be gone.", nullable=True),
     _key("source_message_id", "The id of the message it came from, which may be gone.", nullable=True),
+    _key(
+        "source_user_id",
+        "The user whose message it came from. If the fact has no user, erasing this one deletes it.",
+        nullable=True,
+    ),
     _time("valid_from", "When it became true."),
     Column("valid_to", DateTime(timezone=True), comment="When it was superseded; NULL if it has not been."),
     _time("created_at", "When it was stored."),

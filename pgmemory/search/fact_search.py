@@ -10,7 +10,7 @@ from pgmemory.search.filters import Names, OwnerFilters, given_filters, metadata
 
 FACT_COLUMNS = (
     "f.id, f.content, f.key, f.user_id, f.agent_id, f.metadata::text, f.source_thread_id, "
-    "f.source_message_id, f.valid_from, f.valid_to, f.created_at, f.expires_at"
+    "f.source_message_id, f.source_user_id, f.valid_from, f.valid_to, f.created_at, f.expires_at"
 )
 # What holding every word of the query adds to a fact's cosine similarity.
 KEYWORD_WEIGHT = 0.5

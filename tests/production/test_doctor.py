@@ -52,8 +52,10 @@ def test_an_unreachable_server_is_a_fault_that_shows_no_password(doctor):
     assert "s3cret" not in str(found)
 
 
-def test_a_folder_with_no_store_is_not_created(folder, doctor):
-    assert "no store" in doctor(folder)["connection"]["message"]
+def test_a_folder_with_no_store_is_not_created(folder, doctor, command):
+    assert "no store" in doctor(folder, status=1)["connection"]["message"]
+    assert "no store" in command(folder, "erase", "--user", "ana", "--yes", status=1)
+    assert "no store" in command(folder, "export", status=1)
     assert not folder.exists()
 
 
@@ -96,6 +98,38 @@ def test_a_dropped_index_is_found_and_its_fix_restores_it(url, doctor, index, st
 def test_a_dropped_table_is_a_fault(url, doctor):
     run_sql(url, "DROP TABLE pgmemory.contexts")
     assert "contexts" in doctor(url, status=1)["schema"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "check"),
+    [
+        ("ALTER TABLE pgmemory.embeddings DROP CONSTRAINT embeddings_message_fkey", "schema"),
+        ('CREATE SCHEMA "Else where"; ALTER EXTENSION vector SET SCHEMA "Else where"', "schema"),
+        ("ALTER TABLE pgmemory.messages DISABLE ROW LEVEL SECURITY", "tenants"),
+    ],
+)
+def test_damage_is_a_fault_that_its_fix_mends(url, doctor, command, new_role, embedder, damage, check):
+    command(url, "grant", new_role(url)[0], "--namespace", "default")
+    run_sql(url, damage)
+    run_sql(url, doctor(url, status=1)[check]["fix"].partition("run: ")[2])
+    assert doctor(url) == {}
+    with pgmemory.connect(url, embedder=embedder) as store:
+        first, _ = store.thread("t").add_many(["a hotel", "the hotel"])
+        assert store.sql("SELECT * FROM pgmemory.similar_to_message('default', 't', %s)", [first.id])
+        store.thread("t").clear()
+        assert store.sql("SELECT * FROM pgmemory.embeddings") == []
+
+
+def test_every_public_view_and_function_is_missed(url, doctor):
+    public = run_sql(
+        url,
+        "SELECT 'VIEW', viewname FROM pg_views WHERE schemaname = 'pgmemory' UNION ALL SELECT 'FUNCTION', "
+        "proname FROM pg_proc WHERE pronamespace = 'pgmemory'::regnamespace AND NOT proname ^@ '_'",
+    )
+    for kind, name in public:
+        run_sql(url, f"ALTER {kind} pgmemory.{name} RENAME TO gone_{name}")
+    missing = doctor(url, status=1)["schema"]["message"].partition(": ")[2]
+    assert missing.split(", ") == sorted(name for _, name in public)
 
 
 def test_a_role_without_access_is_told_which_grant_it_needs(url, new_role, doctor, command):

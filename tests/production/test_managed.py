@@ -73,6 +73,8 @@ def test_pgvector_may_be_in_a_schema_off_the_search_path(empty_url, new_role, co
         message = store.thread("trip").messages()[0]
         assert store.sql("SELECT * FROM pgmemory.similar_to_message('default', 'trip', %s)", [message.id])
 
+    command(as_owner, "grant", new_role(empty_url)[0], "--namespace", "x")
+    run_sql(empty_url, f"REVOKE GRANT OPTION FOR USAGE ON SCHEMA {schema} FROM {owner} CASCADE")
     tenant, as_tenant = new_role(empty_url)
     assert f"GRANT USAGE ON SCHEMA {schema}" in command(
         as_owner, "grant", tenant, "--namespace", "x", status=1

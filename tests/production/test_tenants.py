@@ -195,8 +195,45 @@ def test_a_read_only_role_reads_everything_and_writes_nothing(populated, tenant,
             store.thread("trip").delete,
             lambda: store.erase(user_id="ana"),
         ):
-            with pytest.raises(Unavailable, match="lacks a privilege"):
+            with pytest.raises(Unavailable, match="pgmemory grant"):
                 write()
+
+
+def test_a_role_that_writes_elsewhere_is_told_that_it_only_reads_here(populated, tenant, url, command):
+    role, as_tenant = tenant
+    command(url, "grant", role, "--namespace", "ours")
+    command(url, "grant", role, "--namespace", "theirs", "--read-only")
+    with pgmemory.connect(as_tenant, namespace="theirs", embedder=None) as store:
+        trip, [fact] = store.thread("trip"), store.facts.current()
+        populated.with_namespace("theirs").thread("trip").add("unread")
+        owner = {"user_id": fact.user_id, "agent_id": fact.agent_id, "key": fact.key}
+        for write in (
+            trip.pop,
+            trip.clear,
+            trip.delete,
+            lambda: trip.update(trip.messages()[0].id, content="x"),
+            lambda: list(trip.follow("booker", timeout=0)),
+            lambda: store.facts.forget(fact.id),
+            lambda: store.facts.remember(fact.content, metadata={"new": 1}, **owner),
+            lambda: store.contexts.delete("plan"),
+            lambda: store.erase(user_id="ana"),
+        ):
+            with pytest.raises(Unavailable, match="may not write to this namespace"):
+                write()
+        ours = store.with_namespace("ours")
+        assert (ours.thread("none").pop(), ours.facts.forget("none")) == (None, False)
+
+
+def test_access_that_remains_through_a_group_is_named(url, new_role, command):
+    group, _ = new_role(url)
+    member, _ = new_role(url, f"IN ROLE {group}")
+    command(url, "grant", group, "--namespace", "ours")
+    assert f"still write there as a member of '{group}'" in command(
+        url, "grant", member, "--namespace", "ours", "--read-only"
+    )
+    assert group not in command(url, "grant", member, "--namespace", "theirs", "--read-only")
+    assert group not in command(url, "revoke", member, "--namespace", "theirs")
+    assert f"still read there as a member of '{group}'" in command(url, "revoke", member, "--all-namespaces")
 
 
 def test_grants_add_up_replace_each_other_and_are_revoked(populated, tenant, url, db, command):
@@ -261,13 +298,15 @@ def test_roles_that_had_privileges_keep_their_sight_and_their_limits(populated, 
     said = command(url, "grant", tenant, "--namespace", "ours")
     assert app in said
     assert analyst in said
+    assert "pg_dump" in said
     assert visible(as_app) == visible(as_analyst) == visible(as_backup) == {"ours", "theirs"}
     assert (may_write(as_app, "theirs"), may_write(as_analyst, "theirs")) == (True, False)
 
     db.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA pgmemory TO {late}")
     command(url, "grant", tenant, "--namespace", "ours")
     assert visible(as_late) == set()
-    assert f"pgmemory grant {late}" in command(url, "doctor")
+    assert f"pgmemory grant {late} --read-only" in command(url, "doctor")
+    assert "--read-only" in command(url, "grant", "pg_read_all_data", "--all-namespaces", status=1)
 
 
 def test_a_role_that_row_security_would_not_bind_is_refused_and_nothing_changes(url, db, new_role, command):

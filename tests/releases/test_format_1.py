@@ -89,6 +89,7 @@ def test_everything_is_there_and_can_be_carried_on(released):
     paris, lisbon = released.facts.history(user_id="ana", key="home")
     assert (paris.content, paris.valid_to) == ("Lives in Paris", datetime(2024, 6, 1, tzinfo=UTC))
     assert (lisbon.metadata, lisbon.source_message_id, lisbon.valid_to) == ({"sure": 0.9}, "m1", None)
+    assert (lisbon.source_thread_id, lisbon.source_user_id) == ("trip", "ana")
     assert list(released.contexts.load("plan", version=1).value.items()) == [("z", 1), ("goal", "hotel")]
     assert "# Summary\nBooked one" in str(released.contexts.load("plan", WorkingContext).value)
 

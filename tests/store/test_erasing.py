@@ -88,3 +88,15 @@ def test_an_ownerless_fact_goes_with_the_user_it_was_learned_from(store, thread)
     store.facts.remember("The shop opens at nine", source=thread.add("We open at nine"))
     assert store.erase(user_id="zorro")["facts"] == 1
     assert contents(store.facts.history()) == ["The shop opens at nine"]
+
+
+def test_it_goes_even_when_its_source_is_gone_or_had_no_owner(store, thread, db, namespace):
+    said = thread.add("I have diabetes", user_id="zorro")
+    store.facts.remember("Has diabetes", source=said, agent_id="bot")
+    store.facts.remember("Bo has a brother", source=said, user_id="bo")
+    thread.remove(said.id)
+    store.facts.remember("Has asthma", source=store.thread("later").add("I have asthma"))
+    store.thread("later", user_id="zorro").add("It is me")
+
+    assert store.erase(user_id="zorro")["facts"] == 2
+    assert (contents(store.facts.history()), rows_with(db, namespace, "zorro")) == (["Bo has a brother"], {})

@@ -133,11 +133,13 @@ def test_an_expired_message_is_hidden_on_every_path(store, thread, db, namespace
     assert thread.remove(gone.id) is False
 
 
-def test_times_do_not_depend_on_a_time_zone(url, namespace, monkeypatch):
+def test_times_do_not_depend_on_a_time_zone(url, namespace, monkeypatch, on_citus):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     time.tzset()
     try:
-        in_tokyo = with_settings(url, options="-c timezone=Asia/Tokyo -c datestyle=German")
+        # Citus writes times for its workers in the session's style, which they must share.
+        style = "" if on_citus else " -c datestyle=German"
+        in_tokyo = with_settings(url, options=f"-c timezone=Asia/Tokyo{style}")
         with pgmemory.connect(in_tokyo, namespace=namespace, embedder=None) as store:
             store.thread("t").add("noon", created_at=datetime(2030, 1, 1, 12))  # noqa: DTZ001
             [message] = store.messages()

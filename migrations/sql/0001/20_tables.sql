@@ -102,6 +102,7 @@ CREATE TABLE pgmemory.facts (
     metadata jsonb DEFAULT '{}'::jsonb NOT NULL,
     source_thread_id text COLLATE "C",
     source_message_id text COLLATE "C",
+    source_user_id text COLLATE "C",
     valid_from timestamptz DEFAULT statement_timestamp() NOT NULL,
     valid_to timestamptz,
     created_at timestamptz DEFAULT statement_timestamp() NOT NULL,

@@ -63,6 +63,7 @@ COMMENT ON COLUMN pgmemory.facts.content IS 'The text.';
 COMMENT ON COLUMN pgmemory.facts.metadata IS 'The application''s own keys and values.';
 COMMENT ON COLUMN pgmemory.facts.source_thread_id IS 'The thread of the message it came from, which may be gone.';
 COMMENT ON COLUMN pgmemory.facts.source_message_id IS 'The id of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.facts.source_user_id IS 'The user whose message it came from. If the fact has no user, erasing this one deletes it.';
 COMMENT ON COLUMN pgmemory.facts.valid_from IS 'When it became true.';
 COMMENT ON COLUMN pgmemory.facts.valid_to IS 'When it was superseded; NULL if it has not been.';
 COMMENT ON COLUMN pgmemory.facts.created_at IS 'When it was stored.';

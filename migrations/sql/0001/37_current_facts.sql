@@ -1,6 +1,6 @@
 CREATE VIEW pgmemory.current_facts WITH (security_invoker = true) AS
 SELECT f.namespace, f.id, f.user_id, f.agent_id, f.key, f.content, f.metadata, f.source_thread_id,
-       f.source_message_id, f.valid_from, f.valid_to, f.created_at, f.expires_at
+       f.source_message_id, f.source_user_id, f.valid_from, f.valid_to, f.created_at, f.expires_at
 FROM pgmemory.facts AS f
 WHERE f.valid_from <= statement_timestamp()
   AND (f.valid_to IS NULL OR f.valid_to > statement_timestamp())
@@ -17,6 +17,7 @@ COMMENT ON COLUMN pgmemory.current_facts.content IS 'The text.';
 COMMENT ON COLUMN pgmemory.current_facts.metadata IS 'The application''s own keys and values.';
 COMMENT ON COLUMN pgmemory.current_facts.source_thread_id IS 'The thread of the message it came from, which may be gone.';
 COMMENT ON COLUMN pgmemory.current_facts.source_message_id IS 'The id of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.current_facts.source_user_id IS 'The user whose message it came from.';
 COMMENT ON COLUMN pgmemory.current_facts.valid_from IS 'When it became true.';
 COMMENT ON COLUMN pgmemory.current_facts.valid_to IS 'When a fact dated in the future will supersede it; usually NULL.';
 COMMENT ON COLUMN pgmemory.current_facts.created_at IS 'When it was stored.';

@@ -38,6 +38,7 @@ def fact(record: Fields, reading: Reading) -> IncomingFact | None:
         | json_values.clean_object(record.get("metadata") or None, "metadata"),
         source_thread_id=None,
         source_message_id=None,
+        source_user_id=None,
         # mem0 rewrites a memory in place, so this text holds from its last update.
         valid_from=reading.time(record.get("updated_at")) or created_at,
         valid_to=None,

@@ -193,6 +193,7 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
         metadata=json_values.clean_object(record.get("metadata"), "metadata"),
         source_thread_id=source and _prefixed(source, reading),
         source_message_id=optional("source_message_id"),
+        source_user_id=optional("source_user_id"),
         valid_from=_time(record, "valid_from"),
         valid_to=checks.optional_moment(record.get("valid_to"), "valid_to"),
         created_at=_time(record, "created_at"),

@@ -1538,6 +1538,7 @@ CREATE TABLE pgmemory.facts (
     metadata jsonb DEFAULT '{}'::jsonb NOT NULL,
     source_thread_id text COLLATE pg_catalog."C",
     source_message_id text COLLATE pg_catalog."C",
+    source_user_id text COLLATE pg_catalog."C",
     valid_from timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
     valid_to timestamp with time zone,
     created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
@@ -1618,6 +1619,13 @@ COMMENT ON COLUMN pgmemory.facts.source_message_id IS 'The id of the message it 
 
 
 --
+-- Name: COLUMN facts.source_user_id; Type: COMMENT; Schema: pgmemory; Owner: -
+--
+
+COMMENT ON COLUMN pgmemory.facts.source_user_id IS 'The user whose message it came from. If the fact has no user, erasing this one deletes it.';
+
+
+--
 -- Name: COLUMN facts.valid_from; Type: COMMENT; Schema: pgmemory; Owner: -
 --
 
@@ -1673,6 +1681,7 @@ CREATE VIEW pgmemory.current_facts WITH (security_invoker='true') AS
     metadata,
     source_thread_id,
     source_message_id,
+    source_user_id,
     valid_from,
     valid_to,
     created_at,
@@ -1749,6 +1758,13 @@ COMMENT ON COLUMN pgmemory.current_facts.source_thread_id IS 'The thread of the 
 --
 
 COMMENT ON COLUMN pgmemory.current_facts.source_message_id IS 'The id of the message it came from, which may be gone.';
+
+
+--
+-- Name: COLUMN current_facts.source_user_id; Type: COMMENT; Schema: pgmemory; Owner: -
+--
+
+COMMENT ON COLUMN pgmemory.current_facts.source_user_id IS 'The user whose message it came from.';
 
 
 --
@@ -2723,9 +2739,9 @@ acme	01a2ac3bfced97b1f85cc5b5955ee549	table	3	0	[0,0,1]
 -- Data for Name: facts; Type: TABLE DATA; Schema: pgmemory; Owner: -
 --
 
-COPY pgmemory.facts (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id, source_message_id, valid_from, valid_to, created_at, expires_at, language) FROM stdin;
-acme	01a2ac3bfce7e8c3b7c8b1e31e1956b2	ana	\N	home	Lives in Paris	{}	\N	\N	2020-03-01 00:00:00+00	2024-06-01 00:00:00+00	2026-12-25 08:05:42.249342+00	\N	german
-acme	01a2ac3bfced97b1f85cc5b5955ee549	ana	\N	home	Lives in Lisbon	{"sure": 0.9}	trip	m1	2024-06-01 00:00:00+00	\N	2026-12-25 08:05:42.256615+00	\N	german
+COPY pgmemory.facts (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id, source_message_id, source_user_id, valid_from, valid_to, created_at, expires_at, language) FROM stdin;
+acme	01a2ac3bfce7e8c3b7c8b1e31e1956b2	ana	\N	home	Lives in Paris	{}	\N	\N	\N	2020-03-01 00:00:00+00	2024-06-01 00:00:00+00	2026-12-25 08:05:42.249342+00	\N	german
+acme	01a2ac3bfced97b1f85cc5b5955ee549	ana	\N	home	Lives in Lisbon	{"sure": 0.9}	trip	m1	ana	2024-06-01 00:00:00+00	\N	2026-12-25 08:05:42.256615+00	\N	german
 \.
 
 
