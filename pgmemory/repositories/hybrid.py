@@ -71,7 +71,7 @@ class HybridRepository:
         self, query: str, filters: Filters, limit: int, max_distance: float | None, weights: SearchWeights
     ) -> list[Hit]:
         db, size = self._scope.db, max(limit, hybrid.CANDIDATES)
-        statement = hybrid.survey(filters.where if filters.indexed else None)
+        statement = hybrid.survey(filters.lookup if filters.indexed else None)
         survey = _Survey(*db.read(statement, filters.params | {"query": query})[0])
         named, unnamed = self._senders(query, survey)
         periods = [] if weights.date == 1 else named_periods(query, datetime.now(UTC))
@@ -116,7 +116,7 @@ class HybridRepository:
             return []
         db, params = self._scope.db, filters.params | {"terms": survey.terms}
         if survey.messages is None or survey.small_scope:
-            return db.read(bm25.counted(filters.where, size), params | {"seeds": bm25.any_of(survey.terms)})
+            return db.read(bm25.counted(filters.lookup, size), params | {"seeds": bm25.any_of(survey.terms)})
 
         # A message that holds only the query's common words would rank low, so only the holders of its
         # rarest words are scored. A word that the statistics lack counts as the rarest of all.

@@ -62,6 +62,8 @@ class MessageRepository:
             # Unseen values give every thread one plan, which the server keeps instead of planning each read.
             for name in ("namespace", "thread_id"):
                 where = where.replace(f"%({name})s", f"(SELECT %({name})s::text)")
+        if count is None:  # a page is better read in order: its value may be a common one
+            where += filters.hints
         direction = "" if last is None else " DESC"
         # A limit that the planner cannot see makes it want the first rows early, so it reads the index in
         # order. Shown one, it sorts a whole thread wherever it expects the thread to be short.
@@ -87,7 +89,7 @@ class MessageRepository:
             left, size, before = left - size, min(size * 2, 4096), page[0].seq or 0
 
     def count(self, filters: Filters) -> int:
-        statement = f"SELECT count(*) FROM pgmemory.messages m WHERE {filters.where}"
+        statement = f"SELECT count(*) FROM pgmemory.messages m WHERE {filters.lookup}"
         return int(self._scope.db.read(statement, filters.params)[0][0])
 
     def actions(self, filters: Filters) -> list[str]:

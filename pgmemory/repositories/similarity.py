@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from pgmemory.db.session import HalfVec, Row
 from pgmemory.embedders.encoder import unit_vector
@@ -13,7 +14,7 @@ from pgmemory.models.results import Hit
 from pgmemory.repositories import rows
 from pgmemory.repositories.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.repositories.scope import Scope, logger
-from pgmemory.search import nearest
+from pgmemory.search import fragments, nearest
 from pgmemory.search.filters import Filters
 from pgmemory.search.fragments import MESSAGE_COLUMNS
 from pgmemory.search.nearest import Question, VectorSpace
@@ -21,7 +22,7 @@ from pgmemory.search.nearest import Question, VectorSpace
 # From this many vectors, maintain() gives a namespace an index.
 INDEX_THRESHOLD = 4000
 # Up to this many, reading every message's filter columns costs less than a long walk of the index.
-MIDDLING = 20_000
+MIDDLING = 100_000
 EF_SEARCH = 100
 # A larger graph needs a surer search for the same recall.
 ROWS_PER_EF = 400
@@ -29,6 +30,8 @@ ROWS_PER_EF = 400
 FAR_DISTANCE = 0.6
 # How long an index is believed to exist, or not to. A wrong belief costs only time.
 INDEX_NOTE_SECONDS = 5
+# Likewise, how long a filter is believed to pass too many messages to measure them all.
+BROAD_NOTE_SECONDS = 60
 MAX_NOTES = 10_000
 
 _INDEX_ROWS = """
@@ -92,14 +95,16 @@ class SimilarityRepository:
             "model": space.model,
             "max_distance": max_distance,
         }
-        indexed_rows = 0 if exact else self._indexed_rows(space)
-        for statement, surer in _plan(question, space, filters, indexed_rows):
-            found = scope.db.read(statement, params) or [(False, None)]
-            if widen and surer and found[0][0] and _far(found, max_distance):
-                found = scope.db.read(surer, params)
-            if found[0][0]:
-                break
-        return [row[1:] for row in found if row[1] is not None]
+        indexed = 0 if exact else self._indexed_rows(space)
+        found = self._in_small_scope(question, space, filters, indexed, params)
+        if found is None:
+            for statement, surer in _plan(question, space, filters, indexed):
+                found = scope.db.read(statement, params) or [(False, None)]
+                if widen and surer and found[0][0] and _far(found, max_distance):
+                    found = scope.db.read(surer, params)
+                if found[0][0]:
+                    break
+        return [row[1:] for row in found or [] if row[1] is not None]
 
     def forget_indexes(self) -> None:
         for key in [key for key in list(self._scope.notes) if isinstance(key, VectorSpace)]:
@@ -117,19 +122,47 @@ class SimilarityRepository:
             )
         return vector
 
+    def _in_small_scope(
+        self, question: Question, space: VectorSpace, filters: Filters, indexed: int, params: dict[str, Any]
+    ) -> list[Row] | None:
+        """The answer from measuring every message that passes the filters, unless those are many."""
+        use_index = _usable(indexed, question)
+        worth_reading = use_index and bool(filters.given) and indexed <= MIDDLING
+        if not (worth_reading or (filters.indexed and (use_index or not _only_thread(filters)))):
+            return None
+        where = filters.lookup
+        if use_index and filters.hints:  # or a generic plan takes the namespace to be of average size
+            where = where.replace("%(namespace)s", fragments.literal(space.namespace))
+        statement = nearest.scoped(question, where, _small(indexed, question))
+        broad = hash((statement, repr(filters.params))) if use_index else None
+        if broad and self._noted(broad):
+            return None
+        found = self._scope.db.read(statement, params)
+        if found[0][0]:
+            return found
+        if broad:
+            self._note(broad, True, BROAD_NOTE_SECONDS)
+        return None
+
     def _indexed_rows(self, space: VectorSpace) -> int:
         """About how many vectors the space's index holds; 0 if it has none."""
-        notes = self._scope.notes
-        count, until = notes.get(space, (0, 0.0))
-        if time.monotonic() > until:
+        if (count := self._noted(space)) is None:
             found = self._scope.db.read(_INDEX_ROWS, {"name": space.index_name})
             if found and self._scope.is_sharded():  # the coordinator's own copy of the index is empty
                 found = self._scope.db.read(_COUNTED_ROWS, {"namespace": space.namespace})
             count = max(int(found[0][0]), INDEX_THRESHOLD) if found else 0
-            if len(notes) > MAX_NOTES:
-                notes.clear()
-            notes[space] = count, time.monotonic() + INDEX_NOTE_SECONDS
+            self._note(space, count, INDEX_NOTE_SECONDS)
         return int(count)
+
+    def _noted(self, key: object) -> Any:
+        value, until = self._scope.notes.get(key, (None, 0.0))
+        return value if time.monotonic() < until else None
+
+    def _note(self, key: object, value: object, seconds: float) -> None:
+        notes = self._scope.notes
+        if len(notes) > MAX_NOTES:
+            notes.clear()
+        notes[key] = value, time.monotonic() + seconds
 
     def _warn_of_missing_vectors(self, space: VectorSpace) -> None:
         """Once for each namespace. After a change of model, search would otherwise just find nothing."""
@@ -148,39 +181,39 @@ class SimilarityRepository:
             )
 
 
+def _usable(indexed: int, question: Question) -> bool:
+    return indexed > 20 * question.limit
+
+
+def _small(indexed: int, question: Question) -> int:
+    """A scope of n among N costs about n lookups if it is measured whole, and limit * N / n through the index."""
+    return 256 * math.ceil(math.sqrt(indexed * question.limit) / 128) if _usable(indexed, question) else 256
+
+
+def _only_thread(filters: Filters) -> bool:
+    return filters.thread_id is not None and len(filters.given) == 1
+
+
 def _plan(
-    question: Question, space: VectorSpace, filters: Filters, indexed_rows: int
+    question: Question, space: VectorSpace, filters: Filters, indexed: int
 ) -> Iterator[tuple[str, str | None]]:
     """Statements to try in turn until one is complete, each with an exact one if it is approximate."""
     limit = question.limit
-    use_index = indexed_rows > 20 * limit
-    # A scope of n among N costs about n lookups if it is measured whole, and limit * N / n through the index.
-    small = 256 * math.ceil(math.sqrt(indexed_rows * limit) / 128) if use_index else 256
-    one_thread = filters.thread_id is not None
-    only_thread = one_thread and len(filters.given) == 1
-
-    scan = nearest.scanned(
-        question, one_thread, limit + 10, (limit + 10) * (30 if filters.given and not only_thread else 3)
-    )
-
-    worth_reading = use_index and bool(filters.given) and indexed_rows <= MIDDLING
-    if worth_reading or (filters.indexed and (use_index or not only_thread)):
-        yield nearest.scoped(question, small), None
-    if use_index:
+    spare = 30 if filters.given and not _only_thread(filters) else 3
+    scan = nearest.scanned(question, filters.thread_id is not None, limit + 10, (limit + 10) * spare)
+    if _usable(indexed, question):
         # More than asked for: the index gives them only roughly in order, more so when it has to go on.
         wanted = 3 * limit + 10 if filters.given else limit + 10
-        budget = (
-            max(4 * wanted, 256 * (2 * wanted * indexed_rows // small // 256))
-            if filters.given
-            else 4 * wanted
-        )
-        ef_search = min(max(EF_SEARCH, wanted, 50 * (indexed_rows // ROWS_PER_EF // 50)), 1000)
+        budget = 4 * wanted
+        if filters.given:
+            budget = max(budget, 256 * (2 * wanted * indexed // _small(indexed, question) // 256))
+        ef_search = min(max(EF_SEARCH, wanted, 50 * (indexed // ROWS_PER_EF // 50)), 1000)
         if not filters.given:
             yield nearest.indexed_unfiltered(question, space, wanted, ef_search), scan
         yield nearest.indexed(question, space, wanted, budget, ef_search), scan
     else:
         yield scan, None
-    yield nearest.scoped(question, None), None
+    yield nearest.scoped(question, filters.lookup, None), None
 
 
 def _far(found: list[Row], max_distance: float) -> bool:

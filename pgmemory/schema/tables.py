@@ -187,6 +187,16 @@ messages = Table(
     _partial("messages_by_sender", "sent_from", where="sent_from IS NOT NULL"),
     _partial("messages_by_action", "cause_by", where="cause_by IS NOT NULL"),
     _partial("messages_by_expiry", "expires_at", where="expires_at IS NOT NULL"),
+    # The two common roles are most of any conversation, so an index would not help to find them.
+    _partial("messages_by_role", "role", where="role NOT IN ('user', 'assistant')"),
+    # Nested under the namespace, so that a lookup finds only that tenant's rows.
+    Index(
+        "messages_by_metadata",
+        text("jsonb_set('{}', ARRAY[namespace], metadata) jsonb_path_ops"),
+        postgresql_using="gin",
+        postgresql_with={"gin_pending_list_limit": 128},
+        postgresql_where=text("metadata <> '{}'"),
+    ),
     # Every keyword search reads the whole pending list, so it is kept short.
     Index(
         "messages_by_word",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import partial
 from typing import Any, TypedDict
 
 from pgmemory.errors import InvalidInput
@@ -34,6 +35,9 @@ class FilterArguments(OwnerFilters, total=False):
 
 
 _INDEXED = frozenset({"thread_id", "user_id", "agent_id", "cause_by", "sent_from", "since", "until"})
+_COMMON_ROLES = frozenset({"user", "assistant"})
+_METADATA_KEY = "jsonb_set('{}', ARRAY[m.namespace], m.metadata)"
+_MAX_LOOKED_UP = 8  # values of one metadata key
 _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 
 
@@ -48,6 +52,9 @@ class Filters:
     where: str
     params: dict[str, Any]
     given: frozenset[str]
+    # Conditions that `where` implies, spelled as the indexes on role and metadata are. Their parameters are
+    # in `params`.
+    hints: str = ""
 
     @property
     def thread_id(self) -> str | None:
@@ -57,12 +64,17 @@ class Filters:
 
     def narrowed(self, like: str, condition: str, **params: Any) -> "Filters":
         """With one more condition on `m`, for which a search plans as it does for the filter `like`."""
-        return Filters(f"{self.where} AND {condition}", self.params | params, self.given | {like})
+        return Filters(f"{self.where} AND {condition}", self.params | params, self.given | {like}, self.hints)
+
+    @property
+    def lookup(self) -> str:
+        """`where`, for a statement that finds the whole scope rather than testing rows that it has already."""
+        return self.where + self.hints
 
     @property
     def indexed(self) -> bool:
         """Whether an index can find the scope without reading the namespace."""
-        return not self.given.isdisjoint(_INDEXED)
+        return bool(self.hints) or not self.given.isdisjoint(_INDEXED)
 
 
 def message_filters(namespace: str, arguments: Mapping[str, Any], thread_id: str | None = None) -> Filters:
@@ -87,7 +99,22 @@ def message_filters(namespace: str, arguments: Mapping[str, Any], thread_id: str
             conditions += metadata_conditions("m.metadata", value, params)
         else:
             conditions.append(one_of("m", name, value, params))
-    return Filters(" AND ".join(conditions), params, frozenset(given))
+    # One thread or user is found best by its own index.
+    hints = [] if given.keys() & {"thread_id", "user_id"} else _hints(namespace, given, params)
+    return Filters(" AND ".join(conditions), params, frozenset(given), "".join(f" AND {h}" for h in hints))
+
+
+def _hints(namespace: str, given: Mapping[str, Any], params: dict[str, Any]) -> list[str]:
+    hints = []
+    if "role" in given and _COMMON_ROLES.isdisjoint(_names("role", params["role"])):
+        hints.append("m.role NOT IN ('user', 'assistant')")
+    for key, test in json_values.clean_object(given.get("metadata"), "the metadata filter").items():
+        values = test.get("$in", [test.get("$eq", test)]) if isinstance(test, dict) else [test]
+        if 0 < len(values) <= _MAX_LOOKED_UP and not any(isinstance(value, dict | list) for value in values):
+            holds = [json_values.dump_jsonb({namespace: {key: value}}) for value in values]
+            any_of = " OR ".join(f"{_METADATA_KEY} @> {_bind(params, text)}::jsonb" for text in holds)
+            hints.append(f"m.metadata <> '{{}}' AND ({any_of})")
+    return hints
 
 
 def given_filters(arguments: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
@@ -124,13 +151,21 @@ def _names(column: str, value: object) -> list[str]:
     return [check(item, column) for item in values]
 
 
+def _bind(params: dict[str, Any], value: object) -> str:
+    name = f"metadata_{len(params)}"
+    params[name] = value
+    return f"%({name})s"
+
+
+def _any_json(texts: str) -> str:
+    # In a subquery, they are parsed once rather than for each row.
+    return f"ANY((SELECT {texts}::text[]::jsonb[])::jsonb[])"
+
+
 def metadata_conditions(column: str, wanted: object, params: dict[str, Any]) -> list[str]:
     """Conditions for `{"key": value}` and `{"key": {"$op": value}}`. It adds their parameters to `params`."""
 
-    def bind(value: object) -> str:
-        name = f"metadata_{len(params)}"
-        params[name] = value
-        return f"%({name})s"
+    bind = partial(_bind, params)
 
     def bind_json(value: object) -> str:
         return f"{bind(json_values.dump_jsonb(value, 'a metadata filter'))}::jsonb"
@@ -149,7 +184,7 @@ def metadata_conditions(column: str, wanted: object, params: dict[str, Any]) -> 
                 conditions.append(f"{field} IS DISTINCT FROM {bind_json(value)}")
             elif operator == "$in" and isinstance(value, list):
                 options = [json_values.dump_jsonb(item, "a metadata filter") for item in value]
-                conditions.append(f"{field} = ANY({bind(options)}::text[]::jsonb[])")
+                conditions.append(f"{field} = {_any_json(bind(options))}")
             elif operator in _COMPARISONS and isinstance(value, str):
                 compared = f'({column} ->> {key_sql}) COLLATE "C" {_COMPARISONS[operator]} {bind(value)}'
                 conditions.append(f"jsonb_typeof({field}) = 'string' AND {compared}")

@@ -64,12 +64,12 @@ class Candidates:
 
 
 @lru_cache(maxsize=512)
-def scoped(question: Question, at_most: int | None) -> str:
-    """Filter, then measure every message in scope. It gives up, incomplete, past `at_most` messages."""
+def scoped(question: Question, where: str, at_most: int | None) -> str:
+    """Measure every message that `where` finds. It gives up, incomplete, past `at_most` messages."""
     small = "true" if at_most is None else f"(SELECT count(*) FROM scope) <= {at_most}"
     steps = f"""
 scope AS MATERIALIZED (
-    SELECT m.thread_id, m.seq FROM pgmemory.messages m WHERE {question.where}
+    SELECT m.thread_id, m.seq FROM pgmemory.messages m WHERE {where}
     {"" if at_most is None else f"LIMIT {at_most + 1}"}
 ), candidates AS (
     SELECT s.thread_id, s.seq, e.distance

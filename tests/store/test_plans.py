@@ -1,12 +1,13 @@
 """The cost of an operation must not grow with its thread. Rows are counted; nothing is timed."""
 
 import re
+from functools import partial
 
 import psycopg
 import pytest
 
 import pgmemory
-from tests.support import PAST, TableEmbedder, explained
+from tests.support import PAST, TableEmbedder, WordEmbedder, contents, explained
 
 SIZE = 5000
 
@@ -56,6 +57,32 @@ def test_reads_and_writes_touch_only_their_own_rows(empty_url, statistics):
         ):
             plan = plan_of(operation)
             assert 0 < rows_read(plan) < 100, plan
+
+
+@pytest.mark.parametrize(
+    "filters",
+    [{"role": "tool"}, {"metadata": {"order": 7}}, {"metadata": {"order": {"$in": [7, "x"]}}}],
+    ids=str,
+)
+def test_a_rare_role_or_metadata_value_is_found_without_reading_the_namespace(empty_url, filters):
+    with (
+        pgmemory.connect(empty_url, embedder=WordEmbedder(dimensions=8)) as opened,
+        explained(empty_url, opened) as (store, plan_of),
+    ):
+        opened.thread("t").add_many(
+            pgmemory.Message(f"note {n}", role="tool" if n == 7 else "user", metadata={"order": n})
+            for n in range(SIZE)
+        )
+        opened.with_namespace("other").thread("t").add_many(
+            pgmemory.Message("x", role="tool", metadata={"order": 7}) for _ in range(500)
+        )
+        opened.maintain()
+        assert contents(store.similar("note", **filters)) == contents(store.messages(**filters)) == ["note 7"]
+        for operation in (store.messages, store.count, partial(store.similar, "note")):
+            for _ in range(12):
+                plan = plan_of(partial(operation, **filters))
+                # The planner may also match the namespace's keys in a bitmap, which reads no message.
+                assert 0 < rows_read(re.sub(".*Bitmap Index Scan.*", "", plan)) < 100, plan
 
 
 def test_upkeep_of_a_tenant_that_the_statistics_lack_is_not_quadratic(empty_url):

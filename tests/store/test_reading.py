@@ -133,6 +133,17 @@ def test_an_expired_message_is_hidden_on_every_path(store, thread, db, namespace
     assert thread.remove(gone.id) is False
 
 
+@pytest.mark.parametrize(
+    "value", [1e30, 10**30, 0.1, None, True, "", "é'%s", [], {}, [1, [2]], {"a": {}}], ids=repr
+)
+def test_any_metadata_value_finds_its_own_message_alone(store, value):
+    store.thread("t").add_many(
+        [Message("it", metadata={"k": value}), Message("not", metadata={"k": [value]})]
+    )
+    for test in ({"$eq": value}, {"$in": [value, "other"]}):
+        assert contents(store.messages(metadata={"k": test})) == ["it"]
+
+
 def test_times_do_not_depend_on_a_time_zone(url, namespace, monkeypatch, on_citus):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     time.tzset()

@@ -68,6 +68,11 @@ CREATE INDEX messages_by_agent ON pgmemory.messages (namespace, agent_id)
 CREATE INDEX messages_by_expiry ON pgmemory.messages (namespace, expires_at)
     WHERE expires_at IS NOT NULL;
 CREATE UNIQUE INDEX messages_by_id ON pgmemory.messages (id, namespace COLLATE "POSIX", thread_id COLLATE "POSIX");
+CREATE INDEX messages_by_metadata ON pgmemory.messages
+    USING gin (jsonb_set('{}', ARRAY[namespace], metadata) jsonb_path_ops) WITH (gin_pending_list_limit = 128)
+    WHERE metadata <> '{}';
+CREATE INDEX messages_by_role ON pgmemory.messages (namespace, role)
+    WHERE role NOT IN ('user', 'assistant');
 CREATE INDEX messages_by_sender ON pgmemory.messages (namespace, sent_from)
     WHERE sent_from IS NOT NULL;
 CREATE INDEX messages_by_time ON pgmemory.messages (namespace, created_at, thread_id, seq)

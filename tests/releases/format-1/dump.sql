@@ -2930,6 +2930,20 @@ CREATE UNIQUE INDEX messages_by_id ON pgmemory.messages USING btree (id, namespa
 
 
 --
+-- Name: messages_by_metadata; Type: INDEX; Schema: pgmemory; Owner: -
+--
+
+CREATE INDEX messages_by_metadata ON pgmemory.messages USING gin (jsonb_set('{}'::jsonb, ARRAY[namespace], metadata) jsonb_path_ops) WITH (gin_pending_list_limit='128') WHERE (metadata <> '{}'::jsonb);
+
+
+--
+-- Name: messages_by_role; Type: INDEX; Schema: pgmemory; Owner: -
+--
+
+CREATE INDEX messages_by_role ON pgmemory.messages USING btree (namespace, role) WHERE (role <> ALL (ARRAY['user'::text, 'assistant'::text]));
+
+
+--
 -- Name: messages_by_sender; Type: INDEX; Schema: pgmemory; Owner: -
 --
 
