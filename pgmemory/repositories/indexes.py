@@ -16,6 +16,8 @@ from pgmemory.search.nearest import INDEX_PREFIX, VectorSpace, index_prefix
 # Every insert of a vector tests each index's predicate, in whichever namespace it is.
 MAX_INDEXES = 24
 MAX_INDEXED_DIMENSIONS = 4000
+# From this size, pgvector's 16 links for each vector leave about 1% of them out of any search's reach.
+DENSE_GRAPH = 100_000
 MAX_BUILD_KB = 1024 * 1024
 
 Report = Callable[[int, int], None]
@@ -145,9 +147,10 @@ class IndexRepository:
 
     def _build(self, session: Session, space: VectorSpace, size: int, report: Report | None) -> None:
         logger.info("Building an index on %d vectors of namespace %r.", size, space.namespace)
+        links = 32 if size >= DENSE_GRAPH else 16
         if self._scope.pool.prepare:  # no pooler: the settings end with this connection
             # A graph that does not fit in memory builds many times slower.
-            kilobytes = min(size * (2 * space.dimensions + 1000) // 1024, MAX_BUILD_KB)
+            kilobytes = min(size * (2 * space.dimensions + 64 * links) // 1024, MAX_BUILD_KB)
             session.script(_BUILD_SETTINGS.format(kilobytes=kilobytes))
         [(pgvector,)] = session.script("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
         serial = version_tuple(pgvector) < (0, 8, 2)  # which mended a flaw in parallel builds
@@ -158,7 +161,7 @@ class IndexRepository:
             session.change(
                 f"CREATE INDEX CONCURRENTLY {space.index_name} ON pgmemory.embeddings "
                 f"USING hnsw ((embedding::{vector.type}({space.dimensions})) {vector.opclass}) "
-                f"WHERE {space.predicate}",
+                f"WITH (m = {links}) WHERE {space.predicate}",
                 {},
             )
         if serial:
