@@ -10,6 +10,7 @@ from pgmemory.cli.options import chosen, json_option, open_store, store_options
 from pgmemory.cli.output import note, print_json, progress_bars
 from pgmemory.db.opening import inspect, open_pool
 from pgmemory.errors import Conflict, EmbeddingError, Unavailable
+from pgmemory.models import checks
 from pgmemory.repositories import sharding
 from pgmemory.schema.migrate import upgrade_sql
 
@@ -24,6 +25,7 @@ from pgmemory.schema.migrate import upgrade_sql
 @store_options
 def maintain(all_namespaces: bool, drop_old_vectors: bool, every: float | None, as_json: bool) -> None:
     """Delete what expired, embed what lacks a vector, and build indexes."""
+    checks.optional_duration(every, "--every")
     store = open_store()
     while True:
         try:

@@ -94,10 +94,24 @@ class EmbeddingRepository:
             )
 
     def drop_other_models(self) -> Iterator[int]:
-        """Delete, batch by batch, the vectors that the current model did not make."""
-        table = self._table.vectors
+        """Delete, batch by batch, the other models' vectors of each text that has one from the current model."""
+        scope, table, params = self._scope, self._table.vectors, self._params()
         stale = "NOT (model = %(model)s AND dimensions IN (0, %(dimensions)s::int))"
-        return self._scope.in_batches(f"DELETE FROM {table}", table, stale, DELETE_BATCH, self._params())
+        same_key = " AND ".join(f"e.{column} = {table}.{column}" for column in self._table.vector_key)
+        replaced = f"""dimensions = 0 OR EXISTS (
+            SELECT FROM {table} e WHERE e.namespace = %(namespace)s AND {same_key}
+            AND e.model = %(model)s AND e.dimensions = %(dimensions)s::int OFFSET 0)"""
+        yield from scope.in_batches(
+            f"DELETE FROM {table}", table, f"{stale} AND ({replaced})", DELETE_BATCH, params
+        )
+        left = f"SELECT count(*) FROM {table} WHERE namespace = %(namespace)s AND {stale} AND chunk = 0"
+        if kept := scope.db.read(left, params)[0][0]:
+            logger.warning(
+                "%d old vector(s) in namespace %r were kept, because %s has given none for their text.",
+                kept,
+                scope.namespace,
+                params["model"],
+            )
 
     def _params(self) -> dict[str, Any]:
         encoder = self._scope.require_encoder()

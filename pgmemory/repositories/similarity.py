@@ -78,7 +78,7 @@ class SimilarityRepository:
         """(distance, *columns of `m`) for the nearest messages, nearest first, and never short.
 
         With `whole`, a long message is compared as a whole rather than by its nearest chunk. Without
-        `widen`, a query that is far from everything is not repeated as an exact scan.
+        `widen`, a query that is far from everything in scope is not repeated as an exact scan.
         """
         if limit == 0:
             return []
@@ -98,7 +98,7 @@ class SimilarityRepository:
         indexed = 0 if exact else self._indexed_rows(space)
         found = self._in_small_scope(question, space, filters, indexed, params)
         if found is None:
-            for statement, surer in _plan(question, space, filters, indexed):
+            for statement, surer in _plan(question, space, filters, indexed, widen):
                 found = scope.db.read(statement, params) or [(False, None)]
                 if widen and surer and found[0][0] and _far(found, max_distance):
                     found = scope.db.read(surer, params)
@@ -195,7 +195,7 @@ def _only_thread(filters: Filters) -> bool:
 
 
 def _plan(
-    question: Question, space: VectorSpace, filters: Filters, indexed: int
+    question: Question, space: VectorSpace, filters: Filters, indexed: int, widen: bool
 ) -> Iterator[tuple[str, str | None]]:
     """Statements to try in turn until one is complete, each with an exact one if it is approximate."""
     limit = question.limit
@@ -210,7 +210,7 @@ def _plan(
         ef_search = min(max(EF_SEARCH, wanted, 50 * (indexed // ROWS_PER_EF // 50)), 1000)
         if not filters.given:
             yield nearest.indexed_unfiltered(question, space, wanted, ef_search), scan
-        yield nearest.indexed(question, space, wanted, budget, ef_search), scan
+        yield nearest.indexed(question, space, wanted, budget, ef_search, widen and bool(filters.given)), scan
     else:
         yield scan, None
     yield nearest.scoped(question, filters.lookup, None), None

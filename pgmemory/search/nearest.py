@@ -14,6 +14,8 @@ from pgmemory.db.session import VectorNames
 from pgmemory.search import fragments
 
 INDEX_PREFIX = "embeddings_hnsw_"
+# An answer that lies this much further out than the query's own neighbours is on another topic.
+OTHER_TOPIC = 0.1
 
 
 def index_prefix(namespace: str) -> str:
@@ -107,10 +109,20 @@ ranked AS MATERIALIZED (
 
 
 @lru_cache(maxsize=512)
-def indexed(question: Question, space: VectorSpace, wanted: int, budget: int, ef_search: int) -> str:
-    """Walk the namespace's HNSW index until `wanted` pass the filters, or `budget` have been tried."""
+def indexed(
+    question: Question, space: VectorSpace, wanted: int, budget: int, ef_search: int, wary: bool
+) -> str:
+    """Walk the namespace's HNSW index until `wanted` pass the filters, or `budget` have been tried.
+
+    If `wary`, it is also incomplete when the filters pushed the answer both past the walk's first pass and into
+    another topic. Out there all rows are about equally far, and the graph leads to only some of the nearest.
+    """
     steps = f"{_walk(question, space, budget, ef_search)}, {_passing(question, wanted)}"
     complete = f"{_enough(question)} AND (SELECT count(*) = {wanted} FROM candidates)"
+    if wary:
+        edge = f"(SELECT distance FROM candidates ORDER BY distance OFFSET {question.limit - 1} LIMIT 1)"
+        trusted = f"greatest({_reach(10)} + {OTHER_TOPIC}, {_reach(ef_search)})"
+        complete += f" AND least({edge}, %(max_distance)s) <= {trusted}"
     return _statement(question, Candidates(steps, complete))
 
 
@@ -166,6 +178,11 @@ def _passing(question: Question, wanted: int) -> str:
     return f"""candidates AS MATERIALIZED (
     SELECT r.* FROM ranked r, {fragments.message_at("r")} WHERE {question.where} LIMIT {wanted}
 )"""
+
+
+def _reach(count: int) -> str:
+    """How far the first `count` rows of the walk go."""
+    return f"(SELECT max(distance) FROM (SELECT distance FROM ranked LIMIT {count}) first)"
 
 
 def _enough(question: Question) -> str:

@@ -7,7 +7,7 @@ import pytest
 import pgmemory
 from pgmemory import EmbeddingError, InvalidInput, Message
 from pgmemory.repositories import indexes, maintenance
-from tests.support import PAST, WordEmbedder, contents, start_python, wait_until
+from tests.support import PAST, TableEmbedder, WordEmbedder, contents, start_python, wait_until
 
 NOTHING = {"expired": 0, "embedded": 0, "vectors_dropped": 0, "indexes_built": 0, "indexes_dropped": 0}
 
@@ -59,6 +59,16 @@ def test_a_text_that_the_model_rejects_holds_up_no_other(url, namespace, caplog)
         store.thread("t").add_many(["a", "poison", "b", "c"])
         assert store.maintain()["embedded"] == 3
     assert "left without a vector" in caplog.text
+
+
+def test_an_old_vector_is_dropped_only_when_it_has_been_replaced(store, thread, url, caplog):
+    thread.add_many(["readable", "unreadable"])
+    store.facts.remember("unreadable")
+    new = TableEmbedder({"unreadable": [0, 0]})
+    with pgmemory.connect(url, namespace=store.namespace, embedder=new) as changed:
+        assert changed.maintain(drop_old_vectors=True)["vectors_dropped"] == 1
+    assert "1 old vector(s)" in caplog.text
+    assert contents(store.similar("unreadable")) == ["unreadable"]
 
 
 def test_a_late_vector_never_lands_on_edited_text(url, namespace):

@@ -71,6 +71,27 @@ def test_it_finds_the_true_nearest(large, vectors, filters, passes):
     assert found >= 0.99 * 300
 
 
+def test_a_filter_that_leaves_out_the_topic_of_the_query_loses_nothing(url, namespace):
+    random = np.random.default_rng(3)
+    common, *topics = random.standard_normal((21, 384))
+
+    def about(topic):
+        return 0.9 * common + topics[topic] + 0.8 * random.standard_normal(384)
+
+    table = {f"m{i}": about(i % 20) for i in range(6000)}
+    with pgmemory.connect(url, namespace=namespace, embedder=TableEmbedder(table)) as store:
+        store.thread("t").add_many(
+            Message(f"m{i}", role="tool" if i % 20 < 5 else "user") for i in range(6000)
+        )
+        assert store.maintain()["indexes_built"] == 1
+        for query in map(about, [*range(5, 20)] * 2):
+            for max_distance in (None, 0.6):
+                asked = {"role": "tool", "max_distance": max_distance}
+                assert store.similar(query, **asked) == store.similar(query, exact=True, **asked)
+        store.erase(whole_namespace=True)
+        store.maintain()
+
+
 def test_a_few_far_rows_are_found_behind_many_near_ones(large):
     for filters in ({"user_id": "b"}, {"contains": "b"}, {"thread_id": "b"}):
         assert len(large.similar(NEAR, **filters)) == 10
