@@ -133,7 +133,7 @@ class SimilarityRepository:
         where = filters.lookup
         if use_index and filters.hints:  # or a generic plan takes the namespace to be of average size
             where = where.replace("%(namespace)s", fragments.literal(space.namespace))
-        statement = nearest.scoped(question, where, _small(indexed, question))
+        statement = nearest.scoped(question, where, _small(indexed, question), _in_runs(filters))
         broad = hash((statement, repr(filters.params))) if use_index else None
         if broad and self._noted(broad):
             return None
@@ -190,6 +190,12 @@ def _small(indexed: int, question: Question) -> int:
     return 256 * math.ceil(math.sqrt(indexed * question.limit) / 128) if _usable(indexed, question) else 256
 
 
+def _in_runs(filters: Filters) -> bool:
+    """Whether the filters tend to pass much of a thread, or none of it."""
+    given = filters.given - {"role"}
+    return bool(given) and given <= {"user_id", "agent_id", "thread_id", "since", "until"}
+
+
 def _only_thread(filters: Filters) -> bool:
     return filters.thread_id is not None and len(filters.given) == 1
 
@@ -213,7 +219,7 @@ def _plan(
         yield nearest.indexed(question, space, wanted, budget, ef_search, widen and bool(filters.given)), scan
     else:
         yield scan, None
-    yield nearest.scoped(question, filters.lookup, None), None
+    yield nearest.scoped(question, filters.lookup, None, _in_runs(filters)), None
 
 
 def _far(found: list[Row], max_distance: float) -> bool:

@@ -66,18 +66,25 @@ class Candidates:
 
 
 @lru_cache(maxsize=512)
-def scoped(question: Question, where: str, at_most: int | None) -> str:
-    """Measure every message that `where` finds. It gives up, incomplete, past `at_most` messages."""
+def scoped(question: Question, where: str, at_most: int | None, in_runs: bool) -> str:
+    """Measure every message that `where` finds. It gives up, incomplete, past `at_most` messages.
+
+    If they come `in_runs` within their threads, one descent of the index fetches each thread's vectors.
+    """
+    keys, these = "scope", "seq = s.seq"
+    if in_runs:
+        keys = "(SELECT thread_id, array_agg(seq) AS seqs FROM scope GROUP BY thread_id)"
+        these = "seq = ANY(s.seqs)"
     small = "true" if at_most is None else f"(SELECT count(*) FROM scope) <= {at_most}"
     steps = f"""
 scope AS MATERIALIZED (
     SELECT m.thread_id, m.seq FROM pgmemory.messages m WHERE {where}
     {"" if at_most is None else f"LIMIT {at_most + 1}"}
 ), candidates AS (
-    SELECT s.thread_id, s.seq, e.distance
-    FROM scope s, LATERAL (
-        SELECT {_distance(question)} AS distance FROM pgmemory.embeddings
-        WHERE {_in_space(question)} AND thread_id = s.thread_id AND seq = s.seq OFFSET 0
+    SELECT s.thread_id, e.seq, e.distance
+    FROM {keys} s, LATERAL (
+        SELECT seq, {_distance(question)} AS distance FROM pgmemory.embeddings
+        WHERE {_in_space(question)} AND thread_id = s.thread_id AND {these} OFFSET 0
     ) e
     WHERE {small}
 )"""

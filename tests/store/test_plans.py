@@ -37,6 +37,8 @@ def test_reads_and_writes_touch_only_their_own_rows(empty_url, statistics):
             thread.add_many(["early", "early"])
             thread.messages(last=5)
             thread.remove(thread.pop().id)
+            thread.add("early", user_id="guest")
+            store.similar("x", user_id="guest")
         opened.thread("long").add_many(["x"] * SIZE)
         if statistics == "current":
             admin.execute("ANALYZE")
@@ -50,6 +52,7 @@ def test_reads_and_writes_touch_only_their_own_rows(empty_url, statistics):
             lambda: thread.messages(after=SIZE // 2, limit=5),
             lambda: store.messages(last=5),
             lambda: thread.window(last=5),
+            *([lambda: store.similar("x", user_id="guest")] if statistics == "current" else []),
             lambda: thread.add_many([message, "x", "y"]),
             lambda: thread.update(message.id, content="y"),
             lambda: thread.remove(message.id),
