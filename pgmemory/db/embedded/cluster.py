@@ -133,9 +133,16 @@ def log_tail(data: Path, since: int = 0) -> str:
 
 def _initdb(folder: Path, bin_folder: Path) -> None:
     account = unprivileged_account()
+    major = major_version(bin_folder)
+    # Its programs leave their working folder to look for themselves, and could not get back in.
+    if major == 15 and (obstacle := account.obstacle(folder.parent)):
+        raise Unavailable(
+            f"PostgreSQL refuses to run as root, and {obstacle} is closed to other users. For version 15, "
+            f"choose a folder outside {obstacle}, or run as an ordinary user."
+        )
     account.take(folder)
     options = [f"--username={SUPERUSER}", "--auth-local=trust", "--auth-host=reject", "--encoding=UTF8"]
-    if major_version(bin_folder) >= 17:
+    if major >= 17:
         # Unlike the C library's, these rules survive an upgrade of the system or a move to another.
         options += ["--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
     options += ["--no-instructions", "--locale=C", f"--pgdata={account.path_from_inside(folder)}"]
