@@ -25,7 +25,8 @@ WHERE {_HERE} AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL
     UNION ALL SELECT id, md5(content) FROM pgmemory.messages WHERE {_OWNERLESS})"""
 # What was learned from their words is theirs, unless it names another user.
 _LEARNED_FROM_THEM = f"""{_HERE} AND user_id IS NULL AND (
-    source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS}))"""
+    source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS})
+    OR (source_thread_id, source_message_id) IN (SELECT thread_id, id FROM pgmemory.messages WHERE {_THEIRS}))"""
 _UNNAME_SOURCE = (
     f"UPDATE pgmemory.facts SET source_user_id = NULL WHERE {_HERE} AND source_user_id = %(user_id)s"
 )

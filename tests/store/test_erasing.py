@@ -100,3 +100,10 @@ def test_it_goes_even_when_its_source_is_gone_or_had_no_owner(store, thread, db,
 
     assert store.erase(user_id="zorro")["facts"] == 2
     assert (contents(store.facts.history()), rows_with(db, namespace, "zorro")) == (["Bo has a brother"], {})
+
+
+def test_it_goes_when_its_source_became_theirs_later(store, thread):
+    said = thread.add("I have diabetes")
+    store.facts.remember("Has diabetes", source=said)
+    thread.update(said.id, user_id="zorro")
+    assert store.erase(user_id="zorro")["facts"] == 1
