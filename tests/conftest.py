@@ -46,6 +46,10 @@ def server_url(tmp_path_factory):
         server.stop()
 
 
+def _has_citus(connection):
+    return bool(connection.execute("SELECT FROM pg_extension WHERE extname = 'citus'").fetchall())
+
+
 @contextmanager
 def _database(server_url, options=""):
     name = f"pgmemory_test_{uuid.uuid4().hex}"
@@ -66,7 +70,7 @@ def url(server_url):
     """
     with ExitStack() as stack:
         with psycopg.connect(server_url) as admin:
-            citus = admin.execute("SELECT FROM pg_extension WHERE extname = 'citus'").fetchall()
+            citus = _has_citus(admin)
         url = server_url if citus else stack.enter_context(_database(server_url))
         pgmemory.connect(url).close()
         if citus:
@@ -125,7 +129,7 @@ def db(url):
 
 @pytest.fixture
 def on_citus(db):
-    return bool(db.execute("SELECT FROM pg_extension WHERE extname = 'citus'").fetchall())
+    return _has_citus(db)
 
 
 @pytest.fixture

@@ -20,6 +20,13 @@ def cause_of(error: BaseException) -> str:
     return " ".join((primary or str(error).partition("\n")[0]).split())
 
 
+def may_not_write(detail: str) -> Unavailable:
+    return Unavailable(
+        f"this role may not write to this namespace ({detail}); check the namespace, or have the "
+        "schema's owner run `pgmemory grant ROLE --namespace NAME`"
+    )
+
+
 def translate(wrapped: Exception) -> PgMemoryError:
     error = unwrap(wrapped)
     cause = cause_of(error)
@@ -34,10 +41,7 @@ def translate(wrapped: Exception) -> PgMemoryError:
         case errors.SerializationFailure() | errors.DeadlockDetected() | errors.UniqueViolation():
             return Conflict(f"a concurrent transaction got in the way ({cause}); try again")
         case errors.InsufficientPrivilege() if error.diag.source_function == "ExecWithCheckOptions":
-            return Unavailable(
-                f"this role may not write to this namespace ({cause}); check the namespace, or have the "
-                "schema's owner run `pgmemory grant ROLE --namespace NAME`"
-            )
+            return may_not_write(cause)
         case errors.InsufficientPrivilege():
             return Unavailable(
                 f"this role lacks a privilege ({cause}); the schema's owner gives access with `pgmemory grant`"

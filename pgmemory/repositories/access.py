@@ -7,7 +7,7 @@ subquery there. A policy's name begins with a digest of its namespace.
 import hashlib
 
 from pgmemory.db.session import Database
-from pgmemory.errors import Unavailable
+from pgmemory.db.translate import may_not_write
 
 ONE_NAMESPACE = "pgmemory_one_"
 ALL_NAMESPACES = "pgmemory_all_"
@@ -62,7 +62,4 @@ def table_access(db: Database, namespace: str) -> list[tuple[str, bool, bool]]:
 def require_write_access(db: Database, namespace: str) -> None:
     """For a write that found no row: row security hides rows from UPDATE and DELETE without a word."""
     if db.read(_UNDER_ROW_SECURITY, {})[0][0] and not any(row[2] for row in table_access(db, namespace)):
-        raise Unavailable(
-            f"this role may not write to this namespace ({namespace!r}); check the namespace, or have the "
-            "schema's owner run `pgmemory grant ROLE --namespace NAME`"
-        )
+        raise may_not_write(repr(namespace))

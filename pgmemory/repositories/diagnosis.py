@@ -68,10 +68,11 @@ def _examine(scope: Scope, all_namespaces: bool) -> Iterator[Finding]:
         yield from _before_migrating(pool, server)
         return
     opening.establish(pool, server)
-    if lost := integrity.lost_tables(pool):
+    present = integrity.present_objects(pool)
+    if lost := integrity.lost_tables(present):
         yield lost
         return
-    yield from integrity.schema_findings(pool, server)
+    yield from integrity.schema_findings(pool, server, present)
     yield from integrity.security_findings(pool)
     names = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
     for name in names:

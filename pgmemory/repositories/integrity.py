@@ -42,16 +42,19 @@ SELECT DISTINCT role, has_table_privilege(role, 'pgmemory.messages', 'INSERT')
 FROM ({WITHOUT_POLICY}) r WHERE secured ORDER BY 1"""
 
 
-def lost_tables(pool: Pool) -> Finding | None:
-    if lost := sorted({table.name for table in tables.metadata.tables.values()} - _present(pool)):
+def present_objects(pool: Pool) -> set[str]:
+    return {name for (name,) in pool.read(_OBJECTS, {})}
+
+
+def lost_tables(present: set[str]) -> Finding | None:
+    if lost := sorted({table.name for table in tables.metadata.tables.values()} - present):
         return Finding(
             "schema", "fault", f"tables are missing: {', '.join(lost)}", "restore them from a backup"
         )
     return None
 
 
-def schema_findings(pool: Pool, server: Server) -> Iterator[Finding]:
-    present = _present(pool)
+def schema_findings(pool: Pool, server: Server, present: set[str]) -> Iterator[Finding]:
     faults = list(_views_and_functions(pool, present))
     indexes: list[Finding] = []
     if server.revision == migrate.REVISION:  # a later one may have other keys and indexes
@@ -74,10 +77,6 @@ def security_findings(pool: Pool) -> Iterator[Finding]:
             f"role {role!r} has privileges on the tables, but row security shows it no rows",
             f"have the schema's owner run `{command}` with --namespace NAME or --all-namespaces",
         )
-
-
-def _present(pool: Pool) -> set[str]:
-    return {name for (name,) in pool.read(_OBJECTS, {})}
 
 
 def _views_and_functions(pool: Pool, present: set[str]) -> Iterator[Finding]:

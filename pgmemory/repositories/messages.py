@@ -58,7 +58,7 @@ class MessageRepository:
             count = checks.optional_whole_number(limit, "limit")
         order = ["m.seq"] if filters.thread_id else ["m.created_at", "m.thread_id", "m.seq"]
         where, params = _after(filters, after)
-        if filters.thread_id and len(filters.given) == 1 and not self._scope.is_sharded():
+        if filters.only_thread and not self._scope.is_sharded():
             # Unseen values give every thread one plan, which the server keeps instead of planning each read.
             for name in ("namespace", "thread_id"):
                 where = where.replace(f"%({name})s", f"(SELECT %({name})s::text)")

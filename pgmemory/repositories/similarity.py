@@ -97,14 +97,15 @@ class SimilarityRepository:
         }
         indexed = 0 if exact else self._indexed_rows(space)
         found = self._in_small_scope(question, space, filters, indexed, params)
-        if found is None:
-            for statement, surer in _plan(question, space, filters, indexed, widen):
-                found = scope.db.read(statement, params) or [(False, None)]
-                if widen and surer and found[0][0] and _far(found, max_distance):
-                    found = scope.db.read(surer, params)
-                if found[0][0]:
-                    break
-        return [row[1:] for row in found or [] if row[1] is not None]
+        if found is not None:
+            return _answer(found)
+        for statement, surer in _plan(question, space, filters, indexed, widen):
+            found = scope.db.read(statement, params) or [(False, None)]
+            if widen and surer and found[0][0] and _far(found, max_distance):
+                found = scope.db.read(surer, params)
+            if found[0][0]:
+                return _answer(found)
+        raise AssertionError("the last statement of a plan is always complete")
 
     def forget_indexes(self) -> None:
         for key in [key for key in list(self._scope.notes) if isinstance(key, VectorSpace)]:
@@ -128,11 +129,11 @@ class SimilarityRepository:
         """The answer from measuring every message that passes the filters, unless those are many."""
         use_index = _usable(indexed, question)
         worth_reading = use_index and bool(filters.given) and indexed <= MIDDLING
-        if not (worth_reading or (filters.indexed and (use_index or not _only_thread(filters)))):
+        if not (worth_reading or (filters.indexed and (use_index or not filters.only_thread))):
             return None
         where = filters.lookup
-        if use_index and filters.hints:  # or a generic plan takes the namespace to be of average size
-            where = where.replace("%(namespace)s", fragments.literal(space.namespace))
+        if use_index and filters.hints:
+            where = fragments.with_namespace_shown(where, space.namespace)
         statement = nearest.scoped(question, where, _small(indexed, question), _in_runs(filters))
         broad = hash((statement, repr(filters.params))) if use_index else None
         if broad and self._noted(broad):
@@ -196,16 +197,12 @@ def _in_runs(filters: Filters) -> bool:
     return bool(given) and given <= {"user_id", "agent_id", "thread_id", "since", "until"}
 
 
-def _only_thread(filters: Filters) -> bool:
-    return filters.thread_id is not None and len(filters.given) == 1
-
-
 def _plan(
     question: Question, space: VectorSpace, filters: Filters, indexed: int, widen: bool
 ) -> Iterator[tuple[str, str | None]]:
     """Statements to try in turn until one is complete, each with an exact one if it is approximate."""
     limit = question.limit
-    spare = 30 if filters.given and not _only_thread(filters) else 3
+    spare = 30 if filters.given and not filters.only_thread else 3
     scan = nearest.scanned(question, filters.thread_id is not None, limit + 10, (limit + 10) * spare)
     if _usable(indexed, question):
         # More than asked for: the index gives them only roughly in order, more so when it has to go on.
@@ -220,6 +217,11 @@ def _plan(
     else:
         yield scan, None
     yield nearest.scoped(question, filters.lookup, None, _in_runs(filters)), None
+
+
+def _answer(found: list[Row]) -> list[Row]:
+    """A complete statement's rows, less the verdict and the row that stands for none."""
+    return [row[1:] for row in found if row[1] is not None]
 
 
 def _far(found: list[Row], max_distance: float) -> bool:

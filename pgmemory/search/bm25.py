@@ -29,8 +29,7 @@ def counted(where: str, limit: int) -> str:
 def cached(where: str, limit: int, namespace: str) -> str:
     """Read only what the word index finds. Also takes messages, average_length, and holders for each term."""
     totals = "SELECT %(messages)s::float8 AS messages, %(average_length)s::float8 AS average_length"
-    # As a parameter, a generic plan would take this namespace for one of average size, and read all of it.
-    where = where.replace("%(namespace)s", fragments.literal(namespace))
+    where = fragments.with_namespace_shown(where, namespace)
     holders = "(%(holders)s::bigint[])[array_position(%(terms)s::text[], term.lexeme)]"
     return _statement(totals, f"{where} AND m.lexemes @@ %(seeds)s::tsquery", holders, limit)
 

@@ -62,6 +62,11 @@ class Filters:
         thread_id = self.params.get("thread_id")
         return thread_id if isinstance(thread_id, str) else None
 
+    @property
+    def only_thread(self) -> bool:
+        """Whether the scope is one whole thread."""
+        return self.thread_id is not None and len(self.given) == 1
+
     def narrowed(self, like: str, condition: str, **params: Any) -> "Filters":
         """With one more condition on `m`, for which a search plans as it does for the filter `like`."""
         return Filters(f"{self.where} AND {condition}", self.params | params, self.given | {like}, self.hints)
@@ -157,11 +162,6 @@ def _bind(params: dict[str, Any], value: object) -> str:
     return f"%({name})s"
 
 
-def _any_json(texts: str) -> str:
-    # In a subquery, they are parsed once rather than for each row.
-    return f"ANY((SELECT {texts}::text[]::jsonb[])::jsonb[])"
-
-
 def metadata_conditions(column: str, wanted: object, params: dict[str, Any]) -> list[str]:
     """Conditions for `{"key": value}` and `{"key": {"$op": value}}`. It adds their parameters to `params`."""
 
@@ -184,7 +184,8 @@ def metadata_conditions(column: str, wanted: object, params: dict[str, Any]) -> 
                 conditions.append(f"{field} IS DISTINCT FROM {bind_json(value)}")
             elif operator == "$in" and isinstance(value, list):
                 options = [json_values.dump_jsonb(item, "a metadata filter") for item in value]
-                conditions.append(f"{field} = {_any_json(bind(options))}")
+                # In a subquery, they are parsed once rather than for each row.
+                conditions.append(f"{field} = ANY((SELECT {bind(options)}::text[]::jsonb[])::jsonb[])")
             elif operator in _COMPARISONS and isinstance(value, str):
                 compared = f'({column} ->> {key_sql}) COLLATE "C" {_COMPARISONS[operator]} {bind(value)}'
                 conditions.append(f"jsonb_typeof({field}) = 'string' AND {compared}")

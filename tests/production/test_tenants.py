@@ -190,12 +190,12 @@ def test_a_read_only_role_reads_everything_and_writes_nothing(populated, tenant,
     command(url, "grant", role, "--namespace", "ours", "--read-only")
     with pgmemory.connect(as_tenant, namespace="ours", embedder=embedder) as store:
         read_everything(store)
-        for write in (
-            store.thread("trip").pop,
-            store.thread("trip").delete,
-            lambda: store.erase(user_id="ana"),
+        for write, cause in (
+            (store.thread("trip").pop, "lacks a privilege"),
+            (store.thread("trip").delete, "lacks a privilege"),
+            (lambda: store.erase(user_id="ana"), "may not write to this namespace"),
         ):
-            with pytest.raises(Unavailable, match="pgmemory grant"):
+            with pytest.raises(Unavailable, match=cause):
                 write()
 
 
