@@ -5,8 +5,6 @@ import os
 import shutil
 import socket
 import sys
-import tempfile
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -16,13 +14,6 @@ from pgmemory.db.embedded.binaries import installed_bin
 from pgmemory.errors import Unavailable
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache with XDG_CACHE_HOME")
-
-
-@pytest.fixture
-def open_folder():
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        Path(name).chmod(0o755)
-        yield Path(name)
 
 
 @pytest.fixture
