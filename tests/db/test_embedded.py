@@ -97,8 +97,10 @@ def test_the_callers_environment_does_not_reach_the_server(tmp_path, monkeypatch
 def test_it_outlives_its_first_client_and_holds_none_of_its_pipes(server):
     server.stop()
     reader, writer = os.pipe()
+    # A shell's background jobs, and so their children, start with SIGINT ignored.
+    interruptible = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     client = python(
-        START + "import time; time.sleep(60)",
+        interruptible + START + "import time; time.sleep(60)",
         server.folder,
         stderr=subprocess.STDOUT,
         pass_fds=[writer],
