@@ -1,5 +1,6 @@
 """Other libraries' embedding objects, recognised by their methods so that none is imported."""
 
+import os
 import threading
 from pathlib import Path
 from typing import Any
@@ -53,8 +54,13 @@ class _TokenSplitter:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        # Every call reconfigures the model's tokenizer, so threads must take turns.
-        self.lock = threading.Lock()
+        # By process id: a fork may copy a lock while it is held.
+        self._locks: dict[int, threading.Lock] = {}
+
+    @property
+    def lock(self) -> threading.Lock:
+        """Every call reconfigures the model's tokenizer, so threads must take turns."""
+        return self._locks.setdefault(os.getpid(), threading.Lock())
 
     def __call__(self, text: str) -> list[str]:
         length = getattr(self._model, "max_seq_length", None)

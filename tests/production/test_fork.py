@@ -77,3 +77,30 @@ def test_a_child_that_only_closes_the_store_leaves_the_parents_connection(url):
             print(store.sql("SELECT pg_backend_pid()") == before)
     """
     assert finish(start_python(code, url)).strip() == "True"
+
+
+def test_a_child_forked_while_another_thread_embeds_can_embed():
+    code = """
+        import faulthandler, os, threading
+        from pgmemory.embedders.resolve import resolve
+        from tests.embedders.test_resolve import SentenceTransformerLike
+
+        inside, forked = threading.Event(), threading.Event()
+
+        class Slow(SentenceTransformerLike):
+            def encode(self, texts, show_progress_bar):
+                inside.set()
+                forked.wait()
+                return super().encode(texts, show_progress_bar)
+
+        encoder = resolve(Slow("acme/m"))
+        threading.Thread(target=encoder.encode, args=(["a"],)).start()
+        inside.wait()
+        if os.fork() == 0:
+            faulthandler.dump_traceback_later(20, exit=True)
+            print(encoder.encode_query("a").tolist(), flush=True)
+            os._exit(0)
+        forked.set()
+        os.wait()
+    """
+    assert finish(start_python(code)).strip() == "[0.0, 1.0]"
