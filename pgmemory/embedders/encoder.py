@@ -1,5 +1,6 @@
 """The store's view of any embedder: checked, chunked, unit-length vectors."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from pgmemory.embedders.vectors import MAX_DIMENSIONS, Floats, as_numbers, marke
 from pgmemory.errors import EmbeddingError, InvalidInput
 
 __all__ = ["MAX_EMBEDDED_CHARACTERS", "Encoder", "unit_vector"]
+
+logger = logging.getLogger("pgmemory")
 
 # Bounds the time and money that one huge tool output can cost.
 MAX_EMBEDDED_CHARACTERS = 100_000
@@ -29,6 +32,7 @@ class Encoder:
         self._split = _method(embedder, "split")
         self._embed_query = _method(embedder, "embed_query")
         self._width: int | None = None
+        self._warned_of_nan = False
 
     def encode(self, texts: Sequence[str]) -> list[Floats]:
         """For each text, a 2-D array of unit rows.
@@ -129,7 +133,16 @@ class Encoder:
                 f"Embedder {self.name!r} must return flat lists of numbers, all of one length, and did not."
             )
         self._check_width(matrix.shape[1])
-        return unit_rows(matrix)
+        rows, usable = unit_rows(matrix)
+        if not (all(usable) or self._warned_of_nan or np.isfinite(matrix).all()):
+            self._warned_of_nan = True
+            logger.warning(
+                "Embedder %r returned NaN or infinity. Such texts are stored, but not found by meaning. Once "
+                "the model is mended, delete the rows with dimensions = 0 from pgmemory.embeddings and "
+                "pgmemory.fact_embeddings, and run maintain().",
+                self.name,
+            )
+        return rows, usable
 
     def _check_width(self, width: int) -> None:
         if not 0 < width <= MAX_DIMENSIONS:

@@ -51,6 +51,14 @@ def test_an_unusable_vector_costs_only_its_own_text(bad):
     assert encoder.encode_query("bad") is None
 
 
+@pytest.mark.parametrize(("bad", "warnings"), [([np.nan, 1], 1), ([1, np.inf], 1), ([0, 0], 0), (None, 0)])
+def test_a_vector_that_is_not_finite_is_reported_once(bad, warnings, caplog):
+    encoder = table({"bad": bad, "good": [1, 0]})
+    for _ in range(2):
+        encoder.encode(["bad", "good"])
+    assert caplog.text.count("returned NaN or infinity") == warnings
+
+
 def test_texts_that_differ_only_in_a_chunk_without_a_vector_are_not_near_duplicates():
     encoder = table({"shared start": np.ones(384), "x": None, "y": None, "z" * 20: None})
     first, second, mostly = encoder.encode(["shared start|x", "shared start|y", "shared start|" + "z" * 20])

@@ -61,6 +61,18 @@ def test_a_text_that_the_model_rejects_holds_up_no_other(url, namespace, caplog)
     assert "left without a vector" in caplog.text
 
 
+def test_texts_that_a_broken_model_spoiled_are_embedded_again_as_its_warning_says(url, namespace, db, caplog):
+    with pgmemory.connect(
+        url, namespace=namespace, embedder=TableEmbedder({"a": [float("nan"), 1]})
+    ) as store:
+        store.thread("t").add("a")
+    assert "dimensions = 0" in caplog.text
+    db.execute("DELETE FROM pgmemory.embeddings WHERE namespace = %s AND dimensions = 0", [namespace])
+    with pgmemory.connect(url, namespace=namespace, embedder=TableEmbedder({"a": [0, 1]})) as store:
+        assert store.maintain()["embedded"] == 1
+        assert contents(store.similar("a")) == ["a"]
+
+
 def test_an_old_vector_is_dropped_only_when_it_has_been_replaced(store, thread, url, caplog):
     thread.add_many(["readable", "unreadable"])
     store.facts.remember("unreadable")
