@@ -18,6 +18,7 @@ MAX_INDEXES = 24
 MAX_INDEXED_DIMENSIONS = 4000
 # From this size, pgvector's 16 links for each vector leave about 1% of them out of any search's reach.
 DENSE_GRAPH = 100_000
+LINKS, DENSE_LINKS = 16, 32
 MAX_BUILD_KB = 1024 * 1024
 
 Report = Callable[[int, int], None]
@@ -26,7 +27,8 @@ _SPACES = """
 SELECT model, dimensions, count(*) FROM pgmemory.embeddings
 WHERE namespace = %(namespace)s AND dimensions > 0 GROUP BY 1, 2"""
 _INDEXES = f"""
-SELECT c.relname::text, i.indisvalid, c.reltuples FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+SELECT c.relname::text, i.indisvalid, c.reltuples, 'm={LINKS}' = ANY(c.reloptions)
+FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
 WHERE i.indrelid = 'pgmemory.embeddings'::regclass AND starts_with(c.relname, '{INDEX_PREFIX}')"""
 _MAY_BUILD = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'pgmemory.embeddings'::regclass"
 _BUILDS = """
@@ -45,6 +47,7 @@ FROM pg_settings WHERE name = 'maintenance_work_mem'"""
 class _Changes:
     drop: list[str]
     build: list[tuple[VectorSpace, int]]
+    outgrown: list[tuple[VectorSpace, int]]
 
 
 class IndexRepository:
@@ -52,26 +55,29 @@ class IndexRepository:
         self._scope = scope
 
     def missing(self) -> list[VectorSpace]:
-        """The namespace's spaces that `reconcile` would index."""
+        """The namespace's spaces that have no index, and that `reconcile` would give one."""
         return [space for space, _ in self._changes(self._sizes()).build]
 
     def reconcile(self, report: Report | None = None) -> tuple[int, int]:
         """Give the namespace the indexes that it should have. Counts those built and those dropped."""
         sizes = self._sizes()
         changes = self._changes(sizes)
-        if not (changes.drop or changes.build) or not self._may_build():
+        if not (changes.drop or changes.build or changes.outgrown) or not self._may_build():
             return 0, 0
         with self._turn() as session:
             changes = self._changes(sizes)  # another maintain() may have had its turn meanwhile
             self._drop(session, changes.drop)
             for space, size in changes.build:
-                self._build(session, space, size, report)
-        return len(changes.build), len(changes.drop)
+                self._build(session, space.index_name, space, size, report)
+            for space, size in changes.outgrown:
+                self._replace(session, space, size, report)
+        replaced = len(changes.outgrown)
+        return len(changes.build) + replaced, len(changes.drop) + replaced
 
     def drop_orphans(self, namespaces: list[str]) -> int:
         """Drop the indexes of namespaces other than these."""
         prefixes = tuple(map(index_prefix, namespaces))
-        orphans = [name for name, _, _ in self._scope.db.read(_INDEXES, {}) if not name.startswith(prefixes)]
+        orphans = [name for name, *_ in self._scope.db.read(_INDEXES, {}) if not name.startswith(prefixes)]
         # A role that does not own the table may not see every namespace either.
         if not orphans or not self._scope.db.read(_MAY_BUILD, {})[0][0]:
             return 0
@@ -93,10 +99,12 @@ class IndexRepository:
         # none is built and dropped over and over.
         ours = index_prefix(self._scope.namespace)
         worth_keeping = {space.index_name for space, size in sizes.items() if size >= INDEX_THRESHOLD / 2}
-        drop, kept = [], {}
-        for name, valid, rows in self._scope.db.read(_INDEXES, {}):
+        drop, kept, sparse = [], {}, set()
+        for name, valid, rows, few_links in self._scope.db.read(_INDEXES, {}):
             if valid and (name in worth_keeping or not name.startswith(ours)):
                 kept[name] = rows
+                if few_links:
+                    sparse.add(name)
             else:
                 drop.append(name)  # an invalid one is what an interrupted build leaves
         build = []
@@ -111,7 +119,11 @@ class IndexRepository:
                 del kept[smallest]
             build.append((space, size))
             kept[space.index_name] = size
-        return _Changes(drop, build)
+        sparse.difference_update(drop)
+        outgrown = [
+            (space, n) for space, n in sizes.items() if n >= DENSE_GRAPH and space.index_name in sparse
+        ]
+        return _Changes(drop, build, outgrown)
 
     def _may_build(self) -> bool:
         [(may,)] = self._scope.db.read(_MAY_BUILD, {})
@@ -145,9 +157,20 @@ class IndexRepository:
                 f'DROP INDEX CONCURRENTLY IF EXISTS pgmemory."{name.replace(chr(34), 2 * chr(34))}"'
             )
 
-    def _build(self, session: Session, space: VectorSpace, size: int, report: Report | None) -> None:
+    def _replace(self, session: Session, space: VectorSpace, size: int, report: Report | None) -> None:
+        """The old index serves until the new one is whole. The next run drops what an interruption leaves."""
+        name = space.index_name
+        self._build(session, f"{name}_new", space, size, report)
+        with session.connection.transaction():  # one at a time, since Citus forwards a statement's whole text
+            session.script(f"ALTER INDEX pgmemory.{name} RENAME TO {name}_old")
+            session.script(f"ALTER INDEX pgmemory.{name}_new RENAME TO {name}")
+        self._drop(session, [f"{name}_old"])
+
+    def _build(
+        self, session: Session, name: str, space: VectorSpace, size: int, report: Report | None
+    ) -> None:
         logger.info("Building an index on %d vectors of namespace %r.", size, space.namespace)
-        links = 32 if size >= DENSE_GRAPH else 16
+        links = DENSE_LINKS if size >= DENSE_GRAPH else LINKS
         if self._scope.pool.prepare:  # no pooler: the settings end with this connection
             # A graph that does not fit in memory builds many times slower.
             kilobytes = min(size * (2 * space.dimensions + 64 * links) // 1024, MAX_BUILD_KB)
@@ -159,7 +182,7 @@ class IndexRepository:
         vector = session.vector
         with self._reporting(report, size):
             session.change(
-                f"CREATE INDEX CONCURRENTLY {space.index_name} ON pgmemory.embeddings "
+                f"CREATE INDEX CONCURRENTLY {name} ON pgmemory.embeddings "
                 f"USING hnsw ((embedding::{vector.type}({space.dimensions})) {vector.opclass}) "
                 f"WITH (m = {links}) WHERE {space.predicate}",
                 {},

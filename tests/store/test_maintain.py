@@ -185,3 +185,40 @@ def test_several_at_once_build_each_index_once(own):
         results = list(pool.map(lambda _: own.maintain(all_namespaces=True), range(4)))
     assert sum(result["indexes_built"] for result in results) == 3
     assert built(own) == dict.fromkeys("abc", True)
+
+
+def links(store):
+    """The settings of each HNSW index, by name."""
+    rows = store.sql("SELECT relname, reloptions FROM pg_class WHERE relname LIKE 'embeddings_hnsw%'")
+    return {row["relname"]: row["reloptions"] for row in rows}
+
+
+@pytest.fixture
+def outgrown(own, monkeypatch):
+    """The name of an index whose namespace has since grown to need a denser one."""
+    monkeypatch.setattr(indexes, "DENSE_GRAPH", 50)
+    fill(own, 30)
+    own.maintain()
+    [(name, options)] = links(own).items()
+    assert options == ["m=16"]
+    fill(own, 30)
+    return name
+
+
+def test_an_outgrown_index_is_replaced_once(own, outgrown):
+    assert own.maintain() == NOTHING | {"indexes_built": 1, "indexes_dropped": 1}
+    assert links(own) == {outgrown: ["m=32"]}
+    assert own.maintain() == NOTHING
+    assert contents(own.similar("text 7", limit=2)) == ["text 7"] * 2
+
+
+def test_an_interrupted_replacement_leaves_the_old_index_and_is_done_again(own, outgrown):
+    def interrupt(step, done, total):
+        if step.startswith("Building") and done == total:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        own.maintain(progress=interrupt)
+    assert links(own) == {outgrown: ["m=16"], f"{outgrown}_new": ["m=32"]}
+    own.maintain()
+    assert links(own) == {outgrown: ["m=32"]}
