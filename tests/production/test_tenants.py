@@ -195,7 +195,7 @@ def test_a_read_only_role_reads_everything_and_writes_nothing(populated, tenant,
             (store.thread("trip").delete, "lacks a privilege"),
             (lambda: store.erase(user_id="ana"), "may not write to this namespace"),
         ):
-            with pytest.raises(Unavailable, match=cause):
+            with pytest.raises(Unavailable, match=f"{cause}.*pgmemory grant"):
                 write()
 
 
