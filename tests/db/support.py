@@ -1,7 +1,6 @@
 """What the tests of the embedded server share."""
 
 import os
-import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,12 +26,6 @@ def sql(url, statement):
 
 def socket_folder(url):
     return Path(conninfo_to_dict(url)["host"])
-
-
-def python(code, *arguments, **options):
-    return subprocess.Popen(
-        [sys.executable, "-c", code, *arguments], stdout=subprocess.PIPE, text=True, **options
-    )
 
 
 @contextmanager

@@ -12,7 +12,8 @@ import sqlalchemy
 
 from pgmemory.db.embedded import EmbeddedServer, default_folder
 from pgmemory.errors import InvalidInput, Unavailable
-from tests.db.support import START, appended, as_root, on_linux, python, sql, stopping
+from tests.db.support import START, appended, as_root, on_linux, sql, stopping
+from tests.support import finish, start_python
 
 
 def test_psql_psycopg_and_sqlalchemy_accept_the_url(server):
@@ -65,14 +66,14 @@ def test_finding_a_running_server_starts_no_process_and_loads_no_installer(serve
     watch = "import sys; from pgmemory.db.embedded import EmbeddedServer; events = set()\n"
     watch += "sys.addaudithook(lambda event, _: events.add(event))\n"
     report = "print('subprocess.Popen' in events, 'rattler' in sys.modules)"
-    output = python(watch + START + report, server.folder).communicate()[0]
+    output = finish(start_python(watch + START + report, server.folder))
     assert output.split() == [server.start(), "False", "False"]
 
 
 def test_eight_processes_open_one_new_folder_at_once(tmp_path):
     with stopping(tmp_path / "new") as server:
-        clients = [python(START, server.folder) for _ in range(8)]
-        urls = [client.communicate()[0].strip() for client in clients]
+        clients = [start_python(START, server.folder) for _ in range(8)]
+        urls = [finish(client).strip() for client in clients]
         assert urls == [server.status().url] * 8
         assert server.status().log_file.read_text().count("starting PostgreSQL") == 1
 
@@ -99,10 +100,9 @@ def test_it_outlives_its_first_client_and_holds_none_of_its_pipes(server):
     reader, writer = os.pipe()
     # A shell's background jobs, and so their children, start with SIGINT ignored.
     interruptible = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-    client = python(
+    client = start_python(
         interruptible + START + "import time; time.sleep(60)",
         server.folder,
-        stderr=subprocess.STDOUT,
         pass_fds=[writer],
         start_new_session=True,
     )
@@ -111,7 +111,7 @@ def test_it_outlives_its_first_client_and_holds_none_of_its_pipes(server):
     pid = server.status().pid
     assert os.getsid(pid) != client.pid
     os.killpg(client.pid, signal.SIGINT)
-    assert "KeyboardInterrupt" in client.communicate(timeout=30)[0]
+    assert "KeyboardInterrupt" in client.communicate(timeout=30)[1]
     with os.fdopen(reader) as pipe:
         assert pipe.read() == ""
     assert (sql(url, "table kept"), server.status().pid) == ("kept", pid)

@@ -7,7 +7,8 @@ import pytest
 from pgmemory.db.embedded.accounts import Account, unprivileged_account
 from pgmemory.db.embedded.binaries import installed_bin
 from pgmemory.errors import Unavailable
-from tests.db.support import START, as_root, on_linux, python, socket_folder, stopping
+from tests.db.support import START, as_root, on_linux, socket_folder, stopping
+from tests.support import finish, start_python
 
 
 def test_a_link_in_place_of_the_socket_folder_is_refused(server, tmp_path):
@@ -60,7 +61,7 @@ def test_an_ordinary_user_runs_it_and_root_joins_in(open_folder):
     become += f"os.setgid({user.gid}); os.setuid({user.uid})\n"
     environment = {"PGMEMORY_PG_BIN": str(installed_bin()), "HOME": str(open_folder)}
     with stopping(open_folder / "store") as server:
-        url = python(become + START, server.folder, env=environment).communicate()[0].strip()
+        url = finish(start_python(become + START, server.folder, env=environment)).strip()
         assert server.start() == url
         server.stop()
         assert server.start() == url
