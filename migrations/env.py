@@ -10,9 +10,7 @@ from pgmemory.schema.migrate import LOCK_AND_PREPARE, begin_migration
 
 
 def _is_ours(name: str | None, kind: str, parents: Any) -> bool:
-    if kind == "schema":
-        return name == tables.metadata.schema
-    return not (kind == "index" and str(name).startswith("embeddings_hnsw_"))  # made by maintain()
+    return kind != "schema" or name == tables.metadata.schema
 
 
 def _run(**options: Any) -> None:

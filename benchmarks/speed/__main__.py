@@ -10,17 +10,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from time import perf_counter
 
-from benchmarks.speed import growth, reading, report, searching, writing
+from benchmarks.speed import growth, large, reading, real, report, searching, writing
 from benchmarks.speed.bench import FULL, QUICK, Bench
 from benchmarks.speed.contenders.pgmemory_store import PgMemory
 from benchmarks.speed.databases import execute, server
 from benchmarks.speed.results import Result
 
 WORKLOADS: dict[str, Callable[[Bench], Result]] = {
+    "real": real.searches,
     "search": searching.by_size,
     "filtered": searching.filtered,
-    "off-topic": searching.off_topic,
-    "grown": searching.grown,
+    "large": large.one_namespace,
     "append": writing.appends,
     "batch": writing.batches,
     "last": reading.last_messages,
@@ -52,6 +52,11 @@ def _arguments() -> argparse.Namespace:
         "--folder",
         type=Path,
         help="keep the server, its loaded databases and the results here, for next time",
+    )
+    add(
+        "--talk",
+        type=Path,
+        help='for real: a JSON file, {"messages": [...], "questions": [...]}, of your own talk',
     )
     add("--reload", action="store_true", help="load pgmemory's kept databases again, after a change to it")
     add("--publish", action="store_true", help="put the folder's latest results into docs/performance.md")
@@ -105,7 +110,7 @@ def main() -> None:
         saved = folder / f"results-{scale.name}{'-alone' * arguments.no_peers}"
         with server(folder / "server") as url:
             saved.mkdir(exist_ok=True)
-            bench = Bench(url, scale, peers=not arguments.no_peers)
+            bench = Bench(url, scale, folder, peers=not arguments.no_peers, talk=arguments.talk)
             for name in bench.databases.names():
                 if name.startswith("scratch_") or (arguments.reload and name.startswith(PgMemory.key)):
                     bench.databases.drop(name)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from benchmarks.speed.data import Lookup, Row, corpus
 from benchmarks.speed.databases import Databases
@@ -15,7 +16,8 @@ class Scale:
     name: str
     layout: Mapping[int, int]  # messages in a namespace: number of such namespaces
     queries: int = 100
-    grown: tuple[int, int] = (10_000, 30_000)
+    real: tuple[int, int] = (5_000, 50_000)
+    large: int = 200_000
     appends: int = 300
     batch: int = 1_000
     batches: int = 3
@@ -31,7 +33,8 @@ QUICK = Scale(
     "quick",
     {50: 20, 1_000: 3, 6_000: 1},
     queries=20,
-    grown=(6_000, 7_000),
+    real=(2_500, 5_000),
+    large=20_000,
     appends=40,
     batch=200,
     batches=2,
@@ -43,21 +46,31 @@ QUICK = Scale(
 )
 
 
-class Bench:
-    def __init__(self, server_url: str, scale: Scale, *, peers: bool) -> None:
-        self.databases = Databases(server_url, f"bench_{scale.name}_")
-        self.scale = scale
-        self.peers = peers
-        self.lookup = Lookup()
+@dataclass(frozen=True)
+class Corpus:
+    """The threads that every store is loaded with, and a name for their databases."""
 
-    @cached_property
-    def threads(self) -> list[list[Row]]:
-        """The corpus that every store is loaded with."""
-        threads = list(corpus(self.scale.layout))
-        for rows in threads:
-            self.lookup.learn(rows)
-        return threads
+    name: str
+    threads: list[list[Row]]
 
     @cached_property
     def rows(self) -> list[Row]:
         return [row for rows in self.threads for row in rows]
+
+
+class Bench:
+    def __init__(
+        self, server_url: str, scale: Scale, folder: Path, *, peers: bool, talk: Path | None
+    ) -> None:
+        self.databases = Databases(server_url, f"bench_{scale.name}_")
+        self.scale = scale
+        self.folder = folder
+        self.peers = peers
+        self.talk = talk
+        self.lookup = Lookup()
+
+    @cached_property
+    def synthetic(self) -> Corpus:
+        found = Corpus("synthetic", list(corpus(self.scale.layout)))
+        self.lookup.learn(found.rows)
+        return found

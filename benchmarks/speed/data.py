@@ -1,5 +1,6 @@
 """Seeded messages, vectors and queries, and the true nearest messages by brute force."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,13 +15,15 @@ THREAD_LENGTH = 50
 _TOPICS = 200
 _WORDS = 30_000
 _ROWS_PER_USER = 500
+# Distances that differ by less are a tie. Half precision moves one by about a fifth of it.
+_TIE = 1e-4
 
 Vectors = NDArray[np.float32]
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One message. Its text is unique, so a result is recognised by its text."""
+    """One message. A result is recognised by its text, and rows with the same text count alike."""
 
     namespace: str
     thread: str
@@ -39,6 +42,7 @@ class Query:
     text: str
     vector: Vectors
     where: Mapping[str, str] = field(default_factory=dict)
+    max_distance: float | None = None
 
 
 class Lookup:
@@ -54,6 +58,9 @@ class Lookup:
 
     def forget(self) -> None:
         self._vectors.clear()
+
+    def split(self, text: str) -> list[str]:
+        return [text]
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         return [self._vectors[text].tolist() for text in texts]
@@ -78,8 +85,8 @@ def _topics() -> Vectors:
     return _directions(_random("topics"), _TOPICS)
 
 
-def _vectors(random: np.random.Generator, count: int, *, on_topic: bool = True) -> Vectors:
-    centres = _topics()[random.integers(_TOPICS, size=count)] if on_topic else _directions(random, count)
+def _vectors(random: np.random.Generator, count: int) -> Vectors:
+    centres = _topics()[random.integers(_TOPICS, size=count)]
     return _unit(centres + np.float32(0.8) * _directions(random, count))
 
 
@@ -118,7 +125,9 @@ def namespace_name(size: int, number: int = 0) -> str:
     return f"tenant-{size}-{number}"
 
 
-def corpus(layout: Mapping[int, int], thread_length: int = THREAD_LENGTH) -> Iterator[list[Row]]:
+def corpus(
+    layout: Mapping[int, int], thread_length: int = THREAD_LENGTH, rows_per_user: int = _ROWS_PER_USER
+) -> Iterator[list[Row]]:
     """The threads of `{size: number of namespaces}`, shuffled so that tenants share the table's pages."""
     threads = [
         (namespace_name(size, number), size, thread)
@@ -128,21 +137,32 @@ def corpus(layout: Mapping[int, int], thread_length: int = THREAD_LENGTH) -> Ite
     ]
     for position in _random("order").permutation(len(threads)):
         namespace, size, thread = threads[position]
-        user = f"user-{thread % max(1, size // _ROWS_PER_USER)}"
+        user = f"user-{thread % max(1, size // rows_per_user)}"
         yield thread_rows(namespace, f"thread-{thread}", thread_length, user=user)
 
 
-def queries(
-    namespace: str, count: int, where: Mapping[str, str] | None = None, *, on_topic: bool = True
-) -> list[Query]:
+def queries(namespace: str, count: int, where: Mapping[str, str] | None = None) -> list[Query]:
     """Queries whose text matches no message's words, so that a hybrid store ranks by the vector alone."""
-    seed = f"{namespace}/{where}/{on_topic}"
-    vectors = _vectors(_random(seed), count, on_topic=on_topic)
+    seed = f"{namespace}/{where}"
+    vectors = _vectors(_random(seed), count)
     return [Query(namespace, f"q{crc32(seed.encode())}n{i}", vectors[i], where or {}) for i in range(count)]
 
 
-def nearest(rows: Iterable[Row], asked: Sequence[Query]) -> list[set[str]]:
-    """The texts of the true top 10 of each query. The queries share a namespace and a filter."""
+@dataclass(frozen=True)
+class Truth:
+    """A query's true top 10: the texts that it must hold, and those that tie for its remaining places."""
+
+    certain: Counter[str]
+    tied: set[str]
+    size: int
+
+    def found_in(self, texts: Sequence[str]) -> int:
+        places = self.size - self.certain.total()
+        return (self.certain & Counter(texts)).total() + min(places, sum(text in self.tied for text in texts))
+
+
+def nearest(rows: Iterable[Row], asked: Sequence[Query]) -> list[Truth]:
+    """The true answer to each query. The queries share a namespace and a filter."""
     first = asked[0]
     scope = [
         row
@@ -150,4 +170,14 @@ def nearest(rows: Iterable[Row], asked: Sequence[Query]) -> list[set[str]]:
         if row.namespace == first.namespace and all(getattr(row, k) == v for k, v in first.where.items())
     ]
     matrix = np.stack([row.vector for row in scope])
-    return [{scope[i].text for i in np.argsort(-(matrix @ query.vector))[:TOP]} for query in asked]
+
+    def truth(query: Query) -> Truth:
+        distances = 1 - matrix @ query.vector
+        top = np.sort(distances[distances <= (query.max_distance or 2) - _TIE])[:TOP]
+        edge = top[-1] if len(top) else -1
+        certain = Counter(scope[i].text for i in np.flatnonzero(distances < edge - _TIE))
+        return Truth(
+            certain, {scope[i].text for i in np.flatnonzero(abs(distances - edge) <= _TIE)}, len(top)
+        )
+
+    return list(map(truth, asked))

@@ -62,7 +62,6 @@ def _measure(bench: Bench, total: int) -> tuple[dict[str, float], Scores]:
         "Top 10 of 1,000": ask(bench, namespace_name(_BATCH)),
         "Top 10 in the largest namespace": ask(bench, namespace_name(total // 5)),
         "The same, for one user": ask(bench, namespace_name(total // 5), {"user": "user-0"}),
-        "The same, off topic": ask(bench, namespace_name(total // 5), on_topic=False),
     }
     with bench.databases.scratch("growth") as url:
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
@@ -88,7 +87,7 @@ def tenfold(bench: Bench) -> Result:
     for case in small_scores:
         cells = [str(scores[case][PgMemory.label]) for scores in (small_scores, large_scores)]
         rows.append([f"{case}, p50 ms (recall)", *cells, ""])
-    # An index build is n log n, so time may grow somewhat faster than the rows.
+    # Writing to a B-tree is n log n, so time may grow somewhat faster than the rows.
     allowed = 1.5 * more / fewer
     time = (large[_LOAD] + large[_MAINTAIN]) / (small[_LOAD] + small[_MAINTAIN])
     span = f"From {fewer:,} to {more:,} rows"

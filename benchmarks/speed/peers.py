@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmarks.speed.bench import Bench
+from benchmarks.speed.bench import Bench, Corpus
 from benchmarks.speed.contenders.base import Contender, VectorPeer
 from benchmarks.speed.databases import execute
 
@@ -24,8 +24,9 @@ ITERATIVE = Setting("iterative", True, False, _ITERATIVE)
 TUNED = Setting(
     "tuned", True, True, (*_ITERATIVE, "hnsw.ef_search = 100", "hnsw.scan_mem_multiplier = 8", *_PLANNER)
 )
+THOROUGH = Setting("thorough", True, True, (*TUNED.parameters, "hnsw.ef_search = 500"))
 EXACT = Setting("exact", False, True, _PLANNER)
-SETTINGS = (DEFAULT, ITERATIVE, TUNED, EXACT)
+SETTINGS = (DEFAULT, ITERATIVE, TUNED, THOROUGH, EXACT)
 
 
 def vector_peers(bench: Bench) -> list[type[VectorPeer]]:
@@ -49,13 +50,13 @@ def history_peers(bench: Bench) -> list[type[Contender]]:
     return [AgentsSession, LangGraph, LangChainHistory]
 
 
-def loaded(bench: Bench, peer: type[VectorPeer], setting: Setting) -> str:
+def loaded(bench: Bench, corpus: Corpus, peer: type[VectorPeer], setting: Setting) -> str:
     """The name of the database that holds the corpus for this peer, with this setting applied."""
 
     def load(url: str) -> None:
         with peer(url, bench.lookup) as store:
             store.drop_index()
-            store.load(bench.rows)
+            store.load(corpus.rows)
             store.build_index()
 
     def adjust(url: str) -> None:
@@ -64,7 +65,7 @@ def loaded(bench: Bench, peer: type[VectorPeer], setting: Setting) -> str:
         if setting.filter_indexes:
             execute(url, *(f"CREATE INDEX ON {target}" for target in peer.filter_indexes))
 
-    base, name = f"{peer.key}_{DEFAULT.name}", f"{peer.key}_{setting.name}"
+    base, name = (f"{peer.key}_{corpus.name}_{each.name}" for each in (DEFAULT, setting))
     bench.databases.kept(base, load)
     bench.databases.configure(bench.databases.kept(name, adjust, copy_of=base), setting.parameters)
     return name

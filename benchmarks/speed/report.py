@@ -31,7 +31,7 @@ def markdown(results: Sequence[Result]) -> str:
 
 
 def _colour(bar: Bar) -> str:
-    if bar.recall is not None and bar.recall < 0.95:
+    if bar.recall is not None and bar.recall < 0.99:
         return _LOSSY
     return {"pgmemory": _OURS, "psycopg floor": _FLOOR}.get(bar.label, _PEER)
 
@@ -59,7 +59,7 @@ def draw(results: Sequence[Result], path: Path) -> None:
         )
         labels = [
             f"{'… ' if bar.ms > limit else ''}{number(bar.ms)} ms"
-            + ("" if bar.recall is None else f", recall {bar.recall:.2f}")
+            + ("" if bar.recall is None else f", recall {bar.recall:.3f}")
             for bar in bars
         ]
         axes.bar_label(drawn, labels, padding=3, fontsize=9)
@@ -69,7 +69,7 @@ def draw(results: Sequence[Result], path: Path) -> None:
         axes.tick_params(length=0, labelsize=9)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     figure.legend(
-        handles=[Patch(color=_LOSSY, label="finds under 95% of the true top 10")],
+        handles=[Patch(color=_LOSSY, label="finds under 99% of the true top 10")],
         title="Median time, shorter is better. Each panel has its own scale; … marks a bar that was cut.",
         loc="outside lower center",
         frameon=False,

@@ -5,26 +5,31 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from benchmarks.speed import peers
-from benchmarks.speed.bench import Bench
+from benchmarks.speed.bench import Bench, Corpus
 from benchmarks.speed.contenders.base import Contender
 from benchmarks.speed.contenders.floor import Floor
-from benchmarks.speed.contenders.pgmemory_store import PgMemory
-from benchmarks.speed.data import THREAD_LENGTH, Query, Row, corpus, namespace_name, nearest, queries
+from benchmarks.speed.contenders.pgmemory_store import PgMemory, PgMemorySearch
+from benchmarks.speed.data import Query, Truth, namespace_name, nearest, queries
 from benchmarks.speed.databases import warmed
 from benchmarks.speed.results import Bar, Result, Target, faster, number, table
 from benchmarks.speed.timing import interleave
 
-_OURS = (PgMemory.label, Floor.label)
-_FILTERS = {"user": {"user": "user-1"}, "role": {"role": "tool"}, "metadata": {"project": "project-7"}}
-_WARM_UP = 12  # Past the point where the driver prepares a statement and the server may fix its plan.
+_OURS = (PgMemory.label, PgMemorySearch.label, Floor.label)
+FILTERS = {"user": {"user": "user-1"}, "role": {"role": "tool"}, "metadata": {"project": "project-7"}}
+WARM_UP = 12  # Past the point where the driver prepares a statement and the server may fix its plan.
 
 
 @dataclass(frozen=True)
 class Score:
     ms: float
     p95_ms: float
-    recall: float
+    found: int
+    wanted: int
     short: int  # searches that gave fewer rows than there were to give
+
+    @property
+    def recall(self) -> float:
+        return self.found / self.wanted
 
     def __str__(self) -> str:
         return f"{number(self.ms)} ({self.recall:.3f}{'†' if self.short else ''})"
@@ -33,60 +38,67 @@ class Score:
 Scores = dict[str, dict[str, Score]]  # by case, then by contender
 
 
-def loaded(bench: Bench) -> str:
+def loaded(bench: Bench, corpus: Corpus) -> str:
     """The name of the database that holds the corpus for pgmemory."""
 
     def load(url: str) -> None:
         with PgMemory(url, bench.lookup) as store:
-            for rows in bench.threads:
+            for rows in corpus.threads:
                 store.add_many(rows)
             store.build_index()
 
-    bench.databases.kept(PgMemory.key, load)
-    return PgMemory.key
+    name = f"{PgMemory.key}_{corpus.name}"
+    bench.databases.kept(name, load)
+    return name
 
 
 def score(
-    contenders: Mapping[str, Contender], asked: Sequence[Query], truth: list[set[str]]
+    contenders: Mapping[str, Contender], asked: Sequence[Query], truth: list[Truth]
 ) -> dict[str, Score]:
     """Run the queries, of which the first few only warm up. `truth` has the right answer to each."""
     others = [name for name in contenders if name not in _OURS]
-    samples = interleave(contenders, lambda store: store.similar, asked, warm_up=_WARM_UP, may_stop=others)
+    samples = interleave(contenders, lambda store: store.similar, asked, warm_up=WARM_UP, may_stop=others)
     scores = {}
     for name, sample in samples.items():
-        pairs = list(zip(sample.results, truth[_WARM_UP:], strict=False))
-        recall = sum(len(true.intersection(found)) for found, true in pairs) / sum(len(t) for _, t in pairs)
-        short = sum(len(found) < len(true) for found, true in pairs)
-        scores[name] = Score(sample.ms(), sample.ms(95), recall, short)
+        pairs = list(zip(sample.results, truth[WARM_UP:], strict=False))
+        found, wanted = (
+            sum(true.found_in(texts) for texts, true in pairs),
+            sum(true.size for _, true in pairs),
+        )
+        short = sum(len(texts) < true.size for texts, true in pairs)
+        scores[name] = Score(sample.ms(), sample.ms(95), found, wanted, short)
     return scores
 
 
-def ask(
-    bench: Bench, namespace: str, where: Mapping[str, str] | None = None, *, on_topic: bool = True
-) -> list[Query]:
-    asked = queries(namespace, _WARM_UP + bench.scale.queries, where, on_topic=on_topic)
+def ask(bench: Bench, namespace: str, where: Mapping[str, str] | None = None) -> list[Query]:
+    asked = queries(namespace, WARM_UP + bench.scale.queries, where)
     bench.lookup.learn(asked)
     return asked
 
 
-def _run(bench: Bench, cases: Mapping[str, list[Query]]) -> Scores:
+def run(
+    bench: Bench,
+    corpus: Corpus,
+    cases: Mapping[str, list[Query]],
+    ours: Sequence[type[Contender]] = (PgMemory, Floor),
+) -> Scores:
     with ExitStack() as stack:
         # All are loaded first: a database cannot be copied while a contender is connected to it.
         theirs = [
-            (f"{peer.label}, {setting.name}", peer, peers.loaded(bench, peer, setting))
+            (f"{peer.label}, {setting.name}", peer, peers.loaded(bench, corpus, peer, setting))
             for peer in peers.vector_peers(bench)
             for setting in peers.SETTINGS
         ]
-        url = warmed(bench.databases.url(loaded(bench)))
+        url = warmed(bench.databases.url(loaded(bench, corpus)))
         contenders: dict[str, Contender] = {
-            kind.label: stack.enter_context(kind(url, bench.lookup)) for kind in (PgMemory, Floor)
+            kind.label: stack.enter_context(kind(url, bench.lookup)) for kind in ours
         }
         for label, peer, name in theirs:
             contenders[label] = stack.enter_context(peer(warmed(bench.databases.url(name)), bench.lookup))
-        return {case: score(contenders, asked, nearest(bench.rows, asked)) for case, asked in cases.items()}
+        return {case: score(contenders, asked, nearest(corpus.rows, asked)) for case, asked in cases.items()}
 
 
-def _table(scores: Scores) -> str:
+def times_table(scores: Scores) -> str:
     names = next(iter(scores.values()))
     rows = [[name, *(str(case[name]) for case in scores.values())] for name in names]
     rows.insert(1, ["pgmemory, p95", *(number(case[PgMemory.label].p95_ms) for case in scores.values())])
@@ -103,11 +115,24 @@ def recall_target(what: str, scores: Scores) -> Target:
     )
 
 
+def speed_targets(what: str, factor: float, scores: Scores) -> list[Target]:
+    return [
+        target
+        for name, case in scores.items()
+        for target in faster(
+            f"{what} {name}, against peers with recall 0.99",
+            factor,
+            case[PgMemory.label].ms,
+            _accurate_peers(case),
+        )
+    ]
+
+
 def _accurate_peers(case: Mapping[str, Score]) -> dict[str, float]:
-    return {name: s.ms for name, s in case.items() if name not in _OURS and s.recall >= 0.95}
+    return {name: s.ms for name, s in case.items() if name not in _OURS and s.recall >= 0.99}
 
 
-def _bars(case: Mapping[str, Score]) -> list[Bar]:
+def bars(case: Mapping[str, Score]) -> list[Bar]:
     """Ours, and for each peer its default and its fastest setting that finds the rows."""
     accurate = _accurate_peers(case)
     best = {name.split(",")[0]: name for name in sorted(accurate, key=accurate.__getitem__, reverse=True)}
@@ -117,20 +142,19 @@ def _bars(case: Mapping[str, Score]) -> list[Bar]:
 
 def by_size(bench: Bench) -> Result:
     sizes = {f"{size:,}": ask(bench, namespace_name(size)) for size in bench.scale.layout}
-    scores = _run(bench, sizes)
-    targets = [recall_target("at every size", scores)]
-    for size, case in scores.items():
-        goal = f"Top 10 of {size}, against peers with recall 0.95"
-        targets += faster(goal, 2, case[PgMemory.label].ms, _accurate_peers(case))
+    scores = run(bench, bench.synthetic, sizes)
     return Result(
-        title="Top 10 by namespace size",
+        title="Synthetic clusters: top 10 by namespace size",
         blocks=[
-            f"Columns are the messages in the namespace searched, among {len(bench.rows):,} in the table. "
+            f"Columns are the messages in the namespace searched, among {len(bench.synthetic.rows):,} in the table. "
             "† marks searches that came back short.",
-            _table(scores),
+            times_table(scores),
         ],
-        targets=targets,
-        panels={f"Top 10 of {size} messages": _bars(case) for size, case in scores.items()},
+        targets=[
+            recall_target("on synthetic clusters", scores),
+            *speed_targets("Synthetic, top 10 of", 2, scores),
+        ],
+        panels={f"Top 10 of {size} synthetic vectors": bars(scores[size]) for size in list(scores)[1::2]},
     )
 
 
@@ -138,56 +162,17 @@ def filtered(bench: Bench) -> Result:
     cases = {
         f"{size:,}, {name}": ask(bench, namespace_name(size), where)
         for size in list(bench.scale.layout)[-2:]
-        for name, where in _FILTERS.items()
+        for name, where in FILTERS.items()
     }
-    scores = _run(bench, cases)
+    scores = run(bench, bench.synthetic, cases)
     return Result(
-        title="Top 10 with a filter",
+        title="Synthetic clusters: top 10 with a filter",
         blocks=[
             "The user has 500 of the namespace's messages, the role 10%, and the metadata value 2%.",
-            _table(scores),
+            times_table(scores),
         ],
-        targets=[recall_target("with a filter", scores)],
-    )
-
-
-def off_topic(bench: Bench) -> Result:
-    sizes = list(bench.scale.layout)[-2:]
-    scores = _run(bench, {f"{size:,}": ask(bench, namespace_name(size), on_topic=False) for size in sizes})
-    return Result(
-        title="Off-topic queries",
-        blocks=["These queries lie near no cluster, which is the hardest case for HNSW.", _table(scores)],
-        targets=[recall_target("off topic", scores)],
-    )
-
-
-def grown(bench: Bench) -> Result:
-    before, after = bench.scale.grown
-    threads = list(corpus({after: 1}))
-    rows: list[Row] = [row for thread in threads for row in thread]
-    bench.lookup.learn(rows)
-
-    def load(url: str) -> None:
-        with PgMemory(url, bench.lookup) as store:
-            for count, thread in enumerate(threads, 1):
-                store.add_many(thread)
-                if count * THREAD_LENGTH == before:
-                    store.build_index()
-
-    url = warmed(bench.databases.kept(f"{PgMemory.key}_grown", load))
-    namespace = namespace_name(after)
-    cases = {"no filter": ask(bench, namespace)}
-    cases |= {name: ask(bench, namespace, where) for name, where in _FILTERS.items()}
-    cases["off topic"] = ask(bench, namespace, on_topic=False)
-    with PgMemory(url, bench.lookup) as store:
-        scores = {
-            case: score({store.label: store}, asked, nearest(rows, asked)) for case, asked in cases.items()
-        }
-    return Result(
-        title="An index grown by appends",
-        blocks=[
-            f"`maintain()` ran at {before:,} messages, and not again on the way to {after:,}.",
-            _table(scores),
+        targets=[
+            recall_target("on synthetic clusters with a filter", scores),
+            *speed_targets("Synthetic,", 1, dict(list(scores.items())[-2:])),
         ],
-        targets=[recall_target("in a grown index", scores)],
     )

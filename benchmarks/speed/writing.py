@@ -46,11 +46,11 @@ def _copies(bench: Bench) -> Iterator[dict[str, _Entry]]:
             entries[label] = _Entry(kind, warmed(url), rival)
 
         for ours in (PgMemory, Floor):
-            enter(ours.label, ours, searching.loaded(bench))
+            enter(ours.label, ours, searching.loaded(bench, bench.synthetic))
         for peer in peers.vector_peers(bench):
-            enter(peer.label, peer, peers.loaded(bench, peer, peers.DEFAULT), rival=True)
+            enter(peer.label, peer, peers.loaded(bench, bench.synthetic, peer, peers.DEFAULT), rival=True)
         for peer in peers.vector_peers(bench):
-            enter(f"{peer.label}, exact", peer, peers.loaded(bench, peer, peers.EXACT))
+            enter(f"{peer.label}, exact", peer, peers.loaded(bench, bench.synthetic, peer, peers.EXACT))
         for session in peers.history_peers(bench)[:1]:
             enter(f"{session.label}, no vectors", session, None)
         yield entries
@@ -90,8 +90,7 @@ def appends(bench: Bench) -> Result:
     header = ["ms", f"{sizes[1]:,}: p50", "p95", f"{sizes[-1]:,}: p50", "p95"]
     rows = [[name, *(number(s[name].ms(p)) for s in (small, large) for p in (50, 95))] for name in entries]
     result.blocks = [
-        "One message and its vector, committed. Columns are the namespace's size: pgmemory has no HNSW "
-        "index on the smaller, and pays for one on the larger.",
+        "One message and its vector, committed. Columns are the namespace's size.",
         table(header, rows),
     ]
     return result
@@ -175,8 +174,8 @@ def first_load(bench: Bench) -> Result:
     return Result(
         title="Bulk load with the index build",
         blocks=[
-            f"{total:,} messages into a new database, and then the HNSW index: by `maintain()` for pgmemory. "
-            "The peers' own index is dropped for the load and built after it, which is their fastest way.",
+            f"{total:,} messages into a new database, and then `maintain()` for pgmemory. "
+            "The peers' HNSW index is dropped for the load and built after it, which is their fastest way.",
             table(["seconds", "load", "index", "total"], rows),
         ],
     )

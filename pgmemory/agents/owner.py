@@ -80,7 +80,7 @@ class Owner:
     def messages(self, scope: Scope, *, within: str | None, outside: str | None) -> Filters:
         """The messages that it may recall: those `within` one thread, or `outside` one, if given."""
         base = message_filters(scope.namespace, self._indexed(), within)
-        conditions = [base.where, "m.role NOT IN ('system', 'developer')"]
+        conditions = [base.conditions, "m.role NOT IN ('system', 'developer')"]
         conditions += self._conditions("m", _APPLICATION, one_thread=within is not None)
         if outside is not None:
             conditions.append("m.thread_id <> %(outside)s")

@@ -189,6 +189,8 @@ def _upgrade(pool: Pool, server: Server) -> None:
         error = unwrap(wrapped)
         cause = cause_of(error)
         match error:
+            case errors.InsufficientPrivilege() if server.revision:
+                raise SchemaOutdated(str(outdated(server))) from error
             case errors.InsufficientPrivilege():
                 raise Unavailable(
                     f"role {server.quoted_role} may not create pgmemory's schema ({cause}); {preparation(server)}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import psycopg
 from psycopg.adapt import Dumper
 from psycopg.pq import Format
@@ -42,19 +43,33 @@ class VectorNames:
         return f"OPERATOR({self.schema}.<=>)"
 
     @property
-    def opclass(self) -> str:
-        return f"{self.schema}.halfvec_cosine_ops"
+    def hamming(self) -> str:
+        return f"OPERATOR({self.schema}.<~>)"
 
 
-class HalfVec(bytes):
-    """A vector in halfvec's binary form. Pass it to a `%(name)b` placeholder that is cast to that type."""
+class Binary(bytes):
+    """A value in its type's binary form. Pass it to a `%(name)b` placeholder that is cast to that type."""
 
+
+class HalfVec(Binary):
     @classmethod
     def of(cls, vector: Floats) -> "HalfVec":
         return cls(struct.pack(">HH", len(vector), 0) + vector.astype(">f2").tobytes())
 
+    def to_numpy(self) -> Floats:
+        return np.frombuffer(self, ">f2", offset=4).astype(np.float32)
 
-class _HalfVecDumper(Dumper):
+
+class Bits(Binary):
+    @classmethod
+    def of(cls, packed: bytes) -> "Bits":
+        return cls(struct.pack(">i", 8 * len(packed)) + packed)
+
+    def hex_digits(self) -> str:
+        return self[4:].hex()
+
+
+class _BinaryDumper(Dumper):
     # It names no type: the statement's cast does, so nothing has to be registered with the connection.
     format = Format.BINARY
 
@@ -96,7 +111,7 @@ class Session:
         self._prepare = None if prepare else False
         # Not connection.cursor(): a caller's connection may have factories of its own.
         self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
-        self._cursor.adapters.register_dumper(HalfVec, _HalfVecDumper)
+        self._cursor.adapters.register_dumper(Binary, _BinaryDumper)
 
     def forget_result(self) -> None:
         """Free the last result, which may be large, before the session is put by."""

@@ -110,8 +110,7 @@ class MemoryStorage:
         filters = thread._filters({})
         if user_id is not None:
             filters = filters.narrowed("user_id", "coalesce(m.user_id = %(owner)s, true)", owner=user_id)
-        same_text = filters.narrowed("contains", "m.content = %(content)s", content=content)
-        found = {m.id: m for m in MessageRepository(self._scope).read(same_text, limit=k)}
+        found = {m.id: m for m in MessageRepository(self._scope).read(filters.with_content(content), limit=k)}
         # Embedded as a stored text is, not as a query, and compared whole: two documents that only begin
         # alike are not similar.
         if encoder and len(found) < k and len(vectors := encoder.encode([content])[0]):

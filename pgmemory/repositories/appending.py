@@ -44,8 +44,9 @@ WITH thread AS (
     ON CONFLICT (id, namespace, thread_id) DO NOTHING
     RETURNING seq, user_id, agent_id, expires_at
 ), embedding AS (
-    INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding)
-    SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, %(dimensions)s::int, 0, %(embedding)b::{vector.type}
+    INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding, signature)
+    SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, %(dimensions)s::int, 0,
+        %(embedding)b::{vector.type}, %(signature)b::varbit
     FROM message WHERE %(dimensions)s::int IS NOT NULL
 )
 SELECT * FROM message"""
@@ -112,11 +113,11 @@ class Appender:
         self, message: Message, values: dict[str, Any], vectors: Floats | None, ttl: timedelta | None
     ) -> Message | None:
         scope = self._scope
-        dimensions, _, embedding = next(rows.vector_values(vectors), (None, None, None))
+        [(dimensions, _, embedding, signature)] = rows.signed([*rows.vector_values(vectors)] or [(None,) * 3])
         params = values | self._thread.params(scope)
         params["ttl"] = ttl and ttl.total_seconds()
         params["model"] = scope.encoder and scope.encoder.name
-        params["dimensions"], params["embedding"] = dimensions, embedding
+        params |= {"dimensions": dimensions, "embedding": embedding, "signature": signature}
         for seq, user_id, agent_id, expires_at in scope.db.write(_append_one(scope.db.vector), params):
             return rows.as_stored(
                 message,

@@ -34,7 +34,7 @@ _MESSAGE = {
 }
 _AS_GIVEN = list(_MESSAGE)[8:]
 _JSONB_VERSION = "\x01"
-_EMBEDDING = {
+EMBEDDING = {
     "namespace": "text",
     "thread_id": "text",
     "seq": "int8",
@@ -42,6 +42,7 @@ _EMBEDDING = {
     "dimensions": "int4",
     "chunk": "int4",
     "embedding": "bytea",
+    "signature": "bytea",
 }
 # Keeps an INSERT under psycopg's limit of 65,535 parameters, and quick to parse.
 _ROWS_PER_INSERT = 100
@@ -72,7 +73,7 @@ def insert_messages(
         for vector in rows.vector_values(vectors)
     ]
     if vector_rows:
-        load(session, "pgmemory.embeddings", _EMBEDDING, vector_rows)
+        load(session, "pgmemory.embeddings", EMBEDDING, rows.signed(vector_rows))
 
 
 def insert_rows(

@@ -11,22 +11,17 @@ from pgmemory.db.pool import Pool
 from pgmemory.db.target import locate, open_target
 from pgmemory.embedders.encoder import Encoder
 from pgmemory.errors import PgMemoryError
-from pgmemory.repositories import integrity
+from pgmemory.repositories import indexes, integrity
 from pgmemory.repositories.access import table_access
 from pgmemory.repositories.embeddings import FACTS, MESSAGES, Embedded
 from pgmemory.repositories.finding import Finding, Status
-from pgmemory.repositories.indexes import IndexRepository
 from pgmemory.repositories.namespaces import NamespaceRepository
 from pgmemory.repositories.scope import Scope
 from pgmemory.schema import migrate
 
-# It mended the last known fault in vacuuming an HNSW index.
-SOUND_PGVECTOR = (0, 8, 4)
-
 _SETTINGS = """
 SELECT current_setting('server_version'), pg_is_in_recovery(),
-       current_setting('fsync')::boolean, current_setting('autovacuum')::boolean,
-       (SELECT default_version FROM pg_available_extensions WHERE name = 'vector')"""
+       current_setting('fsync')::boolean, current_setting('autovacuum')::boolean"""
 _MAY_MIGRATE = """
 SELECT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user),
        coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = 'pgmemory'),
@@ -92,7 +87,7 @@ def _from_error(check: str, status: Status, error: PgMemoryError, alternative: s
 
 
 def _versions(pool: Pool, server: Server) -> Iterator[Finding]:
-    [(version, standby, fsync, autovacuum, offered)] = pool.read(_SETTINGS, {})
+    [(version, standby, fsync, autovacuum)] = pool.read(_SETTINGS, {})
     yield Finding("server", "ok", f"PostgreSQL {version}{', a read-only standby' if standby else ''}")
     for setting, is_on, risk in (
         ("fsync", fsync, "a power cut can corrupt the database"),
@@ -101,21 +96,8 @@ def _versions(pool: Pool, server: Server) -> Iterator[Finding]:
         if not is_on:
             fix = server.administer(f"ALTER SYSTEM SET {setting} = on; SELECT pg_reload_conf();")
             yield Finding("server", "warning", f"{setting} is off, so {risk}", fix)
-    if server.pgvector is None:
-        return
-    if opening.version_tuple(server.pgvector) >= SOUND_PGVECTOR:
+    if server.pgvector:
         yield Finding("pgvector", "ok", f"{server.pgvector}, in schema {server.pgvector_schema}")
-        return
-    fix = server.administer("ALTER EXTENSION vector UPDATE;")
-    if opening.version_tuple(offered or "") < SOUND_PGVECTOR:
-        fix = f"install pgvector 0.8.4 or newer, then {fix}"
-        if pool.target.server:
-            fix = (
-                "nothing until a namespace is large enough for an index (thousands of messages); then set "
-                "PGMEMORY_PG_BIN to a PostgreSQL with pgvector 0.8.4 or newer, or move to a server that has it"
-            )
-    message = f"{server.pgvector} has faults in vacuuming HNSW indexes, which 0.8.4 mends"
-    yield Finding("pgvector", "warning", message, fix)
 
 
 def _before_migrating(pool: Pool, server: Server) -> Iterator[Finding]:
@@ -146,13 +128,12 @@ def _namespace(scope: Scope, server: Server) -> Iterator[Finding]:
         yield Finding("privileges", "ok", f"{'reads' if unwritable else 'reads and writes'} {here}")
 
     yield from _vectors(scope, here, option)
-    if missing := IndexRepository(scope).missing():
-        models = ", ".join(space.model for space in missing)
-        message = f"{here} is large and has no index on its vectors from {models}, so searches are slower"
-        fix = f"have the schema's owner run: pgmemory maintain {option} --embedder none"
-        yield Finding("indexes", "warning", message, fix)
+    # Fewer cost a search under three milliseconds.
+    if (unsigned := indexes.count_unsigned(scope)) >= 1000:
+        message = f"{unsigned} vectors in {here} are not indexed yet, so searches are slower"
+        yield Finding("indexes", "warning", message, f"run: pgmemory maintain {option} --embedder none")
     else:
-        yield Finding("indexes", "ok", f"{here} lacks no vector index")
+        yield Finding("indexes", "ok", f"the vectors in {here} are indexed")
 
 
 def _vectors(scope: Scope, here: str, option: str) -> Iterator[Finding]:

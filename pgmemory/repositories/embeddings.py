@@ -62,6 +62,8 @@ class EmbeddingRepository:
             (namespace, *key, model, *row) for key, vectors in entries for row in rows.vector_values(vectors)
         ]
         columns = ("namespace", *self._table.vector_key, "model", "dimensions", "chunk", "embedding")
+        if self._table is MESSAGES:  # facts are few enough to measure them all
+            values, columns = rows.signed(values), (*columns, "signature")
         insert_rows(session, self._table.vectors, columns, values, "ON CONFLICT DO NOTHING")
 
     def replace(self, session: Session, key: Row, vectors: Floats | None) -> None:

@@ -108,7 +108,7 @@ class HybridRepository:
         if vector is None:
             return []
         similarity = SimilarityRepository(self._scope)
-        found = similarity.nearest(vector, filters, limit=size, columns="m.thread_id, m.seq", widen=False)
+        found = similarity.nearest(vector, filters, limit=size, columns="m.thread_id, m.seq")
         return [(1 - distance, thread_id, seq) for distance, thread_id, seq in found]
 
     def _by_words(self, survey: _Survey, filters: Filters, size: int) -> list[Row]:

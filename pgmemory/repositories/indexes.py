@@ -1,218 +1,135 @@
-"""Building and dropping the HNSW indexes that large namespaces get."""
+"""Upkeep of what makes a search fast: the signatures, the schema's indexes, and the visibility map."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Index, MetaData
+from sqlalchemy.schema import CreateIndex
 
 from pgmemory.db import cancel
-from pgmemory.db.opening import version_tuple
-from pgmemory.db.session import Session
-from pgmemory.errors import PgMemoryError
+from pgmemory.db.pool import Pool
+from pgmemory.db.session import HalfVec, Row, Session
+from pgmemory.repositories import rows
 from pgmemory.repositories.scope import Scope, logger
-from pgmemory.repositories.similarity import INDEX_THRESHOLD, SimilarityRepository
-from pgmemory.search.nearest import INDEX_PREFIX, VectorSpace, index_prefix
+from pgmemory.schema import tables
 
-# Every insert of a vector tests each index's predicate, in whichever namespace it is.
-MAX_INDEXES = 24
-MAX_INDEXED_DIMENSIONS = 4000
-# From this size, pgvector's 16 links for each vector leave about 1% of them out of any search's reach.
-DENSE_GRAPH = 100_000
-LINKS, DENSE_LINKS = 16, 32
-MAX_BUILD_KB = 1024 * 1024
+SIGN_BATCH = 1000
 
-Report = Callable[[int, int], None]
+_COUNT_UNSIGNED = """
+SELECT count(*) FROM pgmemory.embeddings
+WHERE namespace = %(namespace)s COLLATE "POSIX" AND dimensions > 0 AND signature IS NULL"""
+_LOCK_UNSIGNED = """
+SELECT ctid::text, thread_id, seq, {schema}.halfvec_send(embedding) FROM pgmemory.embeddings
+WHERE namespace = %(namespace)s AND (thread_id, seq) >= (%(thread_id)s, %(seq)s::bigint)
+  AND embedding IS NOT NULL AND signature IS NULL
+ORDER BY thread_id, seq LIMIT (SELECT %(batch)s::int) FOR NO KEY UPDATE SKIP LOCKED"""
+# By physical address, as in Scope.in_batches.
+_SIGN = """
+UPDATE pgmemory.embeddings
+SET signature = ('x' || (%(signatures)b::text[])[array_position((SELECT %(rows)b::text[]::tid[]), ctid)])::varbit
+WHERE namespace = %(namespace)s COLLATE "POSIX" AND ctid = ANY((SELECT %(rows)b::text[]::tid[])::tid[])"""
 
-_SPACES = """
-SELECT model, dimensions, count(*) FROM pgmemory.embeddings
-WHERE namespace = %(namespace)s AND dimensions > 0 GROUP BY 1, 2"""
-_INDEXES = f"""
-SELECT c.relname::text, i.indisvalid, c.reltuples, 'm={LINKS}' = ANY(c.reloptions)
-FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
-WHERE i.indrelid = 'pgmemory.embeddings'::regclass AND starts_with(c.relname, '{INDEX_PREFIX}')"""
-_MAY_BUILD = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'pgmemory.embeddings'::regclass"
-_BUILDS = """
-FROM pg_stat_progress_create_index WHERE datname = current_database() AND relid = 'pgmemory.embeddings'::regclass"""
+_INDEXES = """
+SELECT c.relname::text, i.indisvalid FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+WHERE c.relnamespace = 'pgmemory'::regnamespace"""
+_OWNS_TABLES = (
+    "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'pgmemory.embeddings'::regclass"
+)
 # A killed client's build goes on in the server, so that is waited for too.
-_TRY_TURN = f"""
+_TRY_LOCK = """
 BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0;
-SELECT pg_try_advisory_xact_lock(hashtextextended('pgmemory indexes', 0)) AND NOT EXISTS (SELECT {_BUILDS})"""
-_BUILD_SETTINGS = """
-SELECT set_config('statement_timeout', '0', false), set_config('lock_timeout', '5min', false),
-       set_config('maintenance_work_mem', greatest(setting::bigint, {kilobytes})::text, false)
-FROM pg_settings WHERE name = 'maintenance_work_mem'"""
+SELECT pg_try_advisory_xact_lock(hashtextextended('pgmemory indexes', 0)) AND NOT EXISTS (
+    SELECT FROM pg_stat_progress_create_index JOIN pg_class ON oid = relid
+    WHERE datname = current_database() AND relnamespace = 'pgmemory'::regnamespace)"""
+_PATIENCE = "SET statement_timeout = 0; SET lock_timeout = '5min'"
+
+# A scan of the index of signatures visits the table for each row on a page that VACUUM has not seen.
+_NEEDS_VACUUM = """
+SELECT pg_has_role(relowner, 'USAGE') AND NOT pg_is_in_recovery() AND pages - relallvisible > 100 + pages / 10
+FROM pg_class, LATERAL (SELECT pg_relation_size(oid) / current_setting('block_size')::int) size (pages)
+WHERE oid = 'pgmemory.embeddings'::regclass"""
 
 
-@dataclass(frozen=True)
-class _Changes:
-    drop: list[str]
-    build: list[tuple[VectorSpace, int]]
-    outgrown: list[tuple[VectorSpace, int]]
+def count_unsigned(scope: Scope) -> int:
+    """How many of the namespace's vectors lack a signature, and so are measured by every search."""
+    return int(scope.db.read(_COUNT_UNSIGNED, {"namespace": scope.namespace})[0][0])
 
 
-class IndexRepository:
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+def sign(scope: Scope) -> Iterator[int]:
+    """Give those vectors their signatures, committing batch by batch, and yield each batch's size."""
+    params = {"namespace": scope.namespace, "thread_id": "", "seq": 0, "batch": SIGN_BATCH}
 
-    def missing(self) -> list[VectorSpace]:
-        """The namespace's spaces that have no index, and that `reconcile` would give one."""
-        return [space for space, _ in self._changes(self._sizes()).build]
+    def work(session: Session) -> list[Row]:
+        batch = session.read(_LOCK_UNSIGNED.format(schema=session.vector.schema), params)
+        signed = rows.signed([(address, HalfVec(vector)) for address, _, _, vector in batch])
+        values = {"rows": [row[0] for row in signed], "signatures": [row[-1].hex_digits() for row in signed]}
+        session.change(_SIGN, params | values)
+        return batch
 
-    def reconcile(self, report: Report | None = None) -> tuple[int, int]:
-        """Give the namespace the indexes that it should have. Counts those built and those dropped."""
-        sizes = self._sizes()
-        changes = self._changes(sizes)
-        if not (changes.drop or changes.build or changes.outgrown) or not self._may_build():
-            return 0, 0
-        with self._turn() as session:
-            changes = self._changes(sizes)  # another maintain() may have had its turn meanwhile
-            self._drop(session, changes.drop)
-            for space, size in changes.build:
-                self._build(session, space.index_name, space, size, report)
-            for space, size in changes.outgrown:
-                self._replace(session, space, size, report)
-        replaced = len(changes.outgrown)
-        return len(changes.build) + replaced, len(changes.drop) + replaced
+    while batch := scope.db.transaction(work, idempotent=True):
+        yield len(batch)
+        _, params["thread_id"], params["seq"], _ = batch[-1]
 
-    def drop_orphans(self, namespaces: list[str]) -> int:
-        """Drop the indexes of namespaces other than these."""
-        prefixes = tuple(map(index_prefix, namespaces))
-        orphans = [name for name, *_ in self._scope.db.read(_INDEXES, {}) if not name.startswith(prefixes)]
-        # A role that does not own the table may not see every namespace either.
-        if not orphans or not self._scope.db.read(_MAY_BUILD, {})[0][0]:
-            return 0
-        with self._turn() as session:
-            self._drop(session, orphans)
-        return len(orphans)
 
-    def _sizes(self) -> dict[VectorSpace, int]:
-        namespace = self._scope.namespace
-        found = self._scope.db.read(_SPACES, {"namespace": namespace})
-        return {
-            VectorSpace(namespace, model, width): n
-            for model, width, n in found
-            if width <= MAX_INDEXED_DIMENSIONS
-        }
+def build_missing(pool: Pool) -> tuple[int, int]:
+    """Build, without blocking anybody, the indexes that a migration left out because their table was large.
 
-    def _changes(self, sizes: dict[VectorSpace, int]) -> _Changes:
-        # An index stays until its namespace has halved, or one twice its size needs the place, so that
-        # none is built and dropped over and over.
-        ours = index_prefix(self._scope.namespace)
-        worth_keeping = {space.index_name for space, size in sizes.items() if size >= INDEX_THRESHOLD / 2}
-        drop, kept, sparse = [], {}, set()
-        for name, valid, rows, few_links in self._scope.db.read(_INDEXES, {}):
-            if valid and (name in worth_keeping or not name.startswith(ours)):
-                kept[name] = rows
-                if few_links:
-                    sparse.add(name)
-            else:
-                drop.append(name)  # an invalid one is what an interrupted build leaves
-        build = []
-        for space, size in sorted(sizes.items(), key=lambda item: -item[1]):
-            if size < INDEX_THRESHOLD or space.index_name in kept:
-                continue
-            if len(kept) >= MAX_INDEXES:
-                smallest = min(kept, key=kept.__getitem__)
-                if size < 2 * max(kept[smallest], INDEX_THRESHOLD):
-                    continue
-                drop.append(smallest)
-                del kept[smallest]
-            build.append((space, size))
-            kept[space.index_name] = size
-        sparse.difference_update(drop)
-        outgrown = [
-            (space, n) for space, n in sizes.items() if n >= DENSE_GRAPH and space.index_name in sparse
-        ]
-        return _Changes(drop, build, outgrown)
+    Counts those built, and the invalid ones that were dropped first, which an interrupted build leaves.
+    """
+    if not _missing(pool):
+        return 0, 0
+    if not pool.read(_OWNS_TABLES, {})[0][0]:
+        logger.warning("Only the owner of pgmemory's tables can build indexes; run maintain as that role.")
+        return 0, 0
+    with _alone(pool) as session:
+        missing = _missing(pool)  # another maintain() may have built them meanwhile
+        for index, invalid in missing:
+            if invalid:
+                session.script(f"DROP INDEX CONCURRENTLY pgmemory.{index.name}")
+            index.dialect_kwargs["postgresql_concurrently"] = True
+            session.script(str(CreateIndex(index).compile(dialect=pool.target.engine.dialect)))
+    return len(missing), sum(invalid for _, invalid in missing)
 
-    def _may_build(self) -> bool:
-        [(may,)] = self._scope.db.read(_MAY_BUILD, {})
-        if not may:
-            logger.warning(
-                "Only the owner of pgmemory's tables can change indexes; run maintain as that role."
-            )
-        return bool(may)
 
-    @contextmanager
-    def _turn(self) -> Iterator[Session]:
-        """A connection on which nobody else is changing indexes: two concurrent builds would deadlock.
-
-        A concurrent build cannot run in a transaction, and a pooler rules out a session's lock, so a second
-        connection holds the lock. It polls, since a build waits for every statement older than itself.
-        """
-        pool = self._scope.pool
-        with pool.session(dedicated=True) as guard:
-            while not guard.script(_TRY_TURN)[0][0]:
-                guard.script("ROLLBACK")
-                cancel.sleep(0.2)
-            try:
-                with pool.session(dedicated=True) as session:
-                    yield session
-            finally:
-                SimilarityRepository(self._scope).forget_indexes()
-
-    def _drop(self, session: Session, names: list[str]) -> None:
-        for name in names:
+def vacuum(pool: Pool) -> None:
+    """After a large load, do at once what autovacuum would do later."""
+    if pool.read(_NEEDS_VACUUM, {})[0][0]:
+        with _patient(pool) as session:
             session.script(
-                f'DROP INDEX CONCURRENTLY IF EXISTS pgmemory."{name.replace(chr(34), 2 * chr(34))}"'
+                "VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) pgmemory.embeddings, pgmemory.messages"
             )
 
-    def _replace(self, session: Session, space: VectorSpace, size: int, report: Report | None) -> None:
-        """The old index serves until the new one is whole. The next run drops what an interruption leaves."""
-        name = space.index_name
-        self._build(session, f"{name}_new", space, size, report)
-        with session.connection.transaction():  # one at a time, since Citus forwards a statement's whole text
-            session.script(f"ALTER INDEX pgmemory.{name} RENAME TO {name}_old")
-            session.script(f"ALTER INDEX pgmemory.{name}_new RENAME TO {name}")
-        self._drop(session, [f"{name}_old"])
 
-    def _build(
-        self, session: Session, name: str, space: VectorSpace, size: int, report: Report | None
-    ) -> None:
-        logger.info("Building an index on %d vectors of namespace %r.", size, space.namespace)
-        links = DENSE_LINKS if size >= DENSE_GRAPH else LINKS
-        if self._scope.pool.prepare:  # no pooler: the settings end with this connection
-            # A graph that does not fit in memory builds many times slower.
-            kilobytes = min(size * (2 * space.dimensions + 64 * links) // 1024, MAX_BUILD_KB)
-            session.script(_BUILD_SETTINGS.format(kilobytes=kilobytes))
-        [(pgvector,)] = session.script("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
-        serial = version_tuple(pgvector) < (0, 8, 2)  # which mended a flaw in parallel builds
-        if serial:
-            session.script("ALTER TABLE pgmemory.embeddings SET (parallel_workers = 0)")
-        vector = session.vector
-        with self._reporting(report, size):
-            session.change(
-                f"CREATE INDEX CONCURRENTLY {name} ON pgmemory.embeddings "
-                f"USING hnsw ((embedding::{vector.type}({space.dimensions})) {vector.opclass}) "
-                f"WITH (m = {links}) WHERE {space.predicate}",
-                {},
-            )
-        if serial:
-            session.script("ALTER TABLE pgmemory.embeddings RESET (parallel_workers)")
-        # The planner takes the index only if it knows that the namespace is large.
-        session.script("ANALYZE pgmemory.embeddings, pgmemory.messages")
+def _missing(pool: Pool) -> list[tuple[Index, bool]]:
+    """A copy of each declared index that only serves speed and is not usable, and whether an invalid one exists."""
+    valid: dict[str, bool] = dict(pool.read(_INDEXES, {}))
+    return [
+        (index, index.name in valid)
+        for table in tables.metadata.sorted_tables
+        if not all(valid.get(str(index.name)) for index in table.indexes)
+        for index in table.to_metadata(MetaData()).indexes
+        if not (index.unique or valid.get(str(index.name)))
+    ]
 
-    @contextmanager
-    def _reporting(self, report: Report | None, size: int) -> Iterator[None]:
-        if report is None:
-            yield
-            return
-        finished = threading.Event()
 
-        def poll() -> None:
-            while not finished.wait(0.5):
-                with suppress(PgMemoryError):
-                    for (done,) in self._scope.pool.read(
-                        f"SELECT tuples_done {_BUILDS} AND tuples_done > 0", {}
-                    ):
-                        report(min(done, size), size)
+@contextmanager
+def _alone(pool: Pool) -> Iterator[Session]:
+    """A connection on which nobody else is building indexes: two concurrent builds would deadlock.
 
-        report(0, size)
-        poller = threading.Thread(target=poll, daemon=True)
-        poller.start()
-        try:
-            yield
-        finally:
-            finished.set()
-            poller.join()
-        report(size, size)
+    A concurrent build cannot run in a transaction, and a pooler rules out a session's lock, so a second
+    connection holds the lock. It polls, since a build waits for every statement older than itself.
+    """
+    with pool.session(dedicated=True) as guard:
+        while not guard.script(_TRY_LOCK)[0][0]:
+            guard.script("ROLLBACK")
+            cancel.sleep(0.2)
+        with _patient(pool) as session:
+            yield session
+
+
+@contextmanager
+def _patient(pool: Pool) -> Iterator[Session]:
+    with pool.session(dedicated=True) as session:
+        if pool.prepare:  # no pooler, so the settings end with this connection
+            session.script(_PATIENCE)
+        yield session

@@ -106,10 +106,13 @@ def _indexes(pool: Pool, present: set[str]) -> Iterator[Finding]:
     for table in tables.metadata.sorted_tables:
         for index in sorted(table.indexes, key=lambda index: str(index.name)):
             if index.name not in present:
-                create = CreateIndex(index).compile(dialect=pool.target.engine.dialect)
-                yield Finding(
-                    "indexes",
-                    "fault" if index.unique else "warning",  # writes rely on the unique ones
-                    f"index {index.name} is missing or invalid",
-                    f"{_AS_OWNER} DROP INDEX IF EXISTS pgmemory.{index.name}; {create};",
-                )
+                # Writes rely on the unique ones. maintain() builds the others, and blocks nobody meanwhile.
+                message = f"index {index.name} is missing or invalid"
+                if index.unique:
+                    create = CreateIndex(index).compile(dialect=pool.target.engine.dialect)
+                    fix = f"{_AS_OWNER} DROP INDEX IF EXISTS pgmemory.{index.name}; {create};"
+                    yield Finding("indexes", "fault", message, fix)
+                else:
+                    yield Finding(
+                        "indexes", "warning", message, f"{_AS_OWNER} pgmemory maintain --embedder none"
+                    )

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import TypedDict
 
 from pgmemory.errors import EmbeddingError
+from pgmemory.repositories import indexes
 from pgmemory.repositories.embeddings import FACTS, MESSAGES, EmbeddingRepository
-from pgmemory.repositories.indexes import IndexRepository
 from pgmemory.repositories.namespaces import NamespaceRepository
 from pgmemory.repositories.scope import Scope
+from pgmemory.repositories.similarity import SimilarityRepository
 from pgmemory.repositories.words import WordRepository
 
 SWEEP_BATCH = 2000
@@ -39,10 +40,11 @@ class Maintenance:
         if drop_old_vectors:
             scope.require_encoder()
         namespaces = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
-        if all_namespaces:
-            self._done["indexes_dropped"] += IndexRepository(scope).drop_orphans(namespaces)
         for namespace in namespaces:
             self._maintain(replace(scope, namespace=namespace), drop_old_vectors)
+        self._done["indexes_built"], self._done["indexes_dropped"] = indexes.build_missing(scope.pool)
+        indexes.vacuum(scope.pool)
+        SimilarityRepository(scope).forget_sizes()
         if self._model_error:  # raised last, so that a model that is down holds up nothing else
             raise self._model_error
         return self._done
@@ -57,13 +59,8 @@ class Maintenance:
                 self._embed(scope, drop_old_vectors)
             except EmbeddingError as error:
                 self._model_error = error
-
-        progress = self._progress
-        built, dropped = IndexRepository(scope).reconcile(
-            progress and (lambda count, total: progress(f"Building the index of {name}", count, total))
-        )
-        done["indexes_built"] += built
-        done["indexes_dropped"] += dropped
+        if unsigned := indexes.count_unsigned(scope):
+            self._step(f"Indexing vectors in {name}", indexes.sign(scope), unsigned)
 
     def _embed(self, scope: Scope, drop_old_vectors: bool) -> None:
         for what, table in (("messages", MESSAGES), ("facts", FACTS)):

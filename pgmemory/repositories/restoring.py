@@ -9,13 +9,12 @@ from typing import Any
 from pgmemory.db.session import Session
 from pgmemory.models.message import Message, differences
 from pgmemory.repositories import rows
-from pgmemory.repositories.bulk import insert_messages, insert_rows
+from pgmemory.repositories.bulk import EMBEDDING, insert_messages, insert_rows
 from pgmemory.repositories.incoming import Entry, IncomingThread, Outcome, batches, variant
 from pgmemory.repositories.scope import Scope
 from pgmemory.search import fragments
 
 _SAID = {"content", "role", "tool_calls"}
-_VECTOR_COLUMNS = ("namespace", "thread_id", "seq", "model", "dimensions", "chunk", "embedding")
 
 
 def _each_thread(columns: str, lock: str = "") -> str:
@@ -215,7 +214,11 @@ class _Restoring:
         if messages and not self._dry_run:
             insert_messages(self._scope, self._session, messages)
             insert_rows(
-                self._session, "pgmemory.embeddings", _VECTOR_COLUMNS, vectors, "ON CONFLICT DO NOTHING"
+                self._session,
+                "pgmemory.embeddings",
+                EMBEDDING,
+                rows.signed(vectors),
+                "ON CONFLICT DO NOTHING",
             )
 
     def _cursors(self, target: _Target) -> list[tuple[str, str, str, int, datetime]]:

@@ -1,14 +1,18 @@
 """Messages and vectors as rows, and back."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from pgmemory.db.session import HalfVec
+import numpy as np
+
+from pgmemory.db.session import Bits, HalfVec
 from pgmemory.embedders.vectors import Floats
 from pgmemory.models import json_values
 from pgmemory.models.message import Message, ToolCall
+from pgmemory.search import signatures
 
 # Twice as fast as json.loads, which first looks for the spaces that jsonb's text never starts with.
 _read_jsonb = json.JSONDecoder().raw_decode
@@ -83,3 +87,16 @@ def vector_values(vectors: Floats | None) -> Iterator[tuple[int, int, HalfVec | 
         yield 0, 0, None
     for chunk in range(len(vectors)):
         yield vectors.shape[1], chunk, HalfVec.of(vectors[chunk])
+
+
+def signed(vector_rows: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
+    """Rows that end in an embedding or None, each with that one's signature added."""
+    by_width: defaultdict[int, list[HalfVec]] = defaultdict(list)
+    for *_, embedding in vector_rows:
+        if embedding is not None:
+            by_width[len(embedding)].append(embedding)
+    found: dict[HalfVec, Bits] = {}
+    for embeddings in by_width.values():
+        matrix = np.array([embedding.to_numpy() for embedding in embeddings])
+        found.update(zip(embeddings, map(Bits.of, signatures.of(matrix)), strict=True))
+    return [(*row, found.get(row[-1])) for row in vector_rows]

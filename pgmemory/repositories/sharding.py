@@ -23,7 +23,8 @@ def distribute(pool: Pool) -> list[str]:
             )
         # One connection for each worker: with several, Citus cannot copy tables that have foreign keys.
         session.script(
-            f"BEGIN; SET LOCAL statement_timeout = 0; SET LOCAL citus.multi_shard_modify_mode = sequential; {_LOCK}"
+            "BEGIN; SET LOCAL statement_timeout = 0; SET LOCAL citus.multi_shard_modify_mode = sequential; "
+            f"SET LOCAL citus.enable_unsafe_triggers = on; {_LOCK}"  # ours stay within one namespace
         )
         # Parents first, and all on the same shards, so that a namespace's rows are on one node.
         names = [table.fullname for table in tables.metadata.sorted_tables]

@@ -1,11 +1,13 @@
-"""Vector search: choosing the way that is fast for this scope, and falling back until the answer is sure."""
+"""Vector search: choosing the cheapest statement for a scope, and going on to the next if it gives up.
 
-import math
+The choice rests on counts that may be a minute old. A wrong one costs time, and never changes the answer.
+"""
+
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from pgmemory.db.session import HalfVec, Row
+from pgmemory.db.session import Bits, HalfVec, Row
 from pgmemory.embedders.encoder import unit_vector
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import InvalidInput
@@ -13,33 +15,26 @@ from pgmemory.models import checks
 from pgmemory.models.results import Hit
 from pgmemory.repositories import rows
 from pgmemory.repositories.embeddings import MESSAGES, EmbeddingRepository
+from pgmemory.repositories.messages import MessageRepository
 from pgmemory.repositories.scope import Scope, logger
-from pgmemory.search import fragments, nearest
+from pgmemory.search import nearest, signatures
 from pgmemory.search.filters import Filters
 from pgmemory.search.fragments import MESSAGE_COLUMNS
-from pgmemory.search.nearest import Question, VectorSpace
+from pgmemory.search.nearest import VectorQuery
 
-# From this many vectors, maintain() gives a namespace an index.
-INDEX_THRESHOLD = 4000
-# Up to this many, reading every message's filter columns costs less than a long walk of the index.
-MIDDLING = 100_000
-EF_SEARCH = 100
-# A larger graph needs a surer search for the same recall.
-ROWS_PER_EF = 400
-# A query far from everything finds no slope in the graph to follow, so it is answered by a scan.
-FAR_DISTANCE = 0.6
-# How long an index is believed to exist, or not to. A wrong belief costs only time.
-INDEX_NOTE_SECONDS = 5
-# Likewise, how long a filter is believed to pass too many messages to measure them all.
-BROAD_NOTE_SECONDS = 60
+# Reading a signature costs a quarter of measuring a vector in a scan, and looking one up by its key costs ten
+# times as much. So signatures pay from this many vectors for each hit, while at most a tenth are looked up.
+VECTORS_PER_HIT = 200
+LOOKUP_COST = 10
+# Nearer than this is rounding.
+SAME_VECTOR = 1e-6
+NOTE_SECONDS = 60
 MAX_NOTES = 10_000
 
-_INDEX_ROWS = """
-SELECT c.reltuples FROM pg_class c JOIN pg_index i ON i.indexrelid = c.oid
-WHERE c.relname = %(name)s AND c.relnamespace = 'pgmemory'::regnamespace AND i.indisvalid"""
-_COUNTED_ROWS = (
-    "SELECT coalesce(max(message_count), 0) FROM pgmemory.namespaces WHERE namespace = %(namespace)s"
-)
+# The collation chooses the index of signatures, or the primary key.
+_COUNT = """
+SELECT count(*) FROM pgmemory.embeddings WHERE namespace = %(namespace)s COLLATE "{collation}" AND dimensions > 0"""
+_HAS_INDEX = f"SELECT FROM pg_index WHERE indexrelid = to_regclass('pgmemory.{nearest.SIGNATURE_INDEX}') AND indisvalid"
 
 
 class SimilarityRepository:
@@ -58,10 +53,17 @@ class SimilarityRepository:
         limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
         max_distance = checks.optional_distance(max_distance, "max_distance")
         vector = self._query_vector(query)
-        if vector is None:
-            return []
-        found = self.nearest(vector, filters, limit=limit, max_distance=max_distance, exact=exact)
-        return [Hit(rows.read_message(row[1:]), 1 - row[0], row[0]) for row in found]
+        hits = []
+        if vector is not None:
+            found = self.nearest(vector, filters, limit=limit, max_distance=max_distance, exact=exact)
+            hits = [Hit(rows.read_message(row[1:]), 1 - row[0], row[0]) for row in found]
+        # Vectors cannot find a text that the model cannot read, nor tell it from others that it reads alike.
+        crowded = hits and len(hits) == limit and hits[-1].score > 1 - SAME_VECTOR
+        lacking = isinstance(query, str) and query.strip() and all(h.message.content != query for h in hits)
+        if lacking and (vector is None or crowded):
+            same = MessageRepository(self._scope).read(filters.with_content(str(query)), limit=limit)
+            hits = [Hit(message, 1.0, 0.0) for message in same] + hits
+        return hits[:limit]
 
     def nearest(
         self,
@@ -73,42 +75,56 @@ class SimilarityRepository:
         exact: bool = False,
         whole: bool = False,
         columns: str = MESSAGE_COLUMNS,
-        widen: bool = True,
     ) -> list[Row]:
         """(distance, *columns of `m`) for the nearest messages, nearest first, and never short.
 
-        With `whole`, a long message is compared as a whole rather than by its nearest chunk. Without
-        `widen`, a query that is far from everything in scope is not repeated as an exact scan.
+        With `whole`, a long message is compared as a whole rather than by its nearest chunk.
         """
         if limit == 0:
             return []
-        scope = self._scope
-        space = VectorSpace(scope.namespace, scope.require_encoder().name, len(vector))
+        scope, model = self._scope, self._scope.require_encoder().name
         if not whole:  # MemoryStorage, which may have a model of its own, embeds what it lacks
-            self._warn_of_missing_vectors(space)
-        question = Question(
-            scope.db.vector, space.dimensions, filters.where, limit, columns, whole, self._scope.is_sharded()
+            self._warn_of_missing_vectors(model, len(vector))
+        query = VectorQuery(
+            vector=scope.db.vector,
+            dimensions=len(vector),
+            where=filters.where,
+            one_thread=filters.thread_id is not None,
+            limit=limit,
+            columns=columns,
+            whole=whole,
+            sharded=scope.is_sharded(),
         )
-        max_distance = 2.0 if max_distance is None else max_distance
         params = filters.params | {
             "vector": HalfVec.of(vector),
-            "model": space.model,
-            "max_distance": max_distance,
+            "model": model,
+            "max_distance": 2.0 if max_distance is None else max_distance,
         }
-        indexed = 0 if exact else self._indexed_rows(space)
-        found = self._in_small_scope(question, space, filters, indexed, params)
-        if found is not None:
-            return _answer(found)
-        for statement, surer in _plan(question, space, filters, indexed, widen):
-            found = scope.db.read(statement, params) or [(False, None)]
-            if widen and surer and found[0][0] and _far(found, max_distance):
-                found = scope.db.read(surer, params)
-            if found[0][0]:
-                return _answer(found)
-        raise AssertionError("the last statement of a plan is always complete")
+        size = self._size()
+        narrowed = bool(filters.given) and not filters.only_thread
+        large = size > VECTORS_PER_HIT * limit * (4 if narrowed else 1)
+        use_signatures = large and not exact and self._has_index()
+        if (
+            narrowed
+            and (found := self._if_selective(query, filters, size, use_signatures, params)) is not None
+        ):
+            return found
 
-    def forget_indexes(self) -> None:
-        for key in [key for key in list(self._scope.notes) if isinstance(key, VectorSpace)]:
+        # Behind a filter, most of the nearest may fail it.
+        lookups = (limit + 10) * (30 if narrowed else 3)
+        if use_signatures:
+            params["signature"] = Bits.of(signatures.of(vector[None])[0])
+            scan = nearest.signature_scan(query, lookups, size // LOOKUP_COST)
+        else:
+            scan = nearest.exact_scan(query, lookups)
+        if (found := self._answer(scan, params)) is None:
+            found = self._answer(nearest.filter_first(query, filters.lookup, None, _in_runs(filters)), params)
+        assert found is not None  # with no bound, it never gives up
+        return found
+
+    def forget_sizes(self) -> None:
+        """After upkeep, which follows a large load, this process need not wait to see it."""
+        for key in [key for key in list(self._scope.notes) if isinstance(key, tuple) and key[0] == "size"]:
             self._scope.notes.pop(key, None)
 
     def _query_vector(self, query: str | Sequence[float] | Floats) -> Floats | None:
@@ -123,51 +139,57 @@ class SimilarityRepository:
             )
         return vector
 
-    def _in_small_scope(
-        self, question: Question, space: VectorSpace, filters: Filters, indexed: int, params: dict[str, Any]
+    def _if_selective(
+        self, query: VectorQuery, filters: Filters, size: int, use_signatures: bool, params: dict[str, Any]
     ) -> list[Row] | None:
-        """The answer from measuring every message that passes the filters, unless those are many."""
-        use_index = _usable(indexed, question)
-        worth_reading = use_index and bool(filters.given) and indexed <= MIDDLING
-        if not (worth_reading or (filters.indexed and (use_index or not filters.only_thread))):
+        """The answer from measuring every message that passes the filters, unless a scan would be cheaper."""
+        # How many rows of the scan cost as much as one message here.
+        cost = (2 if _in_runs(filters) else LOOKUP_COST) * (2 if use_signatures else 1)
+        statement = nearest.filter_first(query, filters.lookup, 256 + size // cost, _in_runs(filters))
+        broad = ("broad", hash((statement, repr(filters.params))))
+        if self._noted(broad):
             return None
-        where = filters.lookup
-        if use_index and filters.hints:
-            where = fragments.with_namespace_shown(where, space.namespace)
-        statement = nearest.scoped(question, where, _small(indexed, question), _in_runs(filters))
-        broad = hash((statement, repr(filters.params))) if use_index else None
-        if broad and self._noted(broad):
-            return None
-        found = self._scope.db.read(statement, params)
-        if found[0][0]:
-            return found
-        if broad:
-            self._note(broad, True, BROAD_NOTE_SECONDS)
-        return None
+        if (found := self._answer(statement, params)) is None:
+            self._note(broad, True)
+        return found
 
-    def _indexed_rows(self, space: VectorSpace) -> int:
-        """About how many vectors the space's index holds; 0 if it has none."""
-        if (count := self._noted(space)) is None:
-            found = self._scope.db.read(_INDEX_ROWS, {"name": space.index_name})
-            if found and self._scope.is_sharded():  # the coordinator's own copy of the index is empty
-                found = self._scope.db.read(_COUNTED_ROWS, {"namespace": space.namespace})
-            count = max(int(found[0][0]), INDEX_THRESHOLD) if found else 0
-            self._note(space, count, INDEX_NOTE_SECONDS)
-        return int(count)
+    def _answer(self, statement: str, params: dict[str, Any]) -> list[Row] | None:
+        """The statement's rows, or None if it gave up."""
+        found = self._scope.db.read(statement, params)
+        return [row[1:] for row in found if row[1] is not None] if found[0][0] else None
+
+    def _size(self) -> int:
+        """About how many vectors the namespace has."""
+        key = ("size", self._scope.namespace)
+        if (size := self._noted(key)) is None:
+            statement = _COUNT.format(collation="POSIX" if self._has_index() else "C")
+            [(size,)] = self._scope.db.read(statement, {"namespace": self._scope.namespace})
+            # Three bits of it, so that few statements are prepared as a namespace grows.
+            dropped = max(size.bit_length() - 3, 0)
+            size = size >> dropped << dropped
+            self._note(key, size)
+        return int(size)
+
+    def _has_index(self) -> bool:
+        """An upgraded store lacks it until maintain() has run."""
+        if (has_index := self._noted(("size",))) is None:
+            has_index = bool(self._scope.db.read(_HAS_INDEX, {}))
+            self._note(("size",), has_index)
+        return bool(has_index)
 
     def _noted(self, key: object) -> Any:
         value, until = self._scope.notes.get(key, (None, 0.0))
         return value if time.monotonic() < until else None
 
-    def _note(self, key: object, value: object, seconds: float) -> None:
+    def _note(self, key: object, value: object) -> None:
         notes = self._scope.notes
         if len(notes) > MAX_NOTES:
             notes.clear()
-        notes[key] = value, time.monotonic() + seconds
+        notes[key] = value, time.monotonic() + NOTE_SECONDS
 
-    def _warn_of_missing_vectors(self, space: VectorSpace) -> None:
+    def _warn_of_missing_vectors(self, model: str, dimensions: int) -> None:
         """Once for each namespace. After a change of model, search would otherwise just find nothing."""
-        key = ("vectors checked", space)
+        key = ("vectors checked", self._scope.namespace, model, dimensions)
         if key in self._scope.notes:
             return
         self._scope.notes[key] = True
@@ -177,53 +199,12 @@ class SimilarityRepository:
                 "%d message(s) in namespace %r have no vector from %s yet, and cannot be found by meaning "
                 "until maintain() or `pgmemory maintain` has run.",
                 embeddings.count_missing(),
-                space.namespace,
-                space.model,
+                self._scope.namespace,
+                model,
             )
-
-
-def _usable(indexed: int, question: Question) -> bool:
-    return indexed > 20 * question.limit
-
-
-def _small(indexed: int, question: Question) -> int:
-    """A scope of n among N costs about n lookups if it is measured whole, and limit * N / n through the index."""
-    return 256 * math.ceil(math.sqrt(indexed * question.limit) / 128) if _usable(indexed, question) else 256
 
 
 def _in_runs(filters: Filters) -> bool:
     """Whether the filters tend to pass much of a thread, or none of it."""
     given = filters.given - {"role"}
     return bool(given) and given <= {"user_id", "agent_id", "thread_id", "since", "until"}
-
-
-def _plan(
-    question: Question, space: VectorSpace, filters: Filters, indexed: int, widen: bool
-) -> Iterator[tuple[str, str | None]]:
-    """Statements to try in turn until one is complete, each with an exact one if it is approximate."""
-    limit = question.limit
-    spare = 30 if filters.given and not filters.only_thread else 3
-    scan = nearest.scanned(question, filters.thread_id is not None, limit + 10, (limit + 10) * spare)
-    if _usable(indexed, question):
-        # More than asked for: the index gives them only roughly in order, more so when it has to go on.
-        wanted = 3 * limit + 10 if filters.given else limit + 10
-        budget = 4 * wanted
-        if filters.given:
-            budget = max(budget, 256 * (2 * wanted * indexed // _small(indexed, question) // 256))
-        ef_search = min(max(EF_SEARCH, wanted, 50 * (indexed // ROWS_PER_EF // 50)), 1000)
-        if not filters.given:
-            yield nearest.indexed_unfiltered(question, space, wanted, ef_search), scan
-        yield nearest.indexed(question, space, wanted, budget, ef_search, widen and bool(filters.given)), scan
-    else:
-        yield scan, None
-    yield nearest.scoped(question, filters.lookup, None, _in_runs(filters)), None
-
-
-def _answer(found: list[Row]) -> list[Row]:
-    """A complete statement's rows, less the verdict and the row that stands for none."""
-    return [row[1:] for row in found if row[1] is not None]
-
-
-def _far(found: list[Row], max_distance: float) -> bool:
-    best = found[0][1]
-    return max_distance > FAR_DISTANCE and (best is None or best > FAR_DISTANCE)

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import DDL, Connection, Engine
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
-REVISION = "0001"
+REVISION = "0002"
 
 # The version table lives in the schema, so the schema comes first. CREATE SCHEMA IF NOT EXISTS would
 # need the right to create one even where an administrator has already made it.
@@ -67,6 +67,16 @@ def upgrade(engine: Engine) -> None:
         config = _config()
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+
+
+def run_scripts(folder: Path) -> None:
+    """For a revision: run the folder's SQL files in name order."""
+    from alembic import op
+
+    for script in sorted(folder.glob("*.sql")):
+        # DDL, unlike text(), leaves colons alone; it takes % as its own, though.
+        statements = script.read_text(encoding="utf-8").strip().removesuffix(";").replace("%", "%%")
+        op.execute(DDL(statements))  # type: ignore[no-untyped-call]
 
 
 def upgrade_sql() -> str:

@@ -19,7 +19,7 @@ from sqlalchemy import (
     Uuid,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB, TSVECTOR
+from sqlalchemy.dialects.postgresql import ARRAY, BIT, JSON, JSONB, TSVECTOR
 
 metadata = MetaData(schema="pgmemory")
 
@@ -214,11 +214,25 @@ embeddings = Table(
     _key("thread_id", "The message's thread."),
     Column("seq", BigInteger, nullable=False, comment="The message's place in its thread."),
     *_vector(),
+    Column(
+        "signature",
+        BIT(768),
+        comment="A SimHash of the vector, by which a search skips far ones. "
+        "NULL until maintain() fills it in, if SQL wrote the row.",
+    ),
     PrimaryKeyConstraint(
         "namespace", "thread_id", "seq", "model", "dimensions", "chunk", name="embeddings_pkey"
     ),
     _child_of("messages", "embeddings_message_fkey", thread_id="thread_id", seq="seq"),
-    comment="The vectors of messages. maintain() gives a large namespace an HNSW index of its own.",
+    # A search reads this alone, without the table. The collation keeps it from serving a lookup by key.
+    Index(
+        "embeddings_by_signature",
+        text('namespace COLLATE "POSIX"'),
+        text('thread_id COLLATE "POSIX"'),
+        postgresql_include=["seq", "signature"],
+        postgresql_where=text("dimensions > 0"),
+    ),
+    comment="The vectors of messages.",
 )
 
 facts = Table(

@@ -45,16 +45,21 @@ _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 class Filters:
     """Which messages of one namespace are in scope.
 
-    `where` is a condition on `m` that also hides expired messages and, unless a thread is named, storage
-    threads. Its text depends only on which filters were given, so statements built on it can be cached.
+    Its SQL depends only on which filters were given, so statements built on it can be cached.
     """
 
-    where: str
+    # On `m`, apart from the namespace. They also hide expired messages and, unless a thread is named,
+    # storage threads.
+    conditions: str
     params: dict[str, Any]
     given: frozenset[str]
-    # Conditions that `where` implies, spelled as the indexes on role and metadata are. Their parameters are
+    # Conditions that those imply, spelled as the indexes on role and metadata are. Their parameters are
     # in `params`.
     hints: str = ""
+
+    @property
+    def where(self) -> str:
+        return f"m.namespace = %(namespace)s AND {self.conditions}"
 
     @property
     def thread_id(self) -> str | None:
@@ -69,11 +74,21 @@ class Filters:
 
     def narrowed(self, like: str, condition: str, **params: Any) -> "Filters":
         """With one more condition on `m`, for which a search plans as it does for the filter `like`."""
-        return Filters(f"{self.where} AND {condition}", self.params | params, self.given | {like}, self.hints)
+        return Filters(
+            f"{self.conditions} AND {condition}", self.params | params, self.given | {like}, self.hints
+        )
+
+    def with_content(self, text: str) -> "Filters":
+        """Only the messages that have exactly this text."""
+        return self.narrowed("contains", "m.content = %(content)s", content=checks.text(text, "query"))
 
     @property
     def lookup(self) -> str:
         """`where`, for a statement that finds the whole scope rather than testing rows that it has already."""
+        if _METADATA_KEY in self.hints and self.given.isdisjoint({"role", *_INDEXED}):
+            # That index holds the namespace already. The collation keeps the planner from also reading
+            # all of the namespace's primary key, to intersect the two.
+            return f'm.namespace = %(namespace)s COLLATE "POSIX" AND {self.conditions}{self.hints}'
         return self.where + self.hints
 
     @property
@@ -90,7 +105,7 @@ def message_filters(namespace: str, arguments: Mapping[str, Any], thread_id: str
         given["thread_id"] = thread_id if within else []
 
     params: dict[str, Any] = {"namespace": namespace}
-    conditions = ["m.namespace = %(namespace)s", fragments.live()]
+    conditions = [fragments.live()]
     if "thread_id" not in given:
         conditions.append(fragments.conversation())
     for name, value in given.items():

@@ -13,7 +13,7 @@ from pgmemory import Unavailable
 from pgmemory.db import seats
 from pgmemory.db.target import POOL_SIZE
 from tests.production.servers import run_sql
-from tests.production.workload import fill
+from tests.production.workload import fill, unindex
 from tests.support import WordEmbedder, finish, start_python, wait_until, with_settings
 
 CROWD = """
@@ -57,6 +57,7 @@ def test_32_writers_and_readers_in_4_processes_beside_maintain_get_no_errors(url
     strict = with_settings(url, options="-c default_transaction_isolation=serializable")
     with pgmemory.connect(url, embedder=WordEmbedder(dimensions=16)) as store:
         fill(store)
+        unindex(url)
         crowd = [start_python(CROWD, (url, strict)[number % 2], number, stdin=-1) for number in range(4)]
         for process in crowd:
             process.stdout.readline()

@@ -30,10 +30,8 @@ def test_a_sound_store_passes_every_check(url, cli):
     assert checks == {"connection", "server", "pgvector", "schema", "privileges", "vectors", "indexes"}
 
 
-def test_an_old_pgvector_and_fsync_off_are_only_warnings(url, command):
-    run_sql(url, "UPDATE pg_extension SET extversion = '0.8.3' WHERE extname = 'vector'")
+def test_fsync_off_is_only_a_warning(url, command):
     report = command(url, "doctor")
-    assert "ALTER EXTENSION vector UPDATE" in report
     assert "fsync is off" in report
     run_sql(url, "UPDATE pg_extension SET extversion = '0.8.10' WHERE extname = 'vector'")
     assert "ALTER EXTENSION" not in command(url, "doctor")
@@ -75,9 +73,10 @@ def test_missing_vectors_are_counted_without_loading_the_model(url, doctor):
         assert doctor(url, "--embedder", model) == {}
 
 
-def test_a_missing_vector_index_is_found_in_any_namespace_and_its_fix_builds_it(url, doctor, command):
+def test_vectors_without_signatures_are_found_in_any_namespace_and_the_fix_signs_them(url, doctor, command):
     with pgmemory.connect(url, namespace="it's big", embedder=WordEmbedder(dimensions=16)) as store:
         fill(store)
+    run_sql(url, "UPDATE pgmemory.embeddings SET signature = NULL")
     assert doctor(url) == {}
     fix = doctor(url, "--all-namespaces")["indexes"]["fix"]
     command(url, *shlex.split(fix.partition("pgmemory ")[2]))
@@ -87,11 +86,15 @@ def test_a_missing_vector_index_is_found_in_any_namespace_and_its_fix_builds_it(
 @pytest.mark.parametrize(
     ("index", "status"), [("messages_by_word", 0), ("messages_by_time", 0), ("messages_by_id", 1)]
 )
-def test_a_dropped_index_is_found_and_its_fix_restores_it(url, doctor, index, status):
+def test_a_dropped_index_is_found_and_its_fix_restores_it(url, doctor, command, index, status):
     definition = f"SELECT pg_get_indexdef('pgmemory.{index}'::regclass)"
     before = run_sql(url, definition)
     run_sql(url, f"DROP INDEX pgmemory.{index}")
-    run_sql(url, doctor(url, status=status)["indexes"]["fix"].partition("run: ")[2])
+    fix = doctor(url, status=status)["indexes"]["fix"].partition("run: ")[2]
+    if fix.startswith("pgmemory "):
+        command(url, *shlex.split(fix)[1:])
+    else:
+        run_sql(url, fix)
     assert run_sql(url, definition) == before
 
 

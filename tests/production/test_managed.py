@@ -6,7 +6,13 @@ import pgmemory
 from pgmemory import SchemaOutdated, Unavailable
 from pgmemory.schema.migrate import upgrade_sql
 from tests.production.servers import ACCOUNT, run_sql
-from tests.production.workload import fill, read_everything, search_the_large_thread, write_everything
+from tests.production.workload import (
+    fill,
+    read_everything,
+    search_the_large_thread,
+    unindex,
+    write_everything,
+)
 from tests.support import WordEmbedder, explained, with_settings
 
 
@@ -66,10 +72,11 @@ def test_pgvector_may_be_in_a_schema_off_the_search_path(empty_url, new_role, co
         write_everything(store)
         read_everything(store)
         fill(store)
+        unindex(empty_url)
         assert store.maintain()["indexes_built"] == 1
         search_the_large_thread(store)
         with explained(empty_url, store) as (watched, plan_of):
-            assert "embeddings_hnsw_" in plan_of(lambda: watched.similar("note 7"))
+            assert "embeddings_by_signature" in plan_of(lambda: watched.similar("note 7"))
         message = store.thread("trip").messages()[0]
         assert store.sql("SELECT * FROM pgmemory.similar_to_message('default', 'trip', %s)", [message.id])
 

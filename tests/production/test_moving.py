@@ -24,7 +24,7 @@ def source(tmp_path_factory):
         with pgmemory.connect(server.folder, embedder=EMBEDDER) as store:
             write_everything(store)
             fill(store.with_namespace("large"))
-            assert store.maintain(all_namespaces=True)["indexes_built"] == 1
+            store.maintain(all_namespaces=True)
         yield server
     finally:
         server.stop()

@@ -9,7 +9,13 @@ import sqlalchemy
 
 import pgmemory
 from tests.production.servers import pgbouncer
-from tests.production.workload import fill, read_everything, search_the_large_thread, write_everything
+from tests.production.workload import (
+    fill,
+    read_everything,
+    search_the_large_thread,
+    unindex,
+    write_everything,
+)
 from tests.support import WordEmbedder
 
 BACKENDS = 3
@@ -49,11 +55,11 @@ def test_everything_works_and_leaves_no_session_state(pooled, command):
             read_everything(store)
         store.sql("SELECT set_config('work_mem', '77MB', false), pg_advisory_lock(1)")
         fill(store)
+        unindex(pooled)
         assert store.maintain(progress=lambda *step: None)["indexes_built"] == 1
         search_the_large_thread(store)
         assert "through a pooler" in command(pooled, "doctor")
         store.erase(whole_namespace=True)
-        assert store.maintain(all_namespaces=True)["indexes_dropped"] == 1
 
 
 def test_more_clients_than_backends_migrate_and_write_at_once(pooled, embedder):

@@ -27,7 +27,7 @@ def test_on_postgresql_17_a_primary_and_its_standby_serve_every_read(cluster_17,
         write_everything(primary)
         read_everything(primary)
         fill(primary.with_namespace("large"))
-        assert primary.maintain(all_namespaces=True)["indexes_built"] == 1
+        primary.maintain(all_namespaces=True)
         search_the_large_thread(primary.with_namespace("large"))
         caught_up(cluster_17, standby)
 

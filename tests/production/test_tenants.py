@@ -15,7 +15,13 @@ from pgmemory.db.opening import open_pool
 from pgmemory.repositories import grants
 from tests.production.manual import example
 from tests.production.servers import run_sql
-from tests.production.workload import fill, read_everything, search_the_large_thread, write_everything
+from tests.production.workload import (
+    fill,
+    read_everything,
+    search_the_large_thread,
+    unindex,
+    write_everything,
+)
 from tests.support import WordEmbedder, explained, with_settings
 
 RELATIONS = """
@@ -120,7 +126,7 @@ def test_every_function_stays_in_its_namespace(populated, tenant, url, db, comma
     )
     for name, runs_as_owner, arguments in db.execute(functions).fetchall():
         assert not runs_as_owner, name
-        if "namespace" in arguments:
+        if "namespace" in (arguments or ()):
             call = f"SELECT * FROM pgmemory.{CALLS[name]}"
             ours, theirs = (
                 {"namespace": each, "id": populated.with_namespace(each).messages()[0].id}
@@ -177,12 +183,13 @@ def test_a_tenant_leaves_indexes_to_the_owner_and_then_uses_them(tenant, url, co
             # The statistics have never seen this namespace.
             plan = plan_of(lambda: watched.thread("large").add("late"))
             assert not re.search(r"Rows Removed by Filter: \d{3}", plan), plan
+        unindex(url)
         assert store.maintain()["indexes_built"] == 0
         assert "Only the owner" in caplog.text
         assert owner.maintain()["indexes_built"] == 1
         search_the_large_thread(store)
         with explained(url, store, role=role) as (watched, plan_of):
-            assert "embeddings_hnsw_" in plan_of(lambda: watched.similar("note 7"))
+            assert "embeddings_by_signature" in plan_of(lambda: watched.similar("note 7"))
 
 
 def test_a_read_only_role_reads_everything_and_writes_nothing(populated, tenant, url, command, embedder):

@@ -6,7 +6,6 @@ import io
 import psycopg
 
 from pgmemory import Memory, Message, transfer
-from pgmemory.repositories.similarity import INDEX_THRESHOLD
 from tests.support import PAST, contents
 
 CALL = {"id": "c1", "name": "find", "arguments": {"city": "Lisbon"}}
@@ -73,8 +72,15 @@ def read_everything(store):
 
 
 def fill(store):
-    """Enough messages for an index and word statistics. Use a narrow embedder, to be quick."""
-    store.thread("large").add_many([f"note {i % 97} of {i}" for i in range(INDEX_THRESHOLD)])
+    """Enough messages for signatures and word statistics. Use a narrow embedder, to be quick."""
+    store.thread("large").add_many([f"note {i % 97} of {i}" for i in range(4000)])
+
+
+def unindex(url):
+    """As an upgrade leaves a large store: with no signatures, and no index of them."""
+    with psycopg.connect(url, prepare_threshold=None) as connection:
+        connection.execute("UPDATE pgmemory.embeddings SET signature = NULL")
+        connection.execute("DROP INDEX pgmemory.embeddings_by_signature")
 
 
 def search_the_large_thread(store):

@@ -4,6 +4,8 @@ import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
+import psycopg
 import pytest
 
 import pgmemory
@@ -43,20 +45,15 @@ MESSAGES = [
 ]
 
 
+def restore_dump(url):
+    psql = [installed_bin() / "psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", "-f", FILES / "dump.sql", url]
+    subprocess.run(psql, check=True, stdout=subprocess.DEVNULL)
+
+
 @pytest.fixture(params=["dump", "export"])
 def released(request, empty_url):
     if request.param == "dump":
-        psql = [
-            installed_bin() / "psql",
-            "-X",
-            "-q",
-            "-v",
-            "ON_ERROR_STOP=1",
-            "-f",
-            FILES / "dump.sql",
-            empty_url,
-        ]
-        subprocess.run(psql, check=True, stdout=subprocess.DEVNULL)
+        restore_dump(empty_url)
     with pgmemory.connect(empty_url, namespace="acme", embedder=None) as store:
         if request.param == "export":
             import_files(store, [FILES / "export.jsonl"])
@@ -96,3 +93,31 @@ def test_everything_is_there_and_can_be_carried_on(released):
     assert released.maintain()["embedded"] == 0
     assert trip.add("next").seq == 6
     assert released.sql("SELECT count(*) FROM pgmemory.tool_calls") == [{"count": 1}]
+
+
+@pytest.mark.parametrize(("repeats", "built"), [(3000, 0), (21_000, 1)])
+def test_a_store_with_an_hnsw_index_misses_nothing_before_or_after_upkeep(empty_url, repeats, built):
+    restore_dump(empty_url)
+    canned, *rare = 1 + 0.5 * np.random.default_rng(0).standard_normal((21, 16))
+    with psycopg.connect(empty_url) as old:
+        old.execute("INSERT INTO pgmemory.threads (namespace, id) VALUES ('big', 't')")
+        old.execute(
+            "INSERT INTO pgmemory.messages (namespace, thread_id, seq, id, role, content) "
+            "SELECT 'big', 't', n, n, 'user', n FROM generate_series(1, %s) n",
+            [repeats],
+        )
+        old.execute(
+            "INSERT INTO pgmemory.embeddings SELECT 'big', 't', seq, 'table', 16, 0, "
+            "coalesce((%s::text[])[seq], %s)::halfvec FROM pgmemory.messages WHERE namespace = 'big'",
+            [[str(vector.tolist()) for vector in rare], str(canned.tolist())],
+        )
+        old.execute(
+            "CREATE INDEX embeddings_hnsw_a_b ON pgmemory.embeddings USING hnsw "
+            "((embedding::halfvec(16)) halfvec_cosine_ops) WHERE namespace = 'big' AND seq <= 3000"
+        )
+    with pgmemory.connect(empty_url, namespace="big", embedder=TableEmbedder({"": canned})) as store:
+        assert not store.sql("SELECT indexname FROM pg_indexes WHERE indexdef LIKE '%USING hnsw%'")
+        for indexes_built in (built, 0):
+            found = [contents(store.similar(vector, max_distance=0.001)) for vector in rare]
+            assert found == [[str(n)] for n in range(1, 21)]
+            assert store.maintain()["indexes_built"] == indexes_built

@@ -68,8 +68,7 @@ def test_by_vector_equals_python_under_every_filter(store, call, vector):
             assert [row[-1] for row in rows] == pytest.approx([hit.distance for hit in hits], abs=1e-4)
 
 
-def test_it_is_exact_and_never_short_in_a_namespace_with_an_index(url, namespace, call, monkeypatch):
-    monkeypatch.setattr("pgmemory.repositories.indexes.INDEX_THRESHOLD", 100)
+def test_it_is_exact_and_never_short_in_a_namespace_of_near_rows(url, namespace, call):
     embedder = WordEmbedder(dimensions=16)
     with pgmemory.connect(url, namespace=namespace, embedder=embedder) as store:
         store.thread("near").add_many(Message(f"hotel hotel hotel w{n}") for n in range(1100))

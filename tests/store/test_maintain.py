@@ -7,6 +7,7 @@ import pytest
 import pgmemory
 from pgmemory import EmbeddingError, InvalidInput, Message
 from pgmemory.repositories import indexes, maintenance
+from tests.production.workload import unindex
 from tests.support import PAST, TableEmbedder, WordEmbedder, contents, start_python, wait_until
 
 NOTHING = {"expired": 0, "embedded": 0, "vectors_dropped": 0, "indexes_built": 0, "indexes_dropped": 0}
@@ -106,119 +107,61 @@ def test_it_cannot_join_a_transaction(store, db):
 
 
 @pytest.fixture
-def own(empty_url, monkeypatch):
-    """A database of the test's own, in which 20 vectors are worth an index."""
-    monkeypatch.setattr(indexes, "INDEX_THRESHOLD", 20)
+def upgraded(empty_url):
+    """A database of the test's own, as an upgrade leaves a large one."""
     with pgmemory.connect(empty_url, embedder=WordEmbedder(dimensions=8)) as store:
+        store.thread("t").add_many(f"text {i}" for i in range(30))
+        unindex(empty_url)
         yield store
 
 
-def fill(store, count):
-    store.thread("t").add_many(f"text {i}" for i in range(count))
-
-
-def built(store):
-    """Each HNSW index's namespace, and whether it is valid."""
-    rows = store.sql(
-        "SELECT split_part(pg_get_expr(indpred, indrelid), '''', 2) AS name, indisvalid FROM pg_index "
-        "WHERE indexrelid::regclass::text LIKE '%embeddings_hnsw%'"
+def index_is_valid(store):
+    """None if there is no index of signatures."""
+    valid = (
+        "SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('pgmemory.embeddings_by_signature')"
     )
-    return {row["name"]: row["indisvalid"] for row in rows}
+    return next((row["indisvalid"] for row in store.sql(valid)), None)
 
 
-def test_the_largest_namespaces_get_the_indexes(own, monkeypatch):
-    monkeypatch.setattr(indexes, "MAX_INDEXES", 2)
-    for name, count in {"small": 5, "medium": 25, "large": 40, "largest": 60}.items():
-        fill(own.with_namespace(name), count)
-    assert own.maintain(all_namespaces=True) == NOTHING | {"indexes_built": 2}
-    assert built(own) == {"large": True, "largest": True}
-
-    fill(own.with_namespace("medium"), 175)
-    assert own.with_namespace("medium").maintain() == NOTHING | {"indexes_built": 1, "indexes_dropped": 1}
-    assert built(own) == {"medium": True, "largest": True}
-
-    own.with_namespace("medium").erase(whole_namespace=True)
-    own.with_namespace("largest").thread("t").clear()
-    own.maintain(all_namespaces=True)
-    own.maintain(all_namespaces=True)
-    assert built(own) == {"large": True}
-
-
-@pytest.mark.parametrize(("width", "indexed"), [(3072, 1), (4096, 0)])
-def test_wide_vectors_are_indexed_if_hnsw_can_and_found_anyway(own, width, indexed):
-    with pgmemory.connect(own.url, embedder=WordEmbedder("wide", width)) as store:
-        fill(store, 30)
-        assert store.maintain()["indexes_built"] == indexed
-        assert contents(store.similar("text 7", limit=1)) == ["text 7"]
+def test_it_gives_vectors_the_signatures_that_a_write_would(store, db, namespace, monkeypatch):
+    monkeypatch.setattr(indexes, "SIGN_BATCH", 4)
+    store.thread("a").add("one by one")
+    store.thread("b").add_many([*(f"text {i}" for i in range(8)), "", "long text " * 500])
+    store.thread("b").update(store.thread("b").messages()[0].id, content="edited")
+    signatures = "SELECT thread_id, seq, chunk, signature FROM pgmemory.embeddings WHERE namespace = %s"
+    signatures += " ORDER BY 1, 2, 3"
+    written = db.execute(signatures, [namespace]).fetchall()
+    assert [row[:2] for row in written if row[3] is None] == [("b", 9)]
+    db.execute("UPDATE pgmemory.embeddings SET signature = NULL WHERE namespace = %s", [namespace])
+    assert store.maintain() == NOTHING
+    assert db.execute(signatures, [namespace]).fetchall() == written
 
 
 BUILD = """
     import sys, pgmemory
-    from pgmemory.repositories import indexes
-    indexes.INDEX_THRESHOLD = 20
     pgmemory.connect(sys.argv[1], embedder=None).maintain()
 """
 
 
 @pytest.mark.parametrize("backend_too", [True, False], ids=["backend terminated", "client killed"])
-def test_it_recovers_from_an_interrupted_build(own, backend_too):
-    fill(own, 30)
+def test_it_recovers_from_an_interrupted_build(upgraded, backend_too):
     building = "SELECT pid FROM pg_stat_progress_create_index WHERE datname = current_database()"
-    with psycopg.connect(own.url) as writer:
-        own.using(writer).thread("held").add("A build waits for this transaction")
-        client = start_python(BUILD, own.url)
-        wait_until(lambda: built(own) == {"default": False})
-        own.thread("t").add("A writer does not wait for the build")
+    with psycopg.connect(upgraded.url) as writer:
+        upgraded.using(writer).thread("held").add("A build waits for this transaction")
+        client = start_python(BUILD, upgraded.url)
+        wait_until(lambda: index_is_valid(upgraded) is False)
+        upgraded.thread("t").add("A writer does not wait for the build")
         client.kill()
         client.communicate()
         if backend_too:
             writer.execute(f"SELECT pg_terminate_backend(pid, 10000) FROM ({building}) b")
-    assert len(own.similar("text")) == 10
-    own.maintain()
-    assert built(own) == {"default": True}
+    assert len(upgraded.similar("text")) == 10
+    assert upgraded.maintain()["indexes_dropped"] == backend_too
+    assert index_is_valid(upgraded)
 
 
-def test_several_at_once_build_each_index_once(own):
-    for name in "abc":
-        fill(own.with_namespace(name), 30)
+def test_several_at_once_build_the_index_once(upgraded):
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda _: own.maintain(all_namespaces=True), range(4)))
-    assert sum(result["indexes_built"] for result in results) == 3
-    assert built(own) == dict.fromkeys("abc", True)
-
-
-def links(store):
-    """The settings of each HNSW index, by name."""
-    rows = store.sql("SELECT relname, reloptions FROM pg_class WHERE relname LIKE 'embeddings_hnsw%'")
-    return {row["relname"]: row["reloptions"] for row in rows}
-
-
-@pytest.fixture
-def outgrown(own, monkeypatch):
-    """The name of an index whose namespace has since grown to need a denser one."""
-    monkeypatch.setattr(indexes, "DENSE_GRAPH", 50)
-    fill(own, 30)
-    own.maintain()
-    [(name, options)] = links(own).items()
-    assert options == ["m=16"]
-    fill(own, 30)
-    return name
-
-
-def test_an_outgrown_index_is_replaced_once(own, outgrown):
-    assert own.maintain() == NOTHING | {"indexes_built": 1, "indexes_dropped": 1}
-    assert links(own) == {outgrown: ["m=32"]}
-    assert own.maintain() == NOTHING
-    assert contents(own.similar("text 7", limit=2)) == ["text 7"] * 2
-
-
-def test_an_interrupted_replacement_leaves_the_old_index_and_is_done_again(own, outgrown):
-    def interrupt(step, done, total):
-        if step.startswith("Building") and done == total:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        own.maintain(progress=interrupt)
-    assert links(own) == {outgrown: ["m=16"], f"{outgrown}_new": ["m=32"]}
-    own.maintain()
-    assert links(own) == {outgrown: ["m=32"]}
+        results = list(pool.map(lambda _: upgraded.maintain(), range(4)))
+    assert sum(result["indexes_built"] for result in results) == 1
+    assert index_is_valid(upgraded)

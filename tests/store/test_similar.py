@@ -37,11 +37,21 @@ def test_the_threshold_and_the_limit_cut_the_list(compass):
     assert compass.similar("east", limit=0) == compass.similar([0, -1], max_distance=0.5) == []
 
 
-def test_a_zero_or_non_finite_vector_is_kept_and_never_matches(compass):
+def test_a_zero_or_non_finite_vector_is_kept_and_matches_only_its_own_text(compass):
     assert compass.count() == 7
     assert compass.maintain()["embedded"] == 0
-    for query in ("zero", "nan", "", [0, 0], [float("nan"), 1]):
+    for query in ("", [0, 0], [float("nan"), 1]):
         assert compass.similar(query) == []
+    for text in ("zero", "nan"):
+        assert contents(compass.similar(text)) == [text]
+
+
+def test_a_text_is_found_by_itself_where_its_vector_cannot_find_it(real_store):
+    thread = real_store.thread("t")
+    thread.add_many(["OK"] * 30 + ["ok", "我喜欢机器学习", "我不喜欢机器学习"])
+    assert contents(real_store.similar("ok", limit=3)) == ["ok", "OK", "OK"]
+    assert contents(real_store.similar("我喜欢机器学习", max_distance=0.1)) == ["我喜欢机器学习"]
+    assert real_store.similar("我喜欢机器学习", role="tool") == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""Search in a namespace that is large enough for an index of its own."""
+"""Search in a namespace that is large enough to go by signatures."""
+
+import re
+from functools import partial
 
 import numpy as np
 import psycopg
@@ -6,9 +9,10 @@ import pytest
 
 import pgmemory
 from pgmemory import Message
-from pgmemory.search.nearest import VectorSpace
-from tests.support import TableEmbedder, contents, explained
+from pgmemory.repositories import similarity
+from tests.support import TableEmbedder, WordEmbedder, contents, explained
 
+MODEL = "a 'model' %s"
 ROWS, WIDTH = 10_000, 24
 NEAR, FAR = np.eye(WIDTH)[0], -np.eye(WIDTH)[0]
 
@@ -23,7 +27,7 @@ def vectors():
 
 @pytest.fixture(scope="module")
 def large(url, vectors):
-    """10,000 near rows of user a and 20 far ones of b, indexed; then 300 more. The name needs quoting."""
+    """10,000 near rows of user a and 20 far ones of b, maintained; then 300 more. The name needs quoting."""
 
     def rows(numbers):
         return [
@@ -34,14 +38,13 @@ def large(url, vectors):
         ]
 
     name = f"it's 100% \\ {{large}} {np.random.default_rng().integers(2**60)}"
-    with pgmemory.connect(url, namespace=name, embedder=TableEmbedder(vectors, "a 'model' %s")) as store:
+    with pgmemory.connect(url, namespace=name, embedder=TableEmbedder(vectors, MODEL)) as store:
         store.thread("a", user_id="a").add_many(rows(range(ROWS)))
         store.thread("b", user_id="b").add_many([f"b{i}" for i in range(20)])
-        assert store.maintain()["indexes_built"] == 1
+        store.maintain()
         store.thread("a").add_many(rows(range(ROWS, ROWS + 300)))
         yield store
         store.erase(whole_namespace=True)
-        assert store.maintain()["indexes_dropped"] == 1
 
 
 def queries(count):
@@ -71,7 +74,8 @@ def test_it_finds_the_true_nearest(large, vectors, filters, passes):
     assert found >= 0.99 * 300
 
 
-def test_a_filter_that_leaves_out_the_topic_of_the_query_loses_nothing(url, namespace):
+def test_a_filter_that_leaves_out_the_topic_of_the_query_loses_nothing(url, namespace, monkeypatch):
+    monkeypatch.setattr(similarity, "VECTORS_PER_HIT", 1)
     random = np.random.default_rng(3)
     common, *topics = random.standard_normal((21, 384))
 
@@ -83,13 +87,10 @@ def test_a_filter_that_leaves_out_the_topic_of_the_query_loses_nothing(url, name
         store.thread("t").add_many(
             Message(f"m{i}", role="tool" if i % 20 < 5 else "user") for i in range(6000)
         )
-        assert store.maintain()["indexes_built"] == 1
         for query in map(about, [*range(5, 20)] * 2):
             for max_distance in (None, 0.6):
                 asked = {"role": "tool", "max_distance": max_distance}
                 assert store.similar(query, **asked) == store.similar(query, exact=True, **asked)
-        store.erase(whole_namespace=True)
-        store.maintain()
 
 
 def test_a_few_far_rows_are_found_behind_many_near_ones(large):
@@ -115,22 +116,46 @@ def test_the_nearest_rows_just_deleted_leave_it_full(large, url):
         for hit in nearest[:120]:
             inside.thread("a").remove(hit.message.id)
         assert contents(inside.similar(NEAR)) == contents(nearest[120:])
-        inside.similar(FAR)
-        assert connection.execute("SHOW hnsw.iterative_scan").fetchone() == ("off",)
         connection.rollback()
 
 
+def test_a_vector_that_sql_wrote_or_replaced_is_found_before_any_upkeep(large, url):
+    with psycopg.connect(url) as connection:
+        written, replaced = np.eye(WIDTH)[1], np.eye(WIDTH)[2]
+        connection.execute(
+            "SELECT pgmemory.add_message(%s, 'sql', 'user', 'written', embedding => %s::vector, model => %s)",
+            [large.namespace, str(written.tolist()), MODEL],
+        )
+        connection.execute(
+            "UPDATE pgmemory.embeddings SET embedding = %s::halfvec "
+            "WHERE namespace = %s AND thread_id = 'a' AND seq = 5001",
+            [str(replaced.tolist()), large.namespace],
+        )
+        for max_distance in (None, 0.01):
+            asked = partial(large.using(connection).similar, limit=1, max_distance=max_distance)
+            assert contents(asked(written) + asked(replaced)) == ["written", "a5000"]
+        connection.rollback()
+
+
+@pytest.mark.parametrize("width", [1, 2, 3072, 4096])
+def test_vectors_of_any_width_have_signatures(url, namespace, width, monkeypatch):
+    monkeypatch.setattr(similarity, "VECTORS_PER_HIT", 1)
+    with pgmemory.connect(url, namespace=namespace, embedder=WordEmbedder("wide", width)) as store:
+        store.thread("t").add_many(f"text {i}" for i in range(100))
+        assert store.similar("text 7 8", limit=3) == store.similar("text 7 8", limit=3, exact=True)
+
+
 @pytest.mark.parametrize("plans", ["force_custom_plan", "force_generic_plan"])
-@pytest.mark.parametrize("filters", [{}, {"role": "user"}], ids=str)
+@pytest.mark.parametrize("filters", [{}, {"role": "user"}, {"thread_id": "a"}], ids=str)
 @pytest.mark.usefixtures("one_server")
-def test_the_index_is_used_also_once_the_statement_is_prepared(large, url, plans, filters):
-    index = VectorSpace(large.namespace, "a 'model' %s", WIDTH).index_name
+def test_few_vectors_are_measured_also_once_the_statement_is_prepared(large, url, plans, filters):
     with explained(url, large, plan_cache_mode=plans) as (store, plan_of):
+        store.similar(NEAR, **filters)
         for query in queries(12):
-            plan = plan_of(lambda: store.similar(query, **filters))  # noqa: B023
-            assert f"Index Scan using {index}" in plan
-        assert store.sql("SELECT count(*) FROM pg_prepared_statements WHERE statement LIKE '%ef_search%'")[0][
-            "count"
-        ]
-        assert index not in plan_of(lambda: store.similar(NEAR, exact=True))
-        assert index not in plan_of(lambda: store.similar(NEAR, user_id="b"))
+            plan = plan_of(partial(store.similar, query, max_distance=0.05, **filters))
+            assert "using embeddings_by_signature" in plan
+            assert "Seq Scan" not in plan
+            measured = re.findall(r"embeddings_pkey .*actual rows=([\d.]+) loops=(\d+)", plan)
+            assert sum(float(rows) * int(loops) for rows, loops in measured) < ROWS / 10
+        assert "embeddings_by_signature" not in plan_of(lambda: store.similar(NEAR, exact=True))
+        assert "embeddings_by_signature" not in plan_of(lambda: store.similar(NEAR, user_id="b"))

@@ -1,12 +1,11 @@
 """Hand-written psycopg on pgmemory's tables: what is left when the library costs nothing.
 
-It checks no input, knows nothing of expiry, chunks or repeated ids, builds no objects, and is told
-which namespaces have an index. It searches the index for an unfiltered query, and else scans exactly.
+It checks no input, knows nothing of expiry, chunks, signatures or repeated ids, and builds no objects.
+Its search is a plain exact scan.
 """
 
 import struct
 from collections.abc import Sequence
-from functools import cached_property
 from time import time_ns
 from typing import Any
 
@@ -49,7 +48,7 @@ _LAST = f"""
 """
 _SIMILAR = f"""
     WITH nearest AS (
-        SELECT namespace, thread_id, seq, {{measure}} %(vector)b AS distance
+        SELECT namespace, thread_id, seq, embedding <#> %(vector)b AS distance
         FROM pgmemory.embeddings {{join}}
         WHERE namespace = '{{namespace}}' AND model = '{Lookup.name}' AND dimensions = {DIMENSIONS}
             {{filters}}
@@ -85,20 +84,12 @@ class Floor(Contender):
         pgmemory.connect(url, embedder=None).close()  # It makes the tables.
         self._lookup = lookup or Lookup()
         self._connection = self.enter_context(psycopg.connect(url, autocommit=True, prepare_threshold=0))
-        self._connection.execute("SET hnsw.ef_search = 100")
         self._connection.execute("SET jit = off")
         halfvec = TypeInfo.fetch(self._connection, "halfvec")
         assert halfvec is not None
         halfvec.register(self._connection)
         dumper = type("Dumper", (_HalfVectorDumper,), {"oid": halfvec.oid})
         self._connection.adapters.register_dumper(np.ndarray, dumper)
-
-    @cached_property
-    def _index_definitions(self) -> str:
-        query = (
-            "SELECT indexdef FROM pg_indexes WHERE tablename = 'embeddings' AND indexdef LIKE '%USING hnsw%'"
-        )
-        return "\n".join(definition for (definition,) in self._connection.execute(query))
 
     def _embed(self, texts: Sequence[str]) -> Any:
         return np.array(self._lookup.embed(texts), dtype=np.float32)
@@ -139,10 +130,7 @@ class Floor(Contender):
                     copy.write_row((namespace, thread, seq, Lookup.name, DIMENSIONS, 0, vector))
 
     def similar(self, query: Query) -> list[str]:
-        indexed = not query.where and f"'{query.namespace}'" in self._index_definitions
         statement = _SIMILAR.format(
-            # The index is on cosine distance. For unit vectors, the inner product ranks the same and is cheaper.
-            measure=f"embedding::halfvec({DIMENSIONS}) <=>" if indexed else "embedding <#>",
             join="JOIN pgmemory.messages USING (namespace, thread_id, seq)" if query.where else "",
             namespace=query.namespace,
             filters=" ".join(_FILTERS[key] for key in query.where),

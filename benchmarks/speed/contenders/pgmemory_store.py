@@ -6,7 +6,7 @@ from typing import Any
 import pgmemory
 from benchmarks.speed.contenders.base import Contender
 from benchmarks.speed.data import TOP, Lookup, Query, Row
-from pgmemory import Message
+from pgmemory import Hit, Message, SearchWeights, Store
 
 
 class PgMemory(Contender):
@@ -28,15 +28,18 @@ class PgMemory(Contender):
         )
 
     def similar(self, query: Query) -> list[str]:
-        filters: dict[str, Any] = {}
+        filters: dict[str, Any] = {"limit": TOP, "max_distance": query.max_distance}
         if "user" in query.where:
             filters["user_id"] = query.where["user"]
         if "role" in query.where:
             filters["role"] = query.where["role"]
         if "project" in query.where:
             filters["metadata"] = {"project": query.where["project"]}
-        hits = self.store.with_namespace(query.namespace).similar(query.text, limit=TOP, **filters)
+        hits = self._find(self.store.with_namespace(query.namespace), query.text, filters)
         return [hit.message.content for hit in hits]
+
+    def _find(self, store: Store, text: str, options: dict[str, Any]) -> list[Hit]:
+        return store.similar(text, **options)
 
     def last(self, namespace: str, thread: str, count: int) -> list[str]:
         messages = self.store.with_namespace(namespace).thread(thread).messages(last=count)
@@ -44,3 +47,15 @@ class PgMemory(Contender):
 
     def build_index(self) -> None:
         self.store.maintain(all_namespaces=True)
+
+
+class PgMemorySearch(PgMemory):
+    """The vector half of `search`: its other parts are switched off."""
+
+    label = "pgmemory, `search` by vector"
+    weights = SearchWeights(
+        keyword=0, next=0, answer=0, previous=0, two_away=0, thread=0, date=1, when=1, question=1
+    )
+
+    def _find(self, store: Store, text: str, options: dict[str, Any]) -> list[Hit]:
+        return store.search(text, weights=self.weights, **options)

@@ -1,0 +1,146 @@
+"""Top 10 and threshold searches on the default model's vectors of talk, repeats, templates and a mix of them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from random import Random
+from zlib import crc32
+
+from benchmarks.recall.measure import RememberingEmbedder
+from benchmarks.speed import searching, texts
+from benchmarks.speed.bench import Bench, Corpus
+from benchmarks.speed.contenders.pgmemory_store import PgMemory, PgMemorySearch
+from benchmarks.speed.data import THREAD_LENGTH, Query, Row, Vectors
+from benchmarks.speed.results import Result, Target, number, table
+from benchmarks.speed.searching import FILTERS, WARM_UP, Scores
+
+_RARE = 20
+
+
+def _talk(bench: Bench, count: int) -> tuple[list[str], list[str]]:
+    """Messages, and questions about them."""
+    if bench.talk is None:
+        return texts.talk(count), texts.questions()
+    given = json.loads(bench.talk.read_bytes())
+    if len(given["messages"]) < count:
+        raise SystemExit(f"{bench.talk} has fewer than the {count:,} messages that this scale needs")
+    return given["messages"][:count], given["questions"]
+
+
+def _threads(namespace: str, messages: Sequence[str], vectors: Mapping[str, Vectors]) -> list[list[Row]]:
+    random = Random(namespace)
+    rows = [
+        Row(
+            namespace,
+            thread=f"thread-{n // THREAD_LENGTH}",
+            user=f"user-{n // 500}",
+            role="tool" if random.random() < 0.1 else "user",
+            project=f"project-{random.randrange(50)}",
+            text=text,
+            vector=vectors[text],
+        )
+        for n, text in enumerate(messages)
+        if text in vectors
+    ]
+    threads: dict[str, list[Row]] = {}
+    for row in rows:
+        threads.setdefault(row.thread, []).append(row)
+    return list(threads.values())
+
+
+def _misses_table(scores: Scores) -> str:
+    rows = [
+        [
+            name,
+            *(
+                f"{number(s.ms)} ({s.wanted - s.found} of {s.wanted})"
+                for s in (c[name] for c in scores.values())
+            ),
+        ]
+        for name in next(iter(scores.values()))
+        if name != PgMemorySearch.label
+    ]
+    return table(["p50 ms (missed)", *scores], rows)
+
+
+def searches(bench: Bench) -> Result:
+    random, (small, large) = Random(0), bench.scale.real
+    talk, questions = _talk(bench, large)
+    rare, templates = texts.rare(_RARE), texts.templates(large // 5)
+
+    def shuffled(messages: list[str]) -> list[str]:
+        return random.sample(messages, len(messages))
+
+    talk_name, mix_name = f"talk, {large:,}", f"mix, {large:,}"
+    mix = random.sample(talk, 2 * large // 5) + texts.repeats(2 * large // 5) + templates + rare
+    # Each namespace's messages, those that are asked for by their own text, and its other queries.
+    about_orders = texts.rare(10 * _RARE)[_RARE:]
+    namespaces = {
+        f"talk, {small:,}": (talk[:small], talk[:small], questions),
+        talk_name: (talk, talk, questions),
+        f"repeats, {small:,}": (shuffled(texts.repeats(small) + rare), rare, about_orders),
+        f"templates, {small:,}": (shuffled(texts.templates(small) + rare), rare, about_orders),
+        mix_name: (shuffled(mix), rare, questions + about_orders),
+    }
+    every_text = list(dict.fromkeys(text for lists in namespaces.values() for each in lists for text in each))
+    print(f"embedding {len(every_text):,} texts, unless the folder has them", flush=True)
+    embedded = RememberingEmbedder(bench.folder / "vectors.sqlite").embed(every_text)
+    vectors = {text: vector for text, vector in zip(every_text, embedded, strict=True) if vector is not None}
+    threads = [
+        rows for name, (messages, _, _) in namespaces.items() for rows in _threads(name, messages, vectors)
+    ]
+    random.shuffle(threads)
+    corpus = Corpus(f"real{crc32(ascii(talk).encode()):x}", threads)
+    bench.lookup.learn(corpus.rows)
+
+    def ask(
+        name: str, pool: list[str], where: Mapping[str, str] | None = None, within: float | None = None
+    ) -> list[Query]:
+        pool = shuffled([text for text in pool if text in vectors])
+        chosen = pool[-WARM_UP:] + pool[: bench.scale.queries]
+        asked = [Query(name, text, vectors[text], where or {}, within) for text in chosen]
+        bench.lookup.learn(asked)
+        return asked
+
+    groups = {
+        "top": {name: ask(name, others) for name, (_, _, others) in namespaces.items()},
+        "filter": {f"{talk_name}, {by}": ask(talk_name, questions, where) for by, where in FILTERS.items()},
+        "0.1": {name: ask(name, own, within=0.1) for name, (_, own, _) in namespaces.items()},
+        "0.3": {name: ask(name, own, within=0.3) for name, (_, own, _) in namespaces.items()},
+    }
+    cases = {f"{group}/{name}": asked for group, each in groups.items() for name, asked in each.items()}
+    scores = searching.run(bench, corpus, cases, (PgMemory, PgMemorySearch))
+    top, filtered, near, nearby = (
+        {name: scores[f"{group}/{name}"] for name in each} for group, each in groups.items()
+    )
+    thresholds = [case[PgMemory.label] for case in (*near.values(), *nearby.values())]
+    missed, wanted = sum(s.wanted - s.found for s in thresholds), sum(s.wanted for s in thresholds)
+    by_search = min(case[PgMemorySearch.label].recall for case in (top | filtered).values())
+    return Result(
+        title="Real embeddings",
+        blocks=[
+            f"Columns are namespaces, among {len(corpus.rows):,} messages in the table. The talk is "
+            f"{'generated' if bench.talk is None else 'from `--talk`'}. † marks searches that came back short.",
+            "**Top 10**",
+            searching.times_table(top),
+            "**Top 10 with a filter.** The user has 500 messages, the role 10%, and the metadata value 2%.",
+            searching.times_table(filtered),
+            "**Within 0.1 of a stored message's own text**",
+            _misses_table(near),
+            "**Within 0.3 of it**",
+            _misses_table(nearby),
+        ],
+        targets=[
+            Target(
+                goal="Threshold search misses nothing", measured=f"{missed} of {wanted:,}", met=not missed
+            ),
+            searching.recall_target("on real embeddings", top | filtered),
+            Target(
+                goal="Recall 0.99 for the vector half of `search`",
+                measured=f"{by_search:.3f} at lowest",
+                met=by_search >= 0.99,
+            ),
+            *searching.speed_targets("Top 10 of", 2, top),
+            *searching.speed_targets("Top 10 of", 1, dict(list(filtered.items())[1:])),
+        ],
+        panels={f"Top 10 of {name}": searching.bars(top[name]) for name in (talk_name, mix_name)},
+    )
