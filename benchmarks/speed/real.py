@@ -26,11 +26,15 @@ def _talk(bench: Bench, count: int) -> tuple[list[str], list[str]]:
     return given["messages"][:count], given["questions"]
 
 
-def _threads(namespace: str, messages: Sequence[str], vectors: Mapping[str, Vectors]) -> list[list[Row]]:
-    random = Random(namespace)
+def _namespace(name: str) -> str:
+    return name.replace(" ", "")  # mem0 takes no spaces
+
+
+def _threads(name: str, messages: Sequence[str], vectors: Mapping[str, Vectors]) -> list[list[Row]]:
+    random = Random(name)
     rows = [
         Row(
-            namespace,
+            _namespace(name),
             thread=f"thread-{n // THREAD_LENGTH}",
             user=f"user-{n // 500}",
             role="tool" if random.random() < 0.1 else "user",
@@ -97,7 +101,11 @@ def searches(bench: Bench) -> Result:
     ) -> list[Query]:
         pool = shuffled([text for text in pool if text in vectors])
         chosen = pool[-WARM_UP:] + pool[: bench.scale.queries]
-        asked = [Query(name, text, vectors[text], where or {}, within) for text in chosen]
+        # A text that matches no word, so that mem0 ranks by the vector alone.
+        asked = [
+            Query(_namespace(name), f"q{crc32(text.encode())}", vectors[text], where or {}, within)
+            for text in chosen
+        ]
         bench.lookup.learn(asked)
         return asked
 

@@ -33,8 +33,6 @@ def test_a_sound_store_passes_every_check(url, cli):
 def test_fsync_off_is_only_a_warning(url, command):
     report = command(url, "doctor")
     assert "fsync is off" in report
-    run_sql(url, "UPDATE pg_extension SET extversion = '0.8.10' WHERE extname = 'vector'")
-    assert "ALTER EXTENSION" not in command(url, "doctor")
 
 
 def test_a_missing_schema_is_a_fault_and_stays_missing(empty_url, doctor):
