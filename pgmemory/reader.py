@@ -57,7 +57,7 @@ class Reader:
     ) -> list[Hit]:
         """The messages nearest in meaning to a text or a vector, within a cosine distance if one is given.
 
-        `exact` measures every message even where the namespace has an index.
+        `exact` measures every vector, where otherwise those that are almost surely too far are skipped.
         """
         return SimilarityRepository(self._scope).similar(
             query, self._filters(filters), limit=limit, max_distance=max_distance, exact=exact

@@ -157,7 +157,7 @@ class Store(Reader):
         drop_old_vectors: bool = False,
         progress: Progress | None = None,
     ) -> Maintained:
-        """Delete what expired, embed what lacks a vector, and build or drop indexes. Safe beside any other work.
+        """Delete what expired, embed what lacks a vector, and bring indexes up to date. Safe beside any other work.
 
         `drop_old_vectors` then deletes the vectors of other models. `progress(step, done, total)` is called
         as it goes.

@@ -125,7 +125,7 @@ def tail(thread: str, last: int, consumer: str | None, timeout: float | None, as
 @click.argument("query")
 @click.option("--limit", type=COUNT, default=10, show_default=True)
 @click.option("--max-distance", type=float, help="Only within this cosine distance, from 0 to 2.")
-@click.option("--exact", is_flag=True, help="Use no index.")
+@click.option("--exact", is_flag=True, help="Measure every vector.")
 @filter_options()
 @json_option
 @store_options

@@ -36,9 +36,6 @@ max_wal_size = 2GB
 
 shared_buffers = 256MB
 work_mem = 16MB
-# An HNSW build slows down sharply once its graph outgrows this.
-maintenance_work_mem = 512MB
-autovacuum_work_mem = 64MB
 # On Linux `posix` lives in /dev/shm, which a container limits to 64 MB: too little for a parallel build.
 dynamic_shared_memory_type = {"sysv" if sys.platform == "linux" else "posix"}
 
