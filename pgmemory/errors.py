@@ -17,6 +17,10 @@ class Conflict(PgMemoryError):
     """The write disagrees with what is stored, or another transaction holds it. Nothing was written."""
 
 
+class NotYours(Conflict):
+    """The thread is another user's. A server answers as if there were none."""
+
+
 class Unavailable(PgMemoryError):
     """The database cannot be reached, started or used by this role."""
 

@@ -87,4 +87,4 @@ class Reader:
         )
 
     def _filters(self, arguments: Mapping[str, Any]) -> Filters:
-        return message_filters(self._scope.namespace, arguments, self._thread_id)
+        return message_filters(self._scope.namespace, self._scope.owner, arguments, self._thread_id)

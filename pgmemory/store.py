@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, Unpack
+from uuid import UUID
 
 from pgmemory.db.joined import Joinable, Joined
 from pgmemory.db.opening import open_pool
@@ -11,6 +12,7 @@ from pgmemory.db.target import Location
 from pgmemory.embedders.resolve import resolve
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
+from pgmemory.models.checks import UserId
 from pgmemory.models.message import new_id
 from pgmemory.reader import Reader
 from pgmemory.repositories.contexts import Contexts
@@ -22,6 +24,7 @@ from pgmemory.repositories.query import TIMEOUT_SECONDS, Parameters, Statement, 
 from pgmemory.repositories.scope import Scope
 from pgmemory.repositories.threads import ThreadKey, ThreadRepository
 from pgmemory.search.filters import OwnerFilters
+from pgmemory.search.owner import NOBODY
 from pgmemory.thread import Thread
 
 if TYPE_CHECKING:
@@ -70,7 +73,8 @@ class Store(Reader):
         self._owns_pool = owns_pool
 
     def __repr__(self) -> str:
-        return f"<Store {self.namespace!r}>"
+        owner = self._scope.owner
+        return f"<Store {self.namespace!r}{f' for {owner}' if owner.restricted else ''}>"
 
     def __enter__(self) -> Self:
         return self
@@ -102,27 +106,43 @@ class Store(Reader):
 
         return AsyncStore(self)
 
+    @property
+    def user_id(self) -> str | None:
+        """The user whose store this is, if it is from `for_user`."""
+        return self._scope.owner.user_id
+
+    def for_user(self, user_id: str | UUID) -> "Store":
+        """A store that reaches only this user's rows. It is a handle on the same connections, and costs nothing."""
+        return Store(self._scope.for_user(checks.user_id(user_id)), self._language)
+
+    def ownerless(self) -> "Store":
+        """A store that reaches only the rows that belong to no user."""
+        return Store(self._scope.as_owner(self._scope.owner.narrowed(NOBODY)), self._language)
+
     def thread(
-        self, thread_id: str | None = None, *, user_id: str | None = None, agent_id: str | None = None
+        self, thread_id: str | None = None, *, user_id: UserId = ..., agent_id: str | None = None
     ) -> Thread:
-        """A handle on a thread, which its first write creates. With no id, it gets a new one."""
+        """A handle on a thread, which its first write creates. With no id, it gets a new one.
+
+        A user's handle raises Conflict on another's thread, and on an ownerless one that holds messages.
+        """
         key = ThreadKey(
             new_id() if thread_id is None else checks.identifier(thread_id, "the thread's id"),
-            checks.optional_identifier(user_id, "user_id"),
             checks.optional_identifier(agent_id, "agent_id"),
         )
-        return Thread(self._scope, key)
+        return Thread(self._scope.for_user(user_id), key)
 
     def threads(self, *, limit: int | None = None, **filters: Unpack[OwnerFilters]) -> list[Thread]:
         """Handles on the threads, of a `user_id` or an `agent_id` if given, most recently active first."""
         keys = ThreadRepository(self._scope).keys(filters, checks.optional_whole_number(limit, "limit"))
-        return [Thread(self._scope, key) for key in keys]
+        return [Thread(self._scope.for_user(user_id or ...), key) for key, user_id in keys]
 
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "Store":
         """Another tenant, on the same connections. If it is new, it takes the language given to `connect()`."""
         scope = replace(self._scope, namespace=checks.identifier(namespace, "namespace"))
-        settings = NamespaceRepository(scope)
+        settings = NamespaceRepository(scope.unrestricted)
         if language is not None:
+            scope.owner.require_operator("setting a language")
             settings.set_language(language)
         elif self._language is not None and settings.is_new():
             settings.set_language(self._language)
@@ -133,7 +153,7 @@ class Store(Reader):
 
         It never commits. A thread that it writes to is held until the caller's transaction ends.
         """
-        return Store(replace(self._scope, db=Joined(connection, self._scope.pool)), self._language)
+        return Store(replace(self._scope, database=Joined(connection, self._scope.pool)), self._language)
 
     def sql(
         self,
@@ -141,14 +161,16 @@ class Store(Reader):
         params: Parameters = None,
         *,
         timeout: float | timedelta | None = TIMEOUT_SECONDS,
+        all_namespaces: bool = False,
     ) -> list[dict[str, Any]]:
-        """The rows of one query, as text or a Core select, over every namespace that the role may see.
+        """The rows of one query, as text or a Core select.
 
+        The views show this namespace, or with `all_namespaces` every one that the role may see, as the tables do.
         A dict of `params` fills :name or %(name)s, and a list fills %s. It runs read-only and in UTC; under
         `using()`, it sees the caller's uncommitted writes and leaves that transaction as it was.
         That guards against slips, not attackers: never expose it to a model or a web page.
         """
-        return run_query(self._scope, statement, params, timeout).mappings()
+        return run_query(self._scope, statement, params, timeout, all_namespaces=all_namespaces).mappings()
 
     def maintain(
         self,
@@ -162,7 +184,8 @@ class Store(Reader):
         `drop_old_vectors` then deletes the vectors of other models. `progress(step, done, total)` is called
         as it goes.
         """
-        if self._scope.db is not self._scope.pool:
+        self._scope.owner.require_operator("maintain()")
+        if self._scope.database is not self._scope.pool:
             raise InvalidInput(
                 "maintain() commits as it goes, so it cannot run in using(); call it on the store"
             )
@@ -170,13 +193,16 @@ class Store(Reader):
             all_namespaces=all_namespaces, drop_old_vectors=drop_old_vectors
         )
 
-    def erase(self, *, user_id: str | None = None, whole_namespace: bool = False) -> Erased:
+    def erase(self, *, user_id: UserId = ..., whole_namespace: bool = False) -> Erased:
         """Delete everything of one user, or with `whole_namespace=True` of this namespace, in one transaction."""
-        if (user_id is None) != (whole_namespace is True):
+        if whole_namespace is True:
+            self._scope.owner.require_operator("erasing the namespace")
+        erased = self._scope.owner.for_user(user_id).user_id
+        if (erased is None) != (whole_namespace is True):
             raise InvalidInput("erase() needs either a user_id or whole_namespace=True")
-        return erase(self._scope, checks.optional_identifier(user_id, "user_id"))
+        return erase(self._scope.unrestricted, erased)
 
     def close(self) -> None:
-        """Close the connections. On a store from `with_namespace` or `using`, which borrows them, it does nothing."""
+        """Close the connections. On a store that another store gave, which borrows them, it does nothing."""
         if self._owns_pool:
             self._scope.pool.close()

@@ -16,7 +16,7 @@ from pgmemory.repositories.appending import Appender
 from pgmemory.repositories.cursors import LEASE_SECONDS, Consumer, Follower
 from pgmemory.repositories.messages import MessageRepository
 from pgmemory.repositories.scope import Scope
-from pgmemory.repositories.threads import ThreadKey, ThreadRepository
+from pgmemory.repositories.threads import ThreadKey, ThreadRepository, check_handle
 
 MessageLike = Message | str | Mapping[str, Any]
 
@@ -28,12 +28,14 @@ class _MessageChanges(MessageFields, total=False):
 class _ThreadChanges(TypedDict, total=False):
     title: str | None
     metadata: Mapping[str, Any] | None
+    user_id: str
 
 
 class Thread(Reader):
     """An ordered list of messages, from `store.thread()`. The handle holds nothing, and any thread may use it."""
 
     def __init__(self, scope: Scope, key: ThreadKey) -> None:
+        check_handle(scope.owner, key.id)
         super().__init__(scope, key.id)
         self._key = key
 
@@ -57,8 +59,8 @@ class Thread(Reader):
 
     @property
     def user_id(self) -> str | None:
-        """The user that this handle writes as."""
-        return self._key.user_id
+        """The user whose handle this is."""
+        return self._scope.owner.user_id
 
     @property
     def agent_id(self) -> str | None:
@@ -138,9 +140,9 @@ class Thread(Reader):
         return ThreadRepository(self._scope).info(self._key)
 
     def set(self, **changes: Unpack[_ThreadChanges]) -> None:
-        """Replace the `title`, the `metadata` or both."""
+        """Replace the `title` or the `metadata`. `user_id` hands an ownerless thread and its messages to a user."""
         if unknown := changes.keys() - _ThreadChanges.__annotations__:
-            raise InvalidInput(f"a thread has a title and metadata to set, but no {min(unknown)}")
+            raise InvalidInput(f"a thread has a title, metadata and a user_id to set, but no {min(unknown)}")
         ThreadRepository(self._scope).set(self._key, changes)
 
     def delete(self) -> bool:

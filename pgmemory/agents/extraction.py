@@ -7,7 +7,7 @@ from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from pgmemory.agents.owner import Owner
+from pgmemory.agents.audience import Audience
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput, PgMemoryError
 from pgmemory.models import checks, json_values
@@ -20,7 +20,7 @@ _FIELDS = ("content", "key", "valid_from", "metadata", "ttl")
 
 
 async def extract_facts(
-    store: AsyncStore, owner: Owner, extractor: Extractor, turn: list[Message], *, within: str | None
+    store: AsyncStore, audience: Audience, extractor: Extractor, turn: list[Message], *, within: str | None
 ) -> None:
     """Remember what the extractor finds. Its failures are logged: the turn is safe already."""
     source = next((message for message in reversed(turn) if message.role == "user"), turn[-1])
@@ -37,9 +37,8 @@ async def extract_facts(
     for fact in found:
         try:
             await store.facts.remember(
-                **_fields(fact, owner, within),
-                user_id=owner.user_id,
-                agent_id=owner.agent_id,
+                **_fields(fact, audience, within),
+                agent_id=audience.agent_id,
                 source=source,
             )
         except PgMemoryError as error:
@@ -55,7 +54,7 @@ def _listed(found: Any) -> Any:
     return [found] if one else list(found)
 
 
-def _fields(fact: object, owner: Owner, within: str | None) -> dict[str, Any]:
+def _fields(fact: object, audience: Audience, within: str | None) -> dict[str, Any]:
     """Only these fields: whose fact it is, is not for an extractor's model to say."""
     if isinstance(fact, str):
         fact = {"content": fact}
@@ -66,10 +65,10 @@ def _fields(fact: object, owner: Owner, within: str | None) -> dict[str, Any]:
         raise InvalidInput(f"it must be a text, or have a content; this {type(fact).__name__} has none")
     metadata = fields["metadata"] = json_values.clean_object(fields["metadata"], "metadata")
     metadata.pop("application_id", None)
-    if owner.application_id is not None:
-        metadata["application_id"] = owner.application_id
+    if audience.application_id is not None:
+        metadata["application_id"] = audience.application_id
     # Facts supersede and repeat each other by user, agent and key, so a narrower scope goes into the key.
-    if scopes := [quote(name, safe="") for name in (owner.application_id, within) if name is not None]:
+    if scopes := [quote(name, safe="") for name in (audience.application_id, within) if name is not None]:
         digest = hashlib.sha256(checks.text(fields["content"], "its content").encode()).hexdigest()[:16]
         fields["key"] = "/".join([*scopes, checks.optional_identifier(fields["key"], "key") or digest])
     return fields

@@ -1,13 +1,10 @@
-"""Taking a store or a thread in either form, blocking or async, and checking whose a thread is."""
+"""Taking a store or a thread in either form, blocking or async."""
 
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
-from pgmemory.models.message import Message
-from pgmemory.repositories.threads import ThreadKey
+from pgmemory.models.checks import UserId
 from pgmemory.store import Store
 from pgmemory.thread import Thread
-
-_OWNER = "SELECT user_id FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = %(thread_id)s"
 
 
 def async_store(store: Store | AsyncStore) -> AsyncStore:
@@ -22,19 +19,13 @@ def async_thread(thread: Thread | AsyncThread) -> AsyncThread:
     return AsyncThread(thread) if isinstance(thread, Thread) else thread
 
 
-def check_owner(thread: Thread, user_id: str | None) -> None:
-    """A Conflict if the thread is another user's. Writing is refused too, but after a model has seen it.
-
-    Call it after reading, since another user may start the thread at any moment.
-    """
-    if user_id is not None:
-        key, scope = ThreadKey(thread.id, user_id), thread._scope
-        if any(owner not in (None, user_id) for (owner,) in scope.db.read(_OWNER, key.params(scope))):
-            raise key.not_yours()
+def user_store(store: Store | AsyncStore, user_id: UserId) -> AsyncStore:
+    """The store for a user, if one is named."""
+    store = async_store(store)
+    return store if user_id is ... else store.for_user(user_id)
 
 
-def own_messages(thread: Thread, last: int | None = None) -> list[Message]:
-    """The thread's messages, unless it belongs to another user than the handle's."""
-    messages = thread.messages(last=last)
-    check_owner(thread, thread.user_id)
-    return messages
+def served_store(store: Store | AsyncStore, user_id: UserId) -> AsyncStore:
+    """The store for what hands memory to a model: with no user, only the rows that have none."""
+    store = user_store(store, user_id)
+    return store.ownerless() if store.user_id is None else store

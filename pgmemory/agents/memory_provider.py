@@ -4,26 +4,31 @@ from collections.abc import Sequence
 from typing import Any
 
 from pgmemory.agents import turns
+from pgmemory.agents.audience import Audience
+from pgmemory.agents.conversations import Conversation, Conversations
 from pgmemory.agents.extraction import Extractor, extract_facts
-from pgmemory.agents.handles import async_store
-from pgmemory.agents.owner import Owner
+from pgmemory.agents.handles import served_store
 from pgmemory.agents.providers import Context, ContextProvider
 from pgmemory.agents.quoting import memories_block
 from pgmemory.agents.recall import question, recall
-from pgmemory.agents.turns import INSTRUCTION_ROLES, PROVIDER_PREFIX, Given, Messages
+from pgmemory.agents.turns import INSTRUCTION_ROLES, Given, Messages
 from pgmemory.aio import AsyncStore
-from pgmemory.errors import InvalidInput
+from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models import checks
-from pgmemory.models.message import Message, new_id
+from pgmemory.models.checks import UserId
+from pgmemory.models.message import Message
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.repositories.messages import MessageRepository
+from pgmemory.repositories.threads import ThreadKey
 from pgmemory.store import Store
+from pgmemory.thread import Thread
 
 
 class MemoryProvider(ContextProvider):
     """Recalls facts and past messages before a run, and stores the turn after it. It needs no LLM.
 
-    Give at least one of `user_id`, `agent_id` and `application_id`.
+    Give a user's store, or at least one of `user_id`, `agent_id` and `application_id`. With no user, it recalls
+    only what has none.
 
     scope_to_per_operation_thread_id: recall from the current thread alone.
     extractor: a function, sync or async, from a turn's messages to facts: texts, or dicts with a `content`
@@ -36,7 +41,7 @@ class MemoryProvider(ContextProvider):
         self,
         store: Store | AsyncStore,
         *,
-        user_id: str | None = None,
+        user_id: UserId = ...,
         agent_id: str | None = None,
         application_id: str | None = None,
         scope_to_per_operation_thread_id: bool = False,
@@ -45,7 +50,8 @@ class MemoryProvider(ContextProvider):
         count_tokens: TokenCounter = estimate_tokens,
         max_distance: float | None = None,
     ) -> None:
-        if user_id is None and agent_id is None and application_id is None:
+        self._store = served_store(store, user_id)
+        if self._store.user_id is None and agent_id is None and application_id is None:
             raise InvalidInput(
                 "whose memory is it? Give at least one of user_id, agent_id and application_id"
             )
@@ -53,9 +59,7 @@ class MemoryProvider(ContextProvider):
             raise InvalidInput("extractor must be a function from a list of messages to facts")
         if not callable(count_tokens):
             raise InvalidInput("count_tokens must be a function from a text to its number of tokens")
-        self._store = async_store(store)
-        self._owner = Owner(
-            checks.optional_identifier(user_id, "user_id"),
+        self._audience = Audience(
             checks.optional_identifier(agent_id, "agent_id"),
             checks.optional_identifier(application_id, "application_id"),
         )
@@ -64,16 +68,18 @@ class MemoryProvider(ContextProvider):
         self._max_tokens = checks.whole_number(max_tokens, "max_tokens")
         self._count_tokens = count_tokens
         self._max_distance = checks.optional_distance(max_distance, "max_distance")
-        self._thread_id = PROVIDER_PREFIX + new_id()
+        self._conversations = Conversations()
 
     async def thread_created(self, thread_id: str | None) -> None:
         """Make it the current thread, and this owner's. With None, turns go to a new thread."""
         if thread_id is None:
-            self._thread_id = PROVIDER_PREFIX + new_id()
-        else:
-            # Current even if the claim fails, so that its turns are refused and not put in the last thread.
-            self._thread_id = thread_id = checks.identifier(thread_id, "thread_id")
-            await self._claim(thread_id)
+            self._conversations.tell(Conversation())
+            return
+        conversation = Conversation(checks.identifier(thread_id, "thread_id"))
+        conversation.handle = self._conversations.named(conversation.thread_id).handle
+        # Current even if marking fails, so that its turns are refused and not put in the last thread.
+        self._conversations.tell(conversation)
+        await self._mark(conversation)
 
     async def invoking(
         self,
@@ -90,7 +96,14 @@ class MemoryProvider(ContextProvider):
         """
         prompt = [item.message for item in turns.given(messages)]
         budget = checks.optional_whole_number(max_tokens, "max_tokens")
-        block = await self._recall(prompt, self._thread(thread_id), budget=budget, count_tokens=count_tokens)
+        if self._one_thread:
+            thread_id = self._conversation(thread_id, prompt[-1:]).thread_id
+        block = await self._recall(
+            prompt,
+            checks.optional_identifier(thread_id, "thread_id"),
+            budget=budget,
+            count_tokens=count_tokens,
+        )
         return Context(block)
 
     async def invoked(
@@ -104,26 +117,51 @@ class MemoryProvider(ContextProvider):
     ) -> None:
         """Store whatever of the turn is not stored yet, then extract facts. System messages are left out.
 
-        A response that is plain text is the assistant's.
+        A response that is plain text is the assistant's. It is a Conflict if the provider serves several
+        conversations, `thread_id` is not given, and nothing shows which one the turn belongs to.
         """
         requests = _spoken(turns.given(request_messages))
         turn = requests + _spoken(turns.given(response_messages, text_role="assistant"))
         if not turn:
             return
-        certain = thread_id is not None or self._one_thread
-        stored = await self._store._run(self._save, turn, len(requests), self._thread(thread_id), certain)
-        await self._extract(stored[_turn_start(stored[: len(requests)]) :])
+        latest = turn[max(len(requests) - 1, 0) :]
+        if thread_id is None and not self._one_thread:
+            thread_id = await self._holder([item.message for item in latest if item.has_id])
+        conversation = self._conversation(thread_id, [item.message for item in latest])
+        thread = self._thread(conversation)
+        stored = await self._store._run(self._save, thread, turn, len(requests))
+        conversation.unanswered.clear()
+        await self._extract(stored[_turn_start(stored[: len(requests)]) :], Store(thread._scope).aio)
 
-    def _thread(self, thread_id: str | None) -> str:
-        return self._thread_id if thread_id is None else checks.identifier(thread_id, "thread_id")
+    def _conversation(self, thread_id: str | None, said: Sequence[Message]) -> Conversation:
+        if thread_id is not None:
+            return self._conversations.named(checks.identifier(thread_id, "thread_id"))
+        return self._conversations.of([message.content for message in said])
 
-    async def _claim(self, thread_id: str) -> None:
-        await self._store._run(self._owner.claim, self._store.sync._scope, thread_id)
+    async def _holder(self, messages: Sequence[Message]) -> str | None:
+        """An AgentThread may have stored the turn, in a thread that this provider was not told of."""
+        holders = await self._store._run(self._audience.threads_holding, self._store.sync._scope, messages)
+        if len(holders) > 1 and (current := self._conversation(None, messages).thread_id) in holders:
+            return current
+        if len(holders) > 1:
+            raise Conflict("several threads hold this turn's messages; pass thread_id=thread.id")
+        return next(iter(holders), None)
+
+    def _thread(self, conversation: Conversation) -> Thread:
+        """Where its turns go. A provider with no user writes an AgentThread's turns as that thread's handle does."""
+        scope = self._store.sync._scope
+        if conversation.handle is not None:
+            handle = conversation.handle._scope.owner
+            scope = scope.as_owner(scope.owner.shared_with(handle) if scope.owner.user_id else handle)
+        return Thread(scope, ThreadKey(conversation.thread_id, self._audience.agent_id))
+
+    async def _mark(self, conversation: Conversation) -> None:
+        await self._store._run(self._audience.mark, self._thread(conversation)._scope, conversation.thread_id)
 
     async def _recall(
         self,
         prompt: Sequence[Message],
-        thread_id: str,
+        thread_id: str | None,
         *,
         thread_in_prompt: bool = False,
         budget: int | None = None,
@@ -136,7 +174,7 @@ class MemoryProvider(ContextProvider):
         def work() -> str | None:
             facts, messages = recall(
                 self._store.sync._scope,
-                self._owner,
+                self._audience,
                 query,
                 prompt,
                 within=thread_id if self._one_thread else None,
@@ -147,26 +185,19 @@ class MemoryProvider(ContextProvider):
 
         return await self._store._run(work)
 
-    def _save(self, turn: list[Given], requests: int, thread_id: str, certain: bool) -> list[Message]:
-        store, owner = self._store.sync, self._owner
-        if not certain:
-            # An AgentThread may have stored the turn in a thread that this provider was not told of.
-            latest = [item.message for item in turn[max(requests - 1, 0) :] if item.has_id]
-            holders = owner.threads_holding(store._scope, latest)
-            thread_id = holders[0] if holders and thread_id not in holders else thread_id
-        thread = store.thread(thread_id, user_id=owner.user_id, agent_id=owner.agent_id)
+    def _save(self, thread: Thread, turn: list[Given], requests: int) -> list[Message]:
         messages = turns.identified(thread, turn, by_provider=True, requests=requests)
         ids = [message.id for message in messages]
-        owner.claim(store._scope, thread_id, ids)
+        self._audience.mark(thread._scope, thread.id, ids)
         # Adding them again would change nothing, but would embed them first.
-        known = {m.id: m for m in MessageRepository(store._scope).having(thread._key, "id", ids)}
+        known = {m.id: m for m in MessageRepository(thread._scope).having(thread._key, "id", ids)}
         known |= {m.id: m for m in thread.add_many([m for m in messages if known.get(m.id) != m])}
         return [known[id_] for id_ in ids]
 
-    async def _extract(self, turn: list[Message]) -> None:
+    async def _extract(self, turn: list[Message], store: AsyncStore) -> None:
         if self._extractor is not None and turn:
             within = turn[0].thread_id if self._one_thread else None
-            await extract_facts(self._store, self._owner, self._extractor, turn, within=within)
+            await extract_facts(store, self._audience, self._extractor, turn, within=within)
 
 
 def _turn_start(requests: list[Message]) -> int:

@@ -5,9 +5,9 @@ from typing import Any
 
 from pgmemory.agents.chat import as_dict, sendable
 from pgmemory.agents.contexts import BaseContext
-from pgmemory.agents.handles import async_thread, check_owner
+from pgmemory.agents.handles import async_thread
 from pgmemory.agents.providers import Context, ContextProvider
-from pgmemory.agents.threads import AgentThread, ChatMessageStore
+from pgmemory.agents.threads import AgentThread, ChatMessageStore, served_thread
 from pgmemory.aio import AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
@@ -36,7 +36,7 @@ async def build_prompt(
     max_tokens = checks.whole_number(max_tokens, "max_tokens")
     if not isinstance(memory, ContextProvider | Context | None):
         raise InvalidInput(f"memory must be a ContextProvider or a Context, not {type(memory).__name__}")
-    users: set[str | None] = set()
+    providers = [memory]
     if isinstance(thread, AgentThread):
         if thread.service_thread_id is not None:
             raise InvalidInput(
@@ -45,9 +45,10 @@ async def build_prompt(
             )
         if thread.message_store is None:
             raise InvalidInput("this AgentThread has no stored messages; call on_new_messages() first")
-        users = thread._users()
+        providers.append(thread.context_provider)
         memory, thread = memory or thread.context_provider, thread.message_store
     handle = thread.thread if isinstance(thread, ChatMessageStore) else async_thread(thread)
+    handle = served_thread(handle, *providers)
     fixed = [str(part) for part in (instructions, long_term, working) if part is not None]
 
     def cost(messages: Sequence[Message]) -> int:
@@ -56,8 +57,6 @@ async def build_prompt(
     head = _system(fixed)
     room = max_tokens - cost(head)
     window = await handle.window(max_tokens=max(room, 0), count_tokens=count_tokens)
-    for user_id in (users | {handle.user_id}) - {None}:
-        await handle._run(check_owner, handle.sync, user_id)
     if room < 0 or (not window and await handle.messages(last=1)):
         raise InvalidInput(
             f"max_tokens={max_tokens} cannot hold the instructions and contexts ({cost(head)} tokens) and the "

@@ -86,7 +86,15 @@ class AggregateContextProvider(ContextProvider):
         await self._entered.pop().__aexit__(*error)
 
     async def thread_created(self, thread_id: str | None) -> None:
-        await _all(provider.thread_created(thread_id) for provider in self.providers)
+        # In turn, and in the caller's own task, for which this thread becomes the current one.
+        errors = []
+        for provider in self.providers:
+            try:
+                await provider.thread_created(thread_id)
+            except Exception as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
 
     async def invoking(self, messages: Messages, **kwargs: Any) -> Context:
         contexts = await _all(provider.invoking(messages, **kwargs) for provider in self.providers)

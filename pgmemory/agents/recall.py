@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from pgmemory.agents.owner import Owner
+from pgmemory.agents.audience import Audience
 from pgmemory.agents.turns import INSTRUCTION_ROLES
 from pgmemory.models import checks
 from pgmemory.models.message import Message
@@ -26,7 +26,7 @@ def question(prompt: Sequence[Message]) -> str:
 
 def recall(
     scope: Scope,
-    owner: Owner,
+    audience: Audience,
     query: str,
     prompt: Sequence[Message],
     *,
@@ -38,8 +38,8 @@ def recall(
     seen = {message.content.strip() for message in prompt} | {""}
     # The prompt's own messages are dropped after ranking, since they lead to the turns around them.
     limit = min(2 * MOST_RECALLED + len(prompt), checks.MAX_HITS)
-    facts = search_facts(scope, *owner.facts(scope, within=within), query, limit, max_distance)
-    filters = owner.messages(scope, within=within, outside=outside)
+    facts = search_facts(scope, *audience.facts(scope, within=within), query, limit, max_distance)
+    filters = audience.messages(scope, within=within, outside=outside)
     hits = HybridRepository(scope).search(
         query, filters, limit=limit, max_distance=max_distance, weights=None, reranker=None
     )

@@ -2,11 +2,11 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 from pgmemory.agents import turns
-from pgmemory.agents.handles import async_store, async_thread, check_owner, own_messages
+from pgmemory.agents.conversations import Conversation
+from pgmemory.agents.handles import async_store, async_thread
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.agents.providers import AggregateContextProvider, ContextProvider
 from pgmemory.agents.turns import Messages
@@ -15,6 +15,8 @@ from pgmemory.errors import InvalidInput
 from pgmemory.memory.default import default_store
 from pgmemory.models import checks
 from pgmemory.models.message import Message, new_id
+from pgmemory.repositories.threads import ThreadKey
+from pgmemory.search.owner import Owner
 from pgmemory.store import Store
 from pgmemory.thread import Thread
 
@@ -28,7 +30,7 @@ class ChatMessageStore:
     @property
     def messages(self) -> list[Message]:
         """A copy of the messages, read now. It blocks; async code awaits `list_messages()`."""
-        return own_messages(self.thread.sync)
+        return self.thread.sync.messages()
 
     async def add_messages(self, messages: Messages) -> None:
         """Append one message or several, all or none."""
@@ -37,7 +39,7 @@ class ChatMessageStore:
 
     async def list_messages(self) -> list[Message]:
         """Every message, oldest first. If the thread is another user's than the handle's, it is a Conflict."""
-        return await self.thread._run(own_messages, self.thread.sync)
+        return await self.thread.messages()
 
 
 class AgentThread:
@@ -60,7 +62,7 @@ class AgentThread:
                 "for several, give an AggregateContextProvider"
             )
         # Chosen now, since a provider may be given the first turn before this thread is.
-        self._reserved_id = new_id()
+        self._conversation = Conversation(new_id())
         self._service_thread_id: str | None = None
         self._message_store: ChatMessageStore | None = None
         self.context_provider = context_provider
@@ -91,19 +93,22 @@ class AgentThread:
 
     async def on_new_messages(self, new_messages: Messages) -> None:
         """Store one message or several. It does nothing if the service keeps the history."""
-        if self._service_thread_id is not None:
-            return
+        one = isinstance(new_messages, Message | str | Mapping)
+        # A message store of the caller's own may take only lists, and of its own kind of message.
+        messages: list[Any] = [new_messages] if one else list(new_messages)
         providers = list(_memory_providers(self.context_provider))
-        if self._message_store is None:
+        if self._message_store is None and self._service_thread_id is None:
             store = providers[0]._store if providers else default_store()
-            self._message_store = ChatMessageStore(store.thread(self._reserved_id))
-        if self.id is not None:
+            self.message_store = ChatMessageStore(store.thread(self._conversation.thread_id))
+        texts = (m.get("content") if isinstance(m, Mapping) else getattr(m, "content", m) for m in messages)
+        self._conversation.unanswered.extend(text for text in texts if isinstance(text, str))
+        for provider in providers:
+            provider._conversations.tell(self._conversation, self)
+        if self._message_store is not None:
             # First, so that no message is ever in a thread that lacks its owner.
-            for provider in providers:
-                await provider.thread_created(self.id)
-        if isinstance(new_messages, Message | str | Mapping):
-            new_messages = [new_messages]  # a message store of the caller's own may take only lists
-        await _writing_as(providers, self._message_store).add_messages(new_messages)
+            for provider in providers if self.id else ():
+                await provider._mark(self._conversation)
+            await _writing_as(providers, self._message_store).add_messages(messages)
 
     async def serialize(self) -> dict[str, Any]:
         """A small JSON-ready pointer to the conversation. It holds no message, URL or password."""
@@ -147,12 +152,8 @@ class AgentThread:
             context_provider=context_provider,
         )
         if message_store is not None:
-            for user_id in resumed._users():
-                await message_store.thread._run(check_owner, message_store.thread.sync, user_id)
+            await served_thread(message_store.thread, context_provider).messages(last=1)  # whose is it?
         return resumed
-
-    def _users(self) -> set[str | None]:
-        return {provider._owner.user_id for provider in _memory_providers(self.context_provider)}
 
     def _set(self, service_thread_id: str | None, message_store: ChatMessageStore | None) -> None:
         if service_thread_id is not None and message_store is not None:
@@ -165,11 +166,24 @@ class AgentThread:
             )
         self._service_thread_id = checks.optional_identifier(service_thread_id, "service_thread_id")
         self._message_store = message_store
+        self._conversation.thread_id = self.id or self._conversation.thread_id
+        self._conversation.handle = (
+            message_store.thread.sync if isinstance(message_store, ChatMessageStore) else None
+        )
         for provider in _memory_providers(self.context_provider):
-            provider._thread_id = self.id or self._reserved_id
+            provider._conversations.tell(self._conversation, self)
 
 
-def _memory_providers(provider: ContextProvider | None) -> Iterator[MemoryProvider]:
+def served_thread(thread: AsyncThread, *providers: object) -> AsyncThread:
+    """The handle, kept to the user whose memory these providers hold. Two users are a Conflict."""
+    scope = thread.sync._scope
+    for provider in (each for given in providers for each in _memory_providers(given)):
+        if provider._store.user_id is not None:
+            scope = scope.as_owner(scope.owner.shared_with(Owner.of(provider._store.user_id)))
+    return AsyncThread(Thread(scope, thread.sync._key))
+
+
+def _memory_providers(provider: object) -> Iterator[MemoryProvider]:
     if isinstance(provider, MemoryProvider):
         yield provider
     elif isinstance(provider, AggregateContextProvider):
@@ -178,12 +192,12 @@ def _memory_providers(provider: ContextProvider | None) -> Iterator[MemoryProvid
 
 
 def _writing_as(providers: list[MemoryProvider], messages: ChatMessageStore) -> ChatMessageStore:
-    """With the provider's agent. Otherwise, in a thread that agents share, all would write as the first."""
-    agent_id = next(filter(None, (provider._owner.agent_id for provider in providers)), None)
-    if agent_id is None or not isinstance(messages, ChatMessageStore) or messages.thread.agent_id is not None:
+    """With the provider's user and agent. Otherwise, in a thread that agents share, all would write as the first."""
+    if not providers or not isinstance(messages, ChatMessageStore):
         return messages
-    thread, signed = messages.thread.sync, copy.copy(messages)
-    signed.thread = AsyncThread(Thread(thread._scope, replace(thread._key, agent_id=agent_id)))
+    thread, signed = served_thread(messages.thread, *providers).sync, copy.copy(messages)
+    agent_id = next(filter(None, [thread.agent_id, *(each._audience.agent_id for each in providers)]), None)
+    signed.thread = AsyncThread(Thread(thread._scope, ThreadKey(thread.id, agent_id)))
     return signed
 
 
@@ -196,6 +210,7 @@ def _pointed_at(store: AsyncStore, pointer: object) -> AsyncThread:
             f"the thread is in namespace {pointer.get('namespace')!r:.80}, and the store in "
             f"{store.namespace!r}; pass a store of the thread's namespace"
         )
-    return store.thread(
-        pointer["thread_id"], user_id=pointer.get("user_id"), agent_id=pointer.get("agent_id")
-    )
+    scope, user_id = store.sync._scope, checks.optional_identifier(pointer.get("user_id"), "user_id")
+    if user_id is not None:
+        scope = scope.as_owner(scope.owner.shared_with(Owner.of(user_id)))
+    return Store(scope).aio.thread(pointer["thread_id"], agent_id=pointer.get("agent_id"))

@@ -5,9 +5,11 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import Any, Self, Unpack, overload
+from uuid import UUID
 
 from pgmemory.aio.mirror import Mirror, mirror
 from pgmemory.db.joined import Joinable
+from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
 from pgmemory.models.results import SavedContext
 from pgmemory.reader import Reader
@@ -105,12 +107,12 @@ class AsyncContexts(Mirror[Contexts]):
 
     @overload
     async def load(
-        self, name: str, cls: None = None, *, user_id: str | None = None, version: int | None = None
+        self, name: str, cls: None = None, *, user_id: UserId = ..., version: int | None = None
     ) -> SavedContext[Any]: ...
 
     @overload
     async def load(
-        self, name: str, cls: type[Model], *, user_id: str | None = None, version: int | None = None
+        self, name: str, cls: type[Model], *, user_id: UserId = ..., version: int | None = None
     ) -> SavedContext[Model]: ...
 
     async def load(
@@ -118,7 +120,7 @@ class AsyncContexts(Mirror[Contexts]):
         name: str,
         cls: type[Model] | None = None,
         *,
-        user_id: str | None = None,
+        user_id: UserId = ...,
         version: int | None = None,
     ) -> SavedContext[Any]:
         """`Contexts.load`."""
@@ -128,7 +130,7 @@ class AsyncContexts(Mirror[Contexts]):
 class AsyncStore(Mirror[Store], _AsyncReader):
     """`store.aio`. It works on any asyncio loop, and cancelling a call cancels its query.
 
-    What only makes a handle (`thread`, `with_namespace`, `using`) is not awaited.
+    What only makes a handle (`for_user`, `thread`, `with_namespace`, `using`) is not awaited.
     """
 
     sql = mirror(Store.sql)
@@ -158,8 +160,18 @@ class AsyncStore(Mirror[Store], _AsyncReader):
     def contexts(self) -> AsyncContexts:
         return AsyncContexts(self.sync.contexts)
 
+    @property
+    def user_id(self) -> str | None:
+        return self.sync.user_id
+
+    def for_user(self, user_id: str | UUID) -> "AsyncStore":
+        return AsyncStore(self.sync.for_user(user_id))
+
+    def ownerless(self) -> "AsyncStore":
+        return AsyncStore(self.sync.ownerless())
+
     def thread(
-        self, thread_id: str | None = None, *, user_id: str | None = None, agent_id: str | None = None
+        self, thread_id: str | None = None, *, user_id: UserId = ..., agent_id: str | None = None
     ) -> AsyncThread:
         return AsyncThread(self.sync.thread(thread_id, user_id=user_id, agent_id=agent_id))
 

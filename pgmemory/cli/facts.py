@@ -38,18 +38,19 @@ def facts(
         raise click.UsageError("Give only one of QUERY, --history, --remember and --forget.")
     if as_of and (history or remember or forget):
         raise click.UsageError("--as-of goes only with a list of current facts, or a QUERY.")
-    known = open_store(vectors=query is not None or remember is not None).facts
+    if (remember, forget) != (None, None) and any(
+        len(filters.get(name, ())) > 1 for name in ("user_id", "agent_id")
+    ):
+        raise click.UsageError("A fact has one --user and one --agent.")
+    user_id = filters.pop("user_id")[0] if len(filters.get("user_id", ())) == 1 else None
+    known = open_store(vectors=query is not None or remember is not None, user_id=user_id).facts
     if forget is not None:
         if not known.forget(forget):
             raise NotFound(f"there is no fact {forget!r}; `pgmemory facts --history` lists the ids")
         return
     if remember is not None:
-        owner = {name: filters.pop(name) for name in ("user_id", "agent_id") if name in filters}
-        if any(len(values) > 1 for values in owner.values()):
-            raise click.UsageError("A fact has one --user and one --agent.")
-        found = [
-            known.remember(remember, key=key, **{name: ids[0] for name, ids in owner.items()}, **filters)
-        ]
+        [agent_id] = filters.pop("agent_id", [None])
+        found = [known.remember(remember, key=key, agent_id=agent_id, **filters)]
     elif history:
         found = known.history(key=key, **filters)
     elif query is not None:

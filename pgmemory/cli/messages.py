@@ -6,7 +6,14 @@ from typing import Any
 
 import click
 
-from pgmemory.cli.options import JsonValue, filter_options, json_option, open_store, store_options
+from pgmemory.cli.options import (
+    JsonValue,
+    filter_options,
+    json_option,
+    open_store,
+    store_options,
+    user_option,
+)
 from pgmemory.cli.output import note, one_line, print_json, print_message, print_table, printable
 from pgmemory.models.message import Message
 from pgmemory.repositories.threads import ThreadRepository
@@ -19,7 +26,7 @@ COUNT = click.IntRange(min=0)
 @click.argument("thread")
 @click.argument("text")
 @click.option("--role", default="user", show_default=True)
-@click.option("--user", "--user-id", "user_id", help="The user whose thread it is.")
+@user_option
 @click.option("--agent", "--agent-id", "agent_id", help="The agent that is writing.")
 @click.option("--id", "id", help="Makes repeating the command harmless.")
 @click.option("--cause-by", help="The action that produced it.")
@@ -36,7 +43,7 @@ def add(
     if text == "-":
         text = sys.stdin.buffer.read().decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")
     given = {name: value for name, value in fields.items() if value is not None}
-    message = open_store().thread(thread, user_id=user_id, agent_id=agent_id).add(text, **given)
+    message = open_store(user_id=user_id).thread(thread, agent_id=agent_id).add(text, **given)
     if as_json:
         print_json(message)
     else:
@@ -72,12 +79,13 @@ def threads(filters: dict[str, Any], limit: int, as_json: bool) -> None:
 @click.command()
 @click.argument("thread")
 @click.option("--last", type=COUNT, help="Only the newest N.")
-@filter_options(but="thread_id")
+@user_option
+@filter_options(but=("thread_id", "user_id"))
 @json_option
 @store_options
-def show(thread: str, last: int | None, filters: dict[str, Any], as_json: bool) -> None:
+def show(thread: str, last: int | None, user_id: str | None, filters: dict[str, Any], as_json: bool) -> None:
     """Print the messages of THREAD, oldest first. Times are in UTC."""
-    handle = open_store(vectors=False).thread(thread)
+    handle = open_store(vectors=False, user_id=user_id).thread(thread)
     messages = handle.messages(last=last, **filters)
     if not messages:
         handle.info()  # a mistyped id is an error, not an empty thread
@@ -95,11 +103,14 @@ def show(thread: str, last: int | None, filters: dict[str, Any], as_json: bool) 
 @click.option(
     "--timeout", type=click.FloatRange(min=0), metavar="SECONDS", help="End after this long with no message."
 )
+@user_option
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each message.")
 @store_options
-def tail(thread: str, last: int, consumer: str | None, timeout: float | None, as_json: bool) -> None:
+def tail(
+    thread: str, last: int, consumer: str | None, timeout: float | None, user_id: str | None, as_json: bool
+) -> None:
     """Print the messages of THREAD as they arrive, until Ctrl-C."""
-    handle = open_store(vectors=False).thread(thread)
+    handle = open_store(vectors=False, user_id=user_id).thread(thread)
 
     def emit(message: Message) -> None:
         print_json(message, indent=None) if as_json else print_message(message)

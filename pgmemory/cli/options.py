@@ -50,8 +50,8 @@ def chosen(name: str) -> str | None:
     return value
 
 
-def open_store(*, vectors: bool = True, create: bool = True) -> Store:
-    """The store that the options name, open until the command ends."""
+def open_store(*, vectors: bool = True, create: bool = True, user_id: str | None = None) -> Store:
+    """The store that the options name, for the user if one is given, open until the command ends."""
     embedder = (chosen("embedder") or os.environ.get("PGMEMORY_EMBEDDER") or "default") if vectors else None
     place = locate(chosen("url"))
     if not isinstance(place, str) and not place.folder.exists():  # it may be a slip of the hand
@@ -59,9 +59,13 @@ def open_store(*, vectors: bool = True, create: bool = True) -> Store:
             raise NotFound(f"there is no store in {place.folder}; check --url or PGMEMORY_URL")
         note(f"Creating a new store in {place.folder}")
     store = connect(chosen("url"), namespace=chosen("namespace"), embedder=embedder)
-    return click.get_current_context().with_resource(store)
+    click.get_current_context().with_resource(store)
+    return store if user_id is None else store.for_user(user_id)
 
 
+user_option = click.option(
+    "--user", "--user-id", "user_id", help="As this user: another's thread is refused."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _FILTERS: list[tuple[tuple[str, ...], str, dict[str, Any]]] = [
@@ -78,9 +82,11 @@ _FILTERS: list[tuple[tuple[str, ...], str, dict[str, Any]]] = [
 ]
 
 
-def filter_options(*only: str, but: str | None = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def filter_options(
+    *only: str, but: tuple[str, ...] = ()
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """The filters as options: all, or those named. The command gets the given ones in `filters`."""
-    wanted = [entry for entry in _FILTERS if (not only or entry[1] in only) and entry[1] != but]
+    wanted = [entry for entry in _FILTERS if (not only or entry[1] in only) and entry[1] not in but]
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)

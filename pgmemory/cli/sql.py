@@ -51,18 +51,21 @@ _BREAKDOWNS = {
     metavar="SECONDS",
     help="Stop the query after this long; 0 for never.",
 )
+@click.option("--all-namespaces", is_flag=True, help="Let the views show every namespace.")
 @store_options
-def sql(query: str, as_json: bool, as_csv: bool, timeout: float) -> None:
+def sql(query: str, as_json: bool, as_csv: bool, timeout: float, all_namespaces: bool) -> None:
     """Run one read-only SQL query, given as QUERY or on stdin.
 
-    It sees every namespace. In the query, :namespace stands for the value of --namespace.
+    The views show one namespace, for which :namespace stands in the query. The tables hold them all.
     """
     if as_json and as_csv:
         raise click.UsageError("Give either --json or --csv.")
     if query == "-":
         query = _piped_query()
     store = open_store(vectors=False)
-    answer = run_query(store._scope, query, {"namespace": store.namespace}, timeout or None)
+    answer = run_query(
+        store._scope, query, {"namespace": store.namespace}, timeout or None, all_namespaces=all_namespaces
+    )
     if as_json:
         print_json(_plain(answer.mappings()))
     elif as_csv:

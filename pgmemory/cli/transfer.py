@@ -52,6 +52,8 @@ def import_(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     replaced or added twice, so run it again to resume.
     """
     dry_run = options["dry_run"]
+    if options["user_id"] is None:
+        del options["user_id"]
     store = open_store(vectors=not dry_run)
     with progress_bars() as progress:
         done = transfer.import_files(store, paths, progress=progress, **options)

@@ -53,13 +53,13 @@ def erase(user_id: str | None, whole_namespace: bool, yes: bool, as_json: bool) 
     """Delete a user, or a namespace, from every table."""
     if (user_id is None) != whole_namespace:
         raise click.UsageError("Give either --user or --whole-namespace.")
-    store = open_store(vectors=False, create=False)
+    store = open_store(vectors=False, create=False, user_id=user_id)
     what = f"{'everything' if whole_namespace else f'user {user_id!r}'} in namespace {store.namespace!r}"
     if not yes:
         if not sys.stdin.isatty():
             raise click.UsageError(f"Add --yes to erase {what}; it cannot be undone.")
         click.confirm(f"Erase {what}? It cannot be undone.", abort=True, err=True)
-    _print_counts(store.erase(user_id=user_id, whole_namespace=whole_namespace), as_json)
+    _print_counts(store.erase(whole_namespace=whole_namespace), as_json)
 
 
 @click.command()

@@ -4,7 +4,7 @@ import psycopg
 import sqlalchemy.exc
 from psycopg import errors
 
-from pgmemory.errors import Conflict, InvalidInput, PgMemoryError, SchemaOutdated, Unavailable
+from pgmemory.errors import Conflict, InvalidInput, NotYours, PgMemoryError, SchemaOutdated, Unavailable
 
 DRIVER_ERRORS = (psycopg.Error, sqlalchemy.exc.DBAPIError, sqlalchemy.exc.TimeoutError)
 WORTH_RETRYING = (errors.SerializationFailure, errors.DeadlockDetected)
@@ -38,6 +38,8 @@ def translate(wrapped: Exception) -> PgMemoryError:
                 "another transaction held these rows past the lock timeout, as one that wrote through "
                 "store.using() does until it ends; commit or roll it back, then try again"
             )
+        case errors.UniqueViolation() if error.diag.column_name == "user_id":  # pgmemory._refuse_thread
+            return NotYours(cause)
         case errors.SerializationFailure() | errors.DeadlockDetected() | errors.UniqueViolation():
             return Conflict(f"a concurrent transaction got in the way ({cause}); try again")
         case errors.InsufficientPrivilege() if error.diag.source_function == "ExecWithCheckOptions":

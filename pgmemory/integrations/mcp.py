@@ -1,8 +1,9 @@
-"""An MCP server over one namespace, or over one user in it."""
+"""An MCP server over one user's memory."""
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -10,15 +11,15 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from pgmemory.agents.chat import arguments_text
-from pgmemory.agents.handles import async_store
+from pgmemory.agents.handles import async_store, served_store
 from pgmemory.aio import AsyncStore
-from pgmemory.errors import NotFound, PgMemoryError
+from pgmemory.errors import InvalidInput, NotFound, NotYours, PgMemoryError
 from pgmemory.integrations.extras import needs
 from pgmemory.models import checks
+from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
 from pgmemory.repositories.threads import ThreadRepository
-from pgmemory.search.filters import OwnerFilters
 from pgmemory.store import Store
 
 with needs("mcp 2", extra="mcp"):
@@ -86,10 +87,16 @@ class ThreadPage(BaseModel):
 
 
 def create_server(
-    store: Store | AsyncStore, *, user_id: str | None = None, read_only: bool = False
+    store: Store | AsyncStore, *, user_id: UserId = ..., all_users: bool = False, read_only: bool = False
 ) -> MCPServer:
-    """A server whose tools reach only the store's namespace and, if one is given, only this user's rows."""
-    tools = _Tools(async_store(store), checks.optional_identifier(user_id, "user_id"))
+    """A server whose tools reach one user's rows: the store's, or `user_id`'s.
+
+    With no user they reach the rows that have none, or with `all_users` the whole namespace.
+    """
+    served = served_store(store, user_id)
+    if all_users and served.user_id is not None:
+        raise InvalidInput("a server is for one user or for all; give only one of the two")
+    tools = _Tools(async_store(store) if all_users else served)
     server: MCPServer = MCPServer(
         "pgmemory",
         version=version("pgmemory"),
@@ -129,10 +136,8 @@ def _explained(tool: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
 class _Tools:
     """The docstrings are what the model reads. No tool takes a user or a namespace."""
 
-    def __init__(self, store: AsyncStore, user_id: str | None) -> None:
+    def __init__(self, store: AsyncStore) -> None:
         self._store = store
-        self._user_id = user_id
-        self._mine: OwnerFilters = {} if user_id is None else {"user_id": user_id}
 
     async def remember(
         self,
@@ -161,14 +166,12 @@ class _Tools:
         ttl = None if expires_in_days is None else timedelta(days=expires_in_days)
         facts = self._store.facts
         # Recall shows agents' facts too, and a fact supersedes only its own agent's.
-        keyed = await facts.current(key=key, **self._mine) if key else []
-        replaced = {fact.agent_id: fact.metadata for fact in keyed if fact.user_id == self._user_id}
+        keyed = await facts.current(key=key) if key else []
+        replaced = {fact.agent_id: fact.metadata for fact in keyed if fact.user_id == self._store.user_id}
         for agent_id, metadata in (replaced or {None: {}}).items():
             # A correction stays within the application of the fact that it replaces.
             kept = {name: value for name, value in metadata.items() if name == "application_id"}
-            fact = await facts.remember(
-                content, user_id=self._user_id, agent_id=agent_id, key=key or None, metadata=kept, ttl=ttl
-            )
+            fact = await facts.remember(content, agent_id=agent_id, key=key or None, metadata=kept, ttl=ttl)
         return _fact(fact)
 
     async def recall(
@@ -182,11 +185,11 @@ class _Tools:
         are current, and a message may be out of date. Use read_thread to see what was said around a message.
         """
         if query.strip():
-            facts = await self._store.facts.search(query, limit=limit, **self._mine)
-            messages = [hit.message for hit in await self._store.search(query, limit=limit, **self._mine)]
+            facts = await self._store.facts.search(query, limit=limit)
+            messages = [hit.message for hit in await self._store.search(query, limit=limit)]
         else:
-            facts = (await self._store.facts.current(**self._mine))[::-1][:limit]
-            messages = (await self._store.messages(last=limit, **self._mine))[::-1]
+            facts = (await self._store.facts.current())[::-1][:limit]
+            messages = (await self._store.messages(last=limit))[::-1]
         found = Recalled(facts=list(map(_fact, facts)), messages=list(map(_message, messages)))
         _fit([*found.facts, *found.messages])
         return found
@@ -202,9 +205,12 @@ class _Tools:
 
         If a fact has only changed, use remember with its key instead, which keeps its history.
         """
-        if not await (self._forget_message(thread_id, id) if thread_id else self._forget_fact(id)):
-            # The same words whether it is missing or another user's.
-            raise NotFound("there is no such memory; use an id from recall, with its thread_id for a message")
+        with _or_not_found(
+            "there is no such memory; use an id from recall, with its thread_id for a message"
+        ):
+            store = self._store
+            if not await (store.thread(thread_id).remove(id) if thread_id else store.facts.forget(id)):
+                raise NotFound
         return Forgotten(id=id)
 
     async def list_threads(
@@ -214,7 +220,7 @@ class _Tools:
     ) -> ThreadList:
         """List past conversations, most recently active first. To find one by its subject, use recall."""
         repository = ThreadRepository(self._store.sync._scope)
-        found = await self._store._run(repository.infos, self._mine, limit + 1, offset)
+        found = await self._store._run(repository.infos, {}, limit + 1, offset)
         threads = [
             ListedThread(
                 thread_id=info.id,
@@ -239,30 +245,26 @@ class _Tools:
         `has_more` says that there are later messages or, without `after`, earlier ones. Long texts are cut to
         fit; a smaller `limit` shows more of each.
         """
-        thread = self._store.thread(thread_id)
-        if after is None:
-            found = await thread.messages(last=limit + 1, **self._mine)
-        else:
-            found = await thread.messages(after=after, limit=limit + 1, **self._mine)
-        if not found and not await thread.messages(last=1, **self._mine):
-            raise NotFound("there are no messages in such a thread; list_threads gives the ids")
+        with _or_not_found("there are no messages in such a thread; list_threads gives the ids"):
+            thread = self._store.thread(thread_id)
+            if after is None:
+                found = await thread.messages(last=limit + 1)
+            else:
+                found = await thread.messages(after=after, limit=limit + 1)
+            if not found and not await thread.messages(last=1):
+                raise NotFound
         messages = list(map(_message, found[-limit:] if after is None else found[:limit]))
         _fit([*messages])
         return ThreadPage(messages=messages, has_more=len(found) > limit)
 
-    async def _forget_fact(self, fact_id: str) -> bool:
-        facts = self._store.facts
-        if self._mine and all(fact.id != fact_id for fact in await facts.history(**self._mine)):
-            return False
-        return await facts.forget(fact_id)
 
-    async def _forget_message(self, thread_id: str, message_id: str) -> bool:
-        thread = self._store.thread(thread_id)
-        try:
-            owner = (await thread.get(message_id)).user_id
-        except NotFound:
-            return False
-        return self._user_id in (None, owner) and await thread.remove(message_id)
+@contextmanager
+def _or_not_found(words: str) -> Iterator[None]:
+    """The same words whether it is missing or another user's."""
+    try:
+        yield
+    except (NotFound, NotYours):
+        raise NotFound(words) from None
 
 
 def _fact(fact: Fact) -> RecalledFact:

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from typing import Any, cast
 
 from pgmemory.agents.chat import arguments_text, chat_role
-from pgmemory.agents.handles import async_store, own_messages
+from pgmemory.agents.handles import async_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput
 from pgmemory.integrations import verbatim
 from pgmemory.integrations.extras import needs
 from pgmemory.models import checks
+from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
 from pgmemory.store import Store
 
@@ -36,7 +37,7 @@ Item = dict[str, Any]
 class PgSession(SessionABC):
     """Use it wherever a `SQLiteSession` goes. Its `thread` has the session's id, and a row for each item.
 
-    With `user_id`, a session that belongs to another user is a `Conflict`, to read as well as to write.
+    On a user's store, or with `user_id`, a session that belongs to another user is a `Conflict`.
     """
 
     def __init__(
@@ -44,7 +45,7 @@ class PgSession(SessionABC):
         session_id: str,
         store: Store | AsyncStore,
         *,
-        user_id: str | None = None,
+        user_id: UserId = ...,
         agent_id: str | None = None,
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
@@ -58,7 +59,7 @@ class PgSession(SessionABC):
         limit = resolve_session_limit(limit, self.session_settings)
         if limit is not None and not 0 <= limit <= checks.MAX_ROWS:
             limit = None  # to SQLiteSession, a negative limit is none
-        messages = await self._thread._run(own_messages, self.thread, limit)
+        messages = await self._thread.messages(last=limit)
         items = [item for message in messages for item in _to_items(message)]
         return cast(list[TResponseInputItem], items[-limit:] if limit else items)
 

@@ -1,6 +1,5 @@
 """LongTermMemory: a Memory that also knows what it has heard before in other words."""
 
-import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -10,7 +9,6 @@ from pgmemory.memory.foreign import ours
 from pgmemory.memory.short_term import Memory
 from pgmemory.memory.storage import MemoryStorage
 from pgmemory.models.message import Message, action_name
-from pgmemory.repositories.messages import MessageRepository
 from pgmemory.store import Store
 from pgmemory.thread import Thread
 
@@ -34,12 +32,16 @@ _NAME = re.compile(r"(?<=\w )[A-Z]\w+")
 class LongTermMemory(Memory):
     """A Memory that copies the messages of watched actions to a MemoryStorage, which outlasts the thread.
 
-    Until `recover_memory` it watches nothing, and is a plain Memory.
+    Until `recover_memory` it watches nothing, and is a plain Memory. If either the thread or the storage is a
+    user's, both are kept to that user.
     """
 
     def __init__(self, thread: Thread | None = None, *, storage: MemoryStorage | None = None) -> None:
         super().__init__(thread)
-        self.memory_storage = storage or MemoryStorage(store=Store(self.thread._scope))
+        scope = self.thread._scope
+        self.memory_storage = (storage or MemoryStorage(store=Store(scope)))._for(scope.owner)
+        if (owner := self.memory_storage._scope.owner) != scope.owner:
+            super().__init__(Thread(scope.as_owner(owner), self.thread._key))
         self._watched: set[str] = set()
 
     def recover_memory(self, role_id: str, watch: Any = ()) -> list[Message]:
@@ -69,7 +71,7 @@ class LongTermMemory(Memory):
         """Delete every message, here and in the role's storage."""
         super().clear()
         if self.memory_storage.is_initialized:
-            self.memory_storage._thread.clear()
+            self.memory_storage._clear()
 
     def persist(self) -> None:
         """Nothing to do: `add` has already committed."""
@@ -77,22 +79,14 @@ class LongTermMemory(Memory):
     def _append(self, messages: Iterable[Message]) -> list[Message]:
         stored = super()._append(messages)
         if watched := [message for message in stored if message.cause_by in self._watched]:
-            storage = self.memory_storage._thread._key
-            taken = {
-                m.id: m
-                for m in MessageRepository(self.memory_storage._scope).having(
-                    storage, "id", [m.id for m in watched]
-                )
-            }
-            self.memory_storage._add([m if taken.get(m.id, m) == m else _renamed(m) for m in watched])
+            self.memory_storage._add(watched, from_threads=True)
         return stored
 
     def delete(self, message: Message) -> None:
         """Delete the message and its copy. The copy goes even if an earlier thread made it."""
         super().delete(message)
         if self.memory_storage.is_initialized:
-            for copy in (ours(message), _renamed(ours(message))):
-                Memory(self.memory_storage._thread).delete(copy)
+            self.memory_storage._remove(ours(message))
 
     def delete_newest(self) -> Message | None:
         if (newest := super().delete_newest()) is not None:
@@ -102,16 +96,8 @@ class LongTermMemory(Memory):
     def _has_heard(self, message: Message) -> bool:
         if not self.memory_storage.is_initialized:
             return False
-        near = self.memory_storage._similar(
-            message.content, CANDIDATES, message.user_id or self.thread.user_id
-        )
+        near = self.memory_storage._similar(message, CANDIDATES)
         return any(not _differ(message.content, heard.content) for heard in near)
-
-
-def _renamed(message: Message) -> Message:
-    """For a copy whose id another has: an id is unique only in its own thread."""
-    same = repr((message.id, message.role, message.cause_by, message.sent_from, message.content))
-    return message.model_copy(update={"id": hashlib.sha256(same.encode()).hexdigest()[:32]})
 
 
 def _differ(one: str, other: str) -> bool:

@@ -5,6 +5,7 @@ import operator
 import re
 from datetime import UTC, date, datetime, timedelta
 from numbers import Real
+from types import EllipsisType
 from typing import Any
 from uuid import UUID
 
@@ -20,6 +21,9 @@ MAX_ID_BYTES = 512
 MAX_HITS = 10_000
 MAX_ROWS = 1_000_000_000
 MAX_SECONDS = 1000 * 365 * 86_400
+
+# A `user_id` argument. It defaults to `...` rather than None, which is refused.
+UserId = str | UUID | EllipsisType
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -63,6 +67,15 @@ def identifier(value: object, what: str) -> str:
 
 def optional_identifier(value: object, what: str) -> str | None:
     return None if value is None else identifier(value, what)
+
+
+def user_id(value: object) -> str:
+    if value is None:
+        raise InvalidInput(
+            "user_id=None is what a missing login gives, and must not stand for every user; "
+            "pass an id or, to name no user, leave the argument out"
+        )
+    return identifier(value, "user_id")
 
 
 def moment(value: object, what: str) -> datetime:

@@ -14,12 +14,13 @@ from pgmemory.models.message import Message, differences, equal_but_for_id
 from pgmemory.repositories import rows
 from pgmemory.repositories.bulk import insert_messages
 from pgmemory.repositories.scope import Scope
-from pgmemory.repositories.threads import ADOPT_OWNER, ThreadKey, ThreadRepository
+from pgmemory.repositories.threads import ThreadKey, ThreadRepository, upsert
 from pgmemory.search import fragments
+from pgmemory.search.owner import NOBODY
 
 
 @lru_cache
-def _append_one(vector: VectorNames) -> str:
+def _append_one(vector: VectorNames, locking: str) -> str:
     """One round trip. It writes nothing, and gives no row, if the id is taken or the thread is another's."""
     return f"""
 WITH thread AS (
@@ -27,9 +28,7 @@ WITH thread AS (
     SELECT %(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, 1
     FROM (SELECT {WRITE_SETTINGS}) settings
     WHERE NOT EXISTS (SELECT FROM pgmemory.messages m WHERE {fragments.has_id("%(id)s")})
-    ON CONFLICT (namespace, id) DO UPDATE SET last_seq = t.last_seq + 1, updated_at = excluded.updated_at,
-        {ADOPT_OWNER}
-    RETURNING last_seq, user_id, agent_id
+    {locking}
 ), message AS (
     INSERT INTO pgmemory.messages (
         namespace, thread_id, seq, id, role, content, cause_by, sent_from, send_to, user_id, agent_id,
@@ -51,12 +50,6 @@ WITH thread AS (
 )
 SELECT * FROM message"""
 
-
-_TAKE_TURN = f"""
-INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id)
-VALUES (%(namespace)s, %(thread_id)s, %(owner)s, %(agent)s)
-ON CONFLICT (namespace, id) DO UPDATE SET {ADOPT_OWNER}
-RETURNING last_seq, user_id, agent_id"""
 
 _BY_ID = f"""
 SELECT {fragments.live()}, {fragments.MESSAGE_COLUMNS}
@@ -97,6 +90,9 @@ class Appender:
         """With `ignore_id`, a message equal but for its id to a stored one counts as that one."""
         if not messages:
             return Appended([], 0)
+        for message in messages:
+            if message.user_id is not None:
+                self._scope.owner.require_author(message.user_id)
         values = _values(messages)
         # Before a connection is taken, since a model can be slow.
         vectors = self._scope.vectors_for_write([message.content for message in messages])
@@ -118,7 +114,10 @@ class Appender:
         params["ttl"] = ttl and ttl.total_seconds()
         params["model"] = scope.encoder and scope.encoder.name
         params |= {"dimensions": dimensions, "embedding": embedding, "signature": signature}
-        for seq, user_id, agent_id, expires_at in scope.db.write(_append_one(scope.db.vector), params):
+        locking = upsert(scope.owner, "last_seq = t.last_seq + 1", "updated_at = excluded.updated_at")
+        for seq, user_id, agent_id, expires_at in scope.db.write(
+            _append_one(scope.db.vector, locking), params
+        ):
             return rows.as_stored(
                 message,
                 thread_id=self._thread.id,
@@ -139,17 +138,14 @@ class Appender:
         ignore_id: bool,
     ) -> Appended:
         thread, params = self._thread, self._thread.params(self._scope)
-        ThreadRepository(self._scope).bound_the_wait(session, thread)
-        turn = session.write(_TAKE_TURN, params)
-        if not turn:
-            raise thread.not_yours()
-        [(last_seq, user_id, agent_id)] = turn
+        last_seq, user_id, agent_id = ThreadRepository(self._scope).create_and_lock(session, thread)
 
         by_id = self._stored_by_id(session, messages)
         by_content: defaultdict[str, list[Message]] = defaultdict(list)
         if ignore_id:
             for row in session.read(_BY_CONTENT, params | {"contents": [m.content for m in messages]}):
-                by_content[row[1]].append(rows.read_message(row))
+                if self._in_reach(stored_twin := rows.read_message(row)):
+                    by_content[row[1]].append(stored_twin)
 
         stored: list[Message] = []
         new: list[int] = []
@@ -167,7 +163,7 @@ class Appender:
                     agent_id=message.agent_id or thread.agent_id or agent_id,
                 )
                 twins.append(known)
-            elif different := differences(known, message):
+            elif different := (differences(known, message) if self._in_reach(known) else ["user_id"]):
                 raise Conflict(
                     f"thread {thread.id!r} already has a message with id {message.id!r} and another "
                     f"{', '.join(different)}; give this one a new id, or change that one with update()"
@@ -181,6 +177,10 @@ class Appender:
                     stored[position].expires_at = now + ttl
             insert_messages(self._scope, session, [(stored[i], values[i], vectors[i]) for i in new])
         return Appended(stored, len(new))
+
+    def _in_reach(self, stored: Message) -> bool:
+        """A thread that is nobody's can hold users' messages."""
+        return self._scope.owner != NOBODY or stored.user_id is None
 
     def _stored_by_id(self, session: Session, messages: Sequence[Message]) -> dict[str, Message]:
         """The live messages that have these ids. Expired ones are deleted, which frees their ids."""

@@ -9,18 +9,19 @@ from pydantic import BaseModel, ValidationError
 from pgmemory.db.session import Row, Session
 from pgmemory.errors import Conflict, InvalidInput, NotFound
 from pgmemory.models import checks, json_values
+from pgmemory.models.checks import UserId
 from pgmemory.models.results import SavedContext
 from pgmemory.repositories.access import require_write_access
 from pgmemory.repositories.scope import Scope
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_THIS = "FROM pgmemory.contexts WHERE namespace = %(namespace)s AND user_id = %(user_id)s AND name = %(name)s"
+_THIS = "FROM pgmemory.contexts WHERE namespace = %(namespace)s AND user_id = %(owner)s AND name = %(name)s"
 _READ = f"SELECT version, value::text, created_at {_THIS}"
 _TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtextextended(%(document)s, 0))"
 _INSERT = """
 INSERT INTO pgmemory.contexts (namespace, user_id, name, version, value)
-VALUES (%(namespace)s, %(user_id)s, %(name)s, %(version)s::bigint, %(value)s) RETURNING created_at"""
+VALUES (%(namespace)s, %(owner)s, %(name)s, %(version)s::bigint, %(value)s) RETURNING created_at"""
 
 
 class Contexts:
@@ -30,7 +31,7 @@ class Contexts:
         self._scope = scope
 
     def save(
-        self, name: str, value: Any, *, user_id: str | None = None, expected_version: int | None = None
+        self, name: str, value: Any, *, user_id: UserId = ..., expected_version: int | None = None
     ) -> SavedContext[Any]:
         """Add a version: any JSON, or a pydantic model such as a BaseContext.
 
@@ -57,12 +58,12 @@ class Contexts:
 
     @overload
     def load(
-        self, name: str, cls: None = None, *, user_id: str | None = None, version: int | None = None
+        self, name: str, cls: None = None, *, user_id: UserId = ..., version: int | None = None
     ) -> SavedContext[Any]: ...
 
     @overload
     def load(
-        self, name: str, cls: type[Model], *, user_id: str | None = None, version: int | None = None
+        self, name: str, cls: type[Model], *, user_id: UserId = ..., version: int | None = None
     ) -> SavedContext[Model]: ...
 
     def load(
@@ -70,7 +71,7 @@ class Contexts:
         name: str,
         cls: type[Model] | None = None,
         *,
-        user_id: str | None = None,
+        user_id: UserId = ...,
         version: int | None = None,
     ) -> SavedContext[Any]:
         """The newest version, or the one asked for. Its value is JSON, or an instance of `cls`."""
@@ -81,9 +82,8 @@ class Contexts:
         found = self._scope.db.read(f"{_READ} {chosen}", params)
         if not found:
             which = "" if version is None else f"version {version} of "
-            raise NotFound(
-                f"there is no {which}context {name!r}{f' for user {user_id!r}' if user_id else ''}; save it first"
-            )
+            whose = f" for user {params['owner']!r}" if params["owner"] else ""
+            raise NotFound(f"there is no {which}context {name!r}{whose}; save it first")
         try:
             return _saved(params, found[0], model=cls.model_validate_json(found[0][1]) if cls else None)
         except ValidationError as error:
@@ -93,12 +93,12 @@ class Contexts:
                 f"{problem['msg']}); load it with no class to see its JSON"
             ) from None
 
-    def history(self, name: str, *, user_id: str | None = None) -> list[SavedContext[Any]]:
+    def history(self, name: str, *, user_id: UserId = ...) -> list[SavedContext[Any]]:
         """Every version, oldest first."""
         params = self._params(name, user_id)
         return [_saved(params, row) for row in self._scope.db.read(f"{_READ} ORDER BY version", params)]
 
-    def delete(self, name: str, *, user_id: str | None = None) -> bool:
+    def delete(self, name: str, *, user_id: UserId = ...) -> bool:
         """Delete every version. False if there was none."""
         params = self._params(name, user_id)
 
@@ -110,16 +110,16 @@ class Contexts:
 
         return self._scope.db.transaction(work)
 
-    def _params(self, name: str, user_id: str | None) -> dict[str, Any]:
+    def _params(self, name: str, user_id: UserId) -> dict[str, Any]:
         return {
             "namespace": self._scope.namespace,
-            "user_id": checks.optional_identifier(user_id, "user_id") or "",
+            "owner": self._scope.owner.for_user(user_id).user_id or "",
             "name": checks.identifier(name, "the context's name"),
         }
 
     def _take_turn(self, session: Session, params: dict[str, Any]) -> None:
         session.read(
-            _TAKE_TURN, {"document": json.dumps([params[key] for key in ("namespace", "user_id", "name")])}
+            _TAKE_TURN, {"document": json.dumps([params[key] for key in ("namespace", "owner", "name")])}
         )
 
 
@@ -127,7 +127,7 @@ def _saved(params: dict[str, Any], row: Row, model: BaseModel | None = None) -> 
     version, value, created_at = row
     return SavedContext(
         name=params["name"],
-        user_id=params["user_id"] or None,
+        user_id=params["owner"] or None,
         version=version,
         value=json.loads(value) if model is None else model,
         created_at=created_at.astimezone(UTC),

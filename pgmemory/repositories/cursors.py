@@ -19,6 +19,7 @@ from pgmemory.repositories import rows
 from pgmemory.repositories.access import require_write_access
 from pgmemory.repositories.scope import Scope
 from pgmemory.search import fragments
+from pgmemory.search.owner import Owner
 
 LEASE_SECONDS = 15.0
 # Polling, because NOTIFY in every write would make all writers commit one at a time.
@@ -29,27 +30,11 @@ _THREAD = "FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = %(thre
 _FREE = "(lease_until IS NULL OR lease_until <= statement_timestamp())"
 _LEASE_END = "statement_timestamp() + make_interval(secs => %(seconds)s)"
 
-# Lets an idle or a waiting consumer poll without writing.
-_LOOK = f"""
-SELECT c.seq, t.last_seq > coalesce(c.seq, 0) AND {_FREE}
-FROM (SELECT last_seq {_THREAD}) t LEFT JOIN (SELECT * FROM pgmemory.cursors WHERE {_CURSOR}) c ON true"""
-# Without the lock, this would wait for a caller's open transaction that has created the same cursor.
-_MAY_CREATE = "SELECT pg_try_advisory_xact_lock(hashtextextended(%(cursor)s, 0))"
+_CREATE = "SELECT pg_try_advisory_xact_lock(hashtextextended(%(cursor)s, 0))"
 _CREATE = f"""
 INSERT INTO pgmemory.cursors (namespace, thread_id, consumer)
 SELECT namespace, id, %(consumer)s {_THREAD} FOR KEY SHARE
 ON CONFLICT DO NOTHING"""
-_LOCK = f"SELECT seq FROM pgmemory.cursors WHERE {_CURSOR} AND {_FREE} FOR NO KEY UPDATE SKIP LOCKED"
-_ADDRESSED = f"""
-    SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
-    WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq > %(seq)s::bigint
-      AND {fragments.live()} AND (m.send_to = '{{}}' OR %(consumer)s::text = ANY(m.send_to))
-      AND m.sent_from IS DISTINCT FROM %(consumer)s::text
-    ORDER BY m.seq LIMIT (SELECT %(limit)s::bigint)"""
-# One statement, so that last_seq and the messages come from one snapshot: all up to it have committed.
-_UNREAD = f"""
-SELECT t.last_seq, unread.* FROM (SELECT last_seq {_THREAD}) t LEFT JOIN ({_ADDRESSED}) unread ON true
-ORDER BY unread.seq"""
 _TAKE = f"UPDATE pgmemory.cursors SET lease_id = %(lease)s, lease_until = {_LEASE_END} WHERE {_CURSOR}"
 _SKIP = f"""
 UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), lease_id = NULL, lease_until = NULL
@@ -69,16 +54,45 @@ _RELEASE = f"UPDATE pgmemory.cursors SET lease_until = NULL WHERE {_MINE}"
 _BEHIND = f"SELECT FROM pgmemory.cursors WHERE {_CURSOR} AND seq < %(seq)s::bigint"
 
 
+class _Reads:
+    """The statements that an owner's rule applies to. The others change only a lease that one of these took."""
+
+    def __init__(self, owner: Owner) -> None:
+        thread = f"{_THREAD} AND {owner.thread}"
+        # Lets an idle or a waiting consumer poll without writing.
+        self.look = f"""
+            SELECT c.seq, t.last_seq > coalesce(c.seq, 0) AND {_FREE}
+            FROM (SELECT last_seq {thread}) t LEFT JOIN (SELECT * FROM pgmemory.cursors WHERE {_CURSOR}) c ON true"""
+        # Without the lock, this would wait for a caller's open transaction that has created the same cursor.
+        self.may_create = (
+            f"SELECT pg_try_advisory_xact_lock(hashtextextended(%(cursor)s, 0)) WHERE {owner.thread}"
+        )
+        self.lock = f"""
+            SELECT seq FROM pgmemory.cursors WHERE {_CURSOR} AND {_FREE} AND {owner.thread}
+            FOR NO KEY UPDATE SKIP LOCKED"""
+        self.addressed = f"""
+            SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
+            WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq > %(seq)s::bigint
+              AND {fragments.live()} AND (m.send_to = '{{}}' OR %(consumer)s::text = ANY(m.send_to))
+              AND m.sent_from IS DISTINCT FROM %(consumer)s::text AND {owner.messages_of_thread}
+            ORDER BY m.seq LIMIT (SELECT %(limit)s::bigint)"""
+        # One statement, so that last_seq and the messages come from one snapshot: all up to it have committed.
+        self.unread = f"""
+            SELECT t.last_seq, unread.* FROM (SELECT last_seq {_THREAD}) t LEFT JOIN ({self.addressed}) unread ON true
+            ORDER BY unread.seq"""
+
+
 class Consumer:
     """One worker's hold on a cursor. It has a batch from `claim` until it acknowledges all or releases it."""
 
     def __init__(self, scope: Scope, thread_id: str, name: str, lease: float | timedelta) -> None:
         self._scope = scope
+        self._reads = _Reads(scope.owner)
         seconds = (
             checks.optional_duration(lease, "lease") or timedelta(seconds=LEASE_SECONDS)
         ).total_seconds()
         self._params: dict[str, Any] = {
-            "namespace": scope.namespace,
+            **scope.params,
             "thread_id": thread_id,
             "consumer": checks.identifier(name, "the consumer's name"),
             "seconds": seconds,
@@ -90,20 +104,20 @@ class Consumer:
     def claim(self, limit: int) -> list[Message]:
         """The next unread messages; none if there are none, or if another worker holds the cursor."""
         db, params = self._scope.db, self._params
-        look = db.read(_LOOK, params)
+        look = db.read(self._reads.look, params)
         if not look or not look[0][1]:
             return []
 
         def take(session: Session) -> list[Message]:
             if look[0][0] is None:
                 cursor = json.dumps(["cursor", params["namespace"], params["thread_id"], params["consumer"]])
-                if not session.read(_MAY_CREATE, {"cursor": cursor})[0][0]:
+                if not session.read(self._reads.may_create, params | {"cursor": cursor})[0][0]:
                     return []
                 session.change(_CREATE, params)
-            if not (locked := session.read(_LOCK, params)):
+            if not (locked := session.read(self._reads.lock, params)):
                 require_write_access(session, params["namespace"])
                 return []
-            found = session.read(_UNREAD, params | {"seq": locked[0][0], "limit": limit})
+            found = session.read(self._reads.unread, params | {"seq": locked[0][0], "limit": limit})
             batch = [rows.read_message(row[1:]) for row in found if row[1] is not None]
             # Past the batch, if it is not full, lie only messages that are not for this consumer.
             self._end = found[-1][-1] if len(batch) == limit else found[0][0]
@@ -121,19 +135,19 @@ class Consumer:
 
     def after(self, message: Message) -> Message | None:
         """The consumer's next message, as it is now."""
-        found = self._scope.db.read(_ADDRESSED, self._params | {"seq": message.seq, "limit": 1})
+        found = self._scope.db.read(self._reads.addressed, self._params | {"seq": message.seq, "limit": 1})
         return rows.read_message(found[0]) if found else None
 
     def acknowledge(self, message: Message | None = None, *, keep_lease: bool = False) -> None:
         """Move the cursor past this message, or by default past the whole batch."""
         if self._renewing is None:
             return
-        db = self._scope.db
+        db = self._scope.unrestricted.db
         params = self._params | {"seq": message.seq if message else self._end, "release": not keep_lease}
         if not keep_lease:
             self._stop_renewing()
         moved = db.transaction(lambda session: session.write(_ACKNOWLEDGE, params), idempotent=True)
-        if not moved and (keep_lease or db.read(_BEHIND, params)) and db.read(_LOOK, params):
+        if not moved and (keep_lease or db.read(_BEHIND, params)) and db.read(self._reads.look, params):
             raise Conflict(
                 f"the lease of consumer {params['consumer']!r} lapsed and another worker took its messages; "
                 "give it a longer lease"
@@ -144,7 +158,9 @@ class Consumer:
         if self._renewing is not None:
             self._stop_renewing()
             with suppress(PgMemoryError):  # it lapses anyway, and the caller may have an error of its own
-                self._scope.db.transaction(lambda session: session.change(_RELEASE, self._params))
+                self._scope.unrestricted.db.transaction(
+                    lambda session: session.change(_RELEASE, self._params)
+                )
 
     @contextmanager
     def batch(self, limit: int) -> Iterator[list[Message]]:

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from pgmemory.db.session import HalfVec, Row, Session
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
+from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message, new_id
 from pgmemory.models.results import Fact
 from pgmemory.repositories import rows
@@ -17,6 +18,7 @@ from pgmemory.repositories.scope import Scope
 from pgmemory.search import fragments
 from pgmemory.search.fact_search import FACT_COLUMNS, FactFilters, fact_filters, ranked_facts
 from pgmemory.search.hybrid import shortened
+from pgmemory.search.owner import Owner
 
 Moment = datetime | date | str
 
@@ -24,14 +26,14 @@ _TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtextextended(%(subject)s, 0)), cl
 _CLOSE = (
     "UPDATE pgmemory.facts SET valid_to = %(valid_from)s WHERE namespace = %(namespace)s AND id = %(old)s"
 )
-_FORGET = fragments.counted_delete("pgmemory.facts", "m.namespace = %(namespace)s AND m.id = %(id)s")
+_SOURCE = f"SELECT m.user_id, m.expires_at FROM pgmemory.messages m WHERE {fragments.has_id('%(id)s')}"
 _RENEW = f"""
 UPDATE pgmemory.facts f SET expires_at = %(expires_at)s, metadata = metadata || %(metadata)s::jsonb
 WHERE namespace = %(namespace)s AND id = %(id)s RETURNING {FACT_COLUMNS}"""
 _INSERT = f"""
 INSERT INTO pgmemory.facts AS f (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id,
     source_message_id, source_user_id, valid_from, valid_to, expires_at, language)
-VALUES (%(namespace)s, %(id)s, %(user_id)s, %(agent_id)s, %(key)s, %(content)s, %(metadata)s, %(source_thread)s,
+VALUES (%(namespace)s, %(id)s, %(owner)s, %(agent_id)s, %(key)s, %(content)s, %(metadata)s, %(source_thread)s,
     %(source_message)s, %(source_user)s, %(valid_from)s, %(valid_to)s, %(expires_at)s, %(language)s)
 RETURNING {FACT_COLUMNS}"""
 
@@ -49,7 +51,7 @@ class Facts:
         self,
         content: str,
         *,
-        user_id: str | None = None,
+        user_id: UserId = ...,
         agent_id: str | None = None,
         key: str | None = None,
         valid_from: Moment | None = None,
@@ -59,7 +61,8 @@ class Facts:
     ) -> Fact:
         """Store a fact, which supersedes its owner's fact of the same key. Repeating one adds nothing.
 
-        With `valid_from` it takes its place in the key's history at that time, past or future.
+        With `valid_from` it takes its place in the key's history at that time, past or future. With a `source`
+        it has that message's user, unless another is named, and expires no later than it.
         """
         if not (content := checks.text(content, "a fact's content")).strip():
             raise InvalidInput("a fact's content must not be blank")
@@ -67,24 +70,28 @@ class Facts:
             raise InvalidInput(
                 f"source must be the Message that the fact came from, not a {type(source).__name__}"
             )
+        source_user, source_expiry = self._as_stored(source) if source else (None, None)
+        owner = self._scope.owner.for_user(user_id)
+        if not owner.restricted:
+            owner = Owner.of(source_user)
         params = {
-            "namespace": self._scope.namespace,
+            **self._scope.as_owner(owner).params,
             "id": new_id(),
-            "user_id": checks.optional_identifier(user_id, "user_id"),
             "agent_id": checks.optional_identifier(agent_id, "agent_id"),
             "key": checks.optional_identifier(key, "key"),
             "content": content,
             "metadata": json_values.dump_jsonb(json_values.clean_object(metadata, "metadata")),
             "source_thread": source and source.thread_id,
             "source_message": source and source.id,
-            "source_user": source and source.user_id,
+            "source_user": source_user,
+            "source_expiry": source_expiry,
             "valid_from": checks.optional_moment(valid_from, "valid_from"),
         }
         lifetime = checks.optional_duration(ttl, "ttl")
         [vectors] = self._scope.vectors_for_write([content])
 
         def work(session: Session) -> Fact:
-            fact, is_new = _place(session, params, lifetime)
+            fact, is_new = _place(session, owner, params, lifetime)
             if is_new:
                 EmbeddingRepository(self._scope, FACTS).insert(session, [((fact.id,), vectors)])
             return fact
@@ -93,11 +100,11 @@ class Facts:
 
     def current(self, *, as_of: Moment | None = None, **filters: Unpack[FactFilters]) -> list[Fact]:
         """The facts that hold now, or that held at `as_of`; oldest first."""
-        return self._list(*fact_filters(self._scope.namespace, filters, as_of=as_of))
+        return self._list(*fact_filters(self._scope.namespace, self._scope.owner, filters, as_of=as_of))
 
     def history(self, **filters: Unpack[FactFilters]) -> list[Fact]:
         """Every fact, superseded or not; oldest first."""
-        return self._list(*fact_filters(self._scope.namespace, filters, any_time=True))
+        return self._list(*fact_filters(self._scope.namespace, self._scope.owner, filters, any_time=True))
 
     def search(
         self,
@@ -112,18 +119,32 @@ class Facts:
 
         With `max_distance`, a fact must be that near in meaning or share a word with the query.
         """
-        where, params = fact_filters(self._scope.namespace, filters, as_of=as_of)
+        where, params = fact_filters(self._scope.namespace, self._scope.owner, filters, as_of=as_of)
         limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
         max_distance = checks.optional_distance(max_distance, "max_distance")
         return search_facts(self._scope, where, params, checks.text(query, "query"), limit, max_distance)
 
     def forget(self, fact_id: str) -> bool:
         """Delete a fact for good. What it superseded stays superseded."""
-        params = {"namespace": self._scope.namespace, "id": checks.identifier(fact_id, "the fact's id")}
-        [(count,)] = self._scope.db.transaction(lambda session: session.write(_FORGET, params))
+        params = self._scope.params | {"id": checks.identifier(fact_id, "the fact's id")}
+        this = f"m.namespace = %(namespace)s AND m.id = %(id)s AND {self._scope.owner.rows('m')}"
+        statement = fragments.counted_delete("pgmemory.facts", this)
+        [(count,)] = self._scope.db.transaction(lambda session: session.write(statement, params))
         if not count:
             require_write_access(self._scope.db, self._scope.namespace)
         return bool(count)
+
+    def _as_stored(self, source: Message) -> tuple[str | None, datetime | None]:
+        """Its user and expiry. One that was read with no user may have been handed to one since."""
+        user_id, expires_at = source.user_id, source.expires_at
+        if user_id is None and source.thread_id is not None:
+            params = self._scope.params | {"thread_id": source.thread_id, "id": source.id}
+            user_id, expires_at = next(
+                iter(self._scope.unrestricted.db.read(_SOURCE, params)), (None, expires_at)
+            )
+        if user_id is not None:
+            self._scope.owner.require_author(user_id)
+        return user_id, expires_at
 
     def _list(self, where: str, params: dict[str, Any]) -> list[Fact]:
         statement = f"""
@@ -151,21 +172,26 @@ def search_facts(
     return [read_fact(row) for row in scope.db.read(ranked_facts(scope.db.vector, where), params)]
 
 
-def _place(session: Session, params: dict[str, Any], lifetime: timedelta | None) -> tuple[Fact, bool]:
+def _place(
+    session: Session, owner: Owner, params: dict[str, Any], lifetime: timedelta | None
+) -> tuple[Fact, bool]:
     """Put the fact into its subject's history, unless it is what holds at that time already."""
     keyed = params["key"] is not None
-    names = ("namespace", "user_id", "agent_id", "key")
+    names = ("namespace", "owner", "agent_id", "key")
     subject = json.dumps([params[name] for name in names] + ([] if keyed else [params["content"]]))
     [(_, now)] = session.read(_TAKE_TURN, {"subject": subject})
-    params = params | {"valid_from": params["valid_from"] or now, "expires_at": lifetime and now + lifetime}
+    expires_at = min(filter(None, [lifetime and now + lifetime, params["source_expiry"]]), default=None)
+    params = params | {"valid_from": params["valid_from"] or now, "expires_at": expires_at}
 
     same = " AND ".join(
-        f"f.{name} IS NULL" if params[name] is None else f"f.{name} = %({name})s" for name in names
+        f"f.{name} IS NULL" if params[name] is None else f"f.{name} = %({name})s"
+        for name in names
+        if name != "owner"
     )
     # The fact that holds at that time, or else the next one to begin.
     statement = f"""
         SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f
-        WHERE {same} {"" if keyed else f"AND f.content = %(content)s AND {fragments.live('f')}"}
+        WHERE {owner.rows("f")} AND {same} {"" if keyed else f"AND f.content = %(content)s AND {fragments.live('f')}"}
           AND (f.valid_to IS NULL OR f.valid_to > greatest(f.valid_from, %(valid_from)s))
         ORDER BY f.valid_from LIMIT 1"""
     valid_to = None

@@ -71,8 +71,8 @@ class HybridRepository:
         self, query: str, filters: Filters, limit: int, max_distance: float | None, weights: SearchWeights
     ) -> list[Hit]:
         db, size = self._scope.db, max(limit, hybrid.CANDIDATES)
-        statement = hybrid.survey(filters.lookup if filters.indexed else None)
-        survey = _Survey(*db.read(statement, filters.params | {"query": query})[0])
+        statement = hybrid.survey(filters.lookup if filters.indexed else None, filters.guard)
+        survey = _Survey(*self._scope.unrestricted.db.read(statement, filters.params | {"query": query})[0])
         named, unnamed = self._senders(query, survey)
         periods = [] if weights.date == 1 else named_periods(query, datetime.now(UTC))
         vector = (
@@ -101,7 +101,7 @@ class HybridRepository:
         senders = set(survey.senders)
         if len(senders) == hybrid.MAX_LISTED_SENDERS:
             params = {"namespace": self._scope.namespace, "names": possible_names(query)}
-            senders.update(name for (name,) in self._scope.db.read(hybrid.SENDERS_AMONG, params))
+            senders.update(name for (name,) in self._scope.unrestricted.db.read(hybrid.SENDERS_AMONG, params))
         return named_senders(query, sorted(senders))
 
     def _by_meaning(self, vector: Floats | None, filters: Filters, size: int) -> list[Row]:

@@ -37,6 +37,11 @@ _UNSECURED = f"""
 SELECT relname::text FROM ({TABLES}) t
 WHERE NOT relrowsecurity AND EXISTS (SELECT FROM pg_policy WHERE polrelid = t.oid AND polname ^@ '{ONE_NAMESPACE}')
 ORDER BY 1"""
+_OLD_STATISTICS = """
+SELECT string_agg(format('DELETE FROM pg_statistic WHERE starelid = %%s AND staattnum = %%s;', c.oid, attnum), ' ')
+FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid
+JOIN pg_stats s ON (schemaname, tablename, s.attname) = ('pgmemory', relname, a.attname)
+WHERE relnamespace = 'pgmemory'::regnamespace AND attstattarget = 0 AND attnum > 0"""
 _BLINDED = f"""
 SELECT DISTINCT role, has_table_privilege(role, 'pgmemory.messages', 'INSERT')
 FROM ({WITHOUT_POLICY}) r WHERE secured ORDER BY 1"""
@@ -69,6 +74,11 @@ def security_findings(pool: Pool) -> Iterator[Finding]:
         enable = " ".join(f"ALTER TABLE pgmemory.{name} ENABLE ROW LEVEL SECURITY;" for name in unsecured)
         message = f"row security is off on {', '.join(unsecured)}, so tenants reach every namespace there"
         yield Finding("tenants", "fault", message, f"{_AS_OWNER} {enable}")
+    if statements := pool.read(_OLD_STATISTICS, {})[0][0]:
+        message = (
+            "the planner's statistics from before the upgrade quote users' text, which erasing cannot remove"
+        )
+        yield Finding("erasing", "warning", message, f"have a superuser run: {statements}")
     for role, writes in pool.read(_BLINDED, {}):
         command = f"pgmemory grant {shlex.quote(role)}{'' if writes else ' --read-only'}"
         yield Finding(

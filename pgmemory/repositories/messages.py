@@ -8,17 +8,16 @@ from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
 from pgmemory.models import checks
 from pgmemory.models.message import Message
-from pgmemory.repositories import rows
+from pgmemory.repositories import derived, rows
 from pgmemory.repositories.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.repositories.scope import Scope
 from pgmemory.repositories.threads import ThreadKey, ThreadRepository
 from pgmemory.search import fragments
 from pgmemory.search.filters import Filters
 from pgmemory.search.fragments import MESSAGE_COLUMNS
+from pgmemory.search.owner import OPERATOR, Owner
 
 _IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
-_THIS = f"{fragments.has_id('%(id)s')} AND {fragments.live()}"
-_GET = f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {_THIS}"
 
 _UPDATE = f"""
 UPDATE pgmemory.messages m SET
@@ -29,17 +28,19 @@ UPDATE pgmemory.messages m SET
 WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint
 RETURNING {MESSAGE_COLUMNS}"""
 
-_NEWEST = f"""
-SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()}
-ORDER BY m.seq DESC LIMIT (SELECT 1)"""
 _DELETE = f"DELETE FROM pgmemory.messages m WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint"
-_CLEAR = fragments.counted_delete("pgmemory.messages", _IN_THREAD)
-_REMOVE = fragments.counted_delete("pgmemory.messages", fragments.has_id("%(id)s"))
 
 
 class MessageRepository:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
+        # Of one thread's messages, those that the owner reaches.
+        reached = scope.owner.messages_of_thread
+        self._in_thread = f"{_IN_THREAD} AND {reached}"
+        self._with_id = f"{fragments.has_id('%(id)s')} AND {reached}"
+        self._get = (
+            f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {self._with_id} AND {fragments.live()}"
+        )
 
     def read(
         self,
@@ -101,7 +102,7 @@ class MessageRepository:
         return [action for (action,) in self._scope.db.read(statement, filters.params)]
 
     def get(self, thread: ThreadKey, message_id: str) -> Message:
-        found = self._scope.db.read(_GET, thread.params(self._scope) | {"id": message_id})
+        found = self._scope.db.read(self._get, thread.params(self._scope) | {"id": message_id})
         if not found:
             raise _missing(thread, message_id)
         return rows.read_message(found[0])
@@ -112,6 +113,7 @@ class MessageRepository:
         """The thread's messages whose `id` or `content` is one of these; only among its `last`, if not 0."""
         wanted = "ANY(%(values)b::text[])"
         where = fragments.has_id(wanted) if column == "id" else f"{_IN_THREAD} AND m.content = {wanted}"
+        where += f" AND {self._scope.owner.messages_of_thread}"
         if last:
             where += f""" AND m.seq >= coalesce((
                 SELECT m.seq FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()}
@@ -129,37 +131,46 @@ class MessageRepository:
             raise InvalidInput("created_at cannot be removed; give a time, or leave it out")
         checked = Message(**changes)
         changes = {name: getattr(checked, name) for name in changes}
+        owner = self._scope.owner
+        owner.require_author(changes.get("user_id", owner.user_id))
         vectors = self._scope.vectors_for_write([checked.content])[0] if "content" in changes else None
         params = thread.params(self._scope) | {"id": message_id}
 
         def work(session: Session) -> Message:
             ThreadRepository(self._scope).lock(session, thread)
-            found = session.read(f"{_GET} FOR NO KEY UPDATE", params)
+            found = session.read(f"{self._get} FOR NO KEY UPDATE OF m", params)
             if not found:
                 raise _missing(thread, message_id)
             old = rows.read_message(found[0])
+            owner.require_author(old.user_id or owner.user_id)  # nobody puts words into a guest's mouth
             values = rows.message_values(rows.as_stored(old, **changes))
             if ttl:
                 values["expires_at"] = session.read("SELECT statement_timestamp()", {})[0][0] + ttl
             new = rows.read_message(session.write(_UPDATE, params | values | {"seq": old.seq})[0])
             if new.content != old.content:
                 EmbeddingRepository(self._scope, MESSAGES).replace(session, (thread.id, old.seq), vectors)
+            derived.follow_update(self._scope, session, old, new, vectors)
             return new
 
         return self._scope.db.transaction(work, idempotent=True)
 
     def remove(self, thread: ThreadKey, message_id: str) -> bool:
-        return self._delete(thread, _REMOVE, id=message_id) > 0
+        return self._delete(thread, self._with_id, id=message_id) > 0
 
-    def clear(self, thread: ThreadKey) -> int:
-        return self._delete(thread, _CLEAR)
+    def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR) -> int:
+        """With `of`, only that owner's messages."""
+        params = {"owner": of.user_id} if of.restricted else {}
+        return self._delete(thread, f"{self._in_thread} AND {of.rows('m')}", **params)
 
     def pop(self, thread: ThreadKey) -> Message | None:
         params = thread.params(self._scope)
+        statement = f"""
+            SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {self._in_thread} AND {fragments.live()}
+            ORDER BY m.seq DESC LIMIT (SELECT 1)"""
 
         def work(session: Session) -> Message | None:
             if not ThreadRepository(self._scope).lock(session, thread) or not (
-                found := session.read(_NEWEST, params)
+                found := session.read(statement, params)
             ):
                 return None
             newest = rows.read_message(found[0])
@@ -168,7 +179,9 @@ class MessageRepository:
 
         return self._scope.db.transaction(work)
 
-    def _delete(self, thread: ThreadKey, statement: str, **params: Any) -> int:
+    def _delete(self, thread: ThreadKey, where: str, **params: Any) -> int:
+        statement = fragments.counted_delete("pgmemory.messages", where)
+
         def work(session: Session) -> int:
             exists = ThreadRepository(self._scope).lock(session, thread)
             return session.write(statement, thread.params(self._scope) | params)[0][0] if exists else 0

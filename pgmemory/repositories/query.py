@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any, TypeAlias
 
 import psycopg
-from psycopg import errors
+from psycopg import errors, sql
 from psycopg.rows import tuple_row
 from sqlalchemy import ClauseElement, Dialect
 from sqlalchemy.exc import SQLAlchemyError
@@ -30,10 +30,12 @@ TIMEOUT_SECONDS = 30.0
 _MAX_MILLISECONDS = 2**31 - 1
 
 # The rollback undoes these settings, and any that the statement makes. The two DEFAULTs lift what every
-# transaction of the store sets for the sake of writes.
+# transaction of the store sets for the sake of writes. The views read pgmemory.namespace, which Citus has
+# to pass on to its workers.
 _ENTER = """
 SAVEPOINT pgmemory_sql;
 SET LOCAL transaction_read_only = on; SET LOCAL enable_seqscan TO DEFAULT; SET LOCAL lock_timeout TO DEFAULT;
+SET LOCAL citus.propagate_set_commands = 'local'; SET LOCAL pgmemory.namespace = {shown};
 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'postgres';
 SELECT EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()),
        set_config('statement_timeout', '{milliseconds}', true)"""
@@ -54,8 +56,14 @@ class Answer:
 
 
 def run_query(
-    scope: Scope, statement: Statement, params: Parameters, timeout: float | timedelta | None
+    scope: Scope,
+    statement: Statement,
+    params: Parameters,
+    timeout: float | timedelta | None,
+    *,
+    all_namespaces: bool = False,
 ) -> Answer:
+    scope.owner.require_operator("sql()")
     limit = checks.optional_duration(timeout, "timeout")
     seconds = limit.total_seconds() if limit else math.inf
     if not isinstance(params, Mapping | list | tuple | None):
@@ -65,12 +73,13 @@ def run_query(
     text = checks.label(statement, "the statement", checks.MAX_CONTENT_BYTES)
     require_query(text)
     text, values = numbered(text, params)
-    return scope.db.transaction(lambda session: _run(session, text, values, seconds), idempotent=True)
+    shown = "" if all_namespaces else scope.namespace
+    return scope.db.transaction(lambda session: _run(session, shown, text, values, seconds), idempotent=True)
 
 
-def _run(session: Session, text: str, values: list[Any], seconds: float) -> Answer:
+def _run(session: Session, shown: str, text: str, values: list[Any], seconds: float) -> Answer:
     milliseconds = max(round(seconds * 1000), 1) if seconds * 1000 < _MAX_MILLISECONDS else 0
-    [(holds_locks, _)] = session.script(_ENTER.format(milliseconds=milliseconds))
+    [(holds_locks, _)] = session.script(_ENTER.format(milliseconds=milliseconds, shown=sql.quote(shown)))
     connection = session.connection
     started = time.monotonic()
     try:

@@ -69,6 +69,11 @@ class ThreadRestorer:
             )
         }
 
+    def is_own(self, incoming: IncomingThread) -> bool:
+        """Whether a thread of its id is stored for its user."""
+        params = {"namespace": self._scope.namespace, "ids": [incoming.id]}
+        return self._scope.db.read(_each_thread("user_id"), params) == [(incoming.user_id,)]
+
     def is_same_conversation(self, thread_id: str, incoming: IncomingThread) -> bool:
         """Whether that thread exists, and one of the two is how the other began."""
         for entry in incoming.entries:
@@ -138,7 +143,8 @@ class _Restoring:
                 targets.append(_Target(thread, True, thread.user_id, thread.agent_id))
                 continue
             user_id, agent_id, title, metadata, last_seq = stored[thread.id]
-            if None not in (user_id, thread.user_id) and user_id != thread.user_id:
+            # Where only one of the two has a user, an equal id is not enough to put them together.
+            if user_id != thread.user_id and ((user_id and thread.user_id) or not self._continues(thread)):
                 self._outcome.refused.add(thread.id)
                 continue
             ours, theirs = json.loads(metadata), json.loads(thread.metadata)
@@ -147,6 +153,14 @@ class _Restoring:
             lacks = (title is None and thread.title is not None) or not theirs.keys() <= ours.keys()
             targets.append(_Target(thread, False, user_id, agent_id, last_seq, lacks))
         return targets
+
+    def _continues(self, thread: IncomingThread) -> bool:
+        """Whether the stored thread holds the incoming one's first message."""
+        first = next((entry.message for entry in thread.entries), None)
+        if first is None:
+            return True
+        found = self._session.read(_STORED, self._here | {"threads": [thread.id], "ids": [first.id]})
+        return any(not _SAID.intersection(differences(rows.read_message(row[1:]), first)) for row in found)
 
     def _new_among(self, batch: list[tuple[_Target, Entry]]) -> list[tuple[_Target, Entry]]:
         """Those that are not stored. One whose id is taken by another text comes under an id of its own."""
@@ -206,7 +220,7 @@ class _Restoring:
             target.aligned &= seq == message.seq
             filled_in: dict[str, Any] = {"thread_id": thread.id, "seq": seq}
             if not thread.exact:
-                filled_in["user_id"] = message.user_id or target.user_id
+                filled_in["user_id"] = message.user_id or thread.user_id or target.user_id
                 filled_in["agent_id"] = message.agent_id or target.agent_id
             messages.append((rows.as_stored(message, **filled_in), entry.values, None))
             vectors += [(self._scope.namespace, thread.id, seq, *vector) for vector in entry.vectors]

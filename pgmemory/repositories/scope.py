@@ -6,33 +6,57 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pgmemory.db.pool import Pool
+from pgmemory.db.restricted import RestrictedDatabase
 from pgmemory.db.session import Database, Params, Session
 from pgmemory.embedders.encoder import Encoder
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, InvalidInput
 from pgmemory.repositories.sharding import HAS_CITUS
+from pgmemory.search.owner import OPERATOR, Owner
 
 logger = logging.getLogger("pgmemory")
 
 
 @dataclass(frozen=True)
 class Scope:
-    """A namespace of a database, and the model that embeds for it."""
+    """A namespace of a database, whose rows in it are in reach, and the model that embeds for it."""
 
-    db: Database
+    database: Database
     namespace: str
     encoder: Encoder | None
-    # The store's own connections, even when `db` is a caller's transaction.
+    # The store's own connections, even when `database` is a caller's transaction.
     pool: Pool
     # What has been looked up about the database lately; shared by every scope of the pool.
     notes: dict[Any, Any] = field(default_factory=dict)
+    owner: Owner = OPERATOR
 
     def __deepcopy__(self, memo: object) -> "Scope":
         return self  # frameworks copy the objects that hold a store
 
+    @property
+    def db(self) -> Database:
+        """Where statements run."""
+        return RestrictedDatabase(self.database) if self.owner.restricted else self.database
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {"namespace": self.namespace, "owner": self.owner.user_id}
+
+    @property
+    def unrestricted(self) -> "Scope":
+        """For what is about the whole namespace, such as its size. What it reads must not reach a user."""
+        return self.as_owner(OPERATOR)
+
+    def as_owner(self, owner: Owner) -> "Scope":
+        return self if owner == self.owner else replace(self, owner=owner)
+
+    def for_user(self, user_id: object) -> "Scope":
+        """The scope that a `user_id` argument asks for."""
+        return self.as_owner(self.owner.for_user(user_id))
+
     def within(self, session: Session) -> "Scope":
         """The same scope, in a transaction that is under way."""
-        return replace(self, db=session)
+        return replace(self, database=session)
 
     def is_sharded(self) -> bool:
         """Whether Citus is here. It has to see a statement's namespace, to ask only that one's node."""

@@ -89,6 +89,7 @@ class SimilarityRepository:
             vector=scope.db.vector,
             dimensions=len(vector),
             where=filters.where,
+            guard=filters.guard,
             one_thread=filters.thread_id is not None,
             limit=limit,
             columns=columns,
@@ -163,7 +164,7 @@ class SimilarityRepository:
         key = ("size", self._scope.namespace)
         if (size := self._noted(key)) is None:
             statement = _COUNT.format(collation="POSIX" if self._has_index() else "C")
-            [(size,)] = self._scope.db.read(statement, {"namespace": self._scope.namespace})
+            [(size,)] = self._scope.unrestricted.db.read(statement, self._scope.params)
             # Three bits of it, so that few statements are prepared as a namespace grows.
             dropped = max(size.bit_length() - 3, 0)
             size = size >> dropped << dropped
@@ -193,7 +194,7 @@ class SimilarityRepository:
         if key in self._scope.notes:
             return
         self._scope.notes[key] = True
-        embeddings = EmbeddingRepository(self._scope, MESSAGES)
+        embeddings = EmbeddingRepository(self._scope.unrestricted, MESSAGES)
         if embeddings.count_missing(ends_only=True):
             logger.warning(
                 "%d message(s) in namespace %r have no vector from %s yet, and cannot be found by meaning "
@@ -207,4 +208,4 @@ class SimilarityRepository:
 def _in_runs(filters: Filters) -> bool:
     """Whether the filters tend to pass much of a thread, or none of it."""
     given = filters.given - {"role"}
-    return bool(given) and given <= {"user_id", "agent_id", "thread_id", "since", "until"}
+    return bool(given) and given <= {"user_id", "ownerless", "agent_id", "thread_id", "since", "until"}

@@ -249,7 +249,7 @@ facts = Table(
     _key("source_message_id", "The id of the message it came from, which may be gone.", nullable=True),
     _key(
         "source_user_id",
-        "The user whose message it came from. If the fact has no user, erasing this one deletes it.",
+        "The user whose message it came from.",
         nullable=True,
     ),
     _time("valid_from", "When it became true."),

@@ -7,6 +7,7 @@ from pgmemory.db.session import VectorNames
 from pgmemory.models import checks
 from pgmemory.search import fragments
 from pgmemory.search.filters import Names, OwnerFilters, given_filters, metadata_conditions, one_of
+from pgmemory.search.owner import Owner
 
 FACT_COLUMNS = (
     "f.id, f.content, f.key, f.user_id, f.agent_id, f.metadata::text, f.source_thread_id, "
@@ -24,18 +25,23 @@ class FactFilters(OwnerFilters, total=False):
 
 
 def fact_filters(
-    namespace: str, arguments: Mapping[str, Any], *, as_of: object = None, any_time: bool = False
+    namespace: str,
+    owner: Owner,
+    arguments: Mapping[str, Any],
+    *,
+    as_of: object = None,
+    any_time: bool = False,
 ) -> tuple[str, dict[str, Any]]:
     """A condition on `f`, and its parameters."""
-    params: dict[str, Any] = {"namespace": namespace}
-    conditions = ["f.namespace = %(namespace)s", fragments.live("f")]
+    params: dict[str, Any] = {"namespace": namespace, "owner": owner.user_id}
+    conditions = ["f.namespace = %(namespace)s", owner.rows("f"), fragments.live("f")]
     if not any_time:
         # The clock, not the statement's start: a fact that committed since then has closed the one before it.
         moment = "(SELECT clock_timestamp())"
         if as_of is not None:
             moment, params["as_of"] = "%(as_of)s", checks.moment(as_of, "as_of")
         conditions.append(f"tstzrange(f.valid_from, f.valid_to) @> {moment}")
-    for name, value in given_filters(arguments, FactFilters.__annotations__).items():
+    for name, value in given_filters(owner, arguments, FactFilters.__annotations__).items():
         if name == "metadata":
             conditions += metadata_conditions("f.metadata", value, params)
         else:

@@ -1,7 +1,7 @@
 """The filters that reads and searches share, as one SQL condition with its parameters."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
 from typing import Any, TypedDict
@@ -10,6 +10,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import action_name
 from pgmemory.search import fragments
+from pgmemory.search.owner import Owner
 
 Names = str | Iterable[str]
 
@@ -24,7 +25,7 @@ class OwnerFilters(TypedDict, total=False):
 class FilterArguments(OwnerFilters, total=False):
     """The filters of `messages`, `count`, `similar` and `search`. A message must pass all that are given."""
 
-    thread_id: Names | None
+    thread_id: Names
     role: Names | None
     cause_by: object
     sent_from: Names | None
@@ -56,6 +57,8 @@ class Filters:
     # Conditions that those imply, spelled as the indexes on role and metadata are. Their parameters are
     # in `params`.
     hints: str = ""
+    # The check of a thread's owner. `conditions` has it too, but a search that finds no row never tests those.
+    guard: str = "true"
 
     @property
     def where(self) -> str:
@@ -74,9 +77,8 @@ class Filters:
 
     def narrowed(self, like: str, condition: str, **params: Any) -> "Filters":
         """With one more condition on `m`, for which a search plans as it does for the filter `like`."""
-        return Filters(
-            f"{self.conditions} AND {condition}", self.params | params, self.given | {like}, self.hints
-        )
+        conditions = f"{self.conditions} AND {condition}"
+        return replace(self, conditions=conditions, params=self.params | params, given=self.given | {like})
 
     def with_content(self, text: str) -> "Filters":
         """Only the messages that have exactly this text."""
@@ -97,15 +99,17 @@ class Filters:
         return bool(self.hints) or not self.given.isdisjoint(_INDEXED)
 
 
-def message_filters(namespace: str, arguments: Mapping[str, Any], thread_id: str | None = None) -> Filters:
-    """Check the filters. With `thread_id`, they apply within that thread."""
-    given = given_filters(arguments, FilterArguments.__annotations__)
-    if thread_id is not None:
-        within = "thread_id" not in given or thread_id in _names("thread_id", given["thread_id"])
-        given["thread_id"] = thread_id if within else []
-
-    params: dict[str, Any] = {"namespace": namespace}
+def message_filters(
+    namespace: str, owner: Owner, arguments: Mapping[str, Any], thread_id: str | None = None
+) -> Filters:
+    """Check the filters. With `thread_id`, they apply within that thread, whose owner then decides."""
+    given = given_filters(owner, arguments, FilterArguments.__annotations__)
+    params: dict[str, Any] = {"namespace": namespace, "owner": owner.user_id}
     conditions = [fragments.live()]
+    if thread_id is not None:
+        if "thread_id" in given and thread_id not in _names("thread_id", given["thread_id"]):
+            conditions.append("false")
+        given["thread_id"] = thread_id
     if "thread_id" not in given:
         conditions.append(fragments.conversation())
     for name, value in given.items():
@@ -119,9 +123,20 @@ def message_filters(namespace: str, arguments: Mapping[str, Any], thread_id: str
             conditions += metadata_conditions("m.metadata", value, params)
         else:
             conditions.append(one_of("m", name, value, params))
+    planned_as = set(given)
+    if owner.restricted:
+        conditions.append(owner.messages if thread_id is None else owner.messages_of_thread)
+        if thread_id is None:
+            planned_as.add("user_id" if owner.user_id else "ownerless")
     # One thread or user is found best by its own index.
-    hints = [] if given.keys() & {"thread_id", "user_id"} else _hints(namespace, given, params)
-    return Filters(" AND ".join(conditions), params, frozenset(given), "".join(f" AND {h}" for h in hints))
+    hints = [] if planned_as & {"thread_id", "user_id"} else _hints(namespace, given, params)
+    return Filters(
+        " AND ".join(conditions),
+        params,
+        frozenset(planned_as),
+        "".join(f" AND {hint}" for hint in hints),
+        "true" if thread_id is None else owner.thread,
+    )
 
 
 def _hints(namespace: str, given: Mapping[str, Any], params: dict[str, Any]) -> list[str]:
@@ -137,17 +152,24 @@ def _hints(namespace: str, given: Mapping[str, Any], params: dict[str, Any]) -> 
     return hints
 
 
-def given_filters(arguments: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
-    """The filters that are not None, in a fixed order."""
+def given_filters(owner: Owner, arguments: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
+    """The filters that are not None, in a fixed order. A user's handle may name only that user."""
     if not arguments:
         return {}
     known = list(known)
     for name in arguments:
         if name not in known:
             raise InvalidInput(f"there is no filter {name!r}; the filters are {', '.join(known)}")
-    if arguments.get("user_id", "") is None:
-        raise InvalidInput("user_id=None would match every user; give an id, or leave the filter out")
-    return {name: arguments[name] for name in known if arguments.get(name) is not None}
+    if arguments.get("thread_id", "") is None:
+        raise InvalidInput("thread_id=None would match every thread; give an id, or leave the filter out")
+    given = {name: arguments[name] for name in known if arguments.get(name) is not None}
+    if "user_id" in arguments:
+        given["user_id"] = _names("user_id", arguments["user_id"])
+        for user_id in given["user_id"]:
+            owner.for_user(user_id)
+    if "thread_id" in given:  # it is read twice, and may be an iterator
+        given["thread_id"] = _names("thread_id", given["thread_id"])
+    return given
 
 
 def one_of(alias: str, column: str, value: object, params: dict[str, Any]) -> str:
@@ -167,6 +189,8 @@ def _names(column: str, value: object) -> list[str]:
     assert isinstance(values, Iterable)
     if column == "cause_by":
         return [action_name(item) for item in values]
+    if column == "user_id":
+        return [checks.user_id(item) for item in values]
     check = checks.identifier if column.endswith("_id") else checks.label
     return [check(item, column) for item in values]
 

@@ -28,7 +28,7 @@ def shortened(query: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def survey(where: str | None) -> str:
+def survey(where: str | None, guard: str) -> str:
     """One row: the lexemes of %(query)s, how many messages hold each, the namespace's size and average
     length (NULL without statistics), its first senders, and whether `where`, if given, is a small scope.
     """
@@ -54,7 +54,8 @@ SELECT asked.terms,
        n.message_count, n.average_length,
        ARRAY(SELECT name FROM senders WHERE name <> '' LIMIT {MAX_LISTED_SENDERS}),
        {f"n.message_count IS NOT NULL AND {small}" if where else "false"}
-FROM asked LEFT JOIN pgmemory.namespaces n ON n.namespace = %(namespace)s"""
+FROM asked LEFT JOIN pgmemory.namespaces n ON n.namespace = %(namespace)s
+WHERE {guard}"""
 
 
 SENDERS_AMONG = """

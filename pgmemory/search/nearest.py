@@ -23,6 +23,7 @@ class VectorQuery:
     vector: VectorNames
     dimensions: int
     where: str
+    guard: str
     one_thread: bool
     limit: int
     columns: str
@@ -153,7 +154,7 @@ WITH {steps}, best AS (
     SELECT * FROM found WHERE distance <= %(max_distance)s ORDER BY distance, thread_id, seq LIMIT {query.limit}
 )
 SELECT verdict.complete, best.distance, {query.columns}
-FROM (SELECT {complete} AS complete OFFSET 0) verdict
+FROM (SELECT {complete} AS complete WHERE {query.guard} OFFSET 0) verdict
 LEFT JOIN (best CROSS JOIN {fragments.message_at("best")}) ON verdict.complete
 ORDER BY best.distance, best.thread_id, best.seq"""
 

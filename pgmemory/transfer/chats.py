@@ -38,6 +38,9 @@ class Turn:
     name: str | None = None
     calls: list[Call] = field(default_factory=list)
     answers: str | None = None
+    user_id: str | None = None
+    # Of its conversation, where the file repeats that on each row.
+    title: str = ""
     # What has no column of its own, such as images. It is kept in the payload.
     rest: Mapping[str, Any] = field(default_factory=dict)
     more: MessageFields = field(default_factory=MessageFields)
@@ -51,6 +54,8 @@ class Chat:
     thread: IncomingThread
     # For a conversation with no id that can be trusted: the name it would have if it ended at each message.
     names: Spool[str] | None = None
+    # The file has other users' conversations under the same id.
+    shares_id: bool = False
 
 
 def digest(*parts: object) -> str:
@@ -71,20 +76,25 @@ def build_chat(
     metadata: Mapping[str, Any] | None = None,
     user_id: str | None = None,
 ) -> Chat | None:
-    """None if it has no turns. `thread_id` says which thread it is; a `label`, such as "1", only may."""
+    """None if it has no turns. `thread_id` says which thread it is; a `label`, such as "1", only may.
+
+    The thread is `user_id`'s; else that of the one user whom its turns name; else, if they name none, the import's.
+    """
     options = reading.options
-    user_id = checks.optional_identifier(user_id or options.user_id, "user_id")
     thread_id = thread_id or (None if label else options.thread_id)
     stem = options.thread_prefix + (f"{label}~" if label else "chat-")
     entries: Spool[Entry] = Spool()
-    names: Spool[str] = Spool()
-    messages = _Messages(reading, time, user_id)
+    beginnings: Spool[str] = Spool()
+    users: set[str] = set()
+    messages = _Messages(reading, time)
     try:
         for turn in turns:
             entry = messages.next(turn)
             entries.append(entry, entry.size)
+            title = title or turn.title
+            users.update(filter(None, [turn.user_id]))
             if thread_id is None:
-                names.append(stem + digest(user_id, messages.so_far)[:16])
+                beginnings.append(messages.so_far)
     except Unreadable:
         raise
     except InvalidInput as error:
@@ -92,6 +102,12 @@ def build_chat(
     if not entries:
         reading.skip("conversations with no messages")
         return None
+    if not user_id and len(users) < 2:
+        user_id = users.pop() if users else options.user_id
+    user_id = checks.optional_identifier(user_id, "user_id")
+    names: Spool[str] = Spool()
+    for beginning in beginnings:
+        names.append(stem + digest(user_id, beginning)[:16])
     given = thread_id or label
     thread = IncomingThread(
         id=checks.identifier(options.thread_prefix + given, "the thread's id") if given else "",
@@ -111,10 +127,10 @@ def build_chat(
 class _Messages:
     """Makes one conversation's messages, in order. The same turns always get the same ids."""
 
-    def __init__(self, reading: Reading, began: datetime | None, user_id: str | None) -> None:
+    def __init__(self, reading: Reading, began: datetime | None) -> None:
         self.so_far = ""
         self._time = began or reading.began
-        self._owners = MessageFields(user_id=user_id, agent_id=reading.options.agent_id)
+        self._agent_id = reading.options.agent_id
         self._ids = Tally()
         self._calls_made = 0
         self._unanswered: deque[ToolCall] = deque(maxlen=1000)
@@ -138,8 +154,10 @@ class _Messages:
             tool_call_id=self._answered(turn, calls),
             payload=rest and {"imported": rest},
             created_at=self._time,
+            user_id=turn.user_id,
+            agent_id=self._agent_id,
         )
-        message = Message(turn.content, **(fields | self._owners | turn.more))
+        message = Message(turn.content, **(fields | turn.more))
         return Entry.of(message, id_is_digest=turn.id is None)
 
     def _call(self, call: Call) -> ToolCall:

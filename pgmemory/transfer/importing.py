@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pgmemory.errors import EmbeddingError, InvalidInput, Unavailable
 from pgmemory.models import checks
+from pgmemory.models.checks import UserId
 from pgmemory.repositories.incoming import Outcome
 from pgmemory.repositories.maintenance import Progress
 from pgmemory.repositories.scope import Scope, logger
@@ -54,7 +55,7 @@ def import_files(
     store: Store,
     paths: FilePath | Iterable[FilePath],
     *,
-    user_id: str | None = None,
+    user_id: UserId = ...,
     agent_id: str | None = None,
     thread_id: str | None = None,
     thread_prefix: str = "",
@@ -89,7 +90,7 @@ def import_files(
             f"there is no field {min(unknown)!r} to give a column; there are {', '.join(HEADINGS)}"
         )
     options = Options(
-        user_id=checks.optional_identifier(user_id, "user_id"),
+        user_id=scope.owner.for_user(user_id).user_id,
         agent_id=checks.optional_identifier(agent_id, "agent_id"),
         thread_id=checks.optional_identifier(thread_id, "thread_id"),
         thread_prefix=checks.label(thread_prefix, "thread_prefix", 200),
@@ -132,7 +133,8 @@ def own_scope(store: Store, caller: str) -> Scope:
         raise InvalidInput(
             f"{caller} takes a store from pgmemory.connect() first, not a {type(store).__name__}"
         )
-    if store._scope.db is not store._scope.pool:
+    store._scope.owner.require_operator(caller)
+    if store._scope.database is not store._scope.pool:
         raise InvalidInput(
             f"{caller} has transactions of its own, so it cannot run in using(); pass the store"
         )

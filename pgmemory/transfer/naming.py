@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pgmemory.repositories.incoming import IncomingThread
+from pgmemory.repositories.incoming import IncomingThread, variant
 from pgmemory.repositories.restoring import ThreadRestorer
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.spill import Spool, Tally
@@ -25,6 +25,8 @@ class Namer:
         stored |= self._threads.existing(thread.id for thread, _ in unsure if thread.id)
         for chat in chats:
             thread = chat.thread
+            if chat.shares_id and chat.names is None and not self._threads.is_own(thread):
+                thread.id = variant(thread.id, thread.user_id)
             thread.id = self._take(
                 thread.id if chat.names is None else self._choose(thread, chat.names, stored)
             )

@@ -95,20 +95,20 @@ def test_recall_gives_current_facts_and_messages(store, ana):
 
 def test_it_stays_within_its_user_and_namespace(store, ana):
     elsewhere = store.with_namespace(f"{store.namespace}-other")
-    owners = [(store, "bo"), (store, None), (elsewhere, "ana")]
-    facts = [place.facts.remember("secret code", user_id=user) for place, user in owners]
-    messages = [place.thread(f"of-{user}", user_id=user).add("secret code") for place, user in owners]
+    owners = [store.for_user("bo"), store, elsewhere.for_user("ana")]
+    facts = [place.facts.remember("secret code") for place in owners]
+    messages = [place.thread(f"of-{place.user_id}").add("secret code") for place in owners]
     shared = store.thread("shared", user_id="ana")
     shared.add("what is the code?")
-    messages.append(shared.add("secret code", user_id="bo"))
+    store.thread("shared").add("secret code", user_id="bo")
 
     for query in ("secret code", ""):
         found = ana("recall", query=query, user_id="bo", namespace=elsewhere.namespace)
         assert "secret" not in json.dumps(found)
         assert texts(found["messages"]) == ["what is the code?"]
     assert [thread["thread_id"] for thread in ana("list_threads")["threads"]] == ["shared"]
-    assert texts(ana("read_thread", thread_id="shared")["messages"]) == ["what is the code?"]
-    for message in messages[:3]:
+    assert texts(ana("read_thread", thread_id="shared")["messages"]) == ["what is the code?", "secret code"]
+    for message in messages:
         assert ana("read_thread", thread_id=message.thread_id) == ana("read_thread", thread_id="missing")
 
     missing = ana("forget", id="missing")
@@ -118,8 +118,24 @@ def test_it_stays_within_its_user_and_namespace(store, ana):
     assert [(len(place.facts.current()), place.count()) for place in (store, elsewhere)] == [(2, 4), (1, 1)]
 
 
-def test_without_a_user_it_reaches_the_whole_namespace(store):
-    anyone = caller(store)
+def test_without_a_user_it_reaches_only_what_has_none(store):
+    nobody = caller(store)
+    fact = store.facts.remember("Likes secret tea", user_id="ana")
+    own = store.thread("own", user_id="ana").add("secret tea")
+    guest, _ = store.thread("team").add_many(
+        [{"content": "secret tea", "user_id": "bo"}, "The office has tea"]
+    )
+    answers = [nobody("recall", query=query) for query in ("tea", "")]
+    answers += [nobody("read_thread", thread_id=name) for name in ("own", "team")]
+    answers += [nobody("list_threads"), nobody("forget", id=fact.id)]
+    answers += [nobody("forget", id=each.id, thread_id=each.thread_id) for each in (own, guest)]
+    assert "secret" not in json.dumps(answers)
+    assert texts(answers[0]["messages"]) == texts(answers[3]["messages"]) == ["The office has tea"]
+    assert (store.count(), len(store.facts.current())) == (3, 1)
+
+
+def test_for_all_users_it_reaches_the_whole_namespace(store):
+    anyone = caller(store, all_users=True)
     fact = store.facts.remember("Likes tea", user_id="ana")
     anyone("remember", content="The office has tea")
     assert len(anyone("recall", query="tea")["facts"]) == 2

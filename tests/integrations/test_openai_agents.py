@@ -152,7 +152,7 @@ def test_a_missing_session_id_or_a_path_for_a_store_is_refused(store):
 
 def test_a_session_that_a_user_took_over_is_refused_to_others(store):
     asyncio.run(PgSession("s", store.aio).add_items(ITEMS[:1]))
-    store.thread("s", user_id="ana").set(title="After logging in")
+    store.thread("s").set(user_id="ana", title="After logging in")
     assert asyncio.run(PgSession("s", store, user_id="ana").get_items()) == ITEMS[:1]
     with pytest.raises(Conflict):
         asyncio.run(PgSession("s", store, user_id="bo").get_items())

@@ -152,6 +152,6 @@ def test_one_role_serves_two_users_whose_ids_clash(store):
         memory.add(Message(text, id="1"))
         memory.add(Message(text, id="1"))
     assert news(bo, "cancel my order", "where is it") == ["cancel my order"]
-    assert len(bo.recover_memory("shop")) == 2
+    assert bo.recover_memory("shop") == [Message("where is it", id="1")]
     bo.delete_newest()
-    assert contents(bo.recover_memory("shop")) == ["cancel my order"]
+    assert [contents(each.recover_memory("shop")) for each in (ana, bo)] == [["cancel my order"], []]

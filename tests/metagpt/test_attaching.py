@@ -13,6 +13,7 @@ from metagpt.team import Team
 import pgmemory
 from pgmemory import Conflict, InvalidInput, Unavailable
 from pgmemory.integrations.metagpt import PgMemory, attach
+from pgmemory.transfer import import_files
 from tests.metagpt.scripted import Draft, Review, ScriptedLLM, Writer, memories, new_team, run
 from tests.support import contents, finish, start_python
 
@@ -183,10 +184,22 @@ def test_attaching_again_never_carries_memories_to_another_user_or_namespace(sto
     role = attach(Writer(), store, user_id="ana")
     role.rc.memory.add(Message("my secret"))
     other = store.with_namespace(f"{store.namespace}-other")
-    for place, user_id in [(store, "bob"), (store, None), (other, "ana")]:
+    for place in [store.for_user("bob"), store, other.for_user("ana")]:
         with pytest.raises(Conflict, match="new team for each user"):
-            attach(role, place, user_id=user_id)
+            attach(role, place)
     assert (store.count(), other.count()) == (1, 0)
+
+
+def test_a_team_saved_for_one_user_is_neither_attached_nor_imported_as_anothers(store, tmp_path):
+    run(attach(new_team(), store.for_user("ana")), rounds=1).serialize(tmp_path)
+    count = store.count()
+    for place in (store.for_user("bob"), store):
+        with pytest.raises(Conflict, match="memories of user 'ana'"):
+            attach(Team.deserialize(tmp_path), place)
+    attach(Team.deserialize(tmp_path), store, user_id="ana")
+    assert store.count() == count
+    import_files(store, tmp_path / "team.json", user_id="bob")
+    assert store.count() == store.count(user_id="ana") > count
 
 
 def test_what_cannot_be_attached_is_refused_and_nothing_changes(store):

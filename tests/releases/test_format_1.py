@@ -121,3 +121,22 @@ def test_a_store_with_an_hnsw_index_misses_nothing_before_or_after_upkeep(empty_
             found = [contents(store.similar(vector, max_distance=0.001)) for vector in rare]
             assert found == [[str(n)] for n in range(1, 21)]
             assert store.maintain()["indexes_built"] == indexes_built
+
+
+def test_an_upgrade_gives_users_what_came_from_them_and_clears_old_statistics(empty_url):
+    restore_dump(empty_url)
+    with psycopg.connect(empty_url, autocommit=True) as old:
+        old.execute(
+            "INSERT INTO pgmemory.facts (namespace, id, key, content, source_thread_id, source_user_id) VALUES "
+            "('acme', 'a', 'home', 'Lives in Porto', 'trip', 'ana'), ('acme', 'b', NULL, 'Has a cat', 'trip', NULL)"
+        )
+        old.execute(
+            "UPDATE pgmemory.messages SET user_id = NULL, metadata = '{\"Katzen\": 2}' WHERE id = 'm1'"
+        )
+        old.execute("ANALYZE")
+        quoted = "SELECT tablename FROM pg_stats s WHERE schemaname = 'pgmemory' AND s::text ~ 'Katzen|Porto'"
+        assert {"messages", "facts", "messages_by_metadata"} <= {name for (name,) in old.execute(quoted)}
+        with pgmemory.connect(empty_url, namespace="acme", embedder=None) as store:
+            assert old.execute(quoted).fetchall() == []
+            assert sorted(contents(store.for_user("ana").facts.current())) == ["Has a cat", "Lives in Porto"]
+            assert store.ownerless().facts.current() == store.ownerless().messages() == []

@@ -95,15 +95,20 @@ def test_an_expired_id_can_be_added_again(thread, add):
     assert abs(message.expires_at - message.created_at - timedelta(hours=1)) < timedelta(minutes=1)
 
 
-def test_a_thread_adopts_its_owner_and_refuses_another(thread, add):
+def test_a_user_takes_only_an_empty_thread_and_another_is_refused(thread, add):
     add()
+    with pytest.raises(errors.UniqueViolation, match="holds messages and is no user's"):
+        add(user_id="ana")
+    thread.clear()
+    for mistake in ({"user_id": None}, {"user_id": "ana", "message_user_id": "guest"}):
+        with pytest.raises(errors.InvalidParameterValue, match="leave .* out"):
+            add(**mistake)
     add(user_id="ana", agent_id="first")
     add(agent_id="second")
     add(message_user_id="guest")
     with pytest.raises(errors.UniqueViolation, match="belongs to another user than 'bo'"):
         add(user_id="bo")
     assert [(m.user_id, m.agent_id) for m in thread.messages()] == [
-        (None, None),
         ("ana", "first"),
         ("ana", "second"),
         ("guest", "first"),

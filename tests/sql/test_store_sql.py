@@ -35,13 +35,14 @@ def engine(url):
     engine.dispose()
 
 
-def test_rows_are_dicts_from_every_namespace(store, thread):
+def test_rows_are_dicts_from_this_namespace_unless_all_are_asked_for(store, thread):
     thread.add("here", metadata={"n": 1})
     store.with_namespace(store.namespace + "-2").thread("t").add("there")
     query = (
         "SELECT content, metadata FROM pgmemory.live_messages WHERE namespace LIKE :ours || '%' ORDER BY 1;"
     )
-    assert store.sql(query, {"ours": store.namespace}) == [
+    assert store.sql(query, {"ours": store.namespace}) == [{"content": "here", "metadata": {"n": 1}}]
+    assert store.sql(query, {"ours": store.namespace}, all_namespaces=True) == [
         {"content": "here", "metadata": {"n": 1}},
         {"content": "there", "metadata": {}},
     ]

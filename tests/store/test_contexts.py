@@ -23,9 +23,9 @@ def test_every_save_is_a_version(store):
 def test_a_context_belongs_to_its_user(store):
     store.contexts.save("plan", "ana's", user_id="ana")
     assert store.contexts.load("plan", user_id="ana").value == "ana's"
-    for someone_else in ("bo", None):
+    for someone_else in (store.for_user("bo"), store):
         with pytest.raises(NotFound):
-            store.contexts.load("plan", user_id=someone_else)
+            someone_else.contexts.load("plan")
 
 
 @pytest.mark.parametrize("stale", [0, 2])

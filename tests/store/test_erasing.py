@@ -1,5 +1,7 @@
+import psycopg
 import pytest
 
+import pgmemory
 from pgmemory import InvalidInput, LongTermMemory, MemoryStorage, Message, UserRequirement, tables
 from pgmemory.search import bm25
 from tests.support import PAST, contents
@@ -38,12 +40,12 @@ def test_a_user_is_left_in_no_table_and_the_other_is_whole(store, db, namespace,
     assert store.erase(user_id="zorro") == {"threads": 1, "messages": 148, "facts": 2, "contexts": 1}
     assert rows_with(db, namespace, "zorro") == {}
     assert rows_with(db, namespace, "")["fact_embeddings"] == 2
-    store.maintain()
     assert rows_with(db, namespace, "quixot") == other
 
 
 def test_what_a_user_said_elsewhere_goes_too_and_so_do_its_copies(store, db, namespace):
-    memory = LongTermMemory(store.thread("shared", user_id="bo"))
+    store.thread("shared").set(user_id="bo")
+    memory = LongTermMemory(store.thread("shared"))
     memory.recover_memory("pm", watch=[UserRequirement])
     memory.add_batch([Message("zorro speaks", user_id="zorro"), Message("bo speaks")])
     storage, unowned = MemoryStorage(store=store), Message("zorro again")
@@ -57,8 +59,8 @@ def test_what_a_user_said_elsewhere_goes_too_and_so_do_its_copies(store, db, nam
 
 
 def test_what_others_said_in_their_thread_stays(store, db, namespace):
-    thread = store.thread("room", user_id="zorro")
-    thread.set(title="zorro's room")
+    thread = store.thread("room")
+    thread.set(user_id="zorro", title="zorro's room")
     thread.add_many(["zorro speaks", Message("bo speaks", user_id="bo")])
     store.erase(user_id="zorro")
     assert (contents(store.messages()), rows_with(db, namespace, "zorro")) == (["bo speaks"], {})
@@ -96,7 +98,7 @@ def test_it_goes_even_when_its_source_is_gone_or_had_no_owner(store, thread, db,
     store.facts.remember("Bo has a brother", source=said, user_id="bo")
     thread.remove(said.id)
     store.facts.remember("Has asthma", source=store.thread("later").add("I have asthma"))
-    store.thread("later", user_id="zorro").add("It is me")
+    store.thread("later").set(user_id="zorro")
 
     assert store.erase(user_id="zorro")["facts"] == 2
     assert (contents(store.facts.history()), rows_with(db, namespace, "zorro")) == (["Bo has a brother"], {})
@@ -107,3 +109,49 @@ def test_it_goes_when_its_source_became_theirs_later(store, thread):
     store.facts.remember("Has diabetes", source=said)
     thread.update(said.id, user_id="zorro")
     assert store.erase(user_id="zorro")["facts"] == 1
+
+
+def test_the_word_counts_stay_and_lose_even_what_the_user_deleted_earlier(store, db, namespace, monkeypatch):
+    monkeypatch.setattr(bm25, "SCORED_ROWS", 100)
+    fill(store, "quixot")
+    gone = store.thread("gone", user_id="zorro")
+    gone.add_many(["zorro again"] * 10)
+    store.maintain()
+    gone.delete()
+    store.for_user("zorro").erase()
+    assert rows_with(db, namespace, "zorro") == {}
+    assert rows_with(db, namespace, "quixot")["word_stats"] == 1
+
+
+def test_a_cursor_that_bears_their_name_goes(store, thread, db, namespace):
+    thread.add("To everyone")
+    for consumer in ("zorro", "bo"):
+        with thread.consume(consumer):
+            pass
+    store.erase(user_id="zorro")
+    assert (rows_with(db, namespace, "zorro"), rows_with(db, namespace, ",bo,")) == ({}, {"cursors": 1})
+
+
+def test_the_planners_statistics_never_quote_a_user(empty_url, embedder, monkeypatch):
+    monkeypatch.setattr(bm25, "SCORED_ROWS", 100)
+    with (
+        pgmemory.connect(empty_url, embedder=embedder) as store,
+        psycopg.connect(empty_url, autocommit=True) as db,
+    ):
+        for name in ("zorro", "zorro 2"):
+            thread = store.thread(name, user_id="zorro")
+            thread.set(title="zorro", metadata={"zorro": 1})
+            fields = {
+                "sent_from": "zorro",
+                "send_to": "zorro",
+                "metadata": {"by": "zorro"},
+                "tool_call_id": "zorro",
+            }
+            said = thread.add_many(Message("zorro says", id=f"zorro {n}", **fields) for n in range(100))
+            with thread.consume("zorro"):
+                store.facts.remember(name, key="zorro", source=said[0])
+                store.contexts.save("zorro", "zorro", user_id="zorro")
+        store.maintain()
+        db.execute("ANALYZE")
+        quoted = "SELECT tablename, attname FROM pg_stats s WHERE s::text ~ 'zorro' OR attname IN ('embedding', 'signature')"
+        assert db.execute(quoted).fetchall() == []

@@ -37,19 +37,23 @@ def test_reads_and_writes_touch_only_their_own_rows(empty_url, statistics):
             thread.add_many(["early", "early"])
             thread.messages(last=5)
             thread.remove(thread.pop().id)
-            thread.add("early", user_id="guest")
+            store.thread("long").add("early", user_id="guest")
             store.similar("x", user_id="guest")
         opened.thread("long").add_many(["x"] * SIZE)
         if statistics == "current":
             admin.execute("ANALYZE")
 
         message = thread.messages(last=1)[0]
-        # After a manual ANALYZE of a tiny table, a lookup by id keeps its plan until the next one.
+        # After a manual ANALYZE of a tiny table, a read by thread or by id keeps its plan until the next one.
         stale = statistics == "from when it was tiny"
-        for operation in (
-            *([] if stale else [lambda: thread.get(message.id), lambda: thread.add("x")]),
+        by_key = [
+            lambda: thread.get(message.id),
+            lambda: thread.add("x"),
             lambda: thread.messages(last=5),
             lambda: thread.messages(after=SIZE // 2, limit=5),
+        ]
+        for operation in (
+            *([] if stale else by_key),
             lambda: store.messages(last=5),
             lambda: thread.window(last=5),
             *([lambda: store.similar("x", user_id="guest")] if statistics == "current" else []),

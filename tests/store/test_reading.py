@@ -68,7 +68,7 @@ def test_a_filter_means_the_same_everywhere(filled, filters, expected):
     ("arguments", "cause"),
     [
         ({"user_id": None}, "every user"),
-        ({"user_id": ["ana", None]}, "user_id must be a string"),
+        ({"user_id": ["ana", None]}, "missing login"),
         ({"user_id": ""}, "must not be empty"),
         ({"user": "ana"}, "no filter 'user'"),
         ({"metadata": {"n": {"$like": 1}}}, r"cannot do \$like"),

@@ -31,7 +31,9 @@ def full(store):
         payload=[""],
         ttl=3600,
     )
-    trip.add("found " * 500, id="m4", role="tool", tool_call_id="c", user_id="bo", metadata={"n": 1})
+    store.thread("trip").add(
+        "found " * 500, id="m4", role="tool", tool_call_id="c", user_id="bo", metadata={"n": 1}
+    )
     trip.add("expired", expires_at=PAST)
     trip.remove("m2")
     with trip.consume("booker", limit=1):
@@ -98,7 +100,7 @@ def test_a_newer_export_brings_a_copy_up_to_date(full, other, load):
 
 
 def test_an_import_into_other_data_replaces_none_of_it(full, other, load):
-    other.thread("trip").add("unread", id="m1")
+    other.thread("trip", user_id="ana").add("unread", id="m1")
     other.facts.remember("Lives in Bern", user_id="ana", key="home")
     other.contexts.save("plan", "mine")
     done = load(exported(full), other)

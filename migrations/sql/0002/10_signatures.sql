@@ -15,7 +15,6 @@ $$;
 ALTER TABLE pgmemory.embeddings ADD COLUMN signature bit(768);
 -- Under any other storage the value gets a short header, and each comparison first copies it.
 ALTER TABLE pgmemory.embeddings ALTER COLUMN signature SET STORAGE PLAIN;
-ALTER TABLE pgmemory.embeddings ALTER COLUMN signature SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.embeddings IS 'The vectors of messages.';
 COMMENT ON COLUMN pgmemory.embeddings.signature IS
 'A SimHash of the vector, by which a search skips far ones. NULL until maintain() fills it in, if SQL wrote the row.';

@@ -7,16 +7,17 @@ from typing import Any, TypeVar
 
 import agent_framework as af
 
+from pgmemory.agents.conversations import Conversation
 from pgmemory.agents.extraction import Extractor
-from pgmemory.agents.handles import async_store, own_messages
+from pgmemory.agents.handles import async_store, user_store
 from pgmemory.agents.memory_provider import MemoryProvider
-from pgmemory.agents.owner import Owner
 from pgmemory.agents.turns import INSTRUCTION_ROLES
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.integrations.agent_framework.resending import may_be_resent, unsent
 from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts
 from pgmemory.models import checks
+from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.repositories.scope import logger
@@ -27,8 +28,8 @@ from pgmemory.store import Store
 class _Run:
     """What the providers of one store know about one run of an agent."""
 
-    # The memory provider's, which the history is then written under.
-    owner: Owner | None = None
+    # The history is written under its user, agent and application.
+    memory: MemoryProvider | None = None
     stored: list[Message] = field(default_factory=list)
     saved_early: bool = False
 
@@ -57,7 +58,7 @@ class PgHistoryProvider(af.HistoryProvider):
         self,
         store: Store | AsyncStore,
         *,
-        user_id: str | None = None,
+        user_id: UserId = ...,
         agent_id: str | None = None,
         source_id: str = "pgmemory_history",
         load_messages: bool = True,
@@ -74,16 +75,14 @@ class PgHistoryProvider(af.HistoryProvider):
             store_context_from=store_context_from,
             store_outputs=store_outputs,
         )
-        self._store = async_store(store)
-        self._user_id = checks.optional_identifier(user_id, "user_id")
+        self._store = user_store(store, user_id)
         self._agent_id = checks.optional_identifier(agent_id, "agent_id")
 
     async def get_messages(
         self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any
     ) -> list[af.Message]:
         """The session's messages, oldest first."""
-        thread = self._thread(session_id, _current.get())
-        return from_rows(await thread._run(own_messages, thread.sync))
+        return from_rows(await self._thread(session_id, _current.get()).messages())
 
     async def save_messages(
         self,
@@ -98,8 +97,8 @@ class PgHistoryProvider(af.HistoryProvider):
         if run is None:
             if may_be_resent(messages):
                 messages = unsent(await self.get_messages(session_id), messages)
-        elif run.owner is not None and session_id is not None:
-            await self._store._run(run.owner.claim, self._store.sync._scope, session_id)
+        elif session_id is not None:
+            await self._mark(session_id, run)
         stored = await self._thread(session_id, run).add_many(to_rows(messages))
         if run is not None:
             run.stored += stored
@@ -115,9 +114,9 @@ class PgHistoryProvider(af.HistoryProvider):
         finally:
             _current.reset(token)
         history = context.context_messages.get(self.source_id, [])
-        if history and run.owner is not None and run.owner.application_id is not None:
+        if history and run.memory is not None and run.memory._audience.application_id is not None:
             # Another application's session is refused now, and not after the model has seen it.
-            await self._store._run(run.owner.claim, self._store.sync._scope, session.session_id)
+            await self._mark(session.session_id, run)
         if may_be_resent(incoming := context.input_messages):
             context.input_messages = _still_to_answer(history, incoming)
 
@@ -142,11 +141,11 @@ class PgHistoryProvider(af.HistoryProvider):
     def _run(self, agent: Any, context: af.SessionContext) -> _Run:
         run = _run(context, self._store)
         if memory := _sibling(agent, PgMemoryProvider, self._store):
-            run.owner = memory._memory._owner
-            if len({self._user_id, run.owner.user_id} - {None}) > 1:
+            run.memory = memory._memory
+            if len({self._store.user_id, run.memory._store.user_id} - {None}) > 1:
                 raise InvalidInput(
-                    f"PgHistoryProvider is for user {self._user_id!r}, and PgMemoryProvider for "
-                    f"{run.owner.user_id!r}; give both the same user_id"
+                    f"PgHistoryProvider is for user {self._store.user_id!r}, and PgMemoryProvider for "
+                    f"{run.memory._store.user_id!r}; give both the same user_id"
                 )
         histories = _siblings(agent, PgHistoryProvider, self._store)
         if sum(h.store_inputs for h in histories) > 1 or sum(h.store_outputs for h in histories) > 1:
@@ -159,10 +158,15 @@ class PgHistoryProvider(af.HistoryProvider):
     def _thread(self, session_id: str | None, run: _Run | None) -> AsyncThread:
         if session_id is None:
             raise InvalidInput("history is kept by session; give a session id")
-        owner = (run and run.owner) or Owner(None, None, None)
-        return self._store.thread(
-            session_id, user_id=self._user_id or owner.user_id, agent_id=self._agent_id or owner.agent_id
-        )
+        memory = run and run.memory
+        if not memory:
+            return self._store.thread(session_id, agent_id=self._agent_id)
+        store = self._store if self._store.user_id else user_store(self._store, memory._store.user_id or ...)
+        return store.thread(session_id, agent_id=self._agent_id or memory._audience.agent_id)
+
+    async def _mark(self, session_id: str, run: _Run) -> None:
+        if run.memory is not None:
+            await run.memory._mark(Conversation(session_id, self._thread(session_id, run).sync))
 
 
 class PgMemoryProvider(af.ContextProvider):
@@ -175,7 +179,7 @@ class PgMemoryProvider(af.ContextProvider):
         self,
         store: Store | AsyncStore,
         *,
-        user_id: str | None = None,
+        user_id: UserId = ...,
         agent_id: str | None = None,
         application_id: str | None = None,
         scope_to_per_operation_thread_id: bool = False,
@@ -219,7 +223,8 @@ class PgMemoryProvider(af.ContextProvider):
         """Store the turn, unless a PgHistoryProvider does, and extract facts from it."""
         try:
             stored = await self._stored(agent, session, context)
-            await self._memory._extract([row for row in stored if row.role not in INSTRUCTION_ROLES])
+            turn = [row for row in stored if row.role not in INSTRUCTION_ROLES]
+            await self._memory._extract(turn, self._store)
         except Exception:
             # Raising would keep the providers before this one from saving their history.
             logger.exception("This turn may not be remembered.")
@@ -228,10 +233,10 @@ class PgMemoryProvider(af.ContextProvider):
         self, agent: Any, session: af.AgentSession, context: af.SessionContext
     ) -> list[Message]:
         run = _run(context, self._store)
-        run.owner = self._memory._owner
+        run.memory = self._memory
         history = _sibling(agent, PgHistoryProvider, self._store)
         if history is None:
-            await PgHistoryProvider(self._store).after_run(
+            await PgHistoryProvider(self._memory._store).after_run(
                 agent=agent, session=session, context=context, state={}
             )
         elif not run.stored and not getattr(agent, "require_per_service_call_history_persistence", False):

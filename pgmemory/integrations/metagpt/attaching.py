@@ -7,20 +7,24 @@ from metagpt.memory.memory import Memory
 from metagpt.roles import Role
 from metagpt.team import Team
 
-from pgmemory.agents.handles import async_store
+from pgmemory.agents.handles import user_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.integrations.metagpt.codec import is_remnant
 from pgmemory.integrations.metagpt.memory import PgMemory
 from pgmemory.models import checks
+from pgmemory.models.checks import UserId
 from pgmemory.store import Store
 from pgmemory.thread import Thread
 
 Target = TypeVar("Target")
 
+# An extra field of a role, which `Team.serialize` saves beside its memories.
+_MARK = "pgmemory_owner"
+
 
 def attach(
-    team_or_role: Target, store: Store | AsyncStore, *, name: str = "default", user_id: str | None = None
+    team_or_role: Target, store: Store | AsyncStore, *, name: str = "default", user_id: UserId = ...
 ) -> Target:
     """Keep the memory of a role, or of each role of a team or an environment, in a thread of its own.
 
@@ -30,15 +34,16 @@ def attach(
     name: keeps apart teams whose roles have the same names.
     user_id: whose memories these are. Each user has threads of their own.
     """
-    store = async_store(store).sync
-    name, user_id = checks.identifier(name, "name"), checks.optional_identifier(user_id, "user_id")
+    store = user_store(store, user_id).sync
+    name = checks.identifier(name, "name")
     roles = _roles(team_or_role)
     for role in roles:
-        _check_same_owner(role, store, user_id)
+        _check_same_owner(role, store)
     # No role changes unless all can.
-    memories = [_memory(role, _thread(role, store, name, user_id)) for role in roles]
+    memories = [_memory(role, _thread(role, store, name)) for role in roles]
     for role, memory in zip(roles, memories, strict=True):
         role.rc.memory = memory
+        setattr(role, _MARK, {"namespace": store.namespace, "user_id": store.user_id})
         # A recovered role acts again on this message unless it finds its equal in memory.
         if (observed := role.latest_observed_msg) is not None and observed not in memory.storage:
             wholes = (message for message in reversed(memory.storage) if is_remnant(observed, message))
@@ -64,28 +69,29 @@ def _roles(target: Any) -> list[Role]:
     return roles
 
 
-def _check_same_owner(role: Role, store: Store, user_id: str | None) -> None:
+def _check_same_owner(role: Role, store: Store) -> None:
     """Attaching saves what the role holds, which must not carry it to another user or tenant."""
+    mark = getattr(role, _MARK, None)
     if isinstance(role.rc.memory, PgMemory):
-        thread = role.rc.memory.thread
-        if thread.user_id not in (None, user_id) or thread._scope.namespace != store.namespace:
-            raise Conflict(
-                f"role {role.name!r} holds the memories of user {thread.user_id!r} in namespace "
-                f"{thread._scope.namespace!r}; make a new team for each user and namespace"
-            )
+        mark = {"namespace": role.rc.memory.thread._scope.namespace, "user_id": role.rc.memory.thread.user_id}
+    if mark and (mark["user_id"] not in (None, store.user_id) or mark["namespace"] != store.namespace):
+        raise Conflict(
+            f"role {role.name!r} holds the memories of user {mark['user_id']!r} in namespace "
+            f"{mark['namespace']!r}; make a new team for each user and namespace"
+        )
 
 
-def _thread(role: Role, store: Store, team: str, user_id: str | None) -> Thread:
+def _thread(role: Role, store: Store, team: str) -> Thread:
     agent = role.name or role.profile or type(role).__name__
-    parts = ["metagpt", team, f"{agent}({role.profile})", *([user_id] if user_id else [])]
+    parts = ["metagpt", team, f"{agent}({role.profile})", *filter(None, [store.user_id])]
     thread_id = "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
-    return store.thread(thread_id, user_id=user_id, agent_id=agent)
+    return store.thread(thread_id, agent_id=agent)
 
 
 def _memory(role: Role, thread: Thread) -> PgMemory:
     current = role.rc.memory
     if isinstance(current, PgMemory) and current.thread.id == thread.id:
         current.save()  # or an edit would look like a second message
-        if current.thread._scope is thread._scope:
+        if current.thread._scope.database is thread._scope.database:
             return current  # merging would bring back what has been erased since
     return PgMemory(thread, storage=current.storage, ignore_id=current.ignore_id)

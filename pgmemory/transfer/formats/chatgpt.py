@@ -25,6 +25,7 @@ def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
         thread_id=values.name(values.first(record, "id", "conversation_id")),
         title=values.text(record.get("title")),
         time=reading.time(record.get("create_time")),
+        user_id=values.user_id(record),
     )
 
 
@@ -88,6 +89,7 @@ def _turn(key: str, message: Fields, reading: Reading) -> Turn | None:
         id=values.name(message.get("id")) or key,
         time=reading.time(message.get("create_time")),
         name=values.name(author.get("name")),
+        user_id=values.user_id(message),
         rest=values.filled(content | {"parts": parts, "attachments": metadata.get("attachments")}),
         more={"metadata": values.filled({"model": metadata.get("model_slug")})},
     )

@@ -24,6 +24,7 @@ def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
         title=values.text(record.get("name")),
         time=reading.time(record.get("created_at")),
         metadata=values.filled({"summary": record.get("summary")}),
+        user_id=values.user_id(record),
     )
 
 
@@ -91,6 +92,8 @@ def _turns(message: Fields, reading: Reading) -> list[Turn]:
     attached = {"parts": others, "attachments": message.get("attachments"), "files": message.get("files")}
     turns[0].rest = {**turns[0].rest, **values.filled(attached)}
     uuid, time = values.name(message.get("uuid")), reading.time(message.get("created_at"))
+    user_id = values.user_id(message)
     for position, turn in enumerate(turns):
+        turn.user_id = user_id
         turn.id, turn.time = uuid and (f"{uuid}.{position}" if position else uuid), time
     return turns

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import chain, islice
 from pathlib import PurePath
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 from pgmemory.errors import InvalidInput
 from pgmemory.models import json_values
 from pgmemory.repositories.incoming import IncomingContext, IncomingFact
-from pgmemory.transfer.chats import Chat, build_chat
-from pgmemory.transfer.formats import chatgpt, claude, listed, mem0, metagpt, native, values
+from pgmemory.transfer.chats import Chat, Turn, build_chat
+from pgmemory.transfer.formats import chatgpt, claude, listed, mem0, metagpt, native, sessions, values
 from pgmemory.transfer.formats.interleaved import Interleaved
 from pgmemory.transfer.formats.table import Table
 from pgmemory.transfer.formats.values import Fields
@@ -64,7 +65,7 @@ def _group(records: Iterator[Record], reading: Reading) -> Iterator[Item]:
         reading.format = native.FORMAT
         yield from native.read(records, reading)
     elif _is_message(opening, reading):
-        yield from _messages(first.line, records, reading, any(key in opening for key in listed.THREAD_KEYS))
+        yield from _messages(records, reading)
     else:
         for line, value in records:
             yield from _record(line, value, reading)
@@ -149,37 +150,32 @@ def _is_message(record: Fields, reading: Reading) -> bool:
     return bool(record.keys() & said) or record.keys() == {"role"}
 
 
-def _messages(line: int, records: Iterator[Record], reading: Reading, name_threads: bool) -> Iterator[Chat]:
-    """A record a message: one conversation, unless they say which they are in."""
-    if not name_threads:
-        current = line
-
-        def messages() -> Iterator[Any]:
-            nonlocal current
-            for current, value in records:  # noqa: B007
-                yield value
-
+def _messages(records: Iterator[Record], reading: Reading) -> Iterator[Chat]:
+    """A record a message. Any of them may say which conversation it is in, or whose it is."""
+    rows, is_session, current = Interleaved(), False, 0
+    for line, value in records:
+        thread = ""
         try:
-            chat = build_chat(reading, line, listed.turns(messages(), reading))
+            value = json_values.clean(values.fields(value), "the message")
+            is_session = is_session or "session_id" in value
+            thread = values.name(values.first(value, *listed.THREAD_KEYS)) or ""
+        except InvalidInput as error:
+            value = InvalidInput(str(error))  # it spoils the conversation that has no id, if there is one
+        rows.add(line, thread, "", value)
+    rows.sort(lambda line, time: None)
+
+    def turns(thread: str) -> Iterator[Turn]:
+        nonlocal current
+        for current, message in rows.rows(thread):  # noqa: B007
+            yield from listed.turns([message], reading)
+
+    for thread, line in rows.threads():
+        try:
+            yield from sessions.chats(reading, line, thread, partial(turns, thread), is_session=is_session)
         except Unreadable:
             raise
         except InvalidInput as error:
             reading.refuse(current, error)
-        else:
-            yield from [chat] if chat else []
-        return
-
-    rows = Interleaved()
-    for at, value in records:
-        with reading.record(at):
-            message = json_values.clean(values.fields(value), "the message")
-            rows.add(at, values.name(values.first(message, *listed.THREAD_KEYS)) or "", "", message)
-    rows.sort(lambda line, time: None)
-    for thread, at in rows.threads():
-        with reading.record(at):
-            turns = listed.turns((message for _, message in rows.rows(thread)), reading)
-            if chat := build_chat(reading, at, turns, thread_id=thread or None):
-                yield chat
 
 
 def _fields(value: object) -> Fields:

@@ -28,6 +28,7 @@ def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
             p for p in parts or [] if not (isinstance(p, dict) and p.get("type") == "tool_use")
         ]
     data |= {
+        "user_id": values.user_id(data) or values.user_id(message) or values.user_id(extra),
         "role": data.get("role") if kind == "chat" else kind,
         "tool_calls": calls or older_calls,
         "function_call": extra.pop("function_call", None),

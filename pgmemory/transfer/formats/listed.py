@@ -55,6 +55,6 @@ def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
         all_turns(),
         label=values.name(values.first(record, *THREAD_KEYS, "id")),
         title=values.text(record.pop("title", None)),
-        user_id=values.name(record.pop("user_id", None)),
+        user_id=values.user_id(record),
         metadata=values.filled(record),
     )

@@ -21,9 +21,7 @@ def fact(record: Fields, reading: Reading) -> IncomingFact | None:
     expires_at = _expiry(record.get("expiration_date"))
     if reading.skip_if_expired(expires_at):
         return None
-    user_id = (
-        checks.optional_identifier(values.name(record.get("user_id")), "user_id") or reading.options.user_id
-    )
+    user_id = checks.optional_identifier(values.user_id(record), "user_id") or reading.options.user_id
     agent_id = checks.optional_identifier(values.name(record.get("agent_id")), "agent_id")
     agent_id = agent_id or reading.options.agent_id
     beside = values.filled({key: record.get(key) for key in _KEPT_IN_METADATA})

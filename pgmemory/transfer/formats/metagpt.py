@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
+from pgmemory.errors import InvalidInput
 from pgmemory.models import json_values
 from pgmemory.transfer.chats import Chat, Turn, build_chat, digest
 from pgmemory.transfer.formats import values
@@ -36,7 +37,18 @@ def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
         chain([opening] if opening else [], turns),
         thread_id=reading.options.thread_id or named,
         title=values.text(record.get("idea")),
+        user_id=values.user_id(record) or _attached_user(roles),
     )
+
+
+def _attached_user(roles: list[Any]) -> str | None:
+    """The user for whom `attach` marked the roles."""
+    users = {values.name(_inside(role, "pgmemory_owner", "user_id")) for role in roles} - {None}
+    if len(users) > 1:
+        raise InvalidInput(
+            "the team's roles hold the memories of different users, so it cannot be one thread"
+        )
+    return next(iter(users), None)
 
 
 def _inside(value: Any, *path: str) -> Any:
@@ -90,6 +102,7 @@ def _turn(message: Fields) -> Turn:
         values.text(message.get("content")),
         id=None if message_id == _NO_ID else message_id,
         name=values.name(message.get("sent_from")),
+        user_id=values.user_id(message),
         more={
             "cause_by": values.name(message.get("cause_by")),
             "send_to": [] if "<all>" in names else [name for name in names if name],

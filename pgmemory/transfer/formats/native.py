@@ -188,7 +188,7 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
         id=checks.identifier(record.get("id"), "the fact's id"),
         content=checks.text(record.get("content"), "the fact's content"),
         key=optional("key"),
-        user_id=optional("user_id"),
+        user_id=optional("user_id") or optional("source_user_id"),
         agent_id=optional("agent_id"),
         metadata=json_values.clean_object(record.get("metadata"), "metadata"),
         source_thread_id=source and _prefixed(source, reading),

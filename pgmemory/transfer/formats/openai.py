@@ -28,12 +28,13 @@ def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
         time=reading.time(values.first(message, "created_at", "timestamp", "time")),
         name=values.name(message.pop("name", None)),
         calls=calls,
+        user_id=values.user_id(message),
         answers=values.name(message.pop("tool_call_id", None)),
     )
     if isinstance(message.get("metadata"), Mapping):
         turn.more["metadata"] = message.pop("metadata")
     turn.rest = values.filled(message)
-    yield from (replace(found, time=turn.time) for found in results)
+    yield from (replace(found, time=turn.time, user_id=turn.user_id) for found in results)
     if not results or words or calls or turn.rest:
         yield turn
 

@@ -13,7 +13,10 @@ from pgmemory.transfer.reading import Reading
 def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
     sender, value = message.pop("from", None), values.first(message, "value", "text", "content")
     if values.kind(sender) in ("function_call", "tool_call"):
-        yield Turn("assistant", "", calls=_calls(values.text(value)), rest=values.filled(message))
+        user_id = values.user_id(message)
+        yield Turn(
+            "assistant", "", calls=_calls(values.text(value)), user_id=user_id, rest=values.filled(message)
+        )
     else:
         yield from openai.turns(message | {"role": sender, "content": values.text(value)}, reading)
 

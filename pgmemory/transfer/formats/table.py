@@ -7,8 +7,8 @@ from datetime import datetime
 from itertools import islice
 
 from pgmemory.errors import InvalidInput
-from pgmemory.transfer.chats import Chat, Turn, build_chat
-from pgmemory.transfer.formats import values
+from pgmemory.transfer.chats import Chat, Turn
+from pgmemory.transfer.formats import sessions, values
 from pgmemory.transfer.formats.header import Header, find_header
 from pgmemory.transfer.formats.interleaved import Interleaved
 from pgmemory.transfer.reading import Reading
@@ -36,8 +36,7 @@ class Table:
         rows.sort(self._sorting_time)
         for thread, line in rows.threads():
             with reading.record(line):
-                if chat := self._chat(thread, line):
-                    yield chat
+                yield from self._chats(thread, line)
 
     def _data(self) -> Iterator[tuple[int, list[str]]]:
         reading, header = self._reading, self._header
@@ -107,21 +106,14 @@ class Table:
                 raise self._reading.text.error(line, error) from None
             return None  # its thread is refused when it is built
 
-    def _chat(self, thread: str, line: int) -> Chat | None:
-        title, owner, shared = "", "", False
-        if self._header.columns.keys() & {"title", "user"}:
-            for _, cells in self._rows.rows(thread):
-                user = self._cell(cells, "user")
-                title, owner = title or self._cell(cells, "title"), owner or user
-                shared = shared or user not in ("", owner)
-        return build_chat(
-            self._reading,
-            line,
-            (self._turn(*row) for row in self._rows.rows(thread)),
-            thread_id=thread or None,
-            title=title,
-            user_id=None if shared else owner,
-        )
+    def _chats(self, thread: str, line: int) -> Iterator[Chat]:
+        position = self._header.columns.get("thread")
+        is_session = position is not None and "session" in self._header.names[position].lower()
+
+        def turns() -> Iterator[Turn]:
+            return (self._turn(*row) for row in self._rows.rows(thread))
+
+        return sessions.chats(self._reading, line, thread, turns, is_session=is_session)
 
     def _turn(self, line: int, cells: list[str]) -> Turn:
         header = self._header
@@ -146,10 +138,10 @@ class Table:
             id=self._cell(cells, "id") or None,
             time=time,
             name=author or None,
+            user_id=self._cell(cells, "user") or None,
+            title=self._cell(cells, "title"),
             more={"metadata": others},
         )
-        if user := self._cell(cells, "user"):
-            turn.more["user_id"] = user
         if agent := self._cell(cells, "agent"):
             turn.more["agent_id"] = agent
         return turn

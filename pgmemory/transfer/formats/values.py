@@ -107,6 +107,11 @@ def first(record: Fields, *keys: str) -> Any:
     return next((record.pop(key) for key in keys if record.get(key) not in (None, "")), None)
 
 
+def user_id(record: Fields) -> str | None:
+    """Pop the user that a record names."""
+    return name(first(record, "user_id", "userid"))
+
+
 def filled(record: Mapping[str, Any]) -> Fields:
     return {key: value for key, value in record.items() if value not in (None, "", [], {})}
 
