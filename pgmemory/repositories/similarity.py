@@ -22,10 +22,11 @@ from pgmemory.search.filters import Filters
 from pgmemory.search.fragments import MESSAGE_COLUMNS
 from pgmemory.search.nearest import VectorQuery
 
-# Reading a signature costs a quarter of measuring a vector in a scan, and looking one up by its key costs ten
-# times as much. So signatures pay from this many vectors for each hit, while at most a tenth are looked up.
+# Reading a signature costs a quarter of measuring a vector in a scan, and looking one up by its key costs eight
+# times as much. So signatures pay from this many vectors for each hit and for 20 more, and lookups pay for up to
+# an eighth of the namespace.
 VECTORS_PER_HIT = 200
-LOOKUP_COST = 10
+LOOKUP_COST = 8
 # Nearer than this is rounding.
 SAME_VECTOR = 1e-6
 NOTE_SECONDS = 60
@@ -103,12 +104,8 @@ class SimilarityRepository:
         }
         size = self._size()
         narrowed = bool(filters.given) and not filters.only_thread
-        large = size > VECTORS_PER_HIT * limit * (4 if narrowed else 1)
-        use_signatures = large and not exact and self._has_index()
-        if (
-            narrowed
-            and (found := self._if_selective(query, filters, size, use_signatures, params)) is not None
-        ):
+        use_signatures = not exact and size > VECTORS_PER_HIT * (limit + 20) and self._has_index()
+        if narrowed and (found := self._if_selective(query, filters, size, params)) is not None:
             return found
 
         # Behind a filter, most of the nearest may fail it.
@@ -119,7 +116,7 @@ class SimilarityRepository:
         else:
             scan = nearest.exact_scan(query, lookups)
         if (found := self._answer(scan, params)) is None:
-            found = self._answer(nearest.filter_first(query, filters.lookup, None, _in_runs(filters)), params)
+            found = self._answer(nearest.filter_first(query, filters.lookup, None), params)
         assert found is not None  # with no bound, it never gives up
         return found
 
@@ -141,12 +138,10 @@ class SimilarityRepository:
         return vector
 
     def _if_selective(
-        self, query: VectorQuery, filters: Filters, size: int, use_signatures: bool, params: dict[str, Any]
+        self, query: VectorQuery, filters: Filters, size: int, params: dict[str, Any]
     ) -> list[Row] | None:
         """The answer from measuring every message that passes the filters, unless a scan would be cheaper."""
-        # How many rows of the scan cost as much as one message here.
-        cost = (2 if _in_runs(filters) else LOOKUP_COST) * (2 if use_signatures else 1)
-        statement = nearest.filter_first(query, filters.lookup, 256 + size // cost, _in_runs(filters))
+        statement = nearest.filter_first(query, filters.lookup, 256 + size // LOOKUP_COST)
         broad = ("broad", hash((statement, repr(filters.params))))
         if self._noted(broad):
             return None
@@ -203,9 +198,3 @@ class SimilarityRepository:
                 self._scope.namespace,
                 model,
             )
-
-
-def _in_runs(filters: Filters) -> bool:
-    """Whether the filters tend to pass much of a thread, or none of it."""
-    given = filters.given - {"role"}
-    return bool(given) and given <= {"user_id", "ownerless", "agent_id", "thread_id", "since", "until"}

@@ -32,23 +32,21 @@ class VectorQuery:
 
 
 @lru_cache(maxsize=512)
-def filter_first(query: VectorQuery, where: str, at_most: int | None, in_runs: bool) -> str:
-    """Measure every message that `where` finds. It gives up past `at_most` messages.
-
-    If they come `in_runs` within their threads, one descent of the index fetches each thread's vectors.
-    """
-    measured = f"scope s, {_measured(query)}"
-    if in_runs:
-        measured = f"""(SELECT thread_id, array_agg(seq) AS seqs FROM scope GROUP BY thread_id) s, LATERAL (
-        SELECT seq, min({_distance(query)}) AS distance FROM pgmemory.embeddings
-        WHERE {_comparable(query)} AND thread_id = s.thread_id AND seq = ANY(s.seqs) GROUP BY seq) e"""
+def filter_first(query: VectorQuery, where: str, at_most: int | None) -> str:
+    """Measure every message that `where` finds. It gives up past `at_most` messages."""
     small = "true" if at_most is None else f"(SELECT count(*) FROM scope) <= {at_most}"
     steps = f"""
 scope AS MATERIALIZED (
     SELECT m.thread_id, m.seq FROM pgmemory.messages m WHERE {where}
     {"" if at_most is None else f"LIMIT {at_most + 1}"}
 ), found AS (
-    SELECT s.thread_id, {"e" if in_runs else "s"}.seq, e.distance FROM {measured} WHERE {small}
+    -- One descent of the index fetches each thread's vectors.
+    SELECT s.thread_id, e.seq, e.distance
+    FROM (SELECT thread_id, array_agg(seq) AS seqs FROM scope GROUP BY thread_id) s, LATERAL (
+        SELECT seq, min({_distance(query)}) AS distance FROM pgmemory.embeddings
+        WHERE {_comparable(query)} AND thread_id = s.thread_id AND seq = ANY(s.seqs) GROUP BY seq
+    ) e
+    WHERE {small}
 )"""
     return _statement(query, steps, small)
 

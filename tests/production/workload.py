@@ -73,7 +73,7 @@ def read_everything(store):
 
 def fill(store):
     """Enough messages for signatures and word statistics. Use a narrow embedder, to be quick."""
-    store.thread("large").add_many([f"note {i % 97} of {i}" for i in range(4000)])
+    store.thread("large").add_many([f"note {i % 97} of {i}" for i in range(6500)])
 
 
 def unindex(url):

@@ -101,7 +101,7 @@ def test_a_user_takes_only_an_empty_thread_and_another_is_refused(thread, add):
         add(user_id="ana")
     thread.clear()
     for mistake in ({"user_id": None}, {"user_id": "ana", "message_user_id": "guest"}):
-        with pytest.raises(errors.InvalidParameterValue, match="leave .* out"):
+        with pytest.raises(errors.InvalidParameterValue, match=r"leave .* out"):
             add(**mistake)
     add(user_id="ana", agent_id="first")
     add(agent_id="second")

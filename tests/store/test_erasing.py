@@ -153,5 +153,7 @@ def test_the_planners_statistics_never_quote_a_user(empty_url, embedder, monkeyp
                 store.contexts.save("zorro", "zorro", user_id="zorro")
         store.maintain()
         db.execute("ANALYZE")
-        quoted = "SELECT tablename, attname FROM pg_stats s WHERE s::text ~ 'zorro' OR attname IN ('embedding', 'signature')"
+        quoted = (
+            "SELECT attname FROM pg_stats s WHERE s::text ~ 'zorro' OR attname ~ '^(embedding|signature)'"
+        )
         assert db.execute(quoted).fetchall() == []
