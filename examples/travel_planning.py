@@ -37,8 +37,8 @@ def model(prompt: list[dict[str, str]]) -> str:
 
 async def run_assistant(namespace: str, user: str, text: str) -> None:
     with pgmemory.connect(namespace=namespace) as store:
-        memory = MemoryProvider(store, user_id=user, extractor=extract_trips)
-        history = ChatMessageStore(store.thread(user_id=user))
+        memory = MemoryProvider(store.for_user(user), extractor=extract_trips)
+        history = ChatMessageStore(store.for_user(user).thread())
         thread = AgentThread(message_store=history, context_provider=memory)
 
         question = Message(text)
