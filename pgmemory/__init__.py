@@ -12,14 +12,14 @@ from pgmemory.errors import (
     SchemaOutdated,
     Unavailable,
 )
-from pgmemory.memory import LongTermMemory, Memory, MemoryStorage
 from pgmemory.models.message import Message, ToolCall, UserRequirement
 from pgmemory.models.results import Fact, Hit, SavedContext, ScoreParts, ThreadInfo
+from pgmemory.models.weights import SearchWeights
+from pgmemory.repositories import LongTermMemory, Memory, MemoryStorage
 from pgmemory.repositories.contexts import Contexts
 from pgmemory.repositories.facts import Facts
-from pgmemory.search.weights import SearchWeights
-from pgmemory.store import Store, connect
-from pgmemory.thread import Thread
+from pgmemory.repositories.store import Store, connect
+from pgmemory.repositories.thread import Thread
 
 __version__ = "0.1.0"
 

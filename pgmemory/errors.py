@@ -1,5 +1,10 @@
 """The errors that pgmemory raises. Each message names the cause and the fix, and never a password."""
 
+import logging
+
+# Where warnings go.
+logger = logging.getLogger("pgmemory")
+
 
 class PgMemoryError(Exception):
     """The base of every error that pgmemory raises."""

@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 import pgmemory
-from pgmemory.db.embedded import EmbeddedServer
+from pgmemory.embedded import EmbeddedServer
 from tests.support import WordEmbedder, in_database
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pgmemory.cli.app import COMMANDS
-from pgmemory.db.embedded import EmbeddedServer
+from pgmemory.embedded import EmbeddedServer
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

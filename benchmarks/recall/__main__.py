@@ -7,7 +7,7 @@ from pathlib import Path
 import pgmemory
 from benchmarks.recall import ingredients, locomo, scaling
 from benchmarks.recall.measure import RememberingEmbedder
-from pgmemory.db.embedded import EmbeddedServer
+from pgmemory.embedded import EmbeddedServer
 
 TABLES = {"recall": ingredients.run, "scaling": scaling.run}
 

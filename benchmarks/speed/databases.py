@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from pgmemory.db.embedded import EmbeddedServer
+from pgmemory.embedded import EmbeddedServer
 
 
 def execute(url: str, *statements: str) -> list[tuple[Any, ...]]:

@@ -8,11 +8,11 @@ from pgmemory.agents.turns import PROVIDER_PREFIX
 from pgmemory.db.session import Session
 from pgmemory.errors import Conflict
 from pgmemory.models.message import Message
-from pgmemory.repositories.scope import Scope
-from pgmemory.repositories.threads import ThreadKey, ThreadRepository
-from pgmemory.search import fragments
-from pgmemory.search.fact_search import fact_filters
-from pgmemory.search.filters import Filters, message_filters
+from pgmemory.queries import fragments
+from pgmemory.queries.facts import fact_filters
+from pgmemory.queries.filters import Filters, message_filters
+from pgmemory.queries.scope import Scope
+from pgmemory.queries.threads import ThreadKey, ThreadRepository
 
 # The application is in the thread's metadata. In a message's, it would make the message unequal to itself.
 _APPLICATION = """(SELECT t.metadata ->> 'application_id' FROM pgmemory.threads t

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from pgmemory.agents.turns import PROVIDER_PREFIX
 from pgmemory.errors import Conflict
 from pgmemory.models.message import new_id
-from pgmemory.thread import Thread
+from pgmemory.repositories.thread import Thread
 
 # Tasks that serve different conversations each see their own.
 _current: "ContextVar[WeakKeyDictionary[Conversations, Conversation]]" = ContextVar("pgmemory_conversation")

@@ -9,10 +9,9 @@ from urllib.parse import quote
 
 from pgmemory.agents.audience import Audience
 from pgmemory.aio import AsyncStore
-from pgmemory.errors import InvalidInput, PgMemoryError
+from pgmemory.errors import InvalidInput, PgMemoryError, logger
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message
-from pgmemory.repositories.scope import logger
 
 Extractor = Callable[[list[Message]], Any]
 

@@ -3,8 +3,8 @@
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.models.checks import UserId
-from pgmemory.store import Store
-from pgmemory.thread import Thread
+from pgmemory.repositories.store import Store
+from pgmemory.repositories.thread import Thread
 
 
 def async_store(store: Store | AsyncStore) -> AsyncStore:

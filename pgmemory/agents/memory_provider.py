@@ -9,7 +9,6 @@ from pgmemory.agents.conversations import Conversation, Conversations
 from pgmemory.agents.extraction import Extractor, extract_facts
 from pgmemory.agents.handles import served_store
 from pgmemory.agents.providers import Context, ContextProvider
-from pgmemory.agents.quoting import memories_block
 from pgmemory.agents.recall import question, recall
 from pgmemory.agents.turns import INSTRUCTION_ROLES, Given, Messages
 from pgmemory.aio import AsyncStore
@@ -17,11 +16,12 @@ from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
+from pgmemory.models.quoting import memories_block
 from pgmemory.models.window import TokenCounter, estimate_tokens
-from pgmemory.repositories.messages import MessageRepository
-from pgmemory.repositories.threads import ThreadKey
-from pgmemory.store import Store
-from pgmemory.thread import Thread
+from pgmemory.queries.messages import MessageRepository
+from pgmemory.queries.threads import ThreadKey
+from pgmemory.repositories.store import Store
+from pgmemory.repositories.thread import Thread
 
 
 class MemoryProvider(ContextProvider):

@@ -9,12 +9,11 @@ from pgmemory.agents.handles import async_thread
 from pgmemory.agents.providers import Context, ContextProvider
 from pgmemory.agents.threads import AgentThread, ChatMessageStore, served_thread
 from pgmemory.aio import AsyncThread
-from pgmemory.errors import InvalidInput
+from pgmemory.errors import InvalidInput, logger
 from pgmemory.models import checks
 from pgmemory.models.message import Message, as_messages
 from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens, newest_that_fit
-from pgmemory.repositories.scope import logger
-from pgmemory.thread import Thread
+from pgmemory.repositories.thread import Thread
 
 
 async def build_prompt(

@@ -8,9 +8,9 @@ from pgmemory.agents.turns import INSTRUCTION_ROLES
 from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
-from pgmemory.repositories.facts import search_facts
-from pgmemory.repositories.hybrid import HybridRepository
-from pgmemory.repositories.scope import Scope
+from pgmemory.queries.scope import Scope
+from pgmemory.search.facts import search_facts
+from pgmemory.search.hybrid import HybridRepository
 
 # Of each kind, before the token budget is applied.
 MOST_RECALLED = 20

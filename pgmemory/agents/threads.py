@@ -12,13 +12,13 @@ from pgmemory.agents.providers import AggregateContextProvider, ContextProvider
 from pgmemory.agents.turns import Messages
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
-from pgmemory.memory.default import default_store
 from pgmemory.models import checks
 from pgmemory.models.message import Message, new_id
-from pgmemory.repositories.threads import ThreadKey
-from pgmemory.search.owner import Owner
-from pgmemory.store import Store
-from pgmemory.thread import Thread
+from pgmemory.queries.owner import Owner
+from pgmemory.queries.threads import ThreadKey
+from pgmemory.repositories.default import default_store
+from pgmemory.repositories.store import Store
+from pgmemory.repositories.thread import Thread
 
 
 class ChatMessageStore:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from pgmemory.agents.chat import sendable
 from pgmemory.models.message import Message, as_messages, new_id
-from pgmemory.thread import MessageLike, Thread
+from pgmemory.repositories.thread import MessageLike, Thread
 
 Messages = MessageLike | Sequence[MessageLike]
 

@@ -6,13 +6,13 @@ from contextlib import closing
 
 import click
 
+from pgmemory.admin import grants
+from pgmemory.admin.doctor import diagnose
 from pgmemory.cli.options import chosen, json_option, store_options
 from pgmemory.cli.output import note, print_json, printable
 from pgmemory.db.opening import open_pool
 from pgmemory.embedders.resolve import resolve
 from pgmemory.models import checks
-from pgmemory.repositories import grants
-from pgmemory.repositories.diagnosis import diagnose
 
 
 @click.command()

@@ -16,7 +16,7 @@ from pgmemory.cli.options import (
 )
 from pgmemory.cli.output import note, one_line, print_json, print_message, print_table, printable
 from pgmemory.models.message import Message
-from pgmemory.repositories.threads import ThreadRepository
+from pgmemory.queries.threads import ThreadRepository
 
 TAIL_POLL_SECONDS = 0.25
 COUNT = click.IntRange(min=0)

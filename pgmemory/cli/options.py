@@ -11,7 +11,7 @@ import click
 from pgmemory.cli.output import note
 from pgmemory.db.target import locate
 from pgmemory.errors import NotFound
-from pgmemory.store import Store, connect
+from pgmemory.repositories.store import Store, connect
 
 F = TypeVar("F", bound=Callable[..., Any])
 

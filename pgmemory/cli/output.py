@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pgmemory.models.message import Message
-from pgmemory.repositories import maintenance
+from pgmemory.upkeep import maintenance
 
 # Control characters but for tab and newline, and those that reorder the text around them.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

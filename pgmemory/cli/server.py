@@ -8,10 +8,10 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from pgmemory.cli.options import chosen, json_option, store_options
 from pgmemory.cli.output import print_json, printable
-from pgmemory.db.embedded import EmbeddedServer
-from pgmemory.db.embedded.binaries import installed_bin
 from pgmemory.db.opening import open_pool
 from pgmemory.db.target import locate
+from pgmemory.embedded import EmbeddedServer
+from pgmemory.embedded.binaries import installed_bin
 from pgmemory.errors import InvalidInput
 
 NOT_RUNNING = 3  # as pg_ctl status has it

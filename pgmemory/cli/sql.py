@@ -14,9 +14,9 @@ import click
 
 from pgmemory.cli.options import json_option, open_store, store_options
 from pgmemory.cli.output import note, one_line, print_json, print_table, printable
-from pgmemory.repositories.namespaces import NamespaceRepository
-from pgmemory.repositories.query import TIMEOUT_SECONDS, Answer, run_query
-from pgmemory.repositories.totals import totals
+from pgmemory.queries.namespaces import NamespaceRepository
+from pgmemory.queries.totals import totals
+from pgmemory.queries.user_sql import TIMEOUT_SECONDS, Answer, run_query
 
 TABLE_ROWS = 1000
 

@@ -16,7 +16,7 @@ def ui(port: int) -> None:
     try:
         from waitress.server import BaseWSGIServer, create_server
 
-        from pgmemory.dashboard.app import create_app
+        from pgmemory.web.dashboard.app import create_app
     except ModuleNotFoundError as error:
         raise click.ClickException(
             f'the dashboard needs {error.name}; in a clone of pgmemory, run: pip install ".[ui]"'

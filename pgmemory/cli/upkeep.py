@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 import click
 
+from pgmemory.admin import sharding
 from pgmemory.cli.options import chosen, json_option, open_store, store_options
 from pgmemory.cli.output import note, print_json, progress_bars
 from pgmemory.db.opening import inspect, open_pool
 from pgmemory.errors import Conflict, EmbeddingError, Unavailable
 from pgmemory.models import checks
-from pgmemory.repositories import sharding
 from pgmemory.schema.migrate import upgrade_sql
 
 

@@ -21,6 +21,7 @@ _SERVER = """
 WITH vector AS (SELECT extversion, extnamespace FROM pg_extension WHERE extname = 'vector')
 SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding'),
        current_user::text, current_database()::text, pg_backend_pid(),
+       EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'),
        (SELECT extversion FROM vector), (SELECT extnamespace::regnamespace::text FROM vector),
        (SELECT has_schema_privilege(extnamespace, 'USAGE') FROM vector),
        (SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
@@ -36,6 +37,7 @@ class Server:
     role: str
     database: str
     behind_pooler: bool
+    has_citus: bool
     pgvector: str | None
     pgvector_schema: str | None
     revision: str | None
@@ -83,19 +85,22 @@ def establish(pool: Pool, server: Server) -> None:
     """Make the pool ready for a store's statements."""
     pool.vector = VectorNames(str(server.pgvector_schema).replace("%", "%%"))
     pool.prepare = not server.behind_pooler
+    pool.sharded = server.has_citus
     pool.established = True
 
 
 def inspect(pool: Pool) -> Server:
     with pool.session() as session:
-        [(major, encoding, role, database, pid, pgvector, schema, usable, readable)] = session.script(_SERVER)
+        [(major, encoding, role, database, pid, citus, pgvector, schema, usable, readable)] = session.script(
+            _SERVER
+        )
         revision = None
         if readable:
             [(revision,)] = session.script("SELECT max(version_num) FROM pgmemory.schema_version")
         # A pooler makes up the process id that it gives its client.
         pooled = pid != session.connection.info.backend_pid
     return Server(
-        major, _text(encoding), role, database, pooled, pgvector, schema, revision, usable, readable
+        major, _text(encoding), role, database, pooled, citus, pgvector, schema, revision, usable, readable
     )
 
 

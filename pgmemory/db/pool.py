@@ -15,7 +15,7 @@ from psycopg.pq import TransactionStatus
 from sqlalchemy.pool import PoolProxiedConnection
 
 from pgmemory.db import cancel
-from pgmemory.db.seats import Seats
+from pgmemory.db.semaphore import Seats
 from pgmemory.db.session import WRITE_SETTINGS, Params, Row, Session, VectorNames
 from pgmemory.db.target import POOL_SIZE, Target
 from pgmemory.db.translate import DRIVER_ERRORS, WORTH_RETRYING, cause_of, translate, unwrap
@@ -45,6 +45,7 @@ class Pool:
         self.target = target
         self.vector = VectorNames("public")
         self.prepare = False
+        self.sharded = False
         self.established = False
         self.workers = Workers()
         self._closed = False

@@ -12,7 +12,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Engine, create_engine
 
-from pgmemory.db.embedded import EmbeddedServer
+from pgmemory.embedded import EmbeddedServer
 from pgmemory.errors import InvalidInput
 
 POOL_SIZE = 10

@@ -1,6 +1,5 @@
 """The store's view of any embedder: checked, chunked, unit-length vectors."""
 
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,11 +8,10 @@ import numpy as np
 from pgmemory.embedders.protocol import Embedder
 from pgmemory.embedders.splitting import split_by_characters
 from pgmemory.embedders.vectors import MAX_DIMENSIONS, Floats, as_numbers, marked, unit_rows, unit_vector
-from pgmemory.errors import EmbeddingError, InvalidInput
+from pgmemory.errors import EmbeddingError, InvalidInput, logger
 
 __all__ = ["MAX_EMBEDDED_CHARACTERS", "Encoder", "unit_vector"]
 
-logger = logging.getLogger("pgmemory")
 
 # Bounds the time and money that one huge tool output can cost.
 MAX_EMBEDDED_CHARACTERS = 100_000

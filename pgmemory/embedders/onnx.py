@@ -1,6 +1,5 @@
 """Local sentence models on ONNX Runtime, the default among them."""
 
-import logging
 import os
 import re
 from pathlib import Path
@@ -9,7 +8,7 @@ from pgmemory.embedders import hub, runtime
 from pgmemory.embedders.naming import folder_name, model_name
 from pgmemory.embedders.splitting import split_by_tokens
 from pgmemory.embedders.vectors import Floats, marked, unit_rows
-from pgmemory.errors import EmbeddingError, InvalidInput
+from pgmemory.errors import EmbeddingError, InvalidInput, logger
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -19,7 +18,6 @@ _DEFAULT_MODEL_LENGTH = 256
 _BATCH = 8
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
-logger = logging.getLogger("pgmemory")
 _warned: set[str] = set()
 
 

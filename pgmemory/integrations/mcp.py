@@ -19,8 +19,8 @@ from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
-from pgmemory.repositories.threads import ThreadRepository
-from pgmemory.store import Store
+from pgmemory.queries.threads import ThreadRepository
+from pgmemory.repositories.store import Store
 
 with needs("mcp 2", extra="mcp"):
     from mcp.server import MCPServer

@@ -8,12 +8,11 @@ from pgmemory.agents.chat import arguments_text, chat_role
 from pgmemory.agents.handles import async_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput
-from pgmemory.integrations import verbatim
 from pgmemory.integrations.extras import needs
-from pgmemory.models import checks
+from pgmemory.models import checks, verbatim
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
-from pgmemory.store import Store
+from pgmemory.repositories.store import Store
 
 with needs("the OpenAI Agents SDK", extra="openai-agents"):
     from agents import TResponseInputItem

@@ -1,1 +1,22 @@
-"""The statements behind the handles, one module for each kind of row."""
+"""What users hold: a store, its threads, facts and contexts, and MetaGPT's memory classes on them."""
+
+from pgmemory.repositories.contexts import Contexts
+from pgmemory.repositories.default import default_store
+from pgmemory.repositories.facts import Facts
+from pgmemory.repositories.long_term_memory import LongTermMemory
+from pgmemory.repositories.memory import Memory
+from pgmemory.repositories.memory_storage import MemoryStorage
+from pgmemory.repositories.store import Store, connect
+from pgmemory.repositories.thread import Thread
+
+__all__ = [
+    "Contexts",
+    "Facts",
+    "LongTermMemory",
+    "Memory",
+    "MemoryStorage",
+    "Store",
+    "Thread",
+    "connect",
+    "default_store",
+]

@@ -11,8 +11,9 @@ from pgmemory.errors import Conflict, InvalidInput, NotFound
 from pgmemory.models import checks, json_values
 from pgmemory.models.checks import UserId
 from pgmemory.models.results import SavedContext
-from pgmemory.repositories.access import require_write_access
-from pgmemory.repositories.scope import Scope
+from pgmemory.queries.access import require_write_access
+from pgmemory.queries.scope import Scope
+from pgmemory.repositories.mirror import Mirror, mirror
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -132,3 +133,32 @@ def _saved(params: dict[str, Any], row: Row, model: BaseModel | None = None) -> 
         value=json.loads(value) if model is None else model,
         created_at=created_at.astimezone(UTC),
     )
+
+
+class AsyncContexts(Mirror[Contexts]):
+    """`store.aio.contexts`."""
+
+    save = mirror(Contexts.save)
+    history = mirror(Contexts.history)
+    delete = mirror(Contexts.delete)
+
+    @overload
+    async def load(
+        self, name: str, cls: None = None, *, user_id: UserId = ..., version: int | None = None
+    ) -> SavedContext[Any]: ...
+
+    @overload
+    async def load(
+        self, name: str, cls: type[Model], *, user_id: UserId = ..., version: int | None = None
+    ) -> SavedContext[Model]: ...
+
+    async def load(
+        self,
+        name: str,
+        cls: type[Model] | None = None,
+        *,
+        user_id: UserId = ...,
+        version: int | None = None,
+    ) -> SavedContext[Any]:
+        """`Contexts.load`."""
+        return await self._run(lambda: self.sync.load(name, cls, user_id=user_id, version=version))

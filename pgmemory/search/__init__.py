@@ -1,1 +1,1 @@
-"""Filters and statement builders. Nothing here does I/O."""
+"""Vector, keyword and hybrid search, and reading dates and senders from a query."""

@@ -7,12 +7,10 @@ are the filters', terms (the query's lexemes) and seeds (a tsquery: the messages
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from pgmemory.search import fragments
+from pgmemory.queries import fragments
 
 K1 = 1.2
 B = 0.3  # Lower than the usual 0.75: a longer message mostly says more, rather than the same in more words.
-# About this many messages are scored in a large namespace. A scope that is no larger is scored whole.
-SCORED_ROWS = 2000
 
 
 @lru_cache(maxsize=256)

@@ -1,192 +1,152 @@
-"""The statements of a hybrid search: one that reads the query, and one that fuses the two rankings."""
+"""Hybrid search: rank by words and by meaning, then fuse the two with each match's context."""
 
-from functools import lru_cache
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
 
-from pgmemory.db.session import VectorNames
-from pgmemory.search import bm25, fragments
+from pgmemory.db.session import HalfVec, Row
+from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks
+from pgmemory.models.results import Hit, ScoreParts
+from pgmemory.models.weights import SearchWeights
+from pgmemory.queries import rows, words
+from pgmemory.queries.filters import Filters
+from pgmemory.queries.scope import Scope
+from pgmemory.search import bm25, fusion
+from pgmemory.search.dates import named_periods
+from pgmemory.search.reranking import RERANKED, Reranker, rerank
+from pgmemory.search.senders import named_senders, possible_names
+from pgmemory.search.vector import SimilarityRepository
 
-# How many of each ranking are fused, unless more hits are asked for.
-CANDIDATES = 100
-MAX_LISTED_SENDERS = 200
-# Of a longer query, the first and the last half of this are searched for.
-MAX_QUERY_CHARACTERS = 2000
-# The context of each message in a named period that holds few: "what did we do on 8 May?" shares no word.
-DATED_CONTEXT = 0.1
-
-# As the English stemmer leaves them.
-_TIME_WORDS = (
-    "yesterday today tonight tomorrow ago last next recent week weekend month year "
-    "monday tuesday wednesday thursday friday saturday sunday "
-    "januari februari march april june juli august septemb octob novemb decemb"
-)
-
-
-def shortened(query: str) -> str:
-    """A long prompt has its question at one end or the other."""
-    half = MAX_QUERY_CHARACTERS // 2
-    return query if len(query) <= 2 * half else f"{query[:half]} {query[-half:]}"
+_ASKS_WHEN = re.compile(r"\W*(?:(?:since |until )?when|how long)\b", re.IGNORECASE)
 
 
-@lru_cache(maxsize=256)
-def survey(where: str | None, guard: str) -> str:
-    """One row: the lexemes of %(query)s, how many messages hold each, the namespace's size and average
-    length (NULL without statistics), its first senders, and whether `where`, if given, is a small scope.
-    """
-    small = (
-        f"(SELECT count(*) <= {bm25.SCORED_ROWS} "
-        f"FROM (SELECT FROM pgmemory.messages m WHERE {where} LIMIT {bm25.SCORED_ROWS + 1}) scope)"
-    )
-    return f"""
-WITH RECURSIVE senders (name) AS (
-    -- One step along the index for each sender, however many messages each has sent.
-    SELECT ''::text COLLATE "C"
-    UNION ALL
-    SELECT (SELECT sent_from FROM pgmemory.messages
-            WHERE namespace = %(namespace)s AND sent_from > senders.name ORDER BY sent_from LIMIT 1)
-    FROM senders WHERE name IS NOT NULL
-), asked AS MATERIALIZED (
-    SELECT tsvector_to_array(pgmemory.lexemes(%(query)s, {fragments.LANGUAGE})) AS terms
-)
-SELECT asked.terms,
-       ARRAY(SELECT coalesce((SELECT message_count FROM pgmemory.word_stats
-                              WHERE namespace = %(namespace)s AND word = term COLLATE "C"), 0)
-             FROM unnest(asked.terms) term),
-       n.message_count, n.average_length,
-       ARRAY(SELECT name FROM senders WHERE name <> '' LIMIT {MAX_LISTED_SENDERS}),
-       {f"n.message_count IS NOT NULL AND {small}" if where else "false"}
-FROM asked LEFT JOIN pgmemory.namespaces n ON n.namespace = %(namespace)s
-WHERE {guard}"""
+@dataclass(frozen=True)
+class _Survey:
+    """A row of fusion.survey."""
+
+    terms: list[str]
+    holders: list[int]
+    messages: int | None
+    average_length: float | None
+    senders: list[str]
+    small_scope: bool
 
 
-SENDERS_AMONG = """
-SELECT name FROM unnest(%(names)s::text[]) name,
-     LATERAL (SELECT FROM pgmemory.messages
-              WHERE namespace = %(namespace)s AND sent_from = name COLLATE "C" LIMIT 1) sent"""
+class HybridRepository:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def search(
+        self,
+        query: str,
+        filters: Filters,
+        *,
+        limit: int,
+        max_distance: float | None,
+        weights: SearchWeights | None,
+        reranker: Reranker | None,
+    ) -> list[Hit]:
+        query = fusion.shortened(checks.text(query, "query"))
+        limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
+        max_distance = checks.optional_distance(max_distance, "max_distance")
+        weights = SearchWeights() if weights is None else weights
+        if not isinstance(weights, SearchWeights):
+            raise InvalidInput(f"weights must be a pgmemory.SearchWeights, not {type(weights).__name__}")
+        if reranker is not None and not callable(reranker):
+            raise InvalidInput(
+                "reranker must be a callable that scores (query, text) pairs: model.predict, say"
+            )
+        if limit == 0 or not query.strip():
+            return []
+        if reranker is None:
+            return self._ranked(query, filters, limit, max_distance, weights)
+        hits = self._ranked(query, filters, max(limit, RERANKED), max_distance, weights)
+        return rerank(query, hits, reranker, weights.rerank)[:limit]
+
+    def _ranked(
+        self, query: str, filters: Filters, limit: int, max_distance: float | None, weights: SearchWeights
+    ) -> list[Hit]:
+        db, size = self._scope.db, max(limit, fusion.CANDIDATES)
+        statement = fusion.survey(filters.lookup if filters.indexed else None, filters.guard)
+        survey = _Survey(*self._scope.unrestricted.db.read(statement, filters.params | {"query": query})[0])
+        named, unnamed = self._senders(query, survey)
+        periods = [] if weights.date == 1 else named_periods(query, datetime.now(UTC))
+        vector = (
+            self._scope.vector_for_search(unnamed) if weights.vector or max_distance is not None else None
+        )
+
+        params: dict[str, Any] = {
+            **filters.params,
+            **{f"w_{field.name}": float(getattr(weights, field.name)) for field in fields(weights)},
+            **_as_arrays("keyword", self._by_words(survey, filters, size) if weights.keyword else []),
+            **_as_arrays("vector", self._by_meaning(vector, filters, size) if weights.vector else []),
+            "first_senders": named[0] if named else [],
+            "later_senders": [sender for mention in named[1:] for sender in mention],
+            "asks_when": bool(_ASKS_WHEN.match(query)),
+            "period_starts": [start for start, _ in periods],
+            "period_ends": [end for _, end in periods],
+            "max_distance": max_distance,
+        }
+        if vector is not None:
+            model = self._scope.require_encoder().name
+            params |= {"vector": HalfVec.of(vector), "model": model, "dimensions": len(vector)}
+        statement = fusion.fusion(filters.where, limit, None if vector is None else db.vector, bool(periods))
+        return [_hit(row) for row in db.read(statement, params)]
+
+    def _senders(self, query: str, survey: _Survey) -> tuple[list[list[str]], str]:
+        senders = set(survey.senders)
+        if len(senders) == fusion.MAX_LISTED_SENDERS:
+            params = {"namespace": self._scope.namespace, "names": possible_names(query)}
+            senders.update(name for (name,) in self._scope.unrestricted.db.read(fusion.SENDERS_AMONG, params))
+        return named_senders(query, sorted(senders))
+
+    def _by_meaning(self, vector: Floats | None, filters: Filters, size: int) -> list[Row]:
+        if vector is None:
+            return []
+        similarity = SimilarityRepository(self._scope)
+        found = similarity.nearest(vector, filters, limit=size, columns="m.thread_id, m.seq")
+        return [(1 - distance, thread_id, seq) for distance, thread_id, seq in found]
+
+    def _by_words(self, survey: _Survey, filters: Filters, size: int) -> list[Row]:
+        if not survey.terms:
+            return []
+        db, params = self._scope.db, filters.params | {"terms": survey.terms}
+        if survey.messages is None or survey.small_scope:
+            return db.read(bm25.counted(filters.lookup, size), params | {"seeds": bm25.any_of(survey.terms)})
+
+        # A message that holds only the query's common words would rank low, so only the holders of its
+        # rarest words are scored. A word that the statistics lack counts as the rarest of all.
+        statement = bm25.cached(filters.where, size, self._scope.namespace)
+        params |= {
+            "messages": survey.messages,
+            "average_length": survey.average_length,
+            "holders": survey.holders,
+        }
+        holders = dict(zip(survey.terms, survey.holders, strict=True))
+        enough = max(size, words.SCORED_ROWS // 4) if filters.given else size
+        seeds = bm25.rarest(holders, 2 * enough, words.SCORED_ROWS)
+        while True:
+            found = db.read(statement, params | {"seeds": bm25.any_of(seeds)})
+            scored = found[0][3] if found else 0
+            if scored >= enough or len(seeds) == len(holders):
+                return found
+            # Filters or deletions took most of them away, and will take as large a share of the next.
+            expected = sum(holders[term] for term in seeds) + 1
+            seeds = bm25.rarest(holders, expected * 2 * enough / max(scored, 1), 0)
 
 
-@lru_cache(maxsize=256)
-def fusion(where: str, limit: int, vector: VectorNames | None, dated: bool) -> str:
-    """Rows of (score, keyword, vector, context, boost, distance, *message), best first.
-
-    It takes the filters' parameters; each ranking as three arrays (keyword_ and vector_ scores, threads
-    and seqs); each weight as w_NAME; first_senders, later_senders, asks_when and max_distance; with
-    `vector`, the query's vector, model and dimensions; and if `dated`, period_starts and period_ends.
-    """
-    size = max(limit, CANDIDATES)
-    return f"""
-WITH matches AS MATERIALIZED (
-    SELECT thread_id COLLATE "C", seq, sum(keyword) AS keyword, sum(vector) AS vector,
-           bool_or(by_words) AS by_words
-    FROM (SELECT thread_id, seq, {_scaled("keyword", size)}, 0, true FROM {_ranking("keyword")}
-          UNION ALL
-          SELECT thread_id, seq, 0, {_scaled("vector", size)}, false FROM {_ranking("vector")}
-    ) AS ranked (thread_id, seq, keyword, vector, by_words)
-    GROUP BY 1, 2
-), shares AS (
-    SELECT thread_id, seq, keyword, vector, 0::float8 AS context, by_words FROM matches
-    UNION ALL
-    SELECT hit.thread_id, near.seq, 0, 0, (hit.keyword + hit.vector) * share, false
-    FROM matches hit,
-         LATERAL ({_turns("<", "DESC", 2)}) turns,
-         unnest(turns.seqs, ARRAY[%(w_previous)s, %(w_two_away)s]::float8[]) AS near (seq, share)
-    WHERE near.seq IS NOT NULL AND share > 0 AND hit.keyword + hit.vector > 0
-    UNION ALL
-    SELECT hit.thread_id, near.seq, 0, 0, (hit.keyword + hit.vector) * share, false
-    FROM matches hit,
-         LATERAL ({_turns(">=", "ASC", 3)}) turns,
-         unnest(turns.seqs[2:], ARRAY[CASE WHEN turns.asks THEN %(w_answer)s ELSE %(w_next)s END,
-                                      %(w_two_away)s]::float8[]) AS near (seq, share)
-    WHERE near.seq IS NOT NULL AND share > 0 AND hit.keyword + hit.vector > 0
-    {_in_short_periods(where, size) if dated else ""}
-), parts AS (
-    SELECT thread_id, seq, sum(keyword) AS keyword, sum(vector) AS vector, bool_or(by_words) AS by_words,
-           sum(context) + %(w_thread)s * max(sum(keyword + vector)) OVER (PARTITION BY thread_id) AS context
-    FROM shares GROUP BY thread_id, seq
-), boosted AS MATERIALIZED (
-    SELECT parts.*, m.created_at,
-           CASE WHEN m.sent_from = ANY(%(first_senders)s::text[]) THEN %(w_sender)s
-                WHEN m.sent_from = ANY(%(later_senders)s::text[]) THEN (1 + %(w_sender)s) / 2 ELSE 1 END
-           * CASE WHEN %(asks_when)s AND ts_match_vq(m.lexemes, '{" | ".join(_TIME_WORDS.split())}')
-                  THEN %(w_when)s ELSE 1 END
-           * CASE WHEN {_MERE_QUESTION} THEN %(w_question)s ELSE 1 END
-           * {_DATE_BOOST if dated else "1"} AS boost
-    FROM parts, {fragments.message_at("parts")}
-    WHERE {where}
-), best AS (
-    -- Sorted first, so that distances are measured only until there are enough hits.
-    SELECT ranked.*, nearest.distance
-    FROM (SELECT *, (keyword + vector + context) * boost AS score FROM boosted
-          ORDER BY score DESC, created_at DESC, thread_id, seq DESC OFFSET 0) ranked,
-         LATERAL ({_distance(vector)}) nearest (distance)
-    WHERE %(max_distance)s::float8 IS NULL OR coalesce(nearest.distance <= %(max_distance)s, by_words)
-    ORDER BY score DESC, created_at DESC, thread_id, seq DESC
-    LIMIT {limit}
-)
-SELECT best.score, best.keyword, best.vector, best.context, best.boost, best.distance,
-       {fragments.MESSAGE_COLUMNS}
-FROM best, {fragments.message_at("best")}
-WHERE {where}
-ORDER BY best.score DESC, best.created_at DESC, best.thread_id, best.seq DESC"""
+def _as_arrays(name: str, ranking: Sequence[Row]) -> dict[str, list[Any]]:
+    return {
+        f"{name}_{column}": [row[position] for row in ranking]
+        for position, column in enumerate(("scores", "threads", "seqs"))
+    }
 
 
-# Lengths are in bytes, which are known without fetching a long text from TOAST.
-_ASKS = """octet_length(m.content) < 2000 AND m.content COLLATE "C" ~ '[?]([^0-9A-Za-z]|$)|[？؟]'"""
-# A longer message that ends in a question mostly tells something first.
-_MERE_QUESTION = r"octet_length(m.content) < 150 AND right(rtrim(m.content, E' \r\n'), 1) IN ('?', '？', '؟')"
-
-_PERIODS = "unnest(%(period_starts)s::timestamptz[], %(period_ends)s::timestamptz[]) AS period (starts, ends)"
-
-# People tell of an event in the days after it; the day before allows for time zones.
-_DATE_BOOST = f"""CASE
-    WHEN m.created_at <@ (SELECT range_agg(tstzrange(starts, ends)) FROM {_PERIODS}) THEN %(w_date)s
-    WHEN m.created_at <@ (
-        SELECT range_agg(tstzrange(starts - interval '24 hours', ends + interval '168 hours')) FROM {_PERIODS}
-    ) THEN (1 + 2 * %(w_date)s) / 3
-    ELSE 1 END"""
-
-
-def _ranking(name: str) -> str:
-    return (
-        f"unnest(%({name}_scores)b::float8[], %({name}_threads)b::text[], %({name}_seqs)b::bigint[]) "
-        "AS ranking (score, thread_id, seq)"
-    )
-
-
-def _scaled(name: str, size: int) -> str:
-    """The best gets the whole weight. The last gets 0, if the ranking was cut off there."""
-    floor = f"least(min(score) OVER (), CASE WHEN count(*) OVER () < {size} THEN 0 END)"
-    return f"%(w_{name})s * coalesce((score - {floor}) / nullif(max(score) OVER () - {floor}, 0), 1)"
-
-
-def _turns(comparison: str, direction: str, count: int) -> str:
-    """The live messages on one side of `hit`, nearest first. By order, because seq has gaps."""
-    return f"""
-        SELECT array_agg(seq) AS seqs, bool_or(asks) AS asks FROM (
-            SELECT m.seq, m.seq = hit.seq AND {_ASKS} AS asks
-            FROM pgmemory.messages m
-            WHERE m.namespace = %(namespace)s AND m.thread_id = hit.thread_id AND m.seq {comparison} hit.seq
-              AND {fragments.live()}
-            ORDER BY m.seq {direction} LIMIT (SELECT {count})
-        ) nearest"""
-
-
-def _in_short_periods(where: str, size: int) -> str:
-    return f"""UNION ALL
-    SELECT thread_id, seq, 0, 0, {DATED_CONTEXT}, false FROM (
-        SELECT *, count(*) OVER () AS crowd FROM (
-            SELECT said.* FROM {_PERIODS}, LATERAL (
-                SELECT m.thread_id, m.seq FROM pgmemory.messages m
-                WHERE {where} AND {fragments.conversation()}  -- Lets one thread use the index on time too.
-                  AND m.created_at >= period.starts AND m.created_at < period.ends OFFSET 0
-            ) said LIMIT {size + 1}
-        ) sample
-    ) dated WHERE crowd <= {size}"""
-
-
-def _distance(vector: VectorNames | None) -> str:
-    if vector is None:
-        return "SELECT NULL::float8"
-    return f"""
-        SELECT min(embedding {vector.distance} %(vector)b::{vector.type}) FROM pgmemory.embeddings
-        WHERE namespace = %(namespace)s AND thread_id = ranked.thread_id AND seq = ranked.seq
-          AND model = %(model)s AND dimensions = %(dimensions)s"""
+def _hit(row: Row) -> Hit:
+    score, keyword, vector, context, boost, distance = row[:6]
+    why = ScoreParts(keyword=keyword, vector=vector, context=context, boost=boost)
+    return Hit(rows.read_message(row[6:]), score, distance, why)

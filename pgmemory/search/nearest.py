@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pgmemory.db.session import VectorNames
-from pgmemory.search import fragments, signatures
+from pgmemory.queries import fragments, signatures
 
 SIGNATURE_INDEX = "embeddings_by_signature"
 SAMPLE = 512

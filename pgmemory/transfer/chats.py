@@ -12,7 +12,7 @@ from typing import Any
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, MessageFields, ToolCall
-from pgmemory.repositories.incoming import Entry, IncomingThread
+from pgmemory.queries.incoming import Entry, IncomingThread
 from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.spill import Spool, Tally
 from pgmemory.transfer.text import Unreadable

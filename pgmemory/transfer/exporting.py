@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import IO, Any, Literal, TypedDict
 
 from pgmemory.errors import InvalidInput
-from pgmemory.repositories.dumping import dump
-from pgmemory.repositories.maintenance import Progress
-from pgmemory.search.fragments import STORAGE_PREFIX
-from pgmemory.store import Store
+from pgmemory.queries.dumping import dump
+from pgmemory.queries.fragments import STORAGE_PREFIX
+from pgmemory.repositories.store import Store
 from pgmemory.transfer.formats import native
 from pgmemory.transfer.importing import FilePath, own_scope
+from pgmemory.upkeep.maintenance import Progress
 
 _OPENAI_ROLES = ("system", "developer", "user", "assistant", "tool")
 # JSON allows these in a string, but terminals obey some, and many programs end a line at others.

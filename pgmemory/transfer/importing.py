@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import TypedDict
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pgmemory.errors import EmbeddingError, InvalidInput, Unavailable
+from pgmemory.errors import EmbeddingError, InvalidInput, Unavailable, logger
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.repositories.incoming import Outcome
-from pgmemory.repositories.maintenance import Progress
-from pgmemory.repositories.scope import Scope, logger
-from pgmemory.store import Store
+from pgmemory.queries.incoming import Outcome
+from pgmemory.queries.scope import Scope
+from pgmemory.repositories.store import Store
 from pgmemory.transfer.formats.header import HEADINGS
 from pgmemory.transfer.loading import Loader
 from pgmemory.transfer.reading import Options, Reading
 from pgmemory.transfer.sources import Source, sources
 from pgmemory.transfer.text import Text, Unreadable, Unrecognised
 from pgmemory.transfer.times import DateOrder
+from pgmemory.upkeep.maintenance import Progress
 
 FilePath = str | os.PathLike[str]
 

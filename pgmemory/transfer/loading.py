@@ -1,10 +1,10 @@
 """Storing one file's items, many to a transaction, and never part of a thread."""
 
-from pgmemory.repositories import incoming
-from pgmemory.repositories.incoming import IncomingContext, IncomingFact, Outcome
-from pgmemory.repositories.restoring import ThreadRestorer
-from pgmemory.repositories.restoring_knowledge import ContextRestorer, restore_facts, restore_language
-from pgmemory.repositories.scope import Scope
+from pgmemory.queries import incoming
+from pgmemory.queries.incoming import IncomingContext, IncomingFact, Outcome
+from pgmemory.queries.restoring import ThreadRestorer
+from pgmemory.queries.restoring_knowledge import ContextRestorer, restore_facts, restore_language
+from pgmemory.queries.scope import Scope
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.formats.detect import read
 from pgmemory.transfer.formats.native import Language

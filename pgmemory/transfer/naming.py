@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pgmemory.repositories.incoming import IncomingThread, variant
-from pgmemory.repositories.restoring import ThreadRestorer
+from pgmemory.queries.incoming import IncomingThread, variant
+from pgmemory.queries.restoring import ThreadRestorer
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.spill import Spool, Tally
 

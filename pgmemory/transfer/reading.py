@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 
-from pgmemory.errors import InvalidInput
-from pgmemory.repositories.scope import logger
+from pgmemory.errors import InvalidInput, logger
 from pgmemory.transfer.text import Text, Unreadable
 from pgmemory.transfer.times import DateOrder, read_time
 

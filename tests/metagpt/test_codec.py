@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, RootModel
 import pgmemory
 from pgmemory import LongTermMemory, MemoryStorage
 from pgmemory.integrations.metagpt import PgMemory
-from pgmemory.integrations.metagpt.codec import from_message, to_message
+from pgmemory.models.metagpt.codec import from_message, to_message
 from tests.metagpt.scripted import Draft, Review, Writer
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import pgmemory
 from pgmemory.cli import main
-from pgmemory.db.embedded.binaries import installed_bin
+from pgmemory.embedded.binaries import installed_bin
 from tests.production.servers import Cluster, run_sql
 from tests.support import with_settings
 

@@ -11,7 +11,7 @@ import psycopg
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from pgmemory.db.embedded.accounts import unprivileged_account
+from pgmemory.embedded.accounts import unprivileged_account
 from tests.support import wait_until, with_settings
 
 ACCOUNT = unprivileged_account()

@@ -10,7 +10,7 @@ import pytest
 
 import pgmemory
 from pgmemory import Unavailable
-from pgmemory.db import seats
+from pgmemory.db import semaphore
 from pgmemory.db.target import POOL_SIZE
 from tests.production.servers import run_sql
 from tests.production.workload import fill, unindex
@@ -118,7 +118,7 @@ def test_more_busy_threads_than_connections_all_get_their_turn(store):
 def test_a_caller_that_gives_up_waiting_costs_the_pool_no_connection(store, thread, monkeypatch):
     thread.add("text")
     waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-    monkeypatch.setattr(seats, "WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(semaphore, "WAIT_SECONDS", 0.5)
     for _ in range(2):
         with ThreadPoolExecutor(POOL_SIZE) as pool, psycopg.connect(store.url) as other:
             other.execute("LOCK pgmemory.messages")

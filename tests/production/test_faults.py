@@ -16,8 +16,8 @@ import sqlalchemy
 
 import pgmemory
 from pgmemory import Message, Unavailable
-from pgmemory.db.embedded import EmbeddedServer
-from pgmemory.db.embedded.binaries import installed_bin
+from pgmemory.embedded import EmbeddedServer
+from pgmemory.embedded.binaries import installed_bin
 from tests.production.servers import Cluster, Relay, run_sql
 from tests.support import contents, start_python, wait_until, with_settings
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import pgmemory
-from pgmemory.db.embedded import EmbeddedServer
+from pgmemory.embedded import EmbeddedServer
 from tests.production.manual import example
 from tests.production.servers import run_sql
 from tests.production.workload import fill, read_everything, search_the_large_thread, write_everything

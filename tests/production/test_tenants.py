@@ -11,8 +11,8 @@ from psycopg import errors, sql
 
 import pgmemory
 from pgmemory import Unavailable
+from pgmemory.admin import grants
 from pgmemory.db.opening import open_pool
-from pgmemory.repositories import grants
 from tests.production.manual import example
 from tests.production.servers import run_sql
 from tests.production.workload import (

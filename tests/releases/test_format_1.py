@@ -10,7 +10,7 @@ import pytest
 
 import pgmemory
 from pgmemory import MemoryStorage, Message, WorkingContext
-from pgmemory.db.embedded.binaries import installed_bin
+from pgmemory.embedded.binaries import installed_bin
 from pgmemory.transfer import import_files
 from tests.support import TableEmbedder, contents
 

@@ -11,7 +11,7 @@ from benchmarks.recall.measure import RememberingEmbedder
 from benchmarks.speed import texts
 from benchmarks.speed.contenders.pgmemory_store import PgMemorySearch
 from pgmemory import MemoryStorage, Message
-from pgmemory.repositories import similarity
+from pgmemory.search import vector as vector_search
 from tests.support import contents
 
 RARE = texts.rare(20)
@@ -48,8 +48,8 @@ def full(request, url, model):
 @pytest.fixture(autouse=True)
 def as_in_a_large_store(monkeypatch):
     """Go by signatures at any size, behind a filter too, and look up however many pass."""
-    monkeypatch.setattr(similarity, "VECTORS_PER_HIT", 1)
-    monkeypatch.setattr(similarity, "LOOKUP_COST", 2)
+    monkeypatch.setattr(vector_search, "VECTORS_PER_HIT", 1)
+    monkeypatch.setattr(vector_search, "LOOKUP_COST", 2)
 
 
 def test_a_message_is_found_by_its_own_text(full):

@@ -3,7 +3,7 @@ import pytest
 
 import pgmemory
 from pgmemory import InvalidInput, LongTermMemory, MemoryStorage, Message, UserRequirement, tables
-from pgmemory.search import bm25
+from pgmemory.queries import words
 from tests.support import PAST, contents
 
 
@@ -29,7 +29,7 @@ def rows_with(db, namespace, word):
 
 
 def test_a_user_is_left_in_no_table_and_the_other_is_whole(store, db, namespace, monkeypatch):
-    monkeypatch.setattr(bm25, "SCORED_ROWS", 100)
+    monkeypatch.setattr(words, "SCORED_ROWS", 100)
     fill(store, "zorro")
     fill(store, "quixot")
     store.maintain()
@@ -112,7 +112,7 @@ def test_it_goes_when_its_source_became_theirs_later(store, thread):
 
 
 def test_the_word_counts_stay_and_lose_even_what_the_user_deleted_earlier(store, db, namespace, monkeypatch):
-    monkeypatch.setattr(bm25, "SCORED_ROWS", 100)
+    monkeypatch.setattr(words, "SCORED_ROWS", 100)
     fill(store, "quixot")
     gone = store.thread("gone", user_id="zorro")
     gone.add_many(["zorro again"] * 10)
@@ -133,7 +133,7 @@ def test_a_cursor_that_bears_their_name_goes(store, thread, db, namespace):
 
 
 def test_the_planners_statistics_never_quote_a_user(empty_url, embedder, monkeypatch):
-    monkeypatch.setattr(bm25, "SCORED_ROWS", 100)
+    monkeypatch.setattr(words, "SCORED_ROWS", 100)
     with (
         pgmemory.connect(empty_url, embedder=embedder) as store,
         psycopg.connect(empty_url, autocommit=True) as db,

@@ -6,7 +6,7 @@ import pytest
 
 import pgmemory
 from pgmemory import EmbeddingError, InvalidInput, Message
-from pgmemory.repositories import indexes, maintenance
+from pgmemory.upkeep import indexes, maintenance
 from tests.production.workload import unindex
 from tests.support import PAST, TableEmbedder, WordEmbedder, contents, start_python, wait_until
 

@@ -9,7 +9,7 @@ import pytest
 
 import pgmemory
 from pgmemory import Message
-from pgmemory.repositories import similarity
+from pgmemory.search import vector as vector_search
 from tests.support import TableEmbedder, WordEmbedder, contents, explained
 
 MODEL = "a 'model' %s"
@@ -75,7 +75,7 @@ def test_it_finds_the_true_nearest(large, vectors, filters, passes):
 
 
 def test_a_filter_that_leaves_out_the_topic_of_the_query_loses_nothing(url, namespace, monkeypatch):
-    monkeypatch.setattr(similarity, "VECTORS_PER_HIT", 1)
+    monkeypatch.setattr(vector_search, "VECTORS_PER_HIT", 1)
     random = np.random.default_rng(3)
     common, *topics = random.standard_normal((21, 384))
 
@@ -139,7 +139,7 @@ def test_a_vector_that_sql_wrote_or_replaced_is_found_before_any_upkeep(large, u
 
 @pytest.mark.parametrize("width", [1, 2, 3072, 4096])
 def test_vectors_of_any_width_have_signatures(url, namespace, width, monkeypatch):
-    monkeypatch.setattr(similarity, "VECTORS_PER_HIT", 1)
+    monkeypatch.setattr(vector_search, "VECTORS_PER_HIT", 1)
     with pgmemory.connect(url, namespace=namespace, embedder=WordEmbedder("wide", width)) as store:
         store.thread("t").add_many(f"text {i}" for i in range(100))
         assert store.similar("text 7 8", limit=3) == store.similar("text 7 8", limit=3, exact=True)

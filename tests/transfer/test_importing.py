@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pgmemory import InvalidInput
-from pgmemory.repositories import incoming
+from pgmemory.queries import incoming
 from pgmemory.transfer import import_files
 from tests.support import PAST, contents
 from tests.transfer.support import FILES, SAMPLES, chat, jsonl, records, sample, transcripts, zipped

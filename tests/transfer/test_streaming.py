@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pgmemory import InvalidInput
 from pgmemory.models import json_values
-from pgmemory.repositories import incoming
+from pgmemory.queries import incoming
 from pgmemory.transfer import import_files, json_stream, sources, spill, text
 from tests.transfer.support import SAMPLES, chat, exported, jsonl, sample, timeless, zipped
 

@@ -1,4 +1,4 @@
--- The same steps as pgmemory/repositories/appending.py; a test holds them equal.
+-- The same steps as pgmemory/queries/appending.py; a test holds them equal.
 CREATE OR REPLACE FUNCTION pgmemory.add_message(
     namespace text,
     thread_id text,

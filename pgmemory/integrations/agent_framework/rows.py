@@ -6,8 +6,7 @@ from typing import Any
 
 import agent_framework as af
 
-from pgmemory.integrations import verbatim
-from pgmemory.models import checks
+from pgmemory.models import checks, verbatim
 from pgmemory.models.message import Message, ToolCall
 
 # In the payload, which other adapters use too.

@@ -10,12 +10,12 @@ from metagpt.team import Team
 from pgmemory.agents.handles import user_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import Conflict, InvalidInput
-from pgmemory.integrations.metagpt.codec import is_remnant
 from pgmemory.integrations.metagpt.memory import PgMemory
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.store import Store
-from pgmemory.thread import Thread
+from pgmemory.models.metagpt.codec import is_remnant
+from pgmemory.repositories.store import Store
+from pgmemory.repositories.thread import Thread
 
 Target = TypeVar("Target")
 

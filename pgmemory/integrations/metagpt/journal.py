@@ -9,9 +9,9 @@ from typing import Any
 from metagpt.schema import Message as MetaGPTMessage
 
 from pgmemory.errors import NotFound
-from pgmemory.integrations.metagpt.codec import from_message, is_remnant, to_message
 from pgmemory.models.message import Message, differences, new_id
-from pgmemory.thread import Thread
+from pgmemory.models.metagpt.codec import from_message, is_remnant, to_message
+from pgmemory.repositories.thread import Thread
 
 
 @dataclass

@@ -10,10 +10,9 @@ from metagpt.memory.memory import Memory
 from metagpt.schema import Message
 from pydantic import PrivateAttr
 
-from pgmemory.errors import InvalidInput, PgMemoryError
+from pgmemory.errors import InvalidInput, PgMemoryError, logger
 from pgmemory.integrations.metagpt.journal import Journal
-from pgmemory.repositories.scope import logger
-from pgmemory.thread import Thread
+from pgmemory.repositories.thread import Thread
 
 
 def _after_saving(read: Callable[..., Any]) -> Callable[..., Any]:

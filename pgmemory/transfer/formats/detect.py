@@ -9,7 +9,7 @@ from typing import Any
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import json_values
-from pgmemory.repositories.incoming import IncomingContext, IncomingFact
+from pgmemory.queries.incoming import IncomingContext, IncomingFact
 from pgmemory.transfer.chats import Chat, Turn, build_chat
 from pgmemory.transfer.formats import chatgpt, claude, listed, mem0, metagpt, native, sessions, values
 from pgmemory.transfer.formats.interleaved import Interleaved

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from pgmemory.models import checks, json_values
 from pgmemory.models.results import Fact
-from pgmemory.repositories.incoming import IncomingFact
+from pgmemory.queries.incoming import IncomingFact
 from pgmemory.transfer.chats import digest
 from pgmemory.transfer.formats import values
 from pgmemory.transfer.formats.values import Fields

@@ -13,15 +13,8 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, MessageFields
 from pgmemory.models.results import Fact
-from pgmemory.repositories.incoming import (
-    Cursor,
-    Entry,
-    IncomingContext,
-    IncomingFact,
-    IncomingThread,
-    Vector,
-)
-from pgmemory.search.fragments import STORAGE_PREFIX
+from pgmemory.queries.fragments import STORAGE_PREFIX
+from pgmemory.queries.incoming import Cursor, Entry, IncomingContext, IncomingFact, IncomingThread, Vector
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.formats import values
 from pgmemory.transfer.formats.values import Fields

@@ -1,0 +1,1 @@
+"""Grants, erasing, the doctor and sharding."""

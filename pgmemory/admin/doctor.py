@@ -1,0 +1,176 @@
+"""What `pgmemory doctor` checks. It changes nothing in the database."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pgmemory.admin import integrity
+from pgmemory.admin.finding import Finding, Status
+from pgmemory.db import opening
+from pgmemory.db.opening import Obstacle, Server
+from pgmemory.db.pool import Pool
+from pgmemory.db.target import locate, open_target
+from pgmemory.embedders.encoder import Encoder
+from pgmemory.errors import PgMemoryError
+from pgmemory.queries.access import table_access
+from pgmemory.queries.embeddings import FACTS, MESSAGES, Embedded
+from pgmemory.queries.namespaces import NamespaceRepository
+from pgmemory.queries.scope import Scope
+from pgmemory.schema import migrate
+from pgmemory.upkeep import indexes
+
+_SETTINGS = """
+SELECT current_setting('server_version'), pg_is_in_recovery(),
+       current_setting('fsync')::boolean, current_setting('autovacuum')::boolean"""
+_MAY_MIGRATE = """
+SELECT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user),
+       coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = 'pgmemory'),
+                has_database_privilege(current_database(), 'CREATE'))"""
+
+
+def diagnose(
+    location: str | None, namespace: str, encoder: Encoder | None, *, all_namespaces: bool
+) -> Iterator[Finding]:
+    """The findings, up to the first fault that makes further checks pointless."""
+    try:
+        place = locate(location)
+        if not isinstance(place, str) and place.status().version is None:
+            fix = f"check the location, or create it: pgmemory migrate --url {shlex.quote(str(place.folder))}"
+            # A folder that was named, and is not there, is more likely a slip than a first run.
+            named = location is not None or os.environ.get("PGMEMORY_URL")
+            status: Status = "fault" if named and not place.folder.exists() else "warning"
+            yield Finding("connection", status, f"there is no store in {place.folder} yet", fix)
+            return
+        pool = Pool(open_target(location))
+        try:
+            yield from _examine(Scope(pool, namespace, encoder, pool), all_namespaces)
+        finally:
+            pool.close()
+    except PgMemoryError as error:
+        yield _from_error("connection", "fault", error, "or name another --url or PGMEMORY_URL")
+
+
+def _examine(scope: Scope, all_namespaces: bool) -> Iterator[Finding]:
+    pool = scope.pool
+    server = opening.inspect(pool)
+    through = ", through a pooler" if server.behind_pooler else ""
+    yield Finding("connection", "ok", f"database {server.database!r} as role {server.role!r}{through}")
+    if obstacle := opening.obstacle(server):
+        yield _fault(obstacle)
+        return
+    yield from _versions(pool, server)
+    if not migrate.is_current(server.revision):
+        yield from _before_migrating(pool, server)
+        return
+    opening.establish(pool, server)
+    present = integrity.present_objects(pool)
+    if lost := integrity.lost_tables(present):
+        yield lost
+        return
+    yield from integrity.schema_findings(pool, server, present)
+    yield from integrity.security_findings(pool)
+    names = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
+    for name in names:
+        yield from _namespace(replace(scope, namespace=name), server)
+
+
+def _fault(obstacle: Obstacle) -> Finding:
+    return Finding(obstacle.subject, "fault", obstacle.cause, obstacle.fix)
+
+
+def _from_error(check: str, status: Status, error: PgMemoryError, alternative: str) -> Finding:
+    """Most errors read "cause; fix"."""
+    cause, _, fix = str(error).rpartition("; ")
+    if not cause:
+        cause, fix = fix, "do as that says"
+    return Finding(check, status, cause, f"{fix}, {alternative}")
+
+
+def _versions(pool: Pool, server: Server) -> Iterator[Finding]:
+    [(version, standby, fsync, autovacuum)] = pool.read(_SETTINGS, {})
+    yield Finding("server", "ok", f"PostgreSQL {version}{', a read-only standby' if standby else ''}")
+    for setting, is_on, risk in (
+        ("fsync", fsync, "a power cut can corrupt the database"),
+        ("autovacuum", autovacuum, "tables grow and searches slow down"),
+    ):
+        if not is_on:
+            fix = server.administer(f"ALTER SYSTEM SET {setting} = on; SELECT pg_reload_conf();")
+            yield Finding("server", "warning", f"{setting} is off, so {risk}", fix)
+    if server.pgvector:
+        yield Finding("pgvector", "ok", f"{server.pgvector}, in schema {server.pgvector_schema}")
+
+
+def _before_migrating(pool: Pool, server: Server) -> Iterator[Finding]:
+    [(superuser, may_create)] = pool.read(_MAY_MIGRATE, {})
+    if server.pgvector is None and (obstacle := opening.pgvector_not_on_offer(pool, server)):
+        yield _fault(obstacle)
+    elif server.revision is None and not (superuser or (may_create and server.pgvector)):
+        lacking = "the schema" if server.pgvector else "pgvector and the schema"
+        message = f"role {server.quoted_role} may be unable to create {lacking}"
+        yield Finding("privileges", "warning", message, opening.preparation(server))
+    yield _fault(opening.outdated(server))
+
+
+def _namespace(scope: Scope, server: Server) -> Iterator[Finding]:
+    here, option = f"namespace {scope.namespace!r}", f"--namespace {shlex.quote(scope.namespace)}"
+    access = table_access(scope.db, scope.namespace)
+    grant = f"have the schema's owner run: pgmemory grant {shlex.quote(server.role)} {option}"
+    if unreadable := [table for table, reads, _ in access if not reads]:
+        what = "" if len(unreadable) == len(access) else f"{', '.join(unreadable)} in "
+        yield Finding("privileges", "fault", f"this role cannot read {what}{here}", grant)
+        return
+    unwritable = [table for table, _, writes in access if not writes]
+    if 0 < len(unwritable) < len(access):
+        yield Finding(
+            "privileges", "fault", f"this role cannot write {', '.join(unwritable)} in {here}", grant
+        )
+    else:
+        yield Finding("privileges", "ok", f"{'reads' if unwritable else 'reads and writes'} {here}")
+
+    yield from _vectors(scope, here, option)
+    # Fewer cost a search under three milliseconds.
+    if (unsigned := indexes.count_unsigned(scope)) >= 1000:
+        message = f"{unsigned} vectors in {here} are not indexed yet, so searches are slower"
+        yield Finding("indexes", "warning", message, f"run: pgmemory maintain {option} --embedder none")
+    else:
+        yield Finding("indexes", "ok", f"the vectors in {here} are indexed")
+
+
+def _vectors(scope: Scope, here: str, option: str) -> Iterator[Finding]:
+    if scope.encoder is None:
+        yield Finding("vectors", "ok", "not checked, as there is no embedder")
+        return
+    model = scope.encoder.name
+    stored = scope.db.read(
+        " UNION ".join(
+            f"SELECT model, dimensions FROM {table.vectors} WHERE namespace = %(namespace)s AND dimensions > 0"
+            for table in (MESSAGES, FACTS)
+        ),
+        {"namespace": scope.namespace},
+    )
+    # The stored width spares loading the model, and perhaps downloading it.
+    widths = [width for name, width in stored if name == model]
+    try:
+        width = scope.encoder.dimensions() if len(widths) > 1 else max(widths, default=0)
+    except PgMemoryError as error:
+        yield _from_error("vectors", "warning", error, "or name another --embedder")
+        return
+    messages, facts = (_lacking(scope, table, model, width) for table in (MESSAGES, FACTS))
+    if not messages and not facts:
+        yield Finding("vectors", "ok", f"nothing in {here} lacks a vector from {model}")
+        return
+    fix = f"with this embedder, run: pgmemory maintain {option}"
+    if others := sorted({name for name, _ in stored} - {model}):
+        fix = f"if your application uses {' or '.join(others)}, name that with --embedder; otherwise, {fix}"
+    message = f"{messages} message(s) and {facts} fact(s) in {here} have no vector from {model}"
+    yield Finding("vectors", "warning", message, fix)
+
+
+def _lacking(scope: Scope, table: Embedded, model: str, width: int) -> int:
+    statement = (
+        f"SELECT count(*) FROM {table.texts} m WHERE m.namespace = %(namespace)s AND {table.lacks_vector}"
+    )
+    return int(
+        scope.db.read(statement, {"namespace": scope.namespace, "model": model, "dimensions": width})[0][0]
+    )

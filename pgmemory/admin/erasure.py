@@ -1,0 +1,90 @@
+"""Removing a user, or a whole namespace, from every table in one transaction."""
+
+from typing import Any, TypedDict
+
+from pgmemory.db.session import Session
+from pgmemory.queries.access import require_write_access
+from pgmemory.queries.fragments import STORAGE_PREFIX
+from pgmemory.queries.scope import Scope
+from pgmemory.queries.words import WordRepository
+
+_HERE = "namespace = %(namespace)s"
+_THEIRS = f"{_HERE} AND user_id = %(user_id)s"
+_THEIR_THREADS = f"SELECT id FROM pgmemory.threads WHERE {_THEIRS}"
+
+# Writers take a thread's row before its messages, and so does this; in one order, against another erase.
+_LOCK_THREADS = "SELECT id FROM pgmemory.threads WHERE {where} ORDER BY id FOR UPDATE"
+_TOUCHED = f"({_THEIRS}) OR ({_HERE} AND id IN (SELECT thread_id FROM pgmemory.messages WHERE {_THEIRS}))"
+_OWNERLESS = f"{_HERE} AND user_id IS NULL AND thread_id IN ({_THEIR_THREADS})"
+
+# A copy that was made before its message was stored has no owner, but has the message's id.
+_DELETE_COPIES = f"""
+DELETE FROM pgmemory.messages
+WHERE {_HERE} AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL AND (id, md5(content)) IN (
+    SELECT id, md5(content) FROM pgmemory.messages WHERE {_THEIRS}
+    UNION ALL SELECT id, md5(content) FROM pgmemory.messages WHERE {_OWNERLESS})"""
+# What was learned from their words is theirs, unless it names another user.
+_LEARNED_FROM_THEM = f"""{_HERE} AND user_id IS NULL AND (
+    source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS})
+    OR (source_thread_id, source_message_id) IN (SELECT thread_id, id FROM pgmemory.messages WHERE {_THEIRS}))"""
+# Another user's fact stays, and no longer says where it came from.
+_UNNAME_SOURCE = f"""
+UPDATE pgmemory.facts SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL
+WHERE {_HERE} AND (source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS}))"""
+# A thread that the user starts meanwhile comes after the erasure, and stays theirs.
+_LOCKED = f"{_THEIRS} AND id = ANY(%(locked)b::text[])"
+_DELETE_EMPTIED = f"""
+DELETE FROM pgmemory.threads t WHERE {_LOCKED}
+AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = t.id)"""
+# What other users said in the thread is theirs, so it stays, in a thread that no longer says whose it was.
+_DISOWN = f"UPDATE pgmemory.threads SET user_id = NULL, title = NULL, metadata = '{{}}' WHERE {_LOCKED}"
+
+
+class Erased(TypedDict):
+    """How many rows `erase()` removed. Their vectors and cursors went with them."""
+
+    threads: int
+    messages: int
+    facts: int
+    contexts: int
+
+
+def erase(scope: Scope, user_id: str | None) -> Erased:
+    """Erase the user; with None, the namespace."""
+    params: dict[str, Any] = {"namespace": scope.namespace, "user_id": user_id}
+
+    def work(session: Session) -> Erased:
+        def run(statement: str) -> int:
+            return session.change(statement, params)
+
+        def delete(table: str, where: str) -> int:
+            return run(f"DELETE FROM pgmemory.{table} WHERE {where}")
+
+        owned = _HERE if user_id is None else _THEIRS
+        require_write_access(session, scope.namespace)
+        words = WordRepository(scope.within(session))
+        had_counts = words.purge()
+        locked = session.read(_LOCK_THREADS.format(where=_HERE if user_id is None else _TOUCHED), params)
+        params["locked"] = [thread_id for (thread_id,) in locked]
+        facts = delete("facts", owned)
+        if user_id is None:
+            messages, threads = delete("messages", _HERE), delete("threads", _HERE)
+            delete("namespaces", _HERE)
+        else:
+            facts += delete("facts", _LEARNED_FROM_THEM)
+            run(_UNNAME_SOURCE)
+            messages = run(_DELETE_COPIES) + delete("messages", _OWNERLESS) + delete("messages", _THEIRS)
+            threads = run(_DELETE_EMPTIED) + run(_DISOWN)
+            delete("cursors", f"{_HERE} AND consumer = %(user_id)s")
+            if (
+                had_counts
+            ):  # counted anew, since they may hold words of messages that the user deleted earlier
+                words.refresh()
+        return Erased(
+            threads=threads,
+            messages=messages,
+            facts=facts,
+            contexts=delete("contexts", owned),
+        )
+
+    return scope.db.transaction(work)

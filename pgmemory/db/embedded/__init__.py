@@ -1,6 +1,0 @@
-"""A private PostgreSQL server with pgvector, installed, created and started on first use."""
-
-from pgmemory.db.embedded.folders import default_folder
-from pgmemory.db.embedded.server import EmbeddedServer, ServerStatus
-
-__all__ = ["EmbeddedServer", "ServerStatus", "default_folder"]

@@ -1,0 +1,1 @@
+"""The reads and writes of one table each, and filters as SQL."""

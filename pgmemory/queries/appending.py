@@ -1,0 +1,200 @@
+"""Adding messages: in order, all or nothing, and once for each id."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from typing import Any
+
+from pgmemory.db.session import WRITE_SETTINGS, Session, VectorNames
+from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import Conflict, InvalidInput
+from pgmemory.models.message import Message, differences, equal_but_for_id
+from pgmemory.queries import fragments, rows
+from pgmemory.queries.bulk import insert_messages
+from pgmemory.queries.owner import NOBODY
+from pgmemory.queries.scope import Scope
+from pgmemory.queries.threads import ThreadKey, ThreadRepository, upsert
+
+
+@lru_cache
+def _append_one(vector: VectorNames, locking: str) -> str:
+    """One round trip. It writes nothing, and gives no row, if the id is taken or the thread is another's."""
+    return f"""
+WITH thread AS (
+    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, last_seq)
+    SELECT %(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, 1
+    FROM (SELECT {WRITE_SETTINGS}) settings
+    WHERE NOT EXISTS (SELECT FROM pgmemory.messages m WHERE {fragments.has_id("%(id)s")})
+    {locking}
+), message AS (
+    INSERT INTO pgmemory.messages (
+        namespace, thread_id, seq, id, role, content, cause_by, sent_from, send_to, user_id, agent_id,
+        instruct_content, tool_calls, tool_call_id, metadata, payload, created_at, expires_at, language)
+    SELECT %(namespace)s, %(thread_id)s, last_seq, %(id)s, %(role)s, %(content)s, %(cause_by)s, %(sent_from)s,
+        %(send_to)s::text[], coalesce(%(user_id)s, user_id), coalesce(%(agent_id)s, %(agent)s, agent_id),
+        %(instruct_content)s::json, %(tool_calls)s::json, %(tool_call_id)s, %(metadata)s::jsonb,
+        %(payload)s::json, %(created_at)s,
+        coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), %(expires_at)s),
+        {fragments.LANGUAGE}
+    FROM thread
+    ON CONFLICT (id, namespace, thread_id) DO NOTHING
+    RETURNING seq, user_id, agent_id, expires_at
+), embedding AS (
+    INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding, signature)
+    SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, %(dimensions)s::int, 0,
+        %(embedding)b::{vector.type}, %(signature)b::varbit
+    FROM message WHERE %(dimensions)s::int IS NOT NULL
+)
+SELECT * FROM message"""
+
+
+_BY_ID = f"""
+SELECT {fragments.live()}, {fragments.MESSAGE_COLUMNS}
+FROM pgmemory.messages m WHERE {fragments.has_id("ANY(%(ids)b::text[])")}"""
+
+_BY_CONTENT = f"""
+SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
+WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND {fragments.live()}
+  AND m.content = ANY(%(contents)b::text[])
+ORDER BY m.seq"""
+
+_DELETE = """
+DELETE FROM pgmemory.messages
+WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND seq = ANY(%(seqs)s::bigint[])"""
+
+_ADVANCE = """
+UPDATE pgmemory.threads SET last_seq = last_seq + %(added)s::bigint, updated_at = statement_timestamp()
+WHERE namespace = %(namespace)s AND id = %(thread_id)s
+RETURNING updated_at"""
+
+
+@dataclass(frozen=True)
+class Appended:
+    """For each message given, the one that is stored; and how many of them are new."""
+
+    messages: list[Message]
+    added: int
+
+
+class Appender:
+    def __init__(self, scope: Scope, thread: ThreadKey) -> None:
+        self._scope = scope
+        self._thread = thread
+
+    def add(
+        self, messages: Sequence[Message], *, ttl: timedelta | None = None, ignore_id: bool = False
+    ) -> Appended:
+        """With `ignore_id`, a message equal but for its id to a stored one counts as that one."""
+        if not messages:
+            return Appended([], 0)
+        for message in messages:
+            if message.user_id is not None:
+                self._scope.owner.require_author(message.user_id)
+        values = _values(messages)
+        # Before a connection is taken, since a model can be slow.
+        vectors = self._scope.vectors_for_write([message.content for message in messages])
+        simple = len(messages) == 1 and not ignore_id and (vectors[0] is None or len(vectors[0]) <= 1)
+        # Citus would run that one statement as three copies through its coordinator.
+        simple = simple and not self._scope.is_sharded()
+        if simple and (stored := self._add_one(messages[0], values[0], vectors[0], ttl)):
+            return Appended([stored], 1)
+        return self._scope.db.transaction(
+            lambda session: self._add_all(session, messages, values, vectors, ttl, ignore_id), idempotent=True
+        )
+
+    def _add_one(
+        self, message: Message, values: dict[str, Any], vectors: Floats | None, ttl: timedelta | None
+    ) -> Message | None:
+        scope = self._scope
+        [(dimensions, _, embedding, signature)] = rows.signed([*rows.vector_values(vectors)] or [(None,) * 3])
+        params = values | self._thread.params(scope)
+        params["ttl"] = ttl and ttl.total_seconds()
+        params["model"] = scope.encoder and scope.encoder.name
+        params |= {"dimensions": dimensions, "embedding": embedding, "signature": signature}
+        locking = upsert(scope.owner, "last_seq = t.last_seq + 1", "updated_at = excluded.updated_at")
+        for seq, user_id, agent_id, expires_at in scope.db.write(
+            _append_one(scope.db.vector, locking), params
+        ):
+            return rows.as_stored(
+                message,
+                thread_id=self._thread.id,
+                seq=seq,
+                user_id=user_id,
+                agent_id=agent_id,
+                expires_at=rows.utc(expires_at),
+            )
+        return None
+
+    def _add_all(
+        self,
+        session: Session,
+        messages: Sequence[Message],
+        values: list[dict[str, Any]],
+        vectors: Sequence[Floats | None],
+        ttl: timedelta | None,
+        ignore_id: bool,
+    ) -> Appended:
+        thread, params = self._thread, self._thread.params(self._scope)
+        last_seq, user_id, agent_id = ThreadRepository(self._scope).create_and_lock(session, thread)
+
+        by_id = self._stored_by_id(session, messages)
+        by_content: defaultdict[str, list[Message]] = defaultdict(list)
+        if ignore_id:
+            for row in session.read(_BY_CONTENT, params | {"contents": [m.content for m in messages]}):
+                if self._in_reach(stored_twin := rows.read_message(row)):
+                    by_content[row[1]].append(stored_twin)
+
+        stored: list[Message] = []
+        new: list[int] = []
+        for position, message in enumerate(messages):
+            twins = by_content[message.content] if ignore_id else []
+            known = next((twin for twin in twins if equal_but_for_id(twin, message)), None)
+            known = known or by_id.get(message.id)
+            if known is None:
+                new.append(position)
+                known = by_id[message.id] = rows.as_stored(
+                    message,
+                    thread_id=thread.id,
+                    seq=last_seq + len(new),
+                    user_id=message.user_id or user_id,
+                    agent_id=message.agent_id or thread.agent_id or agent_id,
+                )
+                twins.append(known)
+            elif different := (differences(known, message) if self._in_reach(known) else ["user_id"]):
+                raise Conflict(
+                    f"thread {thread.id!r} already has a message with id {message.id!r} and another "
+                    f"{', '.join(different)}; give this one a new id, or change that one with update()"
+                )
+            stored.append(known)
+
+        if new:
+            [(now,)] = session.write(_ADVANCE, params | {"added": len(new)})
+            if ttl:
+                for position in new:
+                    stored[position].expires_at = now + ttl
+            insert_messages(self._scope, session, [(stored[i], values[i], vectors[i]) for i in new])
+        return Appended(stored, len(new))
+
+    def _in_reach(self, stored: Message) -> bool:
+        """A thread that is nobody's can hold users' messages."""
+        return self._scope.owner != NOBODY or stored.user_id is None
+
+    def _stored_by_id(self, session: Session, messages: Sequence[Message]) -> dict[str, Message]:
+        """The live messages that have these ids. Expired ones are deleted, which frees their ids."""
+        params = self._thread.params(self._scope)
+        found = session.read(_BY_ID, params | {"ids": [message.id for message in messages]})
+        if expired := [row[-1] for row in found if not row[0]]:
+            session.change(_DELETE, params | {"seqs": expired})
+        return {row[1]: rows.read_message(row[1:]) for row in found if row[0]}
+
+
+def _values(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    values = []
+    for position, message in enumerate(messages):
+        try:
+            values.append(rows.message_values(message))
+        except InvalidInput as error:
+            raise InvalidInput(f"messages[{position}]: {error}" if len(messages) > 1 else error) from None
+    return values

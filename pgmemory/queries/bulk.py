@@ -1,0 +1,89 @@
+"""Writing many message and vector rows at once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pgmemory.db.session import Session
+from pgmemory.embedders.vectors import Floats
+from pgmemory.models.message import Message
+from pgmemory.queries import fragments, rows
+from pgmemory.queries.scope import Scope
+
+# Each column, and the type whose binary form COPY is sent. JSON's is its text.
+_MESSAGE = {
+    "namespace": "text",
+    "thread_id": "text",
+    "seq": "int8",
+    "language": "text",
+    "user_id": "text",
+    "agent_id": "text",
+    "expires_at": "timestamptz",
+    "metadata": "text",
+    "id": "text",
+    "content": "text",
+    "role": "text",
+    "cause_by": "text",
+    "sent_from": "text",
+    "send_to": "text[]",
+    "instruct_content": "text",
+    "tool_calls": "text",
+    "tool_call_id": "text",
+    "payload": "text",
+    "created_at": "timestamptz",
+}
+_AS_GIVEN = list(_MESSAGE)[8:]
+_JSONB_VERSION = "\x01"
+EMBEDDING = {
+    "namespace": "text",
+    "thread_id": "text",
+    "seq": "int8",
+    "model": "text",
+    "dimensions": "int4",
+    "chunk": "int4",
+    "embedding": "bytea",
+    "signature": "bytea",
+}
+# Keeps an INSERT under psycopg's limit of 65,535 parameters, and quick to parse.
+_ROWS_PER_INSERT = 100
+
+_SETTINGS = f"SELECT {fragments.LANGUAGE}, row_security_active('pgmemory.messages')"
+
+
+def insert_messages(
+    scope: Scope, session: Session, entries: Sequence[tuple[Message, Mapping[str, Any], Floats | None]]
+) -> None:
+    """Insert messages whose thread_id and seq are settled, each with its rows.message_values and vectors."""
+    [(language, row_security)] = session.read(_SETTINGS, {"namespace": scope.namespace})
+    # PostgreSQL refuses COPY to a role under row security.
+    load, jsonb_prefix = (insert_rows, "") if row_security else (Session.copy, _JSONB_VERSION)
+    namespace = scope.namespace
+    message_rows = [
+        (
+            namespace, m.thread_id, m.seq, language, m.user_id, m.agent_id, m.expires_at,
+            jsonb_prefix + values["metadata"], *[values[name] for name in _AS_GIVEN],
+        )
+        for m, values, _ in entries
+    ]  # fmt: skip
+    load(session, "pgmemory.messages", _MESSAGE, message_rows)
+    model = scope.encoder and scope.encoder.name
+    vector_rows = [
+        (namespace, m.thread_id, m.seq, model, *vector)
+        for m, _, vectors in entries
+        for vector in rows.vector_values(vectors)
+    ]
+    if vector_rows:
+        load(session, "pgmemory.embeddings", EMBEDDING, rows.signed(vector_rows))
+
+
+def insert_rows(
+    session: Session, table: str, columns: Iterable[str], values: Sequence[Sequence[Any]], ending: str = ""
+) -> None:
+    """INSERT, many rows to a statement. Strings and vectors take the types of their columns."""
+    names = list(columns)
+    for start in range(0, len(values), _ROWS_PER_INSERT):
+        part = values[start : start + _ROWS_PER_INSERT]
+        params = {
+            f"{name}_{i}": value for i, row in enumerate(part) for name, value in zip(names, row, strict=True)
+        }
+        tuples = ", ".join(f"({', '.join(f'%({name}_{i})s' for name in names)})" for i in range(len(part)))
+        session.change(f"INSERT INTO {table} ({', '.join(names)}) VALUES {tuples} {ending}", params)

@@ -1,0 +1,177 @@
+"""Keeping the vectors of messages and facts in step with their text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pgmemory.db.session import Row, Session
+from pgmemory.embedders.encoder import MAX_EMBEDDED_CHARACTERS
+from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import EmbeddingError, logger
+from pgmemory.queries import fragments, rows
+from pgmemory.queries.bulk import insert_rows
+from pgmemory.queries.scope import Scope
+
+BATCH = 128
+DELETE_BATCH = 20_000
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A table of texts `m`, the table of their vectors `e`, and the key that they share after the namespace."""
+
+    texts: str
+    vectors: str
+    key: tuple[str, ...]
+    vector_key: tuple[str, ...]
+    key_types: tuple[str, ...]
+
+    @property
+    def columns(self) -> str:
+        return ", ".join(f"m.{column}" for column in self.key)
+
+    @property
+    def lacks_vector(self) -> str:
+        same_key = " AND ".join(f"e.{e} = m.{m}" for e, m in zip(self.vector_key, self.key, strict=True))
+        return f"""{fragments.live()} AND NOT EXISTS (
+            SELECT FROM {self.vectors} e WHERE e.namespace = %(namespace)s AND {same_key}
+            AND e.model = %(model)s AND e.dimensions IN (0, %(dimensions)s::int) OFFSET 0)"""
+
+    def placeholders(self, prefix: str, suffix: str = "") -> str:
+        return ", ".join(f"%({prefix}{i})s::{kind}{suffix}" for i, kind in enumerate(self.key_types))
+
+
+MESSAGES = Embedded(
+    "pgmemory.messages", "pgmemory.embeddings", ("thread_id", "seq"), ("thread_id", "seq"), ("text", "bigint")
+)
+FACTS = Embedded("pgmemory.facts", "pgmemory.fact_embeddings", ("id",), ("fact_id",), ("text",))
+
+_EMBEDDED_TEXT = f"left(m.content, {MAX_EMBEDDED_CHARACTERS})"
+
+
+class EmbeddingRepository:
+    def __init__(self, scope: Scope, table: Embedded) -> None:
+        self._scope = scope
+        self._table = table
+
+    def insert(self, session: Session, entries: Sequence[tuple[Row, Floats | None]]) -> None:
+        """Store the vectors of the texts with these keys. The caller holds their rows."""
+        namespace, model = self._scope.namespace, self._scope.encoder and self._scope.encoder.name
+        values = [
+            (namespace, *key, model, *row) for key, vectors in entries for row in rows.vector_values(vectors)
+        ]
+        columns = ("namespace", *self._table.vector_key, "model", "dimensions", "chunk", "embedding")
+        if self._table is MESSAGES:  # facts are few enough to measure them all
+            values, columns = rows.signed(values), (*columns, "signature")
+        insert_rows(session, self._table.vectors, columns, values, "ON CONFLICT DO NOTHING")
+
+    def replace(self, session: Session, key: Row, vectors: Floats | None) -> None:
+        """For a text that has changed: every model's vectors of it are stale."""
+        table = self._table
+        statement = (
+            f"DELETE FROM {table.vectors} WHERE namespace = %(namespace)s "
+            f"AND ({', '.join(table.vector_key)}) = ({table.placeholders('key')})"
+        )
+        session.change(statement, {"namespace": self._scope.namespace} | _numbered("key", key))
+        self.insert(session, [(key, vectors)])
+
+    def count_missing(self, *, ends_only: bool = False) -> int:
+        """How many live texts lack a vector of the current model; or, quickly, of those at the key's two ends."""
+        table = self._table
+        texts = f"SELECT * FROM {table.texts} m WHERE m.namespace = %(namespace)s"
+        if ends_only:
+            descending = table.columns.replace(",", " DESC,") + " DESC"
+            texts = f"({texts} ORDER BY {table.columns} LIMIT 50) UNION ALL ({texts} ORDER BY {descending} LIMIT 50)"
+        statement = f"SELECT count(*) FROM ({texts}) m WHERE {table.lacks_vector}"
+        return int(self._scope.db.read(statement, self._params())[0][0])
+
+    def backfill(self, thread_id: str | None = None) -> Iterator[int]:
+        """Embed what lacks a vector, committing batch by batch, and yield how many each batch got."""
+        for batch in self._missing(thread_id):
+            vectors = self._encode([row[-1] for row in batch])
+            yield self._scope.db.transaction(
+                lambda session: self._insert_if_unchanged(session, batch, vectors),  # noqa: B023
+                idempotent=True,
+            )
+
+    def drop_other_models(self) -> Iterator[int]:
+        """Delete, batch by batch, the other models' vectors of each text that has one from the current model."""
+        scope, table, params = self._scope, self._table.vectors, self._params()
+        stale = "NOT (model = %(model)s AND dimensions IN (0, %(dimensions)s::int))"
+        same_key = " AND ".join(f"e.{column} = {table}.{column}" for column in self._table.vector_key)
+        replaced = f"""dimensions = 0 OR EXISTS (
+            SELECT FROM {table} e WHERE e.namespace = %(namespace)s AND {same_key}
+            AND e.model = %(model)s AND e.dimensions = %(dimensions)s::int OFFSET 0)"""
+        yield from scope.in_batches(
+            f"DELETE FROM {table}", table, f"{stale} AND ({replaced})", DELETE_BATCH, params
+        )
+        left = f"SELECT count(*) FROM {table} WHERE namespace = %(namespace)s AND {stale} AND chunk = 0"
+        if kept := scope.db.read(left, params)[0][0]:
+            logger.warning(
+                "%d old vector(s) in namespace %r were kept, because %s has given none for their text.",
+                kept,
+                scope.namespace,
+                params["model"],
+            )
+
+    def _params(self) -> dict[str, Any]:
+        encoder = self._scope.require_encoder()
+        return {"namespace": self._scope.namespace, "model": encoder.name, "dimensions": encoder.dimensions()}
+
+    def _missing(self, thread_id: str | None) -> Iterator[list[Row]]:
+        """Batches of (*key, text), in key order, so that the table is read once."""
+        table = self._table
+        params = self._params() | {"thread_id": thread_id}
+        where = "m.namespace = %(namespace)s" + (" AND m.thread_id = %(thread_id)s" if thread_id else "")
+        after = ""
+        while True:
+            statement = f"""
+                SELECT {table.columns}, {_EMBEDDED_TEXT} FROM {table.texts} m
+                WHERE {where} {after} AND {table.lacks_vector} ORDER BY {table.columns}
+                LIMIT (SELECT {BATCH})"""
+            if not (batch := self._scope.db.read(statement, params)):
+                return
+            yield batch
+            after = f"AND ({table.columns}) > ({table.placeholders('after')})"
+            params |= _numbered("after", batch[-1][:-1])
+
+    def _encode(self, texts: list[str]) -> Sequence[Floats | None]:
+        """A text that the model rejects must not hold up the rest. A model that is down is an error."""
+        encoder = self._scope.require_encoder()
+        try:
+            return encoder.encode(texts)
+        except EmbeddingError as error:
+            encoder.encode(["Is the model answering?"])
+            if len(texts) == 1:
+                logger.warning("One text is left without a vector. %s", error)
+                return [None]
+        return [*self._encode(texts[: len(texts) // 2]), *self._encode(texts[len(texts) // 2 :])]
+
+    def _insert_if_unchanged(
+        self, session: Session, batch: list[Row], vectors: Sequence[Floats | None]
+    ) -> int:
+        # The lock holds off an edit until the vector is in, when the edit will delete it. Rows that are
+        # being edited are skipped, so this waits for no writer.
+        table = self._table
+        names = ", ".join(table.key)
+        same_key = " AND ".join(f"m.{column} = k.{column}" for column in table.key)
+        statement = f"""
+            SELECT held.* FROM unnest({table.placeholders("keys", "[]")}) k ({names}), LATERAL (
+                SELECT {table.columns}, {_EMBEDDED_TEXT} FROM {table.texts} m
+                WHERE m.namespace = %(namespace)s AND {same_key} FOR SHARE SKIP LOCKED
+            ) held"""
+        keys = [list(column) for column in zip(*(row[:-1] for row in batch), strict=True)]
+        unchanged = set(
+            session.read(statement, {"namespace": self._scope.namespace} | _numbered("keys", keys))
+        )
+        entries = [
+            (row[:-1], found)
+            for row, found in zip(batch, vectors, strict=True)
+            if row in unchanged and found is not None
+        ]
+        self.insert(session, entries)
+        return len(entries)
+
+
+def _numbered(prefix: str, values: Sequence[Any]) -> dict[str, Any]:
+    return {f"{prefix}{i}": value for i, value in enumerate(values)}

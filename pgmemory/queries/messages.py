@@ -1,0 +1,209 @@
+"""Reading, changing and removing messages. Adding them is in `appending`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+from pgmemory.db.session import Session
+from pgmemory.errors import InvalidInput, NotFound
+from pgmemory.models import checks
+from pgmemory.models.message import Message
+from pgmemory.queries import derived, fragments, rows
+from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
+from pgmemory.queries.filters import Filters
+from pgmemory.queries.fragments import MESSAGE_COLUMNS
+from pgmemory.queries.owner import OPERATOR, Owner
+from pgmemory.queries.scope import Scope
+from pgmemory.queries.threads import ThreadKey, ThreadRepository
+
+_IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
+
+_UPDATE = f"""
+UPDATE pgmemory.messages m SET
+    content = %(content)s, role = %(role)s, cause_by = %(cause_by)s, sent_from = %(sent_from)s,
+    send_to = %(send_to)s, instruct_content = %(instruct_content)s, tool_calls = %(tool_calls)s,
+    tool_call_id = %(tool_call_id)s, metadata = %(metadata)s, payload = %(payload)s,
+    created_at = %(created_at)s, user_id = %(user_id)s, agent_id = %(agent_id)s, expires_at = %(expires_at)s
+WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint
+RETURNING {MESSAGE_COLUMNS}"""
+
+_DELETE = f"DELETE FROM pgmemory.messages m WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint"
+
+
+class MessageRepository:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        # Of one thread's messages, those that the owner reaches.
+        reached = scope.owner.messages_of_thread
+        self._in_thread = f"{_IN_THREAD} AND {reached}"
+        self._with_id = f"{fragments.has_id('%(id)s')} AND {reached}"
+        self._get = (
+            f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {self._with_id} AND {fragments.live()}"
+        )
+
+    def read(
+        self,
+        filters: Filters,
+        *,
+        last: int | None = None,
+        after: int | Message | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[Message]:
+        """Oldest first: the first `limit`, or the `last` ones. `offset` skips some at that same end."""
+        if last is not None and limit is not None:
+            raise InvalidInput("last takes the newest messages and limit the oldest; give only one of them")
+        count = checks.optional_whole_number(last, "last")
+        if count is None:
+            count = checks.optional_whole_number(limit, "limit")
+        order = ["m.seq"] if filters.thread_id else ["m.created_at", "m.thread_id", "m.seq"]
+        where, params = _after(filters, after)
+        if filters.only_thread and not self._scope.is_sharded():
+            # Unseen values give every thread one plan, which the server keeps instead of planning each read.
+            for name in ("namespace", "thread_id"):
+                where = where.replace(f"%({name})s", f"(SELECT %({name})s::text)")
+        if count is None:  # a page is better read in order: its value may be a common one
+            where += filters.hints
+        direction = "" if last is None else " DESC"
+        # A limit that the planner cannot see makes it want the first rows early, so it reads the index in
+        # order. Shown one, it sorts a whole thread wherever it expects the thread to be short.
+        page = "" if count is None else " LIMIT (SELECT %(count)s::bigint)"
+        page += " OFFSET (SELECT %(offset)s::bigint)" if offset else ""
+        statement = (
+            f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} "
+            f"ORDER BY {', '.join(column + direction for column in order)}{page}"
+        )
+        found = self._scope.db.read(statement, params | {"count": count, "offset": offset})
+        return [rows.read_message(row) for row in (found if last is None else reversed(found))]
+
+    def newest_first(self, filters: Filters, at_most: int | None) -> Iterator[Message]:
+        """A thread's messages backwards, read in growing pages as they are asked for."""
+        left, size, before = checks.MAX_ROWS if at_most is None else at_most, 64, 2**63 - 1
+        while left > 0:
+            size = min(size, left)
+            older = filters.narrowed("until", "m.seq < %(before)s::bigint", before=before)
+            page = self.read(older, last=size)
+            yield from reversed(page)
+            if len(page) < size:
+                return
+            left, size, before = left - size, min(size * 2, 4096), page[0].seq or 0
+
+    def count(self, filters: Filters) -> int:
+        statement = f"SELECT count(*) FROM pgmemory.messages m WHERE {filters.lookup}"
+        return int(self._scope.db.read(statement, filters.params)[0][0])
+
+    def actions(self, filters: Filters) -> list[str]:
+        """The actions in scope, in order of first use."""
+        statement = (
+            f"SELECT m.cause_by FROM pgmemory.messages m WHERE {filters.where} AND m.cause_by IS NOT NULL "
+            "GROUP BY m.cause_by ORDER BY min(m.seq)"
+        )
+        return [action for (action,) in self._scope.db.read(statement, filters.params)]
+
+    def get(self, thread: ThreadKey, message_id: str) -> Message:
+        found = self._scope.db.read(self._get, thread.params(self._scope) | {"id": message_id})
+        if not found:
+            raise _missing(thread, message_id)
+        return rows.read_message(found[0])
+
+    def having(
+        self, thread: ThreadKey, column: str, values: Sequence[str], *, last: int = 0
+    ) -> list[Message]:
+        """The thread's messages whose `id` or `content` is one of these; only among its `last`, if not 0."""
+        wanted = "ANY(%(values)b::text[])"
+        where = fragments.has_id(wanted) if column == "id" else f"{_IN_THREAD} AND m.content = {wanted}"
+        where += f" AND {self._scope.owner.messages_of_thread}"
+        if last:
+            where += f""" AND m.seq >= coalesce((
+                SELECT m.seq FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()}
+                ORDER BY m.seq DESC OFFSET {last - 1:d} LIMIT 1), 0)"""
+        statement = f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} AND {fragments.live()}"
+        found = self._scope.db.read(statement, thread.params(self._scope) | {"values": list(values)})
+        return [rows.read_message(row) for row in sorted(found, key=lambda row: row[-1])]
+
+    def update(
+        self, thread: ThreadKey, message_id: str, changes: Mapping[str, Any], ttl: timedelta | None
+    ) -> Message:
+        if fixed := [name for name in ("id", "thread_id", "seq") if name in changes]:
+            raise InvalidInput(f"a message's {fixed[0]} cannot change; remove it and add another")
+        if changes.get("created_at", "") is None:
+            raise InvalidInput("created_at cannot be removed; give a time, or leave it out")
+        checked = Message(**changes)
+        changes = {name: getattr(checked, name) for name in changes}
+        owner = self._scope.owner
+        owner.require_author(changes.get("user_id", owner.user_id))
+        vectors = self._scope.vectors_for_write([checked.content])[0] if "content" in changes else None
+        params = thread.params(self._scope) | {"id": message_id}
+
+        def work(session: Session) -> Message:
+            ThreadRepository(self._scope).lock(session, thread)
+            found = session.read(f"{self._get} FOR NO KEY UPDATE OF m", params)
+            if not found:
+                raise _missing(thread, message_id)
+            old = rows.read_message(found[0])
+            owner.require_author(old.user_id or owner.user_id)  # nobody puts words into a guest's mouth
+            values = rows.message_values(rows.as_stored(old, **changes))
+            if ttl:
+                values["expires_at"] = session.read("SELECT statement_timestamp()", {})[0][0] + ttl
+            new = rows.read_message(session.write(_UPDATE, params | values | {"seq": old.seq})[0])
+            if new.content != old.content:
+                EmbeddingRepository(self._scope, MESSAGES).replace(session, (thread.id, old.seq), vectors)
+            derived.follow_update(self._scope, session, old, new, vectors)
+            return new
+
+        return self._scope.db.transaction(work, idempotent=True)
+
+    def remove(self, thread: ThreadKey, message_id: str) -> bool:
+        return self._delete(thread, self._with_id, id=message_id) > 0
+
+    def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR) -> int:
+        """With `of`, only that owner's messages."""
+        params = {"owner": of.user_id} if of.restricted else {}
+        return self._delete(thread, f"{self._in_thread} AND {of.rows('m')}", **params)
+
+    def pop(self, thread: ThreadKey) -> Message | None:
+        params = thread.params(self._scope)
+        statement = f"""
+            SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {self._in_thread} AND {fragments.live()}
+            ORDER BY m.seq DESC LIMIT (SELECT 1)"""
+
+        def work(session: Session) -> Message | None:
+            if not ThreadRepository(self._scope).lock(session, thread) or not (
+                found := session.read(statement, params)
+            ):
+                return None
+            newest = rows.read_message(found[0])
+            session.change(_DELETE, params | {"seq": newest.seq})
+            return newest
+
+        return self._scope.db.transaction(work)
+
+    def _delete(self, thread: ThreadKey, where: str, **params: Any) -> int:
+        statement = fragments.counted_delete("pgmemory.messages", where)
+
+        def work(session: Session) -> int:
+            exists = ThreadRepository(self._scope).lock(session, thread)
+            return session.write(statement, thread.params(self._scope) | params)[0][0] if exists else 0
+
+        return self._scope.db.transaction(work)
+
+
+def _after(filters: Filters, after: int | Message | None) -> tuple[str, dict[str, Any]]:
+    if after is None:
+        return filters.where, filters.params
+    if isinstance(after, Message) and after.seq is None:
+        raise InvalidInput("after takes a message that was read from the store; this one has no seq")
+    if filters.thread_id:
+        seq = after.seq if isinstance(after, Message) else checks.whole_number(after, "after", 2**63 - 1)
+        return f"{filters.where} AND m.seq > %(after)s::bigint", filters.params | {"after": seq}
+    if not isinstance(after, Message):
+        raise InvalidInput("a seq is a place in one thread; across threads, pass the last message as after")
+    place = {"after_time": after.created_at, "after_thread": after.thread_id, "after": after.seq}
+    later = "(m.created_at, m.thread_id, m.seq) > (%(after_time)s, %(after_thread)s, %(after)s::bigint)"
+    return f"{filters.where} AND {later}", filters.params | place
+
+
+def _missing(thread: ThreadKey, message_id: str) -> NotFound:
+    return NotFound(
+        f"thread {thread.id!r} has no message {message_id!r}; it may have been removed, or expired"
+    )

@@ -1,0 +1,22 @@
+"""A namespace in a few numbers, for `pgmemory stats` and the dashboard."""
+
+from typing import Any
+
+from pgmemory.queries.scope import Scope
+from pgmemory.queries.user_sql import run_query
+
+_TOTALS = """
+SELECT (SELECT count(*) FROM pgmemory.thread_stats WHERE namespace = :namespace) AS threads,
+       count(*) AS messages,
+       count(DISTINCT user_id) AS users,
+       count(DISTINCT agent) AS agents,
+       coalesce(sum(json_array_length(tool_calls)), 0) AS tool_calls,
+       (SELECT count(*) FROM pgmemory.current_facts WHERE namespace = :namespace) AS facts,
+       (SELECT count(*) FROM pgmemory.contexts WHERE namespace = :namespace AND version = 1) AS contexts,
+       min(created_at) AS first_message_at,
+       max(created_at) AS last_message_at
+FROM pgmemory.live_messages WHERE namespace = :namespace"""
+
+
+def totals(scope: Scope, timeout: float | None) -> dict[str, Any]:
+    return run_query(scope, _TOTALS, {"namespace": scope.namespace}, timeout).mappings()[0]

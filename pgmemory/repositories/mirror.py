@@ -1,0 +1,38 @@
+"""Making an awaitable method out of a blocking one, with its signature."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+
+from pgmemory.queries.scope import Scope
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class _Scoped(Protocol):
+    _scope: Scope
+
+
+Sync = TypeVar("Sync", bound=_Scoped)
+
+
+class Mirror(Generic[Sync]):
+    """An async handle. `sync` is the blocking one that it runs on the store's own threads."""
+
+    def __init__(self, sync: Sync) -> None:
+        self.sync = sync
+
+    def __repr__(self) -> str:
+        return f"<async {self.sync!r}>"
+
+    async def _run(self, call: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await self.sync._scope.pool.workers.run(functools.partial(call, *args, **kwargs))
+
+
+def mirror(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    @functools.wraps(method)
+    async def mirrored(self: Mirror[Any], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await self._run(method, self.sync, *args, **kwargs)
+
+    return mirrored

@@ -1,0 +1,98 @@
+"""The reads and searches that a store and a thread share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+from pgmemory.embedders.vectors import Floats
+from pgmemory.models.message import Message
+from pgmemory.models.results import Hit
+from pgmemory.models.weights import SearchWeights
+from pgmemory.queries.filters import FilterArguments, Filters, message_filters
+from pgmemory.queries.messages import MessageRepository
+from pgmemory.queries.scope import Scope
+from pgmemory.repositories.mirror import mirror
+from pgmemory.search.hybrid import HybridRepository
+from pgmemory.search.reranking import Reranker
+from pgmemory.search.vector import SimilarityRepository
+
+
+class Reader:
+    """Queries over a namespace, or over one thread of it.
+
+    Each takes the filters `thread_id`, `user_id`, `agent_id`, `role`, `cause_by` and `sent_from` (one value
+    or several), `contains`, `since`, `until` and `metadata`.
+    """
+
+    def __init__(self, scope: Scope, thread_id: str | None = None) -> None:
+        self._scope = scope
+        self._thread_id = thread_id
+
+    def messages(
+        self,
+        *,
+        last: int | None = None,
+        after: int | Message | None = None,
+        limit: int | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Message]:
+        """Messages, oldest first: all, the `last` ones, or the first `limit`.
+
+        To page, pass the last message of a page as `after`; in one thread its `seq` will do.
+        """
+        return MessageRepository(self._scope).read(
+            self._filters(filters), last=last, after=after, limit=limit
+        )
+
+    def count(self, **filters: Unpack[FilterArguments]) -> int:
+        """How many messages pass the filters."""
+        return MessageRepository(self._scope).count(self._filters(filters))
+
+    def similar(
+        self,
+        query: str | Sequence[float] | Floats,
+        *,
+        max_distance: float | None = None,
+        limit: int = 10,
+        exact: bool = False,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Hit]:
+        """The messages nearest in meaning to a text or a vector, within a cosine distance if one is given.
+
+        `exact` measures every vector, where otherwise those that are almost surely too far are skipped.
+        """
+        return SimilarityRepository(self._scope).similar(
+            query, self._filters(filters), limit=limit, max_distance=max_distance, exact=exact
+        )
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        max_distance: float | None = None,
+        weights: SearchWeights | None = None,
+        reranker: Reranker | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Hit]:
+        """The messages that best answer a query, by its words, its meaning and the turns around each match.
+
+        `reranker` is any callable that scores a list of (query, text) pairs.
+        """
+        return HybridRepository(self._scope).search(
+            query,
+            self._filters(filters),
+            limit=limit,
+            max_distance=max_distance,
+            weights=weights,
+            reranker=reranker,
+        )
+
+    def _filters(self, arguments: Mapping[str, Any]) -> Filters:
+        return message_filters(self._scope.namespace, self._scope.owner, arguments, self._thread_id)
+
+
+class AsyncReader:
+    messages = mirror(Reader.messages)
+    count = mirror(Reader.count)
+    similar = mirror(Reader.similar)
+    search = mirror(Reader.search)

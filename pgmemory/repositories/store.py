@@ -1,0 +1,264 @@
+"""The store, and connecting to one."""
+
+import os
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, Self, Unpack
+from uuid import UUID
+
+from pgmemory.admin.erasure import Erased, erase
+from pgmemory.db.joined import Joinable, Joined
+from pgmemory.db.opening import open_pool
+from pgmemory.db.target import Location
+from pgmemory.embedders.resolve import resolve
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks
+from pgmemory.models.checks import UserId
+from pgmemory.models.message import new_id
+from pgmemory.queries.filters import OwnerFilters
+from pgmemory.queries.namespaces import NamespaceRepository
+from pgmemory.queries.owner import NOBODY
+from pgmemory.queries.scope import Scope
+from pgmemory.queries.threads import ThreadKey, ThreadRepository
+from pgmemory.queries.user_sql import TIMEOUT_SECONDS, Parameters, Statement, run_query
+from pgmemory.repositories.contexts import AsyncContexts, Contexts
+from pgmemory.repositories.facts import AsyncFacts, Facts
+from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.reader import AsyncReader, Reader
+from pgmemory.repositories.thread import AsyncThread, Thread
+from pgmemory.upkeep.maintenance import Maintained, Maintenance, Progress
+
+
+def connect(
+    url: Location = None,
+    *,
+    namespace: str | None = None,
+    embedder: Any = ...,
+    language: str | None = None,
+    migrate: bool = True,
+) -> "Store":
+    """Open a store.
+
+    url: a PostgreSQL URL, a SQLAlchemy Engine, or a folder for the embedded server. By default
+        $PGMEMORY_URL, else the embedded server in the user's data folder.
+    namespace: the tenant. By default $PGMEMORY_NAMESPACE, else "default".
+    embedder: a model (see `Embedder`), a model's name, or None for no vectors. By default
+        $PGMEMORY_EMBEDDER, else a small English model that runs locally.
+    language: sets the language in which the namespace's words are stemmed; a new one's is English.
+    migrate: create or upgrade the schema if it needs it.
+    """
+    if namespace is None:
+        namespace = os.environ.get("PGMEMORY_NAMESPACE") or "default"
+    namespace = checks.identifier(namespace, "namespace")
+    encoder = resolve((os.environ.get("PGMEMORY_EMBEDDER") or "default") if embedder is ... else embedder)
+    pool = open_pool(url, migrate=migrate)
+    scope = Scope(pool, namespace, encoder, pool)
+    try:
+        if language is not None:
+            NamespaceRepository(scope).set_language(language)
+    except BaseException:
+        pool.close()
+        raise
+    return Store(scope, language, owns_pool=True)
+
+
+class Store(Reader):
+    """One namespace of a database, from `connect()`. Threads, tasks and forked processes can share it."""
+
+    def __init__(self, scope: Scope, language: str | None = None, *, owns_pool: bool = False) -> None:
+        super().__init__(scope)
+        self._language = language
+        self._owns_pool = owns_pool
+
+    def __repr__(self) -> str:
+        owner = self._scope.owner
+        return f"<Store {self.namespace!r}{f' for {owner}' if owner.restricted else ''}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @property
+    def url(self) -> str:
+        """A URL that psql and psycopg accept. It holds the password, if there is one."""
+        return self._scope.pool.target.url
+
+    @property
+    def namespace(self) -> str:
+        return self._scope.namespace
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(self._scope)
+
+    @property
+    def contexts(self) -> Contexts:
+        return Contexts(self._scope)
+
+    @property
+    def aio(self) -> "AsyncStore":
+        """The same store, with every operation awaitable."""
+        return AsyncStore(self)
+
+    @property
+    def user_id(self) -> str | None:
+        """The user whose store this is, if it is from `for_user`."""
+        return self._scope.owner.user_id
+
+    def for_user(self, user_id: str | UUID) -> "Store":
+        """A store that reaches only this user's rows. It is a handle on the same connections, and costs nothing."""
+        return Store(self._scope.for_user(checks.user_id(user_id)), self._language)
+
+    def ownerless(self) -> "Store":
+        """A store that reaches only the rows that belong to no user."""
+        return Store(self._scope.as_owner(self._scope.owner.narrowed(NOBODY)), self._language)
+
+    def thread(
+        self, thread_id: str | None = None, *, user_id: UserId = ..., agent_id: str | None = None
+    ) -> Thread:
+        """A handle on a thread, which its first write creates. With no id, it gets a new one.
+
+        A user's handle raises Conflict on another's thread, and on an ownerless one that holds messages.
+        """
+        key = ThreadKey(
+            new_id() if thread_id is None else checks.identifier(thread_id, "the thread's id"),
+            checks.optional_identifier(agent_id, "agent_id"),
+        )
+        return Thread(self._scope.for_user(user_id), key)
+
+    def threads(self, *, limit: int | None = None, **filters: Unpack[OwnerFilters]) -> list[Thread]:
+        """Handles on the threads, of a `user_id` or an `agent_id` if given, most recently active first."""
+        keys = ThreadRepository(self._scope).keys(filters, checks.optional_whole_number(limit, "limit"))
+        return [Thread(self._scope.for_user(user_id or ...), key) for key, user_id in keys]
+
+    def with_namespace(self, namespace: str, *, language: str | None = None) -> "Store":
+        """Another tenant, on the same connections. If it is new, it takes the language given to `connect()`."""
+        scope = replace(self._scope, namespace=checks.identifier(namespace, "namespace"))
+        settings = NamespaceRepository(scope.unrestricted)
+        if language is not None:
+            scope.owner.require_operator("setting a language")
+            settings.set_language(language)
+        elif self._language is not None and settings.is_new():
+            settings.set_language(self._language)
+        return Store(scope, self._language)
+
+    def using(self, connection: Joinable) -> "Store":
+        """The store inside the caller's transaction, on a psycopg connection or a SQLAlchemy one or Session.
+
+        It never commits. A thread that it writes to is held until the caller's transaction ends.
+        """
+        return Store(replace(self._scope, database=Joined(connection, self._scope.pool)), self._language)
+
+    def sql(
+        self,
+        statement: Statement,
+        params: Parameters = None,
+        *,
+        timeout: float | timedelta | None = TIMEOUT_SECONDS,
+        all_namespaces: bool = False,
+    ) -> list[dict[str, Any]]:
+        """The rows of one query, as text or a Core select.
+
+        The views show this namespace, or with `all_namespaces` every one that the role may see, as the tables do.
+        A dict of `params` fills :name or %(name)s, and a list fills %s. It runs read-only and in UTC; under
+        `using()`, it sees the caller's uncommitted writes and leaves that transaction as it was.
+        That guards against slips, not attackers: never expose it to a model or a web page.
+        """
+        return run_query(self._scope, statement, params, timeout, all_namespaces=all_namespaces).mappings()
+
+    def maintain(
+        self,
+        *,
+        all_namespaces: bool = False,
+        drop_old_vectors: bool = False,
+        progress: Progress | None = None,
+    ) -> Maintained:
+        """Delete what expired, embed what lacks a vector, and bring indexes up to date. Safe beside any other work.
+
+        `drop_old_vectors` then deletes the vectors of other models. `progress(step, done, total)` is called
+        as it goes.
+        """
+        self._scope.owner.require_operator("maintain()")
+        if self._scope.database is not self._scope.pool:
+            raise InvalidInput(
+                "maintain() commits as it goes, so it cannot run in using(); call it on the store"
+            )
+        return Maintenance(self._scope, progress).run(
+            all_namespaces=all_namespaces, drop_old_vectors=drop_old_vectors
+        )
+
+    def erase(self, *, user_id: UserId = ..., whole_namespace: bool = False) -> Erased:
+        """Delete everything of one user, or with `whole_namespace=True` of this namespace, in one transaction."""
+        if whole_namespace is True:
+            self._scope.owner.require_operator("erasing the namespace")
+        erased = self._scope.owner.for_user(user_id).user_id
+        if (erased is None) != (whole_namespace is True):
+            raise InvalidInput("erase() needs either a user_id or whole_namespace=True")
+        return erase(self._scope.unrestricted, erased)
+
+    def close(self) -> None:
+        """Close the connections. On a store that another store gave, which borrows them, it does nothing."""
+        if self._owns_pool:
+            self._scope.pool.close()
+
+
+class AsyncStore(Mirror[Store], AsyncReader):
+    """`store.aio`. It works on any asyncio loop, and cancelling a call cancels its query.
+
+    What only makes a handle (`for_user`, `thread`, `with_namespace`, `using`) is not awaited.
+    """
+
+    sql = mirror(Store.sql)
+    maintain = mirror(Store.maintain)
+    erase = mirror(Store.erase)
+    close = mirror(Store.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    @property
+    def url(self) -> str:
+        return self.sync.url
+
+    @property
+    def namespace(self) -> str:
+        return self.sync.namespace
+
+    @property
+    def facts(self) -> AsyncFacts:
+        return AsyncFacts(self.sync.facts)
+
+    @property
+    def contexts(self) -> AsyncContexts:
+        return AsyncContexts(self.sync.contexts)
+
+    @property
+    def user_id(self) -> str | None:
+        return self.sync.user_id
+
+    def for_user(self, user_id: str | UUID) -> "AsyncStore":
+        return AsyncStore(self.sync.for_user(user_id))
+
+    def ownerless(self) -> "AsyncStore":
+        return AsyncStore(self.sync.ownerless())
+
+    def thread(
+        self, thread_id: str | None = None, *, user_id: UserId = ..., agent_id: str | None = None
+    ) -> AsyncThread:
+        return AsyncThread(self.sync.thread(thread_id, user_id=user_id, agent_id=agent_id))
+
+    async def threads(
+        self, *, limit: int | None = None, **filters: Unpack[OwnerFilters]
+    ) -> list[AsyncThread]:
+        return [AsyncThread(thread) for thread in await self._run(self.sync.threads, limit=limit, **filters)]
+
+    def with_namespace(self, namespace: str, *, language: str | None = None) -> "AsyncStore":
+        return AsyncStore(self.sync.with_namespace(namespace, language=language))
+
+    def using(self, connection: Joinable) -> "AsyncStore":
+        return AsyncStore(self.sync.using(connection))

@@ -1,0 +1,252 @@
+"""The handle on one thread."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Mapping
+from contextlib import AbstractContextManager, asynccontextmanager
+from datetime import timedelta
+from typing import Any, TypedDict, Unpack
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks
+from pgmemory.models.message import Message, MessageFields, as_message, as_messages
+from pgmemory.models.results import ThreadInfo
+from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit
+from pgmemory.queries.appending import Appender
+from pgmemory.queries.cursors import LEASE_SECONDS, Consumer, Follower, checked_batch_size
+from pgmemory.queries.messages import MessageRepository
+from pgmemory.queries.scope import Scope
+from pgmemory.queries.threads import ThreadKey, ThreadRepository, check_handle
+from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.reader import AsyncReader, Reader
+
+MessageLike = Message | str | Mapping[str, Any]
+
+
+class _MessageChanges(MessageFields, total=False):
+    content: str
+
+
+class _ThreadChanges(TypedDict, total=False):
+    title: str | None
+    metadata: Mapping[str, Any] | None
+    user_id: str
+
+
+class Thread(Reader):
+    """An ordered list of messages, from `store.thread()`. The handle holds nothing, and any thread may use it."""
+
+    def __init__(self, scope: Scope, key: ThreadKey) -> None:
+        check_handle(scope.owner, key.id)
+        super().__init__(scope, key.id)
+        self._key = key
+
+    def __repr__(self) -> str:
+        return f"<Thread {self.id!r} in {self._scope.namespace!r}>"
+
+    def __eq__(self, other: object) -> bool:
+        """Whether they are handles on one thread, whoever they write as."""
+        return isinstance(other, Thread) and self._place == other._place
+
+    def __hash__(self) -> int:
+        return hash(self._place)
+
+    @property
+    def _place(self) -> tuple[str, str, str]:
+        return self._scope.pool.target.url, self._scope.namespace, self.id
+
+    @property
+    def id(self) -> str:
+        return self._key.id
+
+    @property
+    def user_id(self) -> str | None:
+        """The user whose handle this is."""
+        return self._scope.owner.user_id
+
+    @property
+    def agent_id(self) -> str | None:
+        """The agent that this handle writes as."""
+        return self._key.agent_id
+
+    def add(
+        self,
+        content: MessageLike = "",
+        *,
+        ttl: float | timedelta | None = None,
+        **fields: Unpack[MessageFields],
+    ) -> Message:
+        """Append a Message, or a text with a Message's fields, and give it back as stored.
+
+        Adding the same message again changes nothing. `ttl` is in seconds.
+        """
+        if isinstance(content, str) or content is None:
+            message = Message(content, **fields)
+        elif fields:
+            message = as_message(
+                {**(content if isinstance(content, Mapping) else dict(as_message(content))), **fields}
+            )
+        else:
+            message = as_message(content)
+        return (
+            Appender(self._scope, self._key)
+            .add([message], ttl=checks.optional_duration(ttl, "ttl"))
+            .messages[0]
+        )
+
+    def add_many(
+        self, messages: Iterable[MessageLike], *, ttl: float | timedelta | None = None
+    ) -> list[Message]:
+        """Append all of the messages or none, and give each back as stored."""
+        lifetime = checks.optional_duration(ttl, "ttl")
+        return Appender(self._scope, self._key).add(as_messages(messages), ttl=lifetime).messages
+
+    def get(self, message_id: str) -> Message:
+        """The message with this id, or NotFound."""
+        return MessageRepository(self._scope).get(self._key, _id(message_id))
+
+    def update(
+        self, message_id: str, *, ttl: float | timedelta | None = None, **changes: Unpack[_MessageChanges]
+    ) -> Message:
+        """Replace fields of a message, which keeps its place. New content gets a new vector."""
+        lifetime = checks.optional_duration(ttl, "ttl")
+        return MessageRepository(self._scope).update(self._key, _id(message_id), changes, lifetime)
+
+    def remove(self, message_id: str) -> bool:
+        """Delete a message. False if there was none."""
+        return MessageRepository(self._scope).remove(self._key, _id(message_id))
+
+    def pop(self) -> Message | None:
+        """Delete the newest message and give it back; None if the thread is empty."""
+        return MessageRepository(self._scope).pop(self._key)
+
+    def clear(self) -> int:
+        """Delete every message, and count them. The thread stays, and its `seq` goes on."""
+        return MessageRepository(self._scope).clear(self._key)
+
+    def window(
+        self,
+        *,
+        last: int | None = None,
+        max_tokens: int | None = None,
+        count_tokens: TokenCounter = estimate_tokens,
+    ) -> list[Message]:
+        """The newest messages that fit both bounds, oldest first. A tool call stays with its results."""
+        newest = MessageRepository(self._scope).newest_first(
+            self._filters({}), checks.optional_whole_number(last, "last")
+        )
+        return newest_that_fit(newest, checks.optional_whole_number(max_tokens, "max_tokens"), count_tokens)
+
+    def info(self) -> ThreadInfo:
+        """The thread's owner, title, metadata, times and size; NotFound before its first write."""
+        return ThreadRepository(self._scope).info(self._key)
+
+    def set(self, **changes: Unpack[_ThreadChanges]) -> None:
+        """Replace the `title` or the `metadata`. `user_id` hands an ownerless thread and its messages to a user."""
+        if unknown := changes.keys() - _ThreadChanges.__annotations__:
+            raise InvalidInput(f"a thread has a title, metadata and a user_id to set, but no {min(unknown)}")
+        ThreadRepository(self._scope).set(self._key, changes)
+
+    def delete(self) -> bool:
+        """Delete the thread with its messages and cursors. False if there was none."""
+        return ThreadRepository(self._scope).delete(self._key)
+
+    def consume(
+        self, consumer: str, *, limit: int = 100, lease: float | timedelta = LEASE_SECONDS
+    ) -> AbstractContextManager[list[Message]]:
+        """`with` the consumer's unread messages. Its cursor moves only if the block succeeds.
+
+        The list is empty while another worker of that name holds a batch. A worker's lease is renewed as
+        long as it lives, and lapses `lease` seconds after it dies.
+        """
+        return Consumer(self._scope, self.id, consumer, lease).batch(limit)
+
+    def follow(
+        self,
+        consumer: str,
+        *,
+        timeout: float | timedelta | None = None,
+        lease: float | timedelta = LEASE_SECONDS,
+    ) -> Generator[Message, None, None]:
+        """The consumer's messages as they arrive, until `timeout` idle seconds.
+
+        Each is acknowledged when the next is asked for.
+        """
+        return _follow(Follower(Consumer(self._scope, self.id, consumer, lease), timeout))
+
+
+def _follow(follower: Follower) -> Generator[Message, None, None]:
+    try:
+        while True:
+            if (message := follower.step()) is not None:
+                yield message
+            elif (pause := follower.pause()) is not None:
+                time.sleep(pause)
+            else:
+                return
+    finally:
+        follower.consumer.release()
+
+
+def _id(message_id: str) -> str:
+    return checks.identifier(message_id, "the message's id")
+
+
+class AsyncThread(Mirror[Thread], AsyncReader):
+    """A Thread whose operations are awaited."""
+
+    add = mirror(Thread.add)
+    add_many = mirror(Thread.add_many)
+    get = mirror(Thread.get)
+    update = mirror(Thread.update)
+    remove = mirror(Thread.remove)
+    pop = mirror(Thread.pop)
+    clear = mirror(Thread.clear)
+    window = mirror(Thread.window)
+    info = mirror(Thread.info)
+    set = mirror(Thread.set)
+    delete = mirror(Thread.delete)
+
+    @property
+    def id(self) -> str:
+        return self.sync.id
+
+    @property
+    def user_id(self) -> str | None:
+        return self.sync.user_id
+
+    @property
+    def agent_id(self) -> str | None:
+        return self.sync.agent_id
+
+    @asynccontextmanager
+    async def consume(
+        self, consumer: str, *, limit: int = 100, lease: float | timedelta = LEASE_SECONDS
+    ) -> AsyncIterator[list[Message]]:
+        """`Thread.consume`, for `async with`."""
+        worker = Consumer(self.sync._scope, self.id, consumer, lease)
+        try:
+            yield await self._run(worker.claim, checked_batch_size(limit))
+            await self._run(worker.acknowledge)
+        finally:
+            await self._run(worker.release)
+
+    async def follow(
+        self,
+        consumer: str,
+        *,
+        timeout: float | timedelta | None = None,
+        lease: float | timedelta = LEASE_SECONDS,
+    ) -> AsyncGenerator[Message, None]:
+        """`Thread.follow`, for `async for`. It holds no thread while it waits."""
+        follower = Follower(Consumer(self.sync._scope, self.id, consumer, lease), timeout)
+        try:
+            while True:
+                if (message := await self._run(follower.step)) is not None:
+                    yield message
+                elif (pause := follower.pause()) is not None:
+                    await asyncio.sleep(pause)
+                else:
+                    return
+        finally:
+            await self._run(follower.consumer.release)

@@ -1,0 +1,200 @@
+"""Vector search: choosing the cheapest statement for a scope, and going on to the next if it gives up.
+
+The choice rests on counts that may be a minute old. A wrong one costs time, and never changes the answer.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from pgmemory.db.session import Bits, HalfVec, Row
+from pgmemory.embedders.encoder import unit_vector
+from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import InvalidInput, logger
+from pgmemory.models import checks
+from pgmemory.models.results import Hit
+from pgmemory.queries import rows, signatures
+from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
+from pgmemory.queries.filters import Filters
+from pgmemory.queries.fragments import MESSAGE_COLUMNS
+from pgmemory.queries.messages import MessageRepository
+from pgmemory.queries.scope import Scope
+from pgmemory.search import nearest
+from pgmemory.search.nearest import VectorQuery
+
+# Reading a signature costs a quarter of measuring a vector in a scan, and looking one up by its key costs eight
+# times as much. So signatures pay from this many vectors for each hit and for 20 more, and lookups pay for up to
+# an eighth of the namespace.
+VECTORS_PER_HIT = 200
+LOOKUP_COST = 8
+# Nearer than this is rounding.
+SAME_VECTOR = 1e-6
+NOTE_SECONDS = 60
+MAX_NOTES = 10_000
+
+# The collation chooses the index of signatures, or the primary key.
+_COUNT = """
+SELECT count(*) FROM pgmemory.embeddings WHERE namespace = %(namespace)s COLLATE "{collation}" AND dimensions > 0"""
+_HAS_INDEX = f"SELECT FROM pg_index WHERE indexrelid = to_regclass('pgmemory.{nearest.SIGNATURE_INDEX}') AND indisvalid"
+
+
+class SimilarityRepository:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def similar(
+        self,
+        query: str | Sequence[float] | Floats,
+        filters: Filters,
+        *,
+        limit: int,
+        max_distance: float | None,
+        exact: bool,
+    ) -> list[Hit]:
+        limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
+        max_distance = checks.optional_distance(max_distance, "max_distance")
+        vector = self._query_vector(query)
+        hits = []
+        if vector is not None:
+            found = self.nearest(vector, filters, limit=limit, max_distance=max_distance, exact=exact)
+            hits = [Hit(rows.read_message(row[1:]), 1 - row[0], row[0]) for row in found]
+        # Vectors cannot find a text that the model cannot read, nor tell it from others that it reads alike.
+        crowded = hits and len(hits) == limit and hits[-1].score > 1 - SAME_VECTOR
+        lacking = isinstance(query, str) and query.strip() and all(h.message.content != query for h in hits)
+        if lacking and (vector is None or crowded):
+            same = MessageRepository(self._scope).read(filters.with_content(str(query)), limit=limit)
+            hits = [Hit(message, 1.0, 0.0) for message in same] + hits
+        return hits[:limit]
+
+    def nearest(
+        self,
+        vector: Floats,
+        filters: Filters,
+        *,
+        limit: int,
+        max_distance: float | None = None,
+        exact: bool = False,
+        whole: bool = False,
+        columns: str = MESSAGE_COLUMNS,
+    ) -> list[Row]:
+        """(distance, *columns of `m`) for the nearest messages, nearest first, and never short.
+
+        With `whole`, a long message is compared as a whole rather than by its nearest chunk.
+        """
+        if limit == 0:
+            return []
+        scope, model = self._scope, self._scope.require_encoder().name
+        if not whole:  # MemoryStorage, which may have a model of its own, embeds what it lacks
+            self._warn_of_missing_vectors(model, len(vector))
+        query = VectorQuery(
+            vector=scope.db.vector,
+            dimensions=len(vector),
+            where=filters.where,
+            guard=filters.guard,
+            one_thread=filters.thread_id is not None,
+            limit=limit,
+            columns=columns,
+            whole=whole,
+            sharded=scope.is_sharded(),
+        )
+        params = filters.params | {
+            "vector": HalfVec.of(vector),
+            "model": model,
+            "max_distance": 2.0 if max_distance is None else max_distance,
+        }
+        size = self._size()
+        narrowed = bool(filters.given) and not filters.only_thread
+        use_signatures = not exact and size > VECTORS_PER_HIT * (limit + 20) and self._has_index()
+        if narrowed and (found := self._if_selective(query, filters, size, params)) is not None:
+            return found
+
+        # Behind a filter, most of the nearest may fail it.
+        lookups = (limit + 10) * (30 if narrowed else 3)
+        if use_signatures:
+            params["signature"] = Bits.of(signatures.of(vector[None])[0])
+            scan = nearest.signature_scan(query, lookups, size // LOOKUP_COST)
+        else:
+            scan = nearest.exact_scan(query, lookups)
+        if (found := self._answer(scan, params)) is None:
+            found = self._answer(nearest.filter_first(query, filters.lookup, None), params)
+        assert found is not None  # with no bound, it never gives up
+        return found
+
+    def forget_sizes(self) -> None:
+        """After upkeep, which follows a large load, this process need not wait to see it."""
+        for key in [key for key in list(self._scope.notes) if isinstance(key, tuple) and key[0] == "size"]:
+            self._scope.notes.pop(key, None)
+
+    def _query_vector(self, query: str | Sequence[float] | Floats) -> Floats | None:
+        encoder = self._scope.require_encoder()
+        if isinstance(query, str):
+            return encoder.encode_query(checks.text(query, "query"))
+        vector = unit_vector(query)
+        if vector is not None and len(vector) != encoder.dimensions():
+            raise InvalidInput(
+                f"the query vector has {len(vector)} dimensions, but {encoder.name} makes "
+                f"{encoder.dimensions()}; pass one from that model, or text"
+            )
+        return vector
+
+    def _if_selective(
+        self, query: VectorQuery, filters: Filters, size: int, params: dict[str, Any]
+    ) -> list[Row] | None:
+        """The answer from measuring every message that passes the filters, unless a scan would be cheaper."""
+        statement = nearest.filter_first(query, filters.lookup, 256 + size // LOOKUP_COST)
+        broad = ("broad", hash((statement, repr(filters.params))))
+        if self._noted(broad):
+            return None
+        if (found := self._answer(statement, params)) is None:
+            self._note(broad, True)
+        return found
+
+    def _answer(self, statement: str, params: dict[str, Any]) -> list[Row] | None:
+        """The statement's rows, or None if it gave up."""
+        found = self._scope.db.read(statement, params)
+        return [row[1:] for row in found if row[1] is not None] if found[0][0] else None
+
+    def _size(self) -> int:
+        """About how many vectors the namespace has."""
+        key = ("size", self._scope.namespace)
+        if (size := self._noted(key)) is None:
+            statement = _COUNT.format(collation="POSIX" if self._has_index() else "C")
+            [(size,)] = self._scope.unrestricted.db.read(statement, self._scope.params)
+            # Three bits of it, so that few statements are prepared as a namespace grows.
+            dropped = max(size.bit_length() - 3, 0)
+            size = size >> dropped << dropped
+            self._note(key, size)
+        return int(size)
+
+    def _has_index(self) -> bool:
+        """An upgraded store lacks it until maintain() has run."""
+        if (has_index := self._noted(("size",))) is None:
+            has_index = bool(self._scope.db.read(_HAS_INDEX, {}))
+            self._note(("size",), has_index)
+        return bool(has_index)
+
+    def _noted(self, key: object) -> Any:
+        value, until = self._scope.notes.get(key, (None, 0.0))
+        return value if time.monotonic() < until else None
+
+    def _note(self, key: object, value: object) -> None:
+        notes = self._scope.notes
+        if len(notes) > MAX_NOTES:
+            notes.clear()
+        notes[key] = value, time.monotonic() + NOTE_SECONDS
+
+    def _warn_of_missing_vectors(self, model: str, dimensions: int) -> None:
+        """Once for each namespace. After a change of model, search would otherwise just find nothing."""
+        key = ("vectors checked", self._scope.namespace, model, dimensions)
+        if key in self._scope.notes:
+            return
+        self._scope.notes[key] = True
+        embeddings = EmbeddingRepository(self._scope.unrestricted, MESSAGES)
+        if embeddings.count_missing(ends_only=True):
+            logger.warning(
+                "%d message(s) in namespace %r have no vector from %s yet, and cannot be found by meaning "
+                "until maintain() or `pgmemory maintain` has run.",
+                embeddings.count_missing(),
+                self._scope.namespace,
+                model,
+            )

@@ -1,0 +1,136 @@
+"""Upkeep of what makes a search fast: the signatures, the schema's indexes, and the visibility map."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Index, MetaData
+from sqlalchemy.schema import CreateIndex
+
+from pgmemory.db import cancel
+from pgmemory.db.pool import Pool
+from pgmemory.db.session import HalfVec, Row, Session
+from pgmemory.errors import logger
+from pgmemory.queries import rows
+from pgmemory.queries.scope import Scope
+from pgmemory.schema import tables
+
+SIGN_BATCH = 1000
+
+_COUNT_UNSIGNED = """
+SELECT count(*) FROM pgmemory.embeddings
+WHERE namespace = %(namespace)s COLLATE "POSIX" AND dimensions > 0 AND signature IS NULL"""
+_LOCK_UNSIGNED = """
+SELECT ctid::text, thread_id, seq, {schema}.halfvec_send(embedding) FROM pgmemory.embeddings
+WHERE namespace = %(namespace)s AND (thread_id, seq) >= (%(thread_id)s, %(seq)s::bigint)
+  AND embedding IS NOT NULL AND signature IS NULL
+ORDER BY thread_id, seq LIMIT (SELECT %(batch)s::int) FOR NO KEY UPDATE SKIP LOCKED"""
+# By physical address, as in Scope.in_batches.
+_SIGN = """
+UPDATE pgmemory.embeddings
+SET signature = ('x' || (%(signatures)b::text[])[array_position((SELECT %(rows)b::text[]::tid[]), ctid)])::varbit
+WHERE namespace = %(namespace)s COLLATE "POSIX" AND ctid = ANY((SELECT %(rows)b::text[]::tid[])::tid[])"""
+
+_INDEXES = """
+SELECT c.relname::text, i.indisvalid FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+WHERE c.relnamespace = 'pgmemory'::regnamespace"""
+_OWNS_TABLES = (
+    "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'pgmemory.embeddings'::regclass"
+)
+# A killed client's build goes on in the server, so that is waited for too.
+_TRY_LOCK = """
+BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0;
+SELECT pg_try_advisory_xact_lock(hashtextextended('pgmemory indexes', 0)) AND NOT EXISTS (
+    SELECT FROM pg_stat_progress_create_index JOIN pg_class ON oid = relid
+    WHERE datname = current_database() AND relnamespace = 'pgmemory'::regnamespace)"""
+_PATIENCE = "SET statement_timeout = 0; SET lock_timeout = '5min'"
+
+# A scan of the index of signatures visits the table for each row on a page that VACUUM has not seen.
+_NEEDS_VACUUM = """
+SELECT pg_has_role(relowner, 'USAGE') AND NOT pg_is_in_recovery() AND pages - relallvisible > 100 + pages / 10
+FROM pg_class, LATERAL (SELECT pg_relation_size(oid) / current_setting('block_size')::int) size (pages)
+WHERE oid = 'pgmemory.embeddings'::regclass"""
+
+
+def count_unsigned(scope: Scope) -> int:
+    """How many of the namespace's vectors lack a signature, and so are measured by every search."""
+    return int(scope.db.read(_COUNT_UNSIGNED, {"namespace": scope.namespace})[0][0])
+
+
+def sign(scope: Scope) -> Iterator[int]:
+    """Give those vectors their signatures, committing batch by batch, and yield each batch's size."""
+    params = {"namespace": scope.namespace, "thread_id": "", "seq": 0, "batch": SIGN_BATCH}
+
+    def work(session: Session) -> list[Row]:
+        batch = session.read(_LOCK_UNSIGNED.format(schema=session.vector.schema), params)
+        signed = rows.signed([(address, HalfVec(vector)) for address, _, _, vector in batch])
+        values = {"rows": [row[0] for row in signed], "signatures": [row[-1].hex_digits() for row in signed]}
+        session.change(_SIGN, params | values)
+        return batch
+
+    while batch := scope.db.transaction(work, idempotent=True):
+        yield len(batch)
+        _, params["thread_id"], params["seq"], _ = batch[-1]
+
+
+def build_missing(pool: Pool) -> tuple[int, int]:
+    """Build, without blocking anybody, the indexes that a migration left out because their table was large.
+
+    Counts those built, and the invalid ones that were dropped first, which an interrupted build leaves.
+    """
+    if not _missing(pool):
+        return 0, 0
+    if not pool.read(_OWNS_TABLES, {})[0][0]:
+        logger.warning("Only the owner of pgmemory's tables can build indexes; run maintain as that role.")
+        return 0, 0
+    with _alone(pool) as session:
+        missing = _missing(pool)  # another maintain() may have built them meanwhile
+        for index, invalid in missing:
+            if invalid:
+                session.script(f"DROP INDEX CONCURRENTLY pgmemory.{index.name}")
+            index.dialect_kwargs["postgresql_concurrently"] = True
+            session.script(str(CreateIndex(index).compile(dialect=pool.target.engine.dialect)))
+    return len(missing), sum(invalid for _, invalid in missing)
+
+
+def vacuum(pool: Pool) -> None:
+    """After a large load, do at once what autovacuum would do later."""
+    if pool.read(_NEEDS_VACUUM, {})[0][0]:
+        with _patient(pool) as session:
+            session.script(
+                "VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) pgmemory.embeddings, pgmemory.messages"
+            )
+
+
+def _missing(pool: Pool) -> list[tuple[Index, bool]]:
+    """A copy of each declared index that only serves speed and is not usable, and whether an invalid one exists."""
+    valid: dict[str, bool] = dict(pool.read(_INDEXES, {}))
+    return [
+        (index, index.name in valid)
+        for table in tables.metadata.sorted_tables
+        if not all(valid.get(str(index.name)) for index in table.indexes)
+        for index in table.to_metadata(MetaData()).indexes
+        if not (index.unique or valid.get(str(index.name)))
+    ]
+
+
+@contextmanager
+def _alone(pool: Pool) -> Iterator[Session]:
+    """A connection on which nobody else is building indexes: two concurrent builds would deadlock.
+
+    A concurrent build cannot run in a transaction, and a pooler rules out a session's lock, so a second
+    connection holds the lock. It polls, since a build waits for every statement older than itself.
+    """
+    with pool.session(dedicated=True) as guard:
+        while not guard.script(_TRY_LOCK)[0][0]:
+            guard.script("ROLLBACK")
+            cancel.sleep(0.2)
+        with _patient(pool) as session:
+            yield session
+
+
+@contextmanager
+def _patient(pool: Pool) -> Iterator[Session]:
+    with pool.session(dedicated=True) as session:
+        if pool.prepare:  # no pooler, so the settings end with this connection
+            session.script(_PATIENCE)
+        yield session

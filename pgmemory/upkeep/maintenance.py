@@ -1,0 +1,88 @@
+"""The work of `maintain()`. Every step commits in small batches, so running it again resumes it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import TypedDict
+
+from pgmemory.errors import EmbeddingError
+from pgmemory.queries.embeddings import FACTS, MESSAGES, EmbeddingRepository
+from pgmemory.queries.namespaces import NamespaceRepository
+from pgmemory.queries.scope import Scope
+from pgmemory.queries.words import WordRepository
+from pgmemory.search.vector import SimilarityRepository
+from pgmemory.upkeep import indexes
+
+SWEEP_BATCH = 2000
+
+# Called with a step's description, how much of it is done, and its total if that is known.
+Progress = Callable[[str, int, int | None], None]
+
+
+class Maintained(TypedDict):
+    """What `maintain()` did."""
+
+    expired: int
+    embedded: int
+    vectors_dropped: int
+    indexes_built: int
+    indexes_dropped: int
+
+
+class Maintenance:
+    def __init__(self, scope: Scope, progress: Progress | None) -> None:
+        self._scope = scope
+        self._progress = progress
+        self._done = Maintained(expired=0, embedded=0, vectors_dropped=0, indexes_built=0, indexes_dropped=0)
+        self._model_error: EmbeddingError | None = None
+
+    def run(self, *, all_namespaces: bool, drop_old_vectors: bool) -> Maintained:
+        scope = self._scope
+        if drop_old_vectors:
+            scope.require_encoder()
+        namespaces = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
+        for namespace in namespaces:
+            self._maintain(replace(scope, namespace=namespace), drop_old_vectors)
+        self._done["indexes_built"], self._done["indexes_dropped"] = indexes.build_missing(scope.pool)
+        indexes.vacuum(scope.pool)
+        SimilarityRepository(scope).forget_sizes()
+        if self._model_error:  # raised last, so that a model that is down holds up nothing else
+            raise self._model_error
+        return self._done
+
+    def _maintain(self, scope: Scope, drop_old_vectors: bool) -> None:
+        done, name = self._done, scope.namespace
+        done["expired"] += self._step(f"Deleting what expired in {name}", _sweep(scope))
+        self._step(f"Indexing words in {name}", NamespaceRepository(scope).restem())
+        WordRepository(scope).refresh()
+        if scope.encoder is not None and self._model_error is None:
+            try:
+                self._embed(scope, drop_old_vectors)
+            except EmbeddingError as error:
+                self._model_error = error
+        if unsigned := indexes.count_unsigned(scope):
+            self._step(f"Indexing vectors in {name}", indexes.sign(scope), unsigned)
+
+    def _embed(self, scope: Scope, drop_old_vectors: bool) -> None:
+        for what, table in (("messages", MESSAGES), ("facts", FACTS)):
+            embeddings = EmbeddingRepository(scope, table)
+            if missing := embeddings.count_missing():
+                step = f"Embedding {what} in {scope.namespace}"
+                self._done["embedded"] += self._step(step, embeddings.backfill(), missing)
+            if drop_old_vectors:
+                step = f"Dropping old vectors of {what} in {scope.namespace}"
+                self._done["vectors_dropped"] += self._step(step, embeddings.drop_other_models())
+
+    def _step(self, description: str, batches: Iterable[int], total: int | None = None) -> int:
+        count = 0
+        for batch in batches:
+            count += batch
+            if self._progress:
+                self._progress(description, count, total and max(total, count))
+        return count
+
+
+def _sweep(scope: Scope) -> Iterator[int]:
+    for table in (MESSAGES.texts, FACTS.texts):
+        yield from scope.in_batches(
+            f"DELETE FROM {table}", table, "expires_at <= statement_timestamp()", SWEEP_BATCH, {}
+        )
