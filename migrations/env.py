@@ -16,14 +16,14 @@ def _is_ours(name: str | None, kind: str, parents: Any) -> bool:
 def _run(**options: Any) -> None:
     context.configure(
         target_metadata=tables.metadata,
-        version_table="schema_version",
         version_table_schema=tables.metadata.schema,
         include_schemas=True,
         include_name=_is_ours,
         **options,
     )
     with context.begin_transaction():
-        context.execute(LOCK_AND_PREPARE)
+        if "destination_rev" in context.get_context().opts:  # `current` and `check` change nothing
+            context.execute(LOCK_AND_PREPARE)
         context.run_migrations()
 
 

@@ -13,7 +13,7 @@ from pgmemory.errors import (
     Unavailable,
 )
 from pgmemory.models.message import Message, ToolCall, UserRequirement
-from pgmemory.models.results import Fact, Hit, SavedContext, ScoreParts, ThreadInfo
+from pgmemory.models.results import Fact, Hit, Recalled, SavedContext, ScoreParts, ThreadInfo
 from pgmemory.models.weights import SearchWeights
 from pgmemory.repositories import LongTermMemory, Memory, MemoryStorage
 from pgmemory.repositories.contexts import Contexts
@@ -40,6 +40,7 @@ __all__ = [
     "Message",
     "NotFound",
     "PgMemoryError",
+    "Recalled",
     "SavedContext",
     "SchemaOutdated",
     "ScoreParts",

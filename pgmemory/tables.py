@@ -1,4 +1,4 @@
-"""The tables, as SQLAlchemy Core objects: for `store.sql(select(...))` and an application's own queries."""
+"""The tables and the views, as SQLAlchemy Core tables."""
 
 from pgmemory.schema.tables import *  # noqa: F403
-from pgmemory.schema.tables import __all__ as __all__
+from pgmemory.schema.views import *  # noqa: F403

@@ -1,11 +1,9 @@
 """Stand-ins for embedding models, and small helpers. The database is always real."""
 
-import re
 import subprocess
 import sys
 import textwrap
 import time
-import zlib
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote, urlencode
@@ -16,28 +14,20 @@ import sqlalchemy
 from psycopg.conninfo import conninfo_to_dict
 
 import pgmemory
+from pgmemory import testing
 
 PAST = datetime.now(UTC) - timedelta(hours=1)
 
 
-class WordEmbedder:
-    """The sum of a random vector for each word. Set `down` to make it fail."""
+class WordEmbedder(testing.WordEmbedder):
+    """Set `down` to make it fail."""
 
-    def __init__(self, name="words", dimensions=128):
-        self.name = name
-        self.dimensions = dimensions
-        self.down = False
+    down = False
 
     def embed(self, texts):
         if self.down:
             raise ConnectionError("the model is down")
-        return [
-            sum(map(self._word, re.findall(r"\w+", text.lower())), np.zeros(self.dimensions))
-            for text in texts
-        ]
-
-    def _word(self, word):
-        return np.random.default_rng(zlib.crc32(word.encode())).standard_normal(self.dimensions)
+        return super().embed(texts)
 
 
 class TableEmbedder:

@@ -60,7 +60,7 @@ def _examine(scope: Scope, all_namespaces: bool) -> Iterator[Finding]:
         yield _fault(obstacle)
         return
     yield from _versions(pool, server)
-    if not migrate.is_current(server.revision):
+    if server.revision != migrate.REVISION:
         yield from _before_migrating(pool, server)
         return
     opening.establish(pool, server)

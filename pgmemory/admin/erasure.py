@@ -1,5 +1,6 @@
 """Removing a user, or a whole namespace, from every table in one transaction."""
 
+from collections import Counter
 from typing import Any, TypedDict
 
 from pgmemory.db.session import Session
@@ -7,6 +8,7 @@ from pgmemory.queries.access import require_write_access
 from pgmemory.queries.fragments import STORAGE_PREFIX
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.words import WordRepository
+from pgmemory.schema import registry
 
 _HERE = "namespace = %(namespace)s"
 _THEIRS = f"{_HERE} AND user_id = %(user_id)s"
@@ -60,31 +62,31 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
         def delete(table: str, where: str) -> int:
             return run(f"DELETE FROM pgmemory.{table} WHERE {where}")
 
-        owned = _HERE if user_id is None else _THEIRS
         require_write_access(session, scope.namespace)
         words = WordRepository(scope.within(session))
         had_counts = words.purge()
         locked = session.read(_LOCK_THREADS.format(where=_HERE if user_id is None else _TOUCHED), params)
         params["locked"] = [thread_id for (thread_id,) in locked]
-        facts = delete("facts", owned)
-        if user_id is None:
-            messages, threads = delete("messages", _HERE), delete("threads", _HERE)
-            delete("namespaces", _HERE)
-        else:
-            facts += delete("facts", _LEARNED_FROM_THEM)
+        deleted: Counter[str] = Counter()
+        if user_id is not None:
+            deleted["facts"] = delete("facts", _LEARNED_FROM_THEM)
             run(_UNNAME_SOURCE)
-            messages = run(_DELETE_COPIES) + delete("messages", _OWNERLESS) + delete("messages", _THEIRS)
-            threads = run(_DELETE_EMPTIED) + run(_DISOWN)
-            delete("cursors", f"{_HERE} AND consumer = %(user_id)s")
-            if (
-                had_counts
-            ):  # counted anew, since they may hold words of messages that the user deleted earlier
-                words.refresh()
+            deleted["messages"] = run(_DELETE_COPIES) + delete("messages", _OWNERLESS)
+        for entry in registry.TABLES:
+            name = entry.table.name
+            if user_id is None:
+                deleted[name] += delete(name, _HERE)
+            elif name == "threads":
+                deleted[name] += run(_DELETE_EMPTIED) + run(_DISOWN)
+            elif entry.owner:
+                deleted[name] += delete(name, f"{_HERE} AND {entry.owner} = %(user_id)s")
+        if user_id is not None and had_counts:
+            words.refresh()  # anew, since they may hold words of messages that the user deleted earlier
         return Erased(
-            threads=threads,
-            messages=messages,
-            facts=facts,
-            contexts=delete("contexts", owned),
+            threads=deleted["threads"],
+            messages=deleted["messages"],
+            facts=deleted["facts"],
+            contexts=deleted["contexts"],
         )
 
     return scope.db.transaction(work)

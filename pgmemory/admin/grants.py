@@ -12,6 +12,7 @@ from pgmemory.db.session import Session
 from pgmemory.errors import Conflict, InvalidInput, NotFound, Unavailable
 from pgmemory.models import checks
 from pgmemory.queries.access import ALL_NAMESPACES, ONE_NAMESPACE, TABLES, WITHOUT_POLICY, policy_prefix
+from pgmemory.schema import locks
 
 T = TypeVar("T")
 
@@ -84,8 +85,8 @@ SELECT has_schema_privilege('pgmemory', 'USAGE WITH GRANT OPTION'),
        has_schema_privilege(%(role)s::oid, 'pgmemory', 'USAGE')"""
 
 # Everybody queues behind a change of policy that is waiting for its lock, so it does not wait for long.
-_TAKE_TURN = """
-SELECT pg_advisory_xact_lock(hashtextextended('pgmemory grants', 0));
+_LOCK = f"""
+SELECT {locks.acquire(locks.GRANTS)};
 SET LOCAL lock_timeout = '3s'; SET LOCAL enable_seqscan TO DEFAULT; SET LOCAL jit = off"""
 
 
@@ -123,7 +124,7 @@ def _checked(namespaces: Sequence[str] | None) -> list[str] | None:
 def _change(pool: Pool, role: str, change: Callable[["_Access"], T]) -> T:
     def work(session: Session) -> T:
         try:
-            session.script(_TAKE_TURN)
+            session.script(_LOCK)
             return change(_Access(session, checks.identifier(role, "the role")))
         except errors.LockNotAvailable as error:
             raise Conflict(
@@ -238,7 +239,7 @@ class _Access:
         session, role = self._session, self._role
         writes = [writes for _, _, writes in session.read(_POLICIES, self._params)]
         tables = ", ".join(map(_ours, self._secured))
-        readable = ", ".join(_ours(name) for (name,) in [("schema_version",), *session.script(_VIEWS)])
+        readable = ", ".join(_ours(name) for (name,) in [("alembic_version",), *session.script(_VIEWS)])
         functions = ", ".join(name for (name,) in session.script(_FUNCTIONS))
         session.script(f"REVOKE ALL ON {tables}, {readable} FROM {role}")
         if not writes:

@@ -9,15 +9,11 @@ from pgmemory.admin.finding import Finding
 from pgmemory.db.opening import Server
 from pgmemory.db.pool import Pool
 from pgmemory.queries.access import ONE_NAMESPACE, TABLES, WITHOUT_POLICY
-from pgmemory.schema import migrate, tables
+from pgmemory.schema import tables, views
 
 VIEWS_AND_FUNCTIONS = frozenset(
-    {
-        "action_stats", "agent_activity", "consumer_lag", "current_facts", "daily_activity",
-        "embedding_coverage", "handoffs", "live_messages", "thread_stats", "tool_calls",
-        "add_message", "keyword_search", "lexemes", "similar_to_message", "similar_to_vector",
-    }
-)  # fmt: skip
+    {*views.__all__, "add_message", "keyword_search", "lexemes", "similar_to_message", "similar_to_vector"}
+)
 
 _AS_OWNER = "have the schema's owner run:"
 _OBJECTS = """
@@ -60,13 +56,9 @@ def lost_tables(present: set[str]) -> Finding | None:
 
 
 def schema_findings(pool: Pool, server: Server, present: set[str]) -> Iterator[Finding]:
-    faults = list(_views_and_functions(pool, present))
-    indexes: list[Finding] = []
-    if server.revision == migrate.REVISION:  # a later one may have other keys and indexes
-        faults += _foreign_keys(present)
-        indexes += _indexes(pool, present)
+    faults = [*_views_and_functions(pool, present), *_foreign_keys(present)]
     yield from faults or [Finding("schema", "ok", f"at revision {server.revision}")]
-    yield from indexes
+    yield from _indexes(pool, present)
 
 
 def security_findings(pool: Pool) -> Iterator[Finding]:

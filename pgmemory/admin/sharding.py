@@ -2,9 +2,9 @@
 
 from pgmemory.db.pool import Pool
 from pgmemory.errors import Unavailable
-from pgmemory.schema import tables
+from pgmemory.schema import locks, tables
 
-_LOCK = "SELECT pg_advisory_xact_lock(hashtextextended('pgmemory migration', 0))"
+_LOCK = f"SELECT {locks.acquire(locks.MIGRATION)}"
 _IS_DISTRIBUTED = (
     "SELECT FROM pg_dist_partition WHERE logicalrelid = %(table)s::regclass AND partmethod = 'h'"
 )

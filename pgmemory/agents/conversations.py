@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from pgmemory.agents.turns import PROVIDER_PREFIX
+from pgmemory.aio import AsyncThread
 from pgmemory.errors import Conflict
 from pgmemory.models.message import new_id
-from pgmemory.repositories.thread import Thread
 
 # Tasks that serve different conversations each see their own.
 _current: "ContextVar[WeakKeyDictionary[Conversations, Conversation]]" = ContextVar("pgmemory_conversation")
@@ -21,7 +21,7 @@ _current: "ContextVar[WeakKeyDictionary[Conversations, Conversation]]" = Context
 class Conversation:
     thread_id: str = field(default_factory=lambda: PROVIDER_PREFIX + new_id())
     # An AgentThread's own handle, which may be a user's where the provider has none.
-    handle: Thread | None = None
+    handle: AsyncThread | None = None
     # The texts that an AgentThread has been given since the provider last stored a turn of it.
     unanswered: deque[str] = field(default_factory=lambda: deque(maxlen=20))
     # The task that last made it the current one.
@@ -48,6 +48,11 @@ class Conversations:
     def named(self, thread_id: str) -> Conversation:
         known = (self._latest, *self._agent_threads)
         return next((each for each in known if each.thread_id == thread_id), None) or Conversation(thread_id)
+
+    def is_callers(self, conversation: Conversation) -> bool:
+        """Whether the running task, or one that started it, made it current."""
+        own = _current.get(WeakKeyDictionary()).get(self)
+        return conversation is own or conversation.task is _running_task()
 
     def of(self, texts: Collection[str]) -> Conversation:
         """The conversation in which these texts are being said, or a Conflict if that cannot be told."""

@@ -7,10 +7,9 @@ from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from pgmemory.agents.audience import Audience
-from pgmemory.aio import AsyncStore
+from pgmemory.aio import AsyncFacts
 from pgmemory.errors import InvalidInput, PgMemoryError, logger
-from pgmemory.models import checks, json_values
+from pgmemory.models import checks
 from pgmemory.models.message import Message
 
 Extractor = Callable[[list[Message]], Any]
@@ -19,7 +18,13 @@ _FIELDS = ("content", "key", "valid_from", "metadata", "ttl")
 
 
 async def extract_facts(
-    store: AsyncStore, audience: Audience, extractor: Extractor, turn: list[Message], *, within: str | None
+    facts: AsyncFacts,
+    extractor: Extractor,
+    turn: list[Message],
+    *,
+    agent_id: str | None,
+    application_id: str | None,
+    within: str | None,
 ) -> None:
     """Remember what the extractor finds. Its failures are logged: the turn is safe already."""
     source = next((message for message in reversed(turn) if message.role == "user"), turn[-1])
@@ -35,9 +40,10 @@ async def extract_facts(
         return
     for fact in found:
         try:
-            await store.facts.remember(
-                **_fields(fact, audience, within),
-                agent_id=audience.agent_id,
+            await facts.remember(
+                **_fields(fact, within),
+                agent_id=agent_id,
+                application_id=application_id,
                 source=source,
             )
         except PgMemoryError as error:
@@ -53,7 +59,7 @@ def _listed(found: Any) -> Any:
     return [found] if one else list(found)
 
 
-def _fields(fact: object, audience: Audience, within: str | None) -> dict[str, Any]:
+def _fields(fact: object, within: str | None) -> dict[str, Any]:
     """Only these fields: whose fact it is, is not for an extractor's model to say."""
     if isinstance(fact, str):
         fact = {"content": fact}
@@ -62,12 +68,10 @@ def _fields(fact: object, audience: Audience, within: str | None) -> dict[str, A
     }
     if fields["content"] is None:
         raise InvalidInput(f"it must be a text, or have a content; this {type(fact).__name__} has none")
-    metadata = fields["metadata"] = json_values.clean_object(fields["metadata"], "metadata")
-    metadata.pop("application_id", None)
-    if audience.application_id is not None:
-        metadata["application_id"] = audience.application_id
-    # Facts supersede and repeat each other by user, agent and key, so a narrower scope goes into the key.
-    if scopes := [quote(name, safe="") for name in (audience.application_id, within) if name is not None]:
+    # Facts supersede and repeat each other by owner and key, so a provider's one thread goes into the key.
+    if within is not None:
         digest = hashlib.sha256(checks.text(fields["content"], "its content").encode()).hexdigest()[:16]
-        fields["key"] = "/".join([*scopes, checks.optional_identifier(fields["key"], "key") or digest])
+        fields["key"] = "/".join(
+            [quote(within, safe=""), checks.optional_identifier(fields["key"], "key") or digest]
+        )
     return fields

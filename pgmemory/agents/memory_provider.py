@@ -4,24 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from pgmemory.agents import turns
-from pgmemory.agents.audience import Audience
 from pgmemory.agents.conversations import Conversation, Conversations
 from pgmemory.agents.extraction import Extractor, extract_facts
 from pgmemory.agents.handles import served_store
 from pgmemory.agents.providers import Context, ContextProvider
-from pgmemory.agents.recall import question, recall
-from pgmemory.agents.turns import INSTRUCTION_ROLES, Given, Messages
-from pgmemory.aio import AsyncStore
+from pgmemory.agents.turns import INSTRUCTION_ROLES, PROVIDER_PREFIX, Given, Messages
+from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
-from pgmemory.models.quoting import memories_block
 from pgmemory.models.window import TokenCounter, estimate_tokens
-from pgmemory.queries.messages import MessageRepository
-from pgmemory.queries.threads import ThreadKey
 from pgmemory.repositories.store import Store
-from pgmemory.repositories.thread import Thread
 
 
 class MemoryProvider(ContextProvider):
@@ -59,10 +53,8 @@ class MemoryProvider(ContextProvider):
             raise InvalidInput("extractor must be a function from a list of messages to facts")
         if not callable(count_tokens):
             raise InvalidInput("count_tokens must be a function from a text to its number of tokens")
-        self._audience = Audience(
-            checks.optional_identifier(agent_id, "agent_id"),
-            checks.optional_identifier(application_id, "application_id"),
-        )
+        self._agent_id = checks.optional_identifier(agent_id, "agent_id")
+        self._application_id = checks.optional_identifier(application_id, "application_id")
         self._one_thread = scope_to_per_operation_thread_id
         self._extractor = extractor
         self._max_tokens = checks.whole_number(max_tokens, "max_tokens")
@@ -76,10 +68,11 @@ class MemoryProvider(ContextProvider):
             self._conversations.tell(Conversation())
             return
         conversation = Conversation(checks.identifier(thread_id, "thread_id"))
-        conversation.handle = self._conversations.named(conversation.thread_id).handle
-        # Current even if marking fails, so that its turns are refused and not put in the last thread.
+        if self._conversations.is_callers(known := self._conversations.named(conversation.thread_id)):
+            conversation.handle = known.handle
+        # Current even if it is refused, so that its turns are too, and are not put in the last thread.
         self._conversations.tell(conversation)
-        await self._mark(conversation)
+        await self._thread(conversation).set()
 
     async def invoking(
         self,
@@ -129,9 +122,9 @@ class MemoryProvider(ContextProvider):
             thread_id = await self._holder([item.message for item in latest if item.has_id])
         conversation = self._conversation(thread_id, [item.message for item in latest])
         thread = self._thread(conversation)
-        stored = await self._store._run(self._save, thread, turn, len(requests))
+        stored = await self._save(thread, turn, len(requests))
         conversation.unanswered.clear()
-        await self._extract(stored[_turn_start(stored[: len(requests)]) :], Store(thread._scope).aio)
+        await self._extract(stored[_turn_start(stored[: len(requests)]) :], thread)
 
     def _conversation(self, thread_id: str | None, said: Sequence[Message]) -> Conversation:
         if thread_id is not None:
@@ -140,23 +133,36 @@ class MemoryProvider(ContextProvider):
 
     async def _holder(self, messages: Sequence[Message]) -> str | None:
         """An AgentThread may have stored the turn, in a thread that this provider was not told of."""
-        holders = await self._store._run(self._audience.threads_holding, self._store.sync._scope, messages)
+        times = {message.id: message.created_at for message in messages}
+        # Ids are unique only within a thread; with its time as well, it is the very message.
+        holders = {
+            str(stored.thread_id)
+            for stored in (await self._store.messages(id=list(times)) if times else [])
+            if stored.created_at == times[stored.id]
+            and not str(stored.thread_id).startswith(PROVIDER_PREFIX)
+            and (self._agent_id is None or stored.agent_id in (None, self._agent_id))
+        }
         if len(holders) > 1 and (current := self._conversation(None, messages).thread_id) in holders:
             return current
         if len(holders) > 1:
             raise Conflict("several threads hold this turn's messages; pass thread_id=thread.id")
         return next(iter(holders), None)
 
-    def _thread(self, conversation: Conversation) -> Thread:
-        """Where its turns go. A provider with no user writes an AgentThread's turns as that thread's handle does."""
-        scope = self._store.sync._scope
-        if conversation.handle is not None:
-            handle = conversation.handle._scope.owner
-            scope = scope.as_owner(scope.owner.shared_with(handle) if scope.owner.user_id else handle)
-        return Thread(scope, ThreadKey(conversation.thread_id, self._audience.agent_id))
+    def _thread(self, conversation: Conversation) -> AsyncThread:
+        """Where its turns go. Only an AgentThread's own caller may write through that thread's handle."""
+        handle = conversation.handle
+        if handle is None or not self._conversations.is_callers(conversation):
+            handle = self._store.thread(conversation.thread_id)
+        return self._narrowed(handle)
 
-    async def _mark(self, conversation: Conversation) -> None:
-        await self._store._run(self._audience.mark, self._thread(conversation)._scope, conversation.thread_id)
+    def _narrowed(self, thread: AsyncThread) -> AsyncThread:
+        """The handle, as this provider's. One that has no user can serve a user's handle, but not the operator's."""
+        return thread.narrowed(
+            user_id=self._store.user_id or ...,
+            ownerless=self._store.user_id is None and thread.user_id is None,
+            agent_id=self._agent_id,
+            application_id=self._application_id,
+        )
 
     async def _recall(
         self,
@@ -168,36 +174,45 @@ class MemoryProvider(ContextProvider):
         count_tokens: TokenCounter | None = None,
     ) -> str | None:
         max_tokens = self._max_tokens if budget is None else min(budget, self._max_tokens)
-        if not (query := question(prompt)) or not max_tokens:
+        if not (query := turns.question(prompt)) or not max_tokens:
             return None
+        found = await self._store.recall(
+            query,
+            agent_id=self._agent_id,
+            application_id=self._application_id,
+            within=thread_id if self._one_thread else None,
+            outside=thread_id if thread_in_prompt else None,
+            known=[message.content for message in prompt],
+            max_tokens=max_tokens,
+            count_tokens=count_tokens or self._count_tokens,
+            max_distance=self._max_distance,
+        )
+        return found.text or None
 
-        def work() -> str | None:
-            facts, messages = recall(
-                self._store.sync._scope,
-                self._audience,
-                query,
-                prompt,
-                within=thread_id if self._one_thread else None,
-                outside=thread_id if thread_in_prompt else None,
-                max_distance=self._max_distance,
-            )
-            return memories_block(facts, messages, query, max_tokens, count_tokens or self._count_tokens)
-
-        return await self._store._run(work)
-
-    def _save(self, thread: Thread, turn: list[Given], requests: int) -> list[Message]:
-        messages = turns.identified(thread, turn, by_provider=True, requests=requests)
+    async def _save(self, thread: AsyncThread, turn: list[Given], requests: int) -> list[Message]:
+        messages = await turns.identified(thread, turn, by_provider=True, requests=requests)
         ids = [message.id for message in messages]
-        self._audience.mark(thread._scope, thread.id, ids)
         # Adding them again would change nothing, but would embed them first.
-        known = {m.id: m for m in MessageRepository(thread._scope).having(thread._key, "id", ids)}
-        known |= {m.id: m for m in thread.add_many([m for m in messages if known.get(m.id) != m])}
+        known = {m.id: m for m in await thread.messages(id=ids)}
+        if new := [message for message in messages if known.get(message.id) != message]:
+            known |= {m.id: m for m in await thread.add_many(new)}
+        elif self._application_id is not None:
+            await thread.set()  # which marks it
+        for message in list(known.values()):
+            if self._agent_id is not None and message.agent_id is None:  # another writer stored it
+                known[message.id] = await thread.update(message.id, agent_id=self._agent_id)
         return [known[id_] for id_ in ids]
 
-    async def _extract(self, turn: list[Message], store: AsyncStore) -> None:
+    async def _extract(self, turn: list[Message], thread: AsyncThread) -> None:
         if self._extractor is not None and turn:
-            within = turn[0].thread_id if self._one_thread else None
-            await extract_facts(store, self._audience, self._extractor, turn, within=within)
+            await extract_facts(
+                thread.facts,
+                self._extractor,
+                turn,
+                agent_id=self._agent_id,
+                application_id=self._application_id,
+                within=thread.id if self._one_thread else None,
+            )
 
 
 def _turn_start(requests: list[Message]) -> int:

@@ -10,6 +10,7 @@ from pgmemory.agents.providers import Context, ContextProvider
 from pgmemory.agents.threads import AgentThread, ChatMessageStore, served_thread
 from pgmemory.aio import AsyncThread
 from pgmemory.errors import InvalidInput, logger
+from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
 from pgmemory.models.message import Message, as_messages
 from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens, newest_that_fit
@@ -17,7 +18,7 @@ from pgmemory.repositories.thread import Thread
 
 
 async def build_prompt(
-    thread: AgentThread | ChatMessageStore | Thread | AsyncThread,
+    thread: AgentThread | MessageStoreInterface | Thread | AsyncThread,
     *,
     max_tokens: int,
     instructions: str | None = None,
@@ -46,8 +47,6 @@ async def build_prompt(
             raise InvalidInput("this AgentThread has no stored messages; call on_new_messages() first")
         providers.append(thread.context_provider)
         memory, thread = memory or thread.context_provider, thread.message_store
-    handle = thread.thread if isinstance(thread, ChatMessageStore) else async_thread(thread)
-    handle = served_thread(handle, *providers)
     fixed = [str(part) for part in (instructions, long_term, working) if part is not None]
 
     def cost(messages: Sequence[Message]) -> int:
@@ -55,8 +54,15 @@ async def build_prompt(
 
     head = _system(fixed)
     room = max_tokens - cost(head)
-    window = await handle.window(max_tokens=max(room, 0), count_tokens=count_tokens)
-    if room < 0 or (not window and await handle.messages(last=1)):
+    if isinstance(thread, ChatMessageStore) or not isinstance(thread, MessageStoreInterface):
+        handle = thread.thread if isinstance(thread, ChatMessageStore) else async_thread(thread)
+        handle = served_thread(handle, *providers)
+        thread_id, window = handle.id, await handle.window(max_tokens=max(room, 0), count_tokens=count_tokens)
+        history = window or await handle.messages(last=1)
+    else:
+        thread_id, history = None, as_messages(await thread.list_messages())
+        window = newest_that_fit(reversed(history), max(room, 0), count_tokens)
+    if room < 0 or (history and not window):
         raise InvalidInput(
             f"max_tokens={max_tokens} cannot hold the instructions and contexts ({cost(head)} tokens) and the "
             "newest message, with its tool call if it is a result; raise it, or shorten them"
@@ -71,7 +77,7 @@ async def build_prompt(
         # Less what joining it to the system message costs.
         spare = max_tokens - cost(kept) - cost(_system([*fixed, " "])) - 1
         memory = await memory.invoking(
-            kept, thread_id=handle.id, max_tokens=max(spare, 0), count_tokens=count_tokens
+            kept, thread_id=thread_id, max_tokens=max(spare, 0), count_tokens=count_tokens
         )
     if memory is not None and (memory.instructions or memory.messages):
         fuller = _system([*fixed, memory.instructions or ""]) + as_messages(memory.messages)

@@ -12,10 +12,9 @@ from pgmemory.agents.providers import AggregateContextProvider, ContextProvider
 from pgmemory.agents.turns import Messages
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
+from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
-from pgmemory.models.message import Message, new_id
-from pgmemory.queries.owner import Owner
-from pgmemory.queries.threads import ThreadKey
+from pgmemory.models.message import Message, as_message, new_id
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
@@ -34,8 +33,9 @@ class ChatMessageStore:
 
     async def add_messages(self, messages: Messages) -> None:
         """Append one message or several, all or none."""
-        thread, turn = self.thread.sync, turns.given(messages)
-        await self.thread._run(lambda: thread.add_many(turns.identified(thread, turn, by_provider=False)))
+        await self.thread.add_many(
+            await turns.identified(self.thread, turns.given(messages), by_provider=False)
+        )
 
     async def list_messages(self) -> list[Message]:
         """Every message, oldest first. If the thread is another user's than the handle's, it is a Conflict."""
@@ -53,7 +53,7 @@ class AgentThread:
         self,
         *,
         service_thread_id: str | None = None,
-        message_store: ChatMessageStore | None = None,
+        message_store: MessageStoreInterface | None = None,
         context_provider: ContextProvider | None = None,
     ) -> None:
         if not isinstance(context_provider, ContextProvider | None):
@@ -64,7 +64,7 @@ class AgentThread:
         # Chosen now, since a provider may be given the first turn before this thread is.
         self._conversation = Conversation(new_id())
         self._service_thread_id: str | None = None
-        self._message_store: ChatMessageStore | None = None
+        self._message_store: MessageStoreInterface | None = None
         self.context_provider = context_provider
         self._set(service_thread_id, message_store)
 
@@ -77,11 +77,11 @@ class AgentThread:
         self._set(service_thread_id, self._message_store)
 
     @property
-    def message_store(self) -> ChatMessageStore | None:
+    def message_store(self) -> MessageStoreInterface | None:
         return self._message_store
 
     @message_store.setter
-    def message_store(self, message_store: ChatMessageStore | None) -> None:
+    def message_store(self, message_store: MessageStoreInterface | None) -> None:
         self._set(self._service_thread_id, message_store)
 
     @property
@@ -104,11 +104,15 @@ class AgentThread:
         self._conversation.unanswered.extend(text for text in texts if isinstance(text, str))
         for provider in providers:
             provider._conversations.tell(self._conversation, self)
-        if self._message_store is not None:
-            # First, so that no message is ever in a thread that lacks its owner.
-            for provider in providers if self.id else ():
-                await provider._mark(self._conversation)
-            await _writing_as(providers, self._message_store).add_messages(messages)
+        if isinstance(history := self._message_store, ChatMessageStore):
+            # As the providers' user and agent. Otherwise, in a thread that agents share, all would write as the first.
+            history = copy.copy(history)
+            history.thread = served_thread(history.thread, *providers)
+            await history.add_messages(messages)
+        elif history is not None:
+            await history.add_messages(
+                [as_message(m) if isinstance(m, str | Mapping) else m for m in messages]
+            )
 
     async def serialize(self) -> dict[str, Any]:
         """A small JSON-ready pointer to the conversation. It holds no message, URL or password."""
@@ -116,7 +120,7 @@ class AgentThread:
         if isinstance(self._message_store, ChatMessageStore):
             thread = self._message_store.thread.sync
             pointer = {
-                "namespace": thread._scope.namespace,
+                "namespace": thread.namespace,
                 "thread_id": thread.id,
                 "user_id": thread.user_id,
                 "agent_id": thread.agent_id,
@@ -155,32 +159,31 @@ class AgentThread:
             await served_thread(message_store.thread, context_provider).messages(last=1)  # whose is it?
         return resumed
 
-    def _set(self, service_thread_id: str | None, message_store: ChatMessageStore | None) -> None:
+    def _set(self, service_thread_id: str | None, message_store: MessageStoreInterface | None) -> None:
         if service_thread_id is not None and message_store is not None:
             raise InvalidInput(
                 "the history is kept in one place; give a service_thread_id or a message_store"
             )
         if message_store is not None and not hasattr(message_store, "add_messages"):
             raise InvalidInput(
-                f"message_store must be a ChatMessageStore(thread), not a {type(message_store).__name__}"
+                f"message_store must be like ChatMessageStore(thread), not a {type(message_store).__name__}"
             )
         self._service_thread_id = checks.optional_identifier(service_thread_id, "service_thread_id")
         self._message_store = message_store
         self._conversation.thread_id = self.id or self._conversation.thread_id
         self._conversation.handle = (
-            message_store.thread.sync if isinstance(message_store, ChatMessageStore) else None
+            message_store.thread if isinstance(message_store, ChatMessageStore) else None
         )
         for provider in _memory_providers(self.context_provider):
             provider._conversations.tell(self._conversation, self)
 
 
 def served_thread(thread: AsyncThread, *providers: object) -> AsyncThread:
-    """The handle, kept to the user whose memory these providers hold. Two users are a Conflict."""
-    scope = thread.sync._scope
-    for provider in (each for given in providers for each in _memory_providers(given)):
-        if provider._store.user_id is not None:
-            scope = scope.as_owner(scope.owner.shared_with(Owner.of(provider._store.user_id)))
-    return AsyncThread(Thread(scope, thread.sync._key))
+    """The handle, as these providers'. A handle and a provider of two users are a Conflict."""
+    members = [each for given in providers for each in _memory_providers(given)]
+    for provider in sorted(members, key=lambda each: each._store.user_id is None):
+        thread = provider._narrowed(thread)
+    return thread
 
 
 def _memory_providers(provider: object) -> Iterator[MemoryProvider]:
@@ -189,16 +192,6 @@ def _memory_providers(provider: object) -> Iterator[MemoryProvider]:
     elif isinstance(provider, AggregateContextProvider):
         for member in provider.providers:
             yield from _memory_providers(member)
-
-
-def _writing_as(providers: list[MemoryProvider], messages: ChatMessageStore) -> ChatMessageStore:
-    """With the provider's user and agent. Otherwise, in a thread that agents share, all would write as the first."""
-    if not providers or not isinstance(messages, ChatMessageStore):
-        return messages
-    thread, signed = served_thread(messages.thread, *providers).sync, copy.copy(messages)
-    agent_id = next(filter(None, [thread.agent_id, *(each._audience.agent_id for each in providers)]), None)
-    signed.thread = AsyncThread(Thread(thread._scope, ThreadKey(thread.id, agent_id)))
-    return signed
 
 
 def _pointed_at(store: AsyncStore, pointer: object) -> AsyncThread:
@@ -210,7 +203,5 @@ def _pointed_at(store: AsyncStore, pointer: object) -> AsyncThread:
             f"the thread is in namespace {pointer.get('namespace')!r:.80}, and the store in "
             f"{store.namespace!r}; pass a store of the thread's namespace"
         )
-    scope, user_id = store.sync._scope, checks.optional_identifier(pointer.get("user_id"), "user_id")
-    if user_id is not None:
-        scope = scope.as_owner(scope.owner.shared_with(Owner.of(user_id)))
-    return Store(scope).aio.thread(pointer["thread_id"], agent_id=pointer.get("agent_id"))
+    thread = store.thread(pointer["thread_id"], agent_id=pointer.get("agent_id"))
+    return thread.narrowed(user_id=pointer.get("user_id") or ...)

@@ -5,11 +5,14 @@ but only against what the other writer put there: a user can really say "yes" tw
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from pgmemory.agents.chat import sendable
+from pgmemory.agents.resending import Gist, common_run, resent
+from pgmemory.aio import AsyncThread
 from pgmemory.models.message import Message, as_messages, new_id
-from pgmemory.repositories.thread import MessageLike, Thread
+from pgmemory.repositories.thread import MessageLike
 
 Messages = MessageLike | Sequence[MessageLike]
 
@@ -41,8 +44,8 @@ def given(messages: Messages | None, *, text_role: str = "user") -> list[Given]:
     ]
 
 
-def identified(
-    thread: Thread, turn: Sequence[Given], *, by_provider: bool, requests: int = 0
+async def identified(
+    thread: AsyncThread, turn: Sequence[Given], *, by_provider: bool, requests: int = 0
 ) -> list[Message]:
     """The turn, with the stored message in place of each one without an id that the thread ends with.
 
@@ -51,39 +54,40 @@ def identified(
     spoken = [item for item in turn if item.message.role not in INSTRUCTION_ROLES]
     twins: dict[str, Message] = {}
     if not all(item.has_id for item in spoken):
-        tail = [m for m in thread.messages(last=2 * len(turn)) if m.role not in INSTRUCTION_ROLES]
+        tail = [m for m in await thread.messages(last=2 * len(turn)) if m.role not in INSTRUCTION_ROLES]
         stored = {message.id: message for message in tail}
         # The turn may begin with what build_prompt made of the thread.
-        pairs = _overlap(spoken, tail, by_provider, requests) or _overlap(
-            spoken, sendable(tail), by_provider, requests
-        )
+        pairs = max((_twins(spoken, each, by_provider, requests) for each in (tail, sendable(tail))), key=len)
         twins = {item.message.id: stored[twin.id] for item, twin in pairs if not item.has_id}
     return [twins.get(item.message.id) or _signed(item, by_provider) for item in turn]
 
 
-def _overlap(
+def _twins(
     turn: list[Given], tail: list[Message], by_provider: bool, requests: int
 ) -> list[tuple[Given, Message]]:
-    """The longest start of the turn that the tail ends with, each message beside its stored twin."""
-    for size in range(min(len(tail), len(turn)), 0, -1):
-        if requests and turn[0].is_text and tail[-size].role == "assistant":
-            continue  # the user says what the assistant said: "Hello", "Hello"
-        theirs = tail[-1].id.startswith(PROVIDER_PREFIX) != by_provider
-        resent = size <= requests and any(m.role == "assistant" for m in tail[-size:])
-        pairs = list(zip(turn, tail[-size:], strict=False))
-        if (theirs or resent) and all(_same(item, stored) for item, stored in pairs):
-            return pairs
-    return []
+    """The start of the turn that is stored already, each message beside its stored twin."""
+    old, new = [_gist(Given(m, has_id=True, is_text=False)) for m in tail], list(map(_gist, turn))
+    if requests and turn[0].is_text:
+        new[0] = replace(new[0], role="user")  # who may say what the assistant said: "Hello", "Hello"
+    size, start = resent(old, new[:requests])
+    if tail and tail[-1].id.startswith(PROVIDER_PREFIX) != by_provider:  # the other writer came first
+        ends = (at for at in range(len(old)) if at + common_run(old, new, at) == len(old))
+        size, start = max([(size, start), *((len(old) - at, at) for at in ends)])
+    return [(turn[at], tail[start + at]) for at in range(size) if start + at >= 0]
 
 
-def _same(item: Given, stored: Message) -> bool:
-    if item.has_id:
-        return item.message.id == stored.id
-    if item.is_text:
-        return item.message.content == stored.content
-    return all(
-        getattr(item.message, name) == getattr(stored, name) for name in ("role", "content", "tool_call_id")
-    ) and [call.name for call in item.message.tool_calls] == [call.name for call in stored.tool_calls]
+def _gist(item: Given) -> Gist:
+    message = item.message
+    said = [message.content, message.tool_call_id, [call.name for call in message.tool_calls]]
+    return Gist(None if item.is_text else message.role, message.id if item.has_id else None, said)
+
+
+def question(prompt: Sequence[Message]) -> str:
+    """What to search for: the user's latest words, or else the last thing that anyone said."""
+    said = [m for m in reversed(prompt) if m.content.strip() and m.role not in INSTRUCTION_ROLES]
+    start = next((position for position, message in enumerate(said) if message.role == "user"), None)
+    latest = said[:1] if start is None else list(takewhile(lambda m: m.role == "user", said[start:]))
+    return "\n".join(message.content for message in reversed(latest))
 
 
 def _signed(item: Given, by_provider: bool) -> Message:

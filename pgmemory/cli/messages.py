@@ -1,6 +1,5 @@
 """Writing and reading messages: add, threads, show, tail and similar."""
 
-import sys
 import time
 from typing import Any
 
@@ -8,15 +7,16 @@ import click
 
 from pgmemory.cli.options import (
     JsonValue,
+    encoding_option,
     filter_options,
     json_option,
     open_store,
+    piped_text,
     store_options,
     user_option,
 )
 from pgmemory.cli.output import note, one_line, print_json, print_message, print_table, printable
 from pgmemory.models.message import Message
-from pgmemory.queries.threads import ThreadRepository
 
 TAIL_POLL_SECONDS = 0.25
 COUNT = click.IntRange(min=0)
@@ -34,14 +34,21 @@ COUNT = click.IntRange(min=0)
 @click.option("--send-to", multiple=True, help="An addressee.  [default: everyone]")
 @click.option("--metadata", type=JsonValue(), help="A JSON object.")
 @click.option("--ttl", type=float, metavar="SECONDS", help="Expire it after this long.")
+@encoding_option
 @json_option
 @store_options
 def add(
-    thread: str, text: str, user_id: str | None, agent_id: str | None, as_json: bool, **fields: Any
+    thread: str,
+    text: str,
+    user_id: str | None,
+    agent_id: str | None,
+    encoding: str | None,
+    as_json: bool,
+    **fields: Any,
 ) -> None:
     """Append TEXT to THREAD, and print its id. A TEXT of - is read from standard input."""
     if text == "-":
-        text = sys.stdin.buffer.read().decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")
+        text = piped_text(encoding).removesuffix("\n").removesuffix("\r")
     given = {name: value for name, value in fields.items() if value is not None}
     message = open_store(user_id=user_id).thread(thread, agent_id=agent_id).add(text, **given)
     if as_json:
@@ -58,7 +65,7 @@ def add(
 def threads(filters: dict[str, Any], limit: int, as_json: bool) -> None:
     """List threads, most recently active first."""
     store = open_store(vectors=False)
-    found = ThreadRepository(store._scope).infos(filters, limit + 1)
+    found = store.thread_infos(limit=limit + 1, **filters)
     shown = found[:limit]
     if as_json:
         print_json(shown)

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from pgmemory.cli.output import note
 from pgmemory.db.target import locate
 from pgmemory.errors import NotFound
 from pgmemory.repositories.store import Store, connect
+from pgmemory.transfer.text import Text
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,6 +68,9 @@ def open_store(*, vectors: bool = True, create: bool = True, user_id: str | None
 user_option = click.option(
     "--user", "--user-id", "user_id", help="As this user: another's thread is refused."
 )
+encoding_option = click.option(
+    "--encoding", help="Of the input, if it is not UTF-8, UTF-16 or UTF-32: cp1252, say."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _FILTERS: list[tuple[tuple[str, ...], str, dict[str, Any]]] = [
@@ -99,3 +104,7 @@ def filter_options(
         return with_filters
 
     return decorate
+
+
+def piped_text(encoding: str | None) -> str:
+    return "".join(Text("standard input", sys.stdin.buffer, encoding, newline="").lines())

@@ -12,10 +12,8 @@ from typing import Any
 
 import click
 
-from pgmemory.cli.options import json_option, open_store, store_options
+from pgmemory.cli.options import encoding_option, json_option, open_store, piped_text, store_options
 from pgmemory.cli.output import note, one_line, print_json, print_table, printable
-from pgmemory.queries.namespaces import NamespaceRepository
-from pgmemory.queries.totals import totals
 from pgmemory.queries.user_sql import TIMEOUT_SECONDS, Answer, run_query
 
 TABLE_ROWS = 1000
@@ -52,8 +50,11 @@ _BREAKDOWNS = {
     help="Stop the query after this long; 0 for never.",
 )
 @click.option("--all-namespaces", is_flag=True, help="Let the views show every namespace.")
+@encoding_option
 @store_options
-def sql(query: str, as_json: bool, as_csv: bool, timeout: float, all_namespaces: bool) -> None:
+def sql(
+    query: str, encoding: str | None, as_json: bool, as_csv: bool, timeout: float, all_namespaces: bool
+) -> None:
     """Run one read-only SQL query, given as QUERY or on stdin.
 
     The views show one namespace, for which :namespace stands in the query. The tables hold them all.
@@ -61,7 +62,7 @@ def sql(query: str, as_json: bool, as_csv: bool, timeout: float, all_namespaces:
     if as_json and as_csv:
         raise click.UsageError("Give either --json or --csv.")
     if query == "-":
-        query = _piped_query()
+        query = _piped_query(encoding)
     store = open_store(vectors=False)
     answer = run_query(
         store._scope, query, {"namespace": store.namespace}, timeout or None, all_namespaces=all_namespaces
@@ -80,7 +81,7 @@ def sql(query: str, as_json: bool, as_csv: bool, timeout: float, all_namespaces:
 def stats(as_json: bool) -> None:
     """Sum up a namespace: totals, agents, actions, vectors and consumers."""
     store = open_store(vectors=False)
-    summary = {"namespace": store.namespace} | totals(store._scope, None)
+    summary = {"namespace": store.namespace} | store.stats()
     breakdowns = {
         name: run_query(store._scope, query, {"namespace": store.namespace}, None)
         for name, query in _BREAKDOWNS.items()
@@ -97,21 +98,17 @@ def stats(as_json: bool) -> None:
             print()
             _print_rows(answer)
     if not any(summary[name] for name in ("threads", "facts", "contexts")):
-        others = [name for name in NamespaceRepository(store._scope).all() if name != store.namespace]
+        others = [name for name in store.namespaces() if name != store.namespace]
         note(
             "This namespace is empty."
             + (f" Try --namespace with: {', '.join(others[:10])}" if others else "")
         )
 
 
-def _piped_query() -> str:
+def _piped_query(encoding: str | None) -> str:
     if sys.stdin.isatty():
         raise click.UsageError('Give a query, such as "SELECT * FROM pgmemory.thread_stats", or pipe one in.')
-    data = sys.stdin.buffer.read()
-    try:  # editors and shells on Windows write a byte-order mark, and often UTF-16
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise click.ClickException("the query on stdin is not UTF-8; save it as UTF-8") from None
+    return piped_text(encoding)
 
 
 def _print_rows(answer: Answer) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import click
 
 from pgmemory import transfer
-from pgmemory.cli.options import json_option, open_store, store_options
+from pgmemory.cli.options import encoding_option, json_option, open_store, store_options
 from pgmemory.cli.output import note, one_line, print_json, printable, progress_bars
 from pgmemory.transfer.formats.header import HEADINGS
 
@@ -28,7 +28,7 @@ def _columns(context: click.Context, option: click.Parameter, given: tuple[str, 
 @click.option("--thread-prefix", default="", help="Put this before every thread's id.")
 @click.option("--dry-run", is_flag=True, help="Report what would be added, and add nothing.")
 @click.option("--skip-invalid", is_flag=True, help="Count and skip a conversation that cannot be read.")
-@click.option("--encoding", help="Of files that are not UTF-8, UTF-16 or UTF-32, such as cp1252.")
+@encoding_option
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 5/6/2024.")
 @click.option(
     "--timezone", metavar="ZONE", help="Of times with no offset, such as Asia/Tokyo.  [default: UTC]"

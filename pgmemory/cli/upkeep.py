@@ -63,14 +63,19 @@ def erase(user_id: str | None, whole_namespace: bool, yes: bool, as_json: bool) 
 
 
 @click.command()
-@click.option("--sql", is_flag=True, help="Print the script for an empty database, and connect to none.")
+@click.option("--sql", is_flag=True, help="Print the script, and connect to no database.")
+@click.option(
+    "--from", "start", metavar="REVISION", help="With --sql: the schema's revision.  [default: no schema]"
+)
 @store_options
-def migrate(sql: bool) -> None:
-    """Create or upgrade the schema."""
+def migrate(sql: bool, start: str | None) -> None:
+    """Create or upgrade the schema, even while clients of an older version are connected."""
+    if start is not None and not sql:
+        raise click.UsageError("--from goes only with --sql.")
     if sql:
-        print(upgrade_sql(), end="")
+        print(upgrade_sql(start), end="")
         return
-    pool = open_pool(chosen("url"), migrate=True)
+    pool = open_pool(chosen("url"), migrate=True, despite_clients=True)
     try:
         print(f"The schema is up to date, at revision {inspect(pool).revision}.")
     finally:

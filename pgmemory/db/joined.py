@@ -1,6 +1,5 @@
 """Working inside the caller's own transaction."""
 
-import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +13,7 @@ from psycopg.pq import TransactionStatus
 
 from pgmemory.db import cancel
 from pgmemory.db.pool import Pool
-from pgmemory.db.session import WRITE_SETTINGS, Params, Row, Session
+from pgmemory.db.session import WRITE_SETTING_NAMES, WRITE_SETTINGS, Params, Row, Session
 from pgmemory.db.target import require_psycopg
 from pgmemory.db.translate import DRIVER_ERRORS, translate
 from pgmemory.errors import InvalidInput
@@ -25,9 +24,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Joinable: TypeAlias = "psycopg.Connection[Any] | sqlalchemy.Connection | orm.Session"
 
-_SETTING = re.compile(r"set_config\('([a-z_.]+)'")
 # Calls on one connection take turns, however many handles they come through: savepoints cannot overlap.
-_turns: "WeakKeyDictionary[Joinable, threading.RLock]" = WeakKeyDictionary()
+_locks: "WeakKeyDictionary[Joinable, threading.RLock]" = WeakKeyDictionary()
 
 
 class Joined:
@@ -46,10 +44,10 @@ class Joined:
         self.vector = pool.vector
         self._caller = caller
         self._prepare = pool.prepare
-        self._turn = _turns.setdefault(caller, threading.RLock())
+        self._lock = _locks.setdefault(caller, threading.RLock())
 
     def read(self, statement: str, params: Params, /) -> list[Row]:
-        return self._guarded(lambda session: session.read(statement, params), _SETTING.findall(statement))
+        return self._guarded(lambda session: session.read(statement, params), [])
 
     def write(self, statement: str, params: Params, /) -> list[Row]:
         return self.transaction(lambda session: session.write(statement, params))
@@ -59,12 +57,12 @@ class Joined:
             session.script(f"SELECT {WRITE_SETTINGS}")
             return work(session)
 
-        return self._guarded(with_settings, _SETTING.findall(WRITE_SETTINGS))
+        return self._guarded(with_settings, WRITE_SETTING_NAMES)
 
     def _guarded(self, work: Callable[[Session], T], settings: list[str]) -> T:
         """Run `work` in a savepoint, and put back the settings that it changes."""
         try:
-            with self._turn:
+            with self._lock:
                 session = Session(self._connection(), self.vector, prepare=self._prepare)
                 begin, commit, rollback = _bracket(session.connection)
                 saving = ", ".join(f"current_setting('{name}', true)" for name in settings)

@@ -9,25 +9,35 @@ from psycopg import errors, sql
 
 from pgmemory.db.pool import Pool
 from pgmemory.db.session import VectorNames
-from pgmemory.db.target import Location, open_target
+from pgmemory.db.target import APPLICATION_NAME, Location, open_target, open_temporary
 from pgmemory.db.translate import DRIVER_ERRORS, cause_of, translate, unwrap
-from pgmemory.errors import Conflict, SchemaOutdated, Unavailable
+from pgmemory.errors import Conflict, PgMemoryError, SchemaOutdated, Unavailable
 from pgmemory.schema import migrate as migrations
 
 MIN_POSTGRES = 15
 MIN_PGVECTOR = (0, 8)
 
 _SERVER = """
-WITH vector AS (SELECT extversion, extnamespace FROM pg_extension WHERE extname = 'vector')
+WITH vector AS (SELECT extversion, extnamespace FROM pg_extension WHERE extname = 'vector'), version AS (
+    -- Revision 0001 has the second name.
+    SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname = 'pgmemory' AND c.relkind = 'r' AND c.relname IN ('alembic_version', 'schema_version')
+    ORDER BY c.relname LIMIT 1
+)
 SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding'),
        current_user::text, current_database()::text, pg_backend_pid(),
        EXISTS (SELECT FROM pg_extension WHERE extname = 'citus'),
        (SELECT extversion FROM vector), (SELECT extnamespace::regnamespace::text FROM vector),
        (SELECT has_schema_privilege(extnamespace, 'USAGE') FROM vector),
-       (SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
-        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-        WHERE n.nspname = 'pgmemory' AND c.relname = 'schema_version')
+       (SELECT has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT') FROM version),
+       (SELECT relname::text FROM version)
 """
+# Version 0.1 calls itself "pgmemory", and later ones add their revision.
+_OLDER_CLIENTS = f"""
+SELECT format('%%s of role %%s%%s', count(*), usename, ' from ' || host(client_addr)) FROM pg_stat_activity
+WHERE datname = current_database() AND application_name ~ '^pgmemory( [0-9]+)?$'
+  AND application_name COLLATE "C" < '{APPLICATION_NAME}'
+GROUP BY usename, client_addr ORDER BY 1"""
 
 
 @dataclass(frozen=True)
@@ -64,14 +74,22 @@ class Obstacle(NamedTuple):
         return f"{self.cause}; {self.fix}"
 
 
-def open_pool(location: Location, *, migrate: bool) -> Pool:
+def open_pool(
+    location: Location, *, migrate: bool, despite_clients: bool = False, temporary: bool = False
+) -> Pool:
     """Connect, check the server, and migrate if need be. With a current schema, no DDL runs."""
-    pool = Pool(open_target(location))
+    pool = Pool(open_temporary() if temporary else open_target(location))
     try:
         server = _usable(pool)
-        if not migrations.is_current(server.revision):
-            if not migrate:
+        if server.revision != migrations.REVISION:
+            if not migrate or (server.revision or "") > migrations.REVISION:
                 raise SchemaOutdated(str(outdated(server)))
+            if server.revision and not despite_clients and (clients := pool.read(_OLDER_CLIENTS, {})):
+                raise SchemaOutdated(
+                    f"the schema needs an upgrade, and clients of an older pgmemory are connected "
+                    f"({', '.join(name for (name,) in clients)}); stop them and connect again, or run "
+                    "`pgmemory migrate`"
+                )
             _upgrade(pool, server)
             server = _usable(pool)
     except BaseException:
@@ -90,13 +108,22 @@ def establish(pool: Pool, server: Server) -> None:
 
 
 def inspect(pool: Pool) -> Server:
+    try:
+        return _inspect(pool)
+    except PgMemoryError as error:
+        if getattr(error.__cause__, "sqlstate", None) != errors.ObjectNotInPrerequisiteState.sqlstate:
+            raise
+        return _inspect(pool)  # another client's migration renamed the version table meanwhile
+
+
+def _inspect(pool: Pool) -> Server:
     with pool.session() as session:
-        [(major, encoding, role, database, pid, citus, pgvector, schema, usable, readable)] = session.script(
-            _SERVER
+        [(major, encoding, role, database, pid, citus, pgvector, schema, usable, readable, table)] = (
+            session.script(_SERVER)
         )
         revision = None
         if readable:
-            [(revision,)] = session.script("SELECT max(version_num) FROM pgmemory.schema_version")
+            [(revision,)] = session.script(f"SELECT max(version_num) FROM pgmemory.{_text(table)}")
         # A pooler makes up the process id that it gives its client.
         pooled = pid != session.connection.info.backend_pid
     return Server(
@@ -146,11 +173,11 @@ def obstacle(server: Server) -> Obstacle | None:
 
 def outdated(server: Server) -> Obstacle:
     state = f"at revision {server.revision}" if server.revision else "missing"
-    return Obstacle(
-        "schema",
-        f"the pgmemory schema in database {server.database!r} is {state}",
-        "have its owner run `pgmemory migrate`, or the script that `pgmemory migrate --sql` prints",
-    )
+    start = f" --from {server.revision}" if server.revision else ""
+    fix = f"have its owner run `pgmemory migrate`, or the script that `pgmemory migrate --sql{start}` prints"
+    if (server.revision or "") > migrations.REVISION:
+        fix = f"upgrade pgmemory, as this version needs revision {migrations.REVISION}"
+    return Obstacle("schema", f"the pgmemory schema in database {server.database!r} is {state}", fix)
 
 
 def pgvector_not_on_offer(pool: Pool, server: Server) -> Obstacle | None:

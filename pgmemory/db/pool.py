@@ -1,7 +1,6 @@
 """Borrowing a connection for each call, and carrying on after one is lost."""
 
 import os
-import random
 import select
 import sys
 import threading
@@ -11,11 +10,12 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import psycopg
+import tenacity
 from psycopg.pq import TransactionStatus
 from sqlalchemy.pool import PoolProxiedConnection
 
 from pgmemory.db import cancel
-from pgmemory.db.semaphore import Seats
+from pgmemory.db.semaphore import FairSemaphore
 from pgmemory.db.session import WRITE_SETTINGS, Params, Row, Session, VectorNames
 from pgmemory.db.target import POOL_SIZE, Target
 from pgmemory.db.translate import DRIVER_ERRORS, WORTH_RETRYING, cause_of, translate, unwrap
@@ -51,7 +51,7 @@ class Pool:
         self._closed = False
         self._pid = os.getpid()
         self._fork_lock = threading.Lock()
-        self._seats = self._new_seats()
+        self._semaphore = self._new_semaphore()
 
     def read(self, statement: str, params: Params, /) -> list[Row]:
         return self._retry(lambda session: session.read(statement, params))
@@ -73,13 +73,13 @@ class Pool:
         A dedicated one does not count against the pool, and is closed afterwards.
         """
         try:
-            loan = self._borrow()
+            checkout = self._borrow()
             try:
                 if dedicated:
-                    loan.detach()
-                yield loan.session
+                    checkout.detach()
+                yield checkout.session
             finally:
-                loan.give_back()
+                checkout.give_back()
         except DRIVER_ERRORS as error:
             cancel.checkpoint()
             raise translate(error) from error
@@ -88,47 +88,61 @@ class Pool:
         self._closed = True
         self.workers.close()
         if self.target.owns_engine:
-            self.target.engine.dispose(close=self._pid == os.getpid())
+            for engine in (self.target.engine, self.target.callers_engine):
+                engine.dispose(close=self._pid == os.getpid())
+        if self.target.remove:
+            self.target.remove()
 
     def _retry(self, work: Callable[[Session], T], again: Callable[[Session], T] | None = None) -> T:
-        attempt, deadline = 0, 0.0
-        while True:
-            attempt += 1
-            loan = self._borrow()
-            try:
-                return work(loan.session)
-            except psycopg.Error as error:
-                cancel.checkpoint()
-                lost = loan.session.connection.closed
-                deadline = deadline or time.monotonic() + RETRY_SECONDS
-                spent = attempt == ATTEMPTS or time.monotonic() > deadline
-                if spent or not (lost or isinstance(error, WORTH_RETRYING)):
-                    raise translate(error) from error
-            finally:
-                loan.give_back()
-            work = again or work
-            cancel.sleep(random.uniform(0, 0.005 * 2**attempt))
+        # The first attempt is made here, which spares nearly every call the cost of setting up retries.
+        try:
+            return self._attempt(work)
+        except _Transient:
+            retrying = tenacity.Retrying(
+                retry=tenacity.retry_if_exception_type(_Transient),
+                stop=tenacity.stop_after_attempt(ATTEMPTS - 1) | tenacity.stop_after_delay(RETRY_SECONDS),
+                wait=tenacity.wait_random_exponential(0.02),
+                sleep=cancel.sleep,
+                reraise=True,
+            )
+        try:
+            result: T = retrying(self._attempt, again or work)
+        except _Transient as failure:
+            raise translate(failure.error) from failure.error
+        return result
 
-    def _borrow(self) -> "_Loan":
+    def _attempt(self, work: Callable[[Session], T]) -> T:
+        checkout = self._borrow()
+        try:
+            return work(checkout.session)
+        except psycopg.Error as error:
+            cancel.checkpoint()
+            if checkout.session.connection.closed or isinstance(error, WORTH_RETRYING):
+                raise _Transient(error) from error
+            raise translate(error) from error
+        finally:
+            checkout.give_back()
+
+    def _borrow(self) -> "_Checkout":
         if self._closed:
             raise Unavailable("this store is closed; call pgmemory.connect() again")
         if self._pid != os.getpid():
             self._leave_parents_connections()
         # From now: in an outage, those in the queue must not each wait their full time in turn.
         deadline = time.monotonic() + RECONNECT_SECONDS
-        seats = self._seats
-        seats.take()
+        semaphore = self._semaphore
+        semaphore.acquire()
         try:
-            return self._connect(seats, deadline)
+            return self._connect(semaphore, deadline)
         except BaseException:
-            seats.leave()
+            semaphore.release()
             raise
 
-    def _connect(self, seats: Seats, deadline: float) -> "_Loan":
+    def _connect(self, semaphore: FairSemaphore, deadline: float) -> "_Checkout":
         while True:
             cancel.checkpoint()
             try:
-                return _Loan(self.target.engine.raw_connection(), self, seats)
+                return _Checkout(self.target.engine.raw_connection(), self, semaphore)
             except _Stale:
                 continue
             except DRIVER_ERRORS as error:
@@ -141,22 +155,30 @@ class Pool:
         with self._fork_lock:
             if self._pid != os.getpid():
                 self.target.engine.dispose(close=False)
-                self._seats = self._new_seats()
+                self.target.callers_engine.dispose(close=False)
+                self._semaphore = self._new_semaphore()
                 self._pid = os.getpid()
 
-    def _new_seats(self) -> Seats:
+    def _new_semaphore(self) -> FairSemaphore:
         # A caller's engine has other users, and does its own queueing.
-        return Seats(POOL_SIZE if self.target.owns_engine else sys.maxsize)
+        return FairSemaphore(POOL_SIZE if self.target.owns_engine else sys.maxsize)
+
+
+class _Transient(Exception):
+    """A lost connection, a deadlock or a serialisation failure."""
+
+    def __init__(self, error: psycopg.Error) -> None:
+        self.error = error
 
 
 class _Stale(Exception):
     """The pooled connection had been closed by the server."""
 
 
-class _Loan:
-    def __init__(self, pooled: PoolProxiedConnection, pool: Pool, seats: Seats) -> None:
+class _Checkout:
+    def __init__(self, pooled: PoolProxiedConnection, pool: Pool, semaphore: FairSemaphore) -> None:
         self.pooled = pooled
-        self._seats: Seats | None = seats
+        self._semaphore: FairSemaphore | None = semaphore
         connection = cast("psycopg.Connection[Any]", pooled.driver_connection)
         self._was_autocommit = connection.autocommit
         try:
@@ -181,18 +203,18 @@ class _Loan:
 
     def detach(self) -> None:
         self.pooled.detach()
-        self._leave_seat()
+        self._release()
 
     def give_back(self) -> None:
         try:
             self._return_connection()
         finally:
-            self._leave_seat()
+            self._release()
 
-    def _leave_seat(self) -> None:
-        seats, self._seats = self._seats, None
-        if seats:
-            seats.leave()
+    def _release(self) -> None:
+        semaphore, self._semaphore = self._semaphore, None
+        if semaphore:
+            semaphore.release()
 
     def _return_connection(self) -> None:
         cancel.watch(None)

@@ -10,8 +10,8 @@ from pgmemory.errors import Unavailable
 WAIT_SECONDS = 30
 
 
-class Seats:
-    """A fair semaphore.
+class FairSemaphore:
+    """It serves its waiters in order of arrival.
 
     In SQLAlchemy's pool, as with threading.Semaphore, a thread that gives a connection back takes it again
     before a waiter wakes. With more busy threads than connections, the rest would starve.
@@ -22,15 +22,15 @@ class Seats:
         self._waiting: deque[threading.Event] = deque()
         self._lock = threading.Lock()
 
-    def take(self) -> None:
+    def acquire(self) -> None:
         with self._lock:
             if self._free:
                 self._free -= 1
                 return
-            self._waiting.append(seated := threading.Event())
+            self._waiting.append(granted := threading.Event())
         deadline = time.monotonic() + WAIT_SECONDS
         try:
-            while not seated.wait(0.1):
+            while not granted.wait(0.1):
                 cancel.checkpoint()
                 if time.monotonic() > deadline:
                     raise Unavailable(
@@ -38,13 +38,13 @@ class Seats:
                     )
         except BaseException:
             with self._lock:
-                if seated.is_set():
+                if granted.is_set():
                     self._pass_on()
                 else:
-                    self._waiting.remove(seated)
+                    self._waiting.remove(granted)
             raise
 
-    def leave(self) -> None:
+    def release(self) -> None:
         with self._lock:
             self._pass_on()
 

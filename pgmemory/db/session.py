@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import psycopg
+from pgvector.psycopg.halfvec import HalfVector  # type: ignore[attr-defined]  # where 0.3 has it too
 from psycopg.adapt import Dumper
 from psycopg.pq import Format
 from psycopg.rows import tuple_row
@@ -22,10 +23,12 @@ Params = Mapping[str, Any]
 # For the length of a write. It waits for a lock for 10 seconds, unless the connection has its own timeout.
 # PostgreSQL keeps the plans of foreign-key checks; one made while a table was tiny would go on reading all
 # of the table for each row written, so no write plans a sequential scan.
-WRITE_SETTINGS = (
-    "set_config('lock_timeout', coalesce(nullif(current_setting('lock_timeout'), '0'), '10s'), true), "
-    "set_config('enable_seqscan', 'off', true)"
-)
+_FOR_WRITES = {
+    "lock_timeout": "coalesce(nullif(current_setting('lock_timeout'), '0'), '10s')",
+    "enable_seqscan": "'off'",
+}
+WRITE_SETTINGS = ", ".join(f"set_config('{name}', {value}, true)" for name, value in _FOR_WRITES.items())
+WRITE_SETTING_NAMES = list(_FOR_WRITES)
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,10 @@ class Binary(bytes):
 class HalfVec(Binary):
     @classmethod
     def of(cls, vector: Floats) -> "HalfVec":
-        return cls(struct.pack(">HH", len(vector), 0) + vector.astype(">f2").tobytes())
+        return cls(HalfVector(vector).to_binary())
 
     def to_numpy(self) -> Floats:
-        return np.frombuffer(self, ">f2", offset=4).astype(np.float32)
+        return np.asarray(HalfVector.from_binary(self).to_numpy(), np.float32)
 
 
 class Bits(Binary):

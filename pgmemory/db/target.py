@@ -2,8 +2,12 @@
 
 import os
 import re
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -14,8 +18,10 @@ from sqlalchemy import Engine, create_engine
 
 from pgmemory.embedded import EmbeddedServer
 from pgmemory.errors import InvalidInput
+from pgmemory.schema.migrate import REVISION
 
 POOL_SIZE = 10
+APPLICATION_NAME = f"pgmemory {REVISION}"
 URL_EXAMPLE = "postgresql://user:password@host:5432/database"
 
 # Each applies unless the URL sets it. Together they bound the wait for a host that has gone silent.
@@ -25,7 +31,7 @@ _CONNECTION_DEFAULTS = {
     "keepalives_interval": "5",
     "keepalives_count": "3",
     "tcp_user_timeout": "25000",
-    "fallback_application_name": "pgmemory",
+    "fallback_application_name": APPLICATION_NAME,
     "client_encoding": "utf8",
 }
 _URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
@@ -45,20 +51,39 @@ Location = str | os.PathLike[str] | Engine | None
 class Target:
     engine: Engine
     url: str
+    # For the caller's own statements: it has transactions, and connections apart from the store's.
+    callers_engine: Engine
     owns_engine: bool = True
     server: EmbeddedServer | None = None
+    # Stops a temporary server, and deletes its folder.
+    remove: Callable[[], object] | None = None
 
 
 def open_target(location: Location) -> Target:
     """Start the embedded server if that is what `location` names. No connection is made yet."""
     if isinstance(location, Engine):
         require_psycopg(location)
-        return Target(location, _url_of(location), owns_engine=False)
+        return Target(location, _url_of(location), location, owns_engine=False)
     place = locate(location)
-    if isinstance(place, str):
-        return Target(_engine(lambda: place), place)
     # Asking for each new connection brings a stopped server back.
-    return Target(_engine(place.start), place.start(), server=place)
+    url: Callable[[], str] = (lambda: place) if isinstance(place, str) else place.start
+    callers = create_engine("postgresql+psycopg://", creator=partial(_connect, url), pool_pre_ping=True)
+    return Target(_engine(url), url(), callers, server=None if isinstance(place, str) else place)
+
+
+def open_temporary() -> Target:
+    """An embedded server in a new folder. If nothing removes it sooner, the end of this process does."""
+    folder, creator = Path(tempfile.mkdtemp(prefix="pgmemory-")), os.getpid()
+    folder.chmod(0o711)  # under root, the server runs as another account
+
+    def remove() -> None:
+        if os.getpid() == creator:  # a forked child leaves it to its parent
+            EmbeddedServer(folder / "store").stop()
+            shutil.rmtree(folder, ignore_errors=True)
+
+    # On an object that lasts, since the store's URL may be in use after the store has been dropped.
+    once = weakref.finalize(Target, remove)
+    return replace(open_target(folder / "store"), remove=once)
 
 
 def locate(location: str | os.PathLike[str] | None) -> str | EmbeddedServer:
@@ -117,19 +142,20 @@ def _url_of(engine: Engine) -> str:
     return plain.replace(" ", "%20") + (f"?{query}" if query else "")
 
 
-def _engine(url: Callable[[], str]) -> Engine:
-    def connect() -> psycopg.Connection[Any]:
-        # libpq reads the URL, so several hosts, sockets and every parameter work as they do in psql.
-        options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url())
-        return psycopg.connect(**options, autocommit=True)
+def _connect(url: Callable[[], str], *, autocommit: bool = False) -> psycopg.Connection[Any]:
+    # libpq reads the URL, so several hosts, sockets and every parameter work as they do in psql.
+    options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url())
+    return psycopg.connect(**options, autocommit=autocommit)
 
+
+def _engine(url: Callable[[], str]) -> Engine:
     return create_engine(
         "postgresql+psycopg://",
-        creator=connect,
+        creator=partial(_connect, url, autocommit=True),
         isolation_level="AUTOCOMMIT",
         pool_size=POOL_SIZE,
         max_overflow=0,
         pool_use_lifo=True,
-        pool_reset_on_return=None,  # a loan does that itself
+        pool_reset_on_return=None,  # a checkout does that itself
         use_native_hstore=False,
     )

@@ -139,23 +139,24 @@ def _install(major: int, prefix: Path, lock: int) -> None:
 
 
 def _show_progress(lines: Iterable[str]) -> str:
-    """Redraw one line on a terminal, or log a line for each quarter. Returns the rest of the output."""
-    terminal = sys.stderr is not None and sys.stderr.isatty()
-    steps = 100 if terminal else 4
-    shown = 0
+    """Show the download as a bar. Returns the rest of the output."""
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress
+
     rest: list[str] = []
-    for line in lines:
-        progress = _PROGRESS.fullmatch(line.strip())
-        if progress is None:
-            rest += line.split()
-            continue
-        done, total = int(progress[1]), int(progress[2])
-        if (step := steps * done // total) > shown:
-            shown = step
-            text = f"pgmemory: downloaded {done / 1e6:.0f} of {total / 1e6:.0f} MB"
-            _say(f"\r{text}" if terminal else f"{text}\n")
-    if terminal and shown:
-        _say("\n")
+    with Progress(
+        "pgmemory: downloaded",
+        BarColumn(),
+        DownloadColumn(),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task("", visible=False)
+        for line in lines:
+            if progress := _PROGRESS.fullmatch(line.strip()):
+                bar.update(task, completed=int(progress[1]), total=int(progress[2]), visible=True)
+            else:
+                rest += line.split()
     return " ".join(rest)[-500:]
 
 

@@ -2,13 +2,14 @@
 
 import json
 import os
-import random
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
+
+import tenacity
 
 from pgmemory.embedders.naming import model_name
 from pgmemory.errors import EmbeddingError, InvalidInput
@@ -138,21 +139,27 @@ class OpenAIEmbedder:
         deadline = time.monotonic() + self._timeout
         # During an outage each write makes one attempt, instead of sitting through every backoff.
         retries = 0 if self._down else self._max_retries
-        attempt = 0
-        while True:
-            try:
-                answer = self._post(content, deadline)
-            except _Transient as failure:
-                backoff = _FIRST_BACKOFF * 2**attempt * random.uniform(0.5, 1)
-                wait = backoff if failure.wait is None else failure.wait
-                if attempt >= retries or time.monotonic() + wait >= deadline:
-                    self._down = True
-                    raise self._error(str(failure)) from None
-                time.sleep(wait)
-                attempt += 1
-            else:
-                self._down = False
-                return self._vectors(answer, len(texts))
+        backoff = tenacity.wait_exponential(_FIRST_BACKOFF / 2) + tenacity.wait_random(0, _FIRST_BACKOFF / 2)
+
+        def wait(state: tenacity.RetryCallState) -> float:
+            failure = state.outcome and state.outcome.exception()
+            asked = failure.wait if isinstance(failure, _Transient) else None
+            return backoff(state) if asked is None else asked
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_Transient),
+            stop=lambda state: state.attempt_number > retries or time.monotonic() + wait(state) >= deadline,
+            wait=wait,
+            sleep=time.sleep,
+            reraise=True,
+        )
+        try:
+            answer = retrying(self._post, content, deadline)
+        except _Transient as failure:
+            self._down = True
+            raise self._error(str(failure)) from None
+        self._down = False
+        return self._vectors(answer, len(texts))
 
     def _post(self, content: bytes, deadline: float) -> bytes:
         import httpx

@@ -19,7 +19,6 @@ from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
-from pgmemory.queries.threads import ThreadRepository
 from pgmemory.repositories.store import Store
 
 with needs("mcp 2", extra="mcp"):
@@ -165,13 +164,15 @@ class _Tools:
         """
         ttl = None if expires_in_days is None else timedelta(days=expires_in_days)
         facts = self._store.facts
-        # Recall shows agents' facts too, and a fact supersedes only its own agent's.
+        # Recall shows agents' facts too, and a fact supersedes only its own agent's and application's.
         keyed = await facts.current(key=key) if key else []
-        replaced = {fact.agent_id: fact.metadata for fact in keyed if fact.user_id == self._store.user_id}
-        for agent_id, metadata in (replaced or {None: {}}).items():
-            # A correction stays within the application of the fact that it replaces.
-            kept = {name: value for name, value in metadata.items() if name == "application_id"}
-            fact = await facts.remember(content, agent_id=agent_id, key=key or None, metadata=kept, ttl=ttl)
+        owners = [
+            (fact.agent_id, fact.application_id) for fact in keyed if fact.user_id == self._store.user_id
+        ]
+        for agent_id, application_id in owners or [(None, None)]:
+            fact = await facts.remember(
+                content, agent_id=agent_id, application_id=application_id, key=key or None, ttl=ttl
+            )
         return _fact(fact)
 
     async def recall(
@@ -219,8 +220,7 @@ class _Tools:
         offset: Annotated[int, Field(ge=0, le=checks.MAX_ROWS, description="How many to skip.")] = 0,
     ) -> ThreadList:
         """List past conversations, most recently active first. To find one by its subject, use recall."""
-        repository = ThreadRepository(self._store.sync._scope)
-        found = await self._store._run(repository.infos, {}, limit + 1, offset)
+        found = await self._store.thread_infos(limit=limit + 1, offset=offset)
         threads = [
             ListedThread(
                 thread_id=info.id,

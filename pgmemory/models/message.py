@@ -188,6 +188,11 @@ class Message(_Checked):
             return NotImplemented
         return self.id == other.id and equal_but_for_id(self, other)
 
+    def __repr__(self) -> str:
+        return short_repr(self, ("role", "tool_calls", "seq"))
+
+    __str__ = __repr__
+
     @field_serializer("send_to", when_used="json")
     def _sorted_names(self, names: set[str]) -> list[str]:
         return sorted(names)
@@ -215,6 +220,13 @@ _COMPARED = (
     "metadata",
     "payload",
 )
+
+
+def short_repr(record: Any, names: Iterable[str]) -> str:
+    """The beginning of its content, and those of these fields that are set."""
+    text = record.content if len(record.content) <= 60 else f"{record.content[:59]}…"
+    fields = [f"{name}={value!r:.100}" for name in names if (value := getattr(record, name))]
+    return f"{type(record).__name__}({', '.join([repr(text), *fields])})"
 
 
 def differences(first: Message, second: Message) -> list[str]:

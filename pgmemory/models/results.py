@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from pgmemory.models.message import Message
+from pgmemory.models.message import Message, short_repr
 
 T = TypeVar("T")
 
@@ -29,6 +29,18 @@ class Hit:
     distance: float | None
     why: ScoreParts | None = None
 
+    def __repr__(self) -> str:
+        return f"Hit({self.message!r}, score={self.score:.3f})"
+
+
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    """What `store.recall` found. `text` is the block for a prompt, or "" if there is nothing."""
+
+    facts: list["Fact"]
+    hits: list[Hit]
+    text: str
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ThreadInfo:
@@ -38,6 +50,7 @@ class ThreadInfo:
     kind: str
     user_id: str | None
     agent_id: str | None
+    application_id: str | None = None
     title: str | None
     metadata: dict[str, Any]
     last_seq: int
@@ -55,6 +68,7 @@ class Fact:
     key: str | None
     user_id: str | None
     agent_id: str | None
+    application_id: str | None = None
     metadata: dict[str, Any]
     source_thread_id: str | None
     source_message_id: str | None
@@ -63,6 +77,9 @@ class Fact:
     valid_to: datetime | None
     created_at: datetime
     expires_at: datetime | None
+
+    def __repr__(self) -> str:
+        return short_repr(self, ("key", "user_id", "agent_id", "valid_to"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,12 +7,13 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
-from pgmemory.db.session import WRITE_SETTINGS, Session, VectorNames
+from pgmemory.db.session import WRITE_SETTINGS, Row, Session, VectorNames
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models.message import Message, differences, equal_but_for_id
 from pgmemory.queries import fragments, rows
 from pgmemory.queries.bulk import insert_messages
+from pgmemory.queries.messages import MessageRepository
 from pgmemory.queries.owner import NOBODY
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.threads import ThreadKey, ThreadRepository, upsert
@@ -23,8 +24,8 @@ def _append_one(vector: VectorNames, locking: str) -> str:
     """One round trip. It writes nothing, and gives no row, if the id is taken or the thread is another's."""
     return f"""
 WITH thread AS (
-    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, last_seq)
-    SELECT %(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, 1
+    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, application_id, last_seq)
+    SELECT %(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(application)s, 1
     FROM (SELECT {WRITE_SETTINGS}) settings
     WHERE NOT EXISTS (SELECT FROM pgmemory.messages m WHERE {fragments.has_id("%(id)s")})
     {locking}
@@ -84,10 +85,15 @@ class Appender:
         self._thread = thread
 
     def add(
-        self, messages: Sequence[Message], *, ttl: timedelta | None = None, ignore_id: bool = False
+        self,
+        messages: Sequence[Message],
+        *,
+        ttl: timedelta | None = None,
+        ignore_id: bool = False,
+        replacing: Sequence[str] = (),
     ) -> Appended:
         """With `ignore_id`, a message equal but for its id to a stored one counts as that one."""
-        if not messages:
+        if not messages and not replacing:
             return Appended([], 0)
         for message in messages:
             if message.user_id is not None:
@@ -95,14 +101,23 @@ class Appender:
         values = _values(messages)
         # Before a connection is taken, since a model can be slow.
         vectors = self._scope.vectors_for_write([message.content for message in messages])
-        simple = len(messages) == 1 and not ignore_id and (vectors[0] is None or len(vectors[0]) <= 1)
+        simple = (
+            len(messages) == 1
+            and not (ignore_id or replacing)
+            and (vectors[0] is None or len(vectors[0]) <= 1)
+        )
         # Citus would run that one statement as three copies through its coordinator.
-        simple = simple and not self._scope.is_sharded()
+        simple = simple and not self._scope.pool.sharded
         if simple and (stored := self._add_one(messages[0], values[0], vectors[0], ttl)):
             return Appended([stored], 1)
-        return self._scope.db.transaction(
-            lambda session: self._add_all(session, messages, values, vectors, ttl, ignore_id), idempotent=True
-        )
+
+        def work(session: Session) -> Appended:
+            thread = ThreadRepository(self._scope).create_and_lock(session, self._thread)
+            if replacing:
+                MessageRepository(self._scope.within(session)).remove(self._thread, replacing)
+            return self._add_all(session, thread, messages, values, vectors, ttl, ignore_id)
+
+        return self._scope.db.transaction(work, idempotent=True)
 
     def _add_one(
         self, message: Message, values: dict[str, Any], vectors: Floats | None, ttl: timedelta | None
@@ -130,6 +145,7 @@ class Appender:
     def _add_all(
         self,
         session: Session,
+        locked: Row,
         messages: Sequence[Message],
         values: list[dict[str, Any]],
         vectors: Sequence[Floats | None],
@@ -137,7 +153,7 @@ class Appender:
         ignore_id: bool,
     ) -> Appended:
         thread, params = self._thread, self._thread.params(self._scope)
-        last_seq, user_id, agent_id = ThreadRepository(self._scope).create_and_lock(session, thread)
+        last_seq, user_id, agent_id = locked
 
         by_id = self._stored_by_id(session, messages)
         by_content: defaultdict[str, list[Message]] = defaultdict(list)

@@ -1,9 +1,9 @@
 """Writing many message and vector rows at once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from pgmemory.db.session import Session
+from pgmemory.db.session import Params, Session
 from pgmemory.embedders.vectors import Floats
 from pgmemory.models.message import Message
 from pgmemory.queries import fragments, rows
@@ -87,3 +87,19 @@ def insert_rows(
         }
         tuples = ", ".join(f"({', '.join(f'%({name}_{i})s' for name in names)})" for i in range(len(part)))
         session.change(f"INSERT INTO {table} ({', '.join(names)}) VALUES {tuples} {ending}", params)
+
+
+def in_batches(scope: Scope, change: str, table: str, where: str, size: int, params: Params) -> Iterator[int]:
+    """Apply `change` (a DELETE FROM, or an UPDATE with its SET) to the namespace's rows that pass `where`.
+
+    It commits each batch, yields its size, and skips rows that are locked, so it waits for no writer.
+    """
+    # By physical address, and in a collation that no index has, so that it is never planned as a join:
+    # where the planner expects few rows, that takes time quadratic in their real number.
+    statement = f"""
+        {change} WHERE namespace = %(namespace)s COLLATE "POSIX" AND ctid = ANY(ARRAY(
+            SELECT ctid FROM {table} WHERE namespace = %(namespace)s AND {where}
+            LIMIT {size} FOR UPDATE SKIP LOCKED))"""
+    params = {**params, "namespace": scope.namespace}
+    while changed := scope.db.transaction(lambda session: session.change(statement, params), idempotent=True):
+        yield changed

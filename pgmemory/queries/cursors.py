@@ -1,6 +1,5 @@
 """Durable cursors: each consumer's place in a thread, and the lease by which its workers take turns."""
 
-import json
 import threading
 import time
 import weakref
@@ -19,6 +18,7 @@ from pgmemory.queries import fragments, rows
 from pgmemory.queries.access import require_write_access
 from pgmemory.queries.owner import Owner
 from pgmemory.queries.scope import Scope
+from pgmemory.schema import locks
 
 LEASE_SECONDS = 15.0
 # Polling, because NOTIFY in every write would make all writers commit one at a time.
@@ -29,7 +29,6 @@ _THREAD = "FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = %(thre
 _FREE = "(lease_until IS NULL OR lease_until <= statement_timestamp())"
 _LEASE_END = "statement_timestamp() + make_interval(secs => %(seconds)s)"
 
-_CREATE = "SELECT pg_try_advisory_xact_lock(hashtextextended(%(cursor)s, 0))"
 _CREATE = f"""
 INSERT INTO pgmemory.cursors (namespace, thread_id, consumer)
 SELECT namespace, id, %(consumer)s {_THREAD} FOR KEY SHARE
@@ -63,9 +62,7 @@ class _Reads:
             SELECT c.seq, t.last_seq > coalesce(c.seq, 0) AND {_FREE}
             FROM (SELECT last_seq {thread}) t LEFT JOIN (SELECT * FROM pgmemory.cursors WHERE {_CURSOR}) c ON true"""
         # Without the lock, this would wait for a caller's open transaction that has created the same cursor.
-        self.may_create = (
-            f"SELECT pg_try_advisory_xact_lock(hashtextextended(%(cursor)s, 0)) WHERE {owner.thread}"
-        )
+        self.may_create = f"SELECT {locks.try_acquire()} WHERE {owner.thread}"
         self.lock = f"""
             SELECT seq FROM pgmemory.cursors WHERE {_CURSOR} AND {_FREE} AND {owner.thread}
             FOR NO KEY UPDATE SKIP LOCKED"""
@@ -109,8 +106,8 @@ class Consumer:
 
         def take(session: Session) -> list[Message]:
             if look[0][0] is None:
-                cursor = json.dumps(["cursor", params["namespace"], params["thread_id"], params["consumer"]])
-                if not session.read(self._reads.may_create, params | {"cursor": cursor})[0][0]:
+                cursor = locks.new_cursor(params["namespace"], params["thread_id"], params["consumer"])
+                if not session.read(self._reads.may_create, params | {"lock": cursor})[0][0]:
                     return []
                 session.change(_CREATE, params)
             if not (locked := session.read(self._reads.lock, params)):

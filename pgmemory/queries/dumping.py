@@ -1,18 +1,24 @@
-"""A namespace as JSON records, from one snapshot. The columns here are the fields of the export format."""
+"""A namespace as JSON records, from one snapshot. The registry gives the fields of the export format."""
 
 from collections.abc import Generator
 
 import psycopg
 from psycopg.rows import tuple_row
+from sqlalchemy import Table
 
 from pgmemory.queries import fragments
 from pgmemory.queries.namespaces import NamespaceRepository
 from pgmemory.queries.scope import Scope
+from pgmemory.schema import registry, tables
 
 # The timeouts would end an export that is merely large, or whose reader is slow.
 _BEGIN = """
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 SET LOCAL TimeZone = 'UTC'; SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0"""
+
+
+def _fields(table: Table, alias: str) -> str:
+    return ", ".join(f"{alias}.{name}" for name in registry.exported_columns(table))
 
 
 def _vectors(table: str, same_key: str) -> str:
@@ -26,17 +32,14 @@ def _threads(vectors: bool) -> str:
     return f"""
 SELECT type, record FROM (
     SELECT t.id AS thread_id, 0::bigint AS seq, 'thread' AS type, (SELECT row_to_json(r)::text FROM (
-        SELECT 'thread' AS type, t.id, t.user_id, t.agent_id, t.title, t.metadata, t.last_seq, t.created_at,
-            t.updated_at, (
+        SELECT 'thread' AS type, {_fields(tables.threads, "t")}, (
                 SELECT coalesce(json_agg(c ORDER BY c.consumer), '[]') FROM (
                     SELECT consumer, seq, updated_at FROM pgmemory.cursors
                     WHERE namespace = %(namespace)s AND thread_id = t.id) c) AS cursors) r) AS record
     FROM pgmemory.threads t WHERE t.namespace = %(namespace)s
     UNION ALL
     SELECT m.thread_id, m.seq, 'message', (SELECT row_to_json(r)::text FROM (
-        SELECT 'message' AS type, m.thread_id, m.seq, m.id, m.role, m.content, m.cause_by, m.sent_from, m.send_to,
-            m.user_id, m.agent_id, m.instruct_content, m.tool_calls, m.tool_call_id, m.metadata, m.payload,
-            m.created_at, m.expires_at
+        SELECT 'message' AS type, {_fields(tables.messages, "m")}
             {_vectors("embeddings", "e.thread_id = m.thread_id AND e.seq = m.seq") if vectors else ""}) r)
     FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND {fragments.live()}
 ) records ORDER BY thread_id, seq"""
@@ -45,8 +48,7 @@ SELECT type, record FROM (
 def _facts(vectors: bool) -> str:
     return f"""
 SELECT 'fact', row_to_json(r)::text FROM (
-    SELECT 'fact' AS type, f.id, f.user_id, f.agent_id, f.key, f.content, f.metadata, f.source_thread_id,
-        f.source_message_id, f.source_user_id, f.valid_from, f.valid_to, f.created_at, f.expires_at
+    SELECT 'fact' AS type, {_fields(tables.facts, "f")}
         {_vectors("fact_embeddings", "e.fact_id = f.id") if vectors else ""}
     FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND {fragments.live("f")}
 ) r ORDER BY r.valid_from, r.valid_to, r.id"""

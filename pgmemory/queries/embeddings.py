@@ -9,7 +9,7 @@ from pgmemory.embedders.encoder import MAX_EMBEDDED_CHARACTERS
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, logger
 from pgmemory.queries import fragments, rows
-from pgmemory.queries.bulk import insert_rows
+from pgmemory.queries.bulk import in_batches, insert_rows
 from pgmemory.queries.scope import Scope
 
 BATCH = 128
@@ -80,7 +80,7 @@ class EmbeddingRepository:
         table = self._table
         texts = f"SELECT * FROM {table.texts} m WHERE m.namespace = %(namespace)s"
         if ends_only:
-            descending = table.columns.replace(",", " DESC,") + " DESC"
+            descending = ", ".join(f"m.{column} DESC" for column in table.key)
             texts = f"({texts} ORDER BY {table.columns} LIMIT 50) UNION ALL ({texts} ORDER BY {descending} LIMIT 50)"
         statement = f"SELECT count(*) FROM ({texts}) m WHERE {table.lacks_vector}"
         return int(self._scope.db.read(statement, self._params())[0][0])
@@ -102,8 +102,8 @@ class EmbeddingRepository:
         replaced = f"""dimensions = 0 OR EXISTS (
             SELECT FROM {table} e WHERE e.namespace = %(namespace)s AND {same_key}
             AND e.model = %(model)s AND e.dimensions = %(dimensions)s::int OFFSET 0)"""
-        yield from scope.in_batches(
-            f"DELETE FROM {table}", table, f"{stale} AND ({replaced})", DELETE_BATCH, params
+        yield from in_batches(
+            scope, f"DELETE FROM {table}", table, f"{stale} AND ({replaced})", DELETE_BATCH, params
         )
         left = f"SELECT count(*) FROM {table} WHERE namespace = %(namespace)s AND {stale} AND chunk = 0"
         if kept := scope.db.read(left, params)[0][0]:

@@ -12,12 +12,13 @@ from pgmemory.queries import fragments, rows
 from pgmemory.queries.access import require_write_access
 from pgmemory.queries.filters import Names, OwnerFilters, given_filters, metadata_conditions, one_of
 from pgmemory.queries.owner import Owner
+from pgmemory.schema import locks
 
 FACT_COLUMNS = (
     "f.id, f.content, f.key, f.user_id, f.agent_id, f.metadata::text, f.source_thread_id, "
-    "f.source_message_id, f.source_user_id, f.valid_from, f.valid_to, f.created_at, f.expires_at"
+    "f.source_message_id, f.source_user_id, f.valid_from, f.valid_to, f.created_at, f.expires_at, f.application_id"
 )
-_TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtextextended(%(subject)s, 0)), clock_timestamp()"
+_LOCK = f"SELECT {locks.acquire()}, clock_timestamp()"
 _CLOSE = (
     "UPDATE pgmemory.facts SET valid_to = %(valid_from)s WHERE namespace = %(namespace)s AND id = %(old)s"
 )
@@ -26,15 +27,16 @@ UPDATE pgmemory.facts f SET expires_at = %(expires_at)s, metadata = metadata || 
 WHERE namespace = %(namespace)s AND id = %(id)s RETURNING {FACT_COLUMNS}"""
 _INSERT = f"""
 INSERT INTO pgmemory.facts AS f (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id,
-    source_message_id, source_user_id, valid_from, valid_to, expires_at, language)
+    source_message_id, source_user_id, valid_from, valid_to, expires_at, language, application_id)
 VALUES (%(namespace)s, %(id)s, %(owner)s, %(agent_id)s, %(key)s, %(content)s, %(metadata)s, %(source_thread)s,
-    %(source_message)s, %(source_user)s, %(valid_from)s, %(valid_to)s, %(expires_at)s, %(language)s)
+    %(source_message)s, %(source_user)s, %(valid_from)s, %(valid_to)s, %(expires_at)s, %(language)s, %(application_id)s)
 RETURNING {FACT_COLUMNS}"""
 
 
 class FactFilters(OwnerFilters, total=False):
     """The filters of `facts.current`, `history` and `search`."""
 
+    application_id: Names | None
     key: Names | None
     metadata: Mapping[str, Any] | None
 
@@ -69,9 +71,9 @@ def place(
 ) -> tuple[Fact, bool]:
     """Put the fact into its subject's history, unless it is what holds at that time already."""
     keyed = params["key"] is not None
-    names = ("namespace", "owner", "agent_id", "key")
-    subject = json.dumps([params[name] for name in names] + ([] if keyed else [params["content"]]))
-    [(_, now)] = session.read(_TAKE_TURN, {"subject": subject})
+    names = ("namespace", "owner", "agent_id", "application_id", "key")
+    subject = locks.fact(*(params[name] for name in names), None if keyed else params["content"])
+    [(_, now)] = session.read(_LOCK, {"lock": subject})
     expires_at = min(filter(None, [lifetime and now + lifetime, params["source_expiry"]]), default=None)
     params = params | {"valid_from": params["valid_from"] or now, "expires_at": expires_at}
 
@@ -116,7 +118,7 @@ def read_fact(row: Row) -> Fact:
     """From the columns of FACT_COLUMNS."""
     (
         id_, content, key, user_id, agent_id, metadata, thread_id, message_id, source_user_id,
-        valid_from, valid_to, created, expires,
+        valid_from, valid_to, created, expires, application_id,
     ) = row  # fmt: skip
     return Fact(
         id=id_,
@@ -124,6 +126,7 @@ def read_fact(row: Row) -> Fact:
         key=key,
         user_id=user_id,
         agent_id=agent_id,
+        application_id=application_id,
         metadata=json.loads(metadata),
         source_thread_id=thread_id,
         source_message_id=message_id,

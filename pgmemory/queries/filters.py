@@ -25,6 +25,7 @@ class OwnerFilters(TypedDict, total=False):
 class FilterArguments(OwnerFilters, total=False):
     """The filters of `messages`, `count`, `similar` and `search`. A message must pass all that are given."""
 
+    id: Names
     thread_id: Names
     role: Names | None
     cause_by: object
@@ -35,9 +36,10 @@ class FilterArguments(OwnerFilters, total=False):
     metadata: Mapping[str, Any] | None
 
 
-_INDEXED = frozenset({"thread_id", "user_id", "agent_id", "cause_by", "sent_from", "since", "until"})
+_INDEXED = frozenset({"id", "thread_id", "user_id", "agent_id", "cause_by", "sent_from", "since", "until"})
 _COMMON_ROLES = frozenset({"user", "assistant"})
 _METADATA_KEY = "jsonb_set('{}', ARRAY[m.namespace], m.metadata)"
+_UNINDEXED = ' COLLATE "POSIX"'
 _MAX_LOOKED_UP = 8  # values of one metadata key
 _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 
@@ -49,8 +51,8 @@ class Filters:
     Its SQL depends only on which filters were given, so statements built on it can be cached.
     """
 
-    # On `m`, apart from the namespace. They also hide expired messages and, unless a thread is named,
-    # storage threads.
+    # On `m`, apart from the namespace and a single thread. They also hide expired messages and, unless a thread is
+    # named, storage threads.
     conditions: str
     params: dict[str, Any]
     given: frozenset[str]
@@ -62,7 +64,12 @@ class Filters:
 
     @property
     def where(self) -> str:
-        return f"m.namespace = %(namespace)s AND {self.conditions}"
+        return self.within("%(namespace)s")
+
+    def within(self, namespace: str, thread_id: str = "%(thread_id)s", *, collation: str = "") -> str:
+        """`where`, with other expressions for the namespace and the thread, which steer the planner."""
+        thread = f" AND m.thread_id = {thread_id}{collation}" if self.thread_id else ""
+        return f"m.namespace = {namespace}{collation}{thread} AND {self.conditions}"
 
     @property
     def thread_id(self) -> str | None:
@@ -90,7 +97,9 @@ class Filters:
         if _METADATA_KEY in self.hints and self.given.isdisjoint({"role", *_INDEXED}):
             # That index holds the namespace already. The collation keeps the planner from also reading
             # all of the namespace's primary key, to intersect the two.
-            return f'm.namespace = %(namespace)s COLLATE "POSIX" AND {self.conditions}{self.hints}'
+            return self.within("%(namespace)s", collation=_UNINDEXED) + self.hints
+        if "id" in self.given:  # only messages_by_id has this collation
+            return self.within("%(namespace)s", collation=_UNINDEXED)
         return self.where + self.hints
 
     @property
@@ -121,6 +130,8 @@ def message_filters(
             conditions.append(f"m.created_at {'>=' if name == 'since' else '<'} %({name})s")
         elif name == "metadata":
             conditions += metadata_conditions("m.metadata", value, params)
+        elif name == "thread_id" and len(value := _names(name, value)) == 1:
+            params[name] = value[0]
         else:
             conditions.append(one_of("m", name, value, params))
     planned_as = set(given)
@@ -160,8 +171,9 @@ def given_filters(owner: Owner, arguments: Mapping[str, Any], known: Iterable[st
     for name in arguments:
         if name not in known:
             raise InvalidInput(f"there is no filter {name!r}; the filters are {', '.join(known)}")
-    if arguments.get("thread_id", "") is None:
-        raise InvalidInput("thread_id=None would match every thread; give an id, or leave the filter out")
+    for name, what in (("thread_id", "thread"), ("id", "message")):
+        if arguments.get(name, "") is None:
+            raise InvalidInput(f"{name}=None would match every {what}; give an id, or leave the filter out")
     given = {name: arguments[name] for name in known if arguments.get(name) is not None}
     if "user_id" in arguments:
         given["user_id"] = _names("user_id", arguments["user_id"])
@@ -191,7 +203,7 @@ def _names(column: str, value: object) -> list[str]:
         return [action_name(item) for item in values]
     if column == "user_id":
         return [checks.user_id(item) for item in values]
-    check = checks.identifier if column.endswith("_id") else checks.label
+    check = checks.identifier if column.endswith("id") else checks.label
     return [check(item, column) for item in values]
 
 

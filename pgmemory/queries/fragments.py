@@ -57,8 +57,3 @@ def counted_delete(table: str, where: str) -> str:
 def literal(value: str | int) -> str:
     """A value quoted for a statement that also has placeholders."""
     return sql.Literal(value).as_string().replace("%", "%%")
-
-
-def with_namespace_shown(where: str, namespace: str) -> str:
-    """With the namespace as a literal. As a parameter, a generic plan takes it for one of average size."""
-    return where.replace("%(namespace)s", literal(namespace))

@@ -55,6 +55,7 @@ class IncomingThread:
     id: str
     user_id: str | None
     agent_id: str | None
+    application_id: str | None = None
     title: str | None
     metadata: str
     created_at: datetime

@@ -20,10 +20,7 @@ _IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
 
 _UPDATE = f"""
 UPDATE pgmemory.messages m SET
-    content = %(content)s, role = %(role)s, cause_by = %(cause_by)s, sent_from = %(sent_from)s,
-    send_to = %(send_to)s, instruct_content = %(instruct_content)s, tool_calls = %(tool_calls)s,
-    tool_call_id = %(tool_call_id)s, metadata = %(metadata)s, payload = %(payload)s,
-    created_at = %(created_at)s, user_id = %(user_id)s, agent_id = %(agent_id)s, expires_at = %(expires_at)s
+    {rows.EDITABLE}, user_id = %(user_id)s, agent_id = %(agent_id)s, expires_at = %(expires_at)s
 WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint
 RETURNING {MESSAGE_COLUMNS}"""
 
@@ -36,9 +33,9 @@ class MessageRepository:
         # Of one thread's messages, those that the owner reaches.
         reached = scope.owner.messages_of_thread
         self._in_thread = f"{_IN_THREAD} AND {reached}"
-        self._with_id = f"{fragments.has_id('%(id)s')} AND {reached}"
+        with_id = f"{fragments.has_id('%(id)s')} AND {reached}"
         self._get = (
-            f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {self._with_id} AND {fragments.live()}"
+            f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {with_id} AND {fragments.live()}"
         )
 
     def read(
@@ -57,13 +54,13 @@ class MessageRepository:
         if count is None:
             count = checks.optional_whole_number(limit, "limit")
         order = ["m.seq"] if filters.thread_id else ["m.created_at", "m.thread_id", "m.seq"]
-        where, params = _after(filters, after)
-        if filters.only_thread and not self._scope.is_sharded():
+        filters = _after(filters, after)
+        where, params = filters.where, filters.params
+        if count is None or "id" in filters.given:  # a page is better read in order: its value may be common
+            where = filters.lookup
+        if filters.only_thread and not self._scope.pool.sharded:
             # Unseen values give every thread one plan, which the server keeps instead of planning each read.
-            for name in ("namespace", "thread_id"):
-                where = where.replace(f"%({name})s", f"(SELECT %({name})s::text)")
-        if count is None:  # a page is better read in order: its value may be a common one
-            where += filters.hints
+            where = filters.within("(SELECT %(namespace)s::text)", "(SELECT %(thread_id)s::text)")
         direction = "" if last is None else " DESC"
         # A limit that the planner cannot see makes it want the first rows early, so it reads the index in
         # order. Shown one, it sorts a whole thread wherever it expects the thread to be short.
@@ -131,7 +128,8 @@ class MessageRepository:
         checked = Message(**changes)
         changes = {name: getattr(checked, name) for name in changes}
         owner = self._scope.owner
-        owner.require_author(changes.get("user_id", owner.user_id))
+        if "user_id" in changes:
+            owner.require_author(checks.user_id(changes["user_id"]))
         vectors = self._scope.vectors_for_write([checked.content])[0] if "content" in changes else None
         params = thread.params(self._scope) | {"id": message_id}
 
@@ -153,8 +151,9 @@ class MessageRepository:
 
         return self._scope.db.transaction(work, idempotent=True)
 
-    def remove(self, thread: ThreadKey, message_id: str) -> bool:
-        return self._delete(thread, self._with_id, id=message_id) > 0
+    def remove(self, thread: ThreadKey, ids: Sequence[str]) -> int:
+        where = f"{fragments.has_id('ANY(%(ids)b::text[])')} AND {self._scope.owner.messages_of_thread}"
+        return self._delete(thread, where, ids=list(ids))
 
     def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR) -> int:
         """With `of`, only that owner's messages."""
@@ -188,19 +187,20 @@ class MessageRepository:
         return self._scope.db.transaction(work)
 
 
-def _after(filters: Filters, after: int | Message | None) -> tuple[str, dict[str, Any]]:
+def _after(filters: Filters, after: int | Message | None) -> Filters:
     if after is None:
-        return filters.where, filters.params
+        return filters
     if isinstance(after, Message) and after.seq is None:
         raise InvalidInput("after takes a message that was read from the store; this one has no seq")
     if filters.thread_id:
         seq = after.seq if isinstance(after, Message) else checks.whole_number(after, "after", 2**63 - 1)
-        return f"{filters.where} AND m.seq > %(after)s::bigint", filters.params | {"after": seq}
+        return filters.narrowed("thread_id", "m.seq > %(after)s::bigint", after=seq)
     if not isinstance(after, Message):
         raise InvalidInput("a seq is a place in one thread; across threads, pass the last message as after")
-    place = {"after_time": after.created_at, "after_thread": after.thread_id, "after": after.seq}
     later = "(m.created_at, m.thread_id, m.seq) > (%(after_time)s, %(after_thread)s, %(after)s::bigint)"
-    return f"{filters.where} AND {later}", filters.params | place
+    return filters.narrowed(
+        "since", later, after_time=after.created_at, after_thread=after.thread_id, after=after.seq
+    )
 
 
 def _missing(thread: ThreadKey, message_id: str) -> NotFound:

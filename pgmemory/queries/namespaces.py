@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.models import checks
+from pgmemory.queries.bulk import in_batches
 from pgmemory.queries.embeddings import FACTS, MESSAGES
 from pgmemory.queries.fragments import LANGUAGE
 from pgmemory.queries.scope import Scope
@@ -75,4 +76,4 @@ class NamespaceRepository:
         params = {"language": self.language()}
         for table in (MESSAGES.texts, FACTS.texts):
             change = f"UPDATE {table} SET language = %(language)s"
-            yield from self._scope.in_batches(change, table, "language <> %(language)s", BATCH, params)
+            yield from in_batches(self._scope, change, table, "language <> %(language)s", BATCH, params)

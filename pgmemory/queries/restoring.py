@@ -23,16 +23,26 @@ SELECT t.* FROM unnest(%(ids)b::text[]) k (id), LATERAL (
     SELECT {columns} FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = k.id OFFSET 0 {lock}) t"""
 
 
-_THREAD_COLUMNS = "id, user_id, agent_id, title, metadata::text, last_seq"
-_CREATE = """
-INSERT INTO pgmemory.threads (namespace, id, user_id, agent_id, title, metadata, last_seq, created_at, updated_at)
-SELECT %(namespace)s, id, user_id, agent_id, title, metadata::jsonb, last_seq, created_at, updated_at
-FROM unnest(%(id)b::text[], %(user_id)b::text[], %(agent_id)b::text[], %(title)b::text[], %(metadata)b::text[],
-    %(last_seq)s::bigint[], %(created_at)s::timestamptz[], %(updated_at)s::timestamptz[])
-    AS new (id, user_id, agent_id, title, metadata, last_seq, created_at, updated_at)
+_THREAD_COLUMNS = "id, user_id, agent_id, application_id, title, metadata::text, last_seq"
+_CREATED = (
+    "id",
+    "user_id",
+    "agent_id",
+    "application_id",
+    "title",
+    "metadata",
+    "last_seq",
+    "created_at",
+    "updated_at",
+)
+_CREATE = f"""
+INSERT INTO pgmemory.threads (namespace, {", ".join(_CREATED)})
+SELECT %(namespace)s, id, user_id, agent_id, application_id, title, metadata::jsonb, last_seq, created_at, updated_at
+FROM unnest(%(id)b::text[], %(user_id)b::text[], %(agent_id)b::text[], %(application_id)b::text[], %(title)b::text[],
+    %(metadata)b::text[], %(last_seq)s::bigint[], %(created_at)s::timestamptz[], %(updated_at)s::timestamptz[])
+    AS new ({", ".join(_CREATED)})
 ON CONFLICT (namespace, id) DO NOTHING
 RETURNING id"""
-_CREATED = ("id", "user_id", "agent_id", "title", "metadata", "last_seq", "created_at", "updated_at")
 _EXTEND = """
 UPDATE pgmemory.threads SET last_seq = %(last_seq)s::bigint, title = coalesce(title, %(title)s),
     metadata = %(metadata)s::jsonb || metadata, updated_at = greatest(updated_at, %(updated_at)s::timestamptz)
@@ -115,7 +125,7 @@ class _Restoring:
 
     def run(self, threads: Sequence[IncomingThread]) -> Outcome:
         # In one order, so that two imports cannot deadlock.
-        targets = self._take_turns(sorted(threads, key=lambda thread: thread.id))
+        targets = self._lock_threads(sorted(threads, key=lambda thread: thread.id))
         entries = (((target, entry), entry.size) for target in targets for entry in target.incoming.entries)
         for batch in batches(entries):
             self._insert(self._new_among(batch))
@@ -128,7 +138,7 @@ class _Restoring:
             self._finish(target)
         return self._outcome
 
-    def _take_turns(self, threads: list[IncomingThread]) -> list[_Target]:
+    def _lock_threads(self, threads: list[IncomingThread]) -> list[_Target]:
         created = set()
         if not self._dry_run:
             columns = {name: [getattr(thread, name) for thread in threads] for name in _CREATED}
@@ -141,9 +151,13 @@ class _Restoring:
             if thread.id not in stored:
                 targets.append(_Target(thread, True, thread.user_id, thread.agent_id))
                 continue
-            user_id, agent_id, title, metadata, last_seq = stored[thread.id]
-            # Where only one of the two has a user, an equal id is not enough to put them together.
-            if user_id != thread.user_id and ((user_id and thread.user_id) or not self._continues(thread)):
+            user_id, agent_id, application_id, title, metadata, last_seq = stored[thread.id]
+            owners = [(user_id, thread.user_id), (application_id, thread.application_id)]
+            # Where only one of the two has an owner, an equal id is not enough to put them together.
+            if any(
+                ours != theirs and ((ours and theirs) or not self._continues(thread))
+                for ours, theirs in owners
+            ):
                 self._outcome.refused.add(thread.id)
                 continue
             ours, theirs = json.loads(metadata), json.loads(thread.metadata)

@@ -14,9 +14,9 @@ from pgmemory.queries.facts import FACT_COLUMNS, read_fact
 from pgmemory.queries.incoming import IncomingContext, IncomingFact, Outcome, variant
 from pgmemory.queries.namespaces import NamespaceRepository
 from pgmemory.queries.scope import Scope
+from pgmemory.schema import locks
 
 _HERE = "namespace = %(namespace)s"
-_TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtextextended(%(key)s, 0))"
 _BY_ID = f"""
 SELECT f.* FROM unnest(%(ids)b::text[]) k (id), LATERAL (
     SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f WHERE {_HERE} AND f.id = k.id OFFSET 0) f"""
@@ -93,7 +93,7 @@ class _Facts:
         params: dict[str, Any] = self._here | {name: getattr(fact, name) for name in _FACT_FIELDS}
         same = [
             f"f.{name} IS NULL" if params[name] is None else f"f.{name} = %({name})s"
-            for name in ("namespace", "user_id", "agent_id", "key")
+            for name in ("namespace", "user_id", "agent_id", "application_id", "key")
         ]
         if fact.key is None:
             same.append("(f.id = %(id)s OR starts_with(f.id, %(id)s || '~'))")
@@ -148,7 +148,7 @@ class _Facts:
 
 
 def _said(fact: Fact) -> tuple[str | None, ...]:
-    return fact.user_id, fact.agent_id, fact.key, fact.content
+    return fact.user_id, fact.agent_id, fact.application_id, fact.key, fact.content
 
 
 class ContextRestorer:
@@ -190,4 +190,4 @@ class ContextRestorer:
 
 
 def _one_import_at_a_time(session: Session, here: dict[str, str]) -> None:
-    session.read(_TAKE_TURN, {"key": json.dumps(["import", here["namespace"]])})
+    session.read(f"SELECT {locks.acquire()}", {"lock": locks.imports(here["namespace"])})

@@ -14,6 +14,11 @@ from pgmemory.models import json_values
 from pgmemory.models.message import Message, ToolCall
 from pgmemory.queries import signatures
 
+# For an UPDATE with `message_values`: the columns that hold what a message says.
+EDITABLE = """content = %(content)s, role = %(role)s, cause_by = %(cause_by)s, sent_from = %(sent_from)s,
+    send_to = %(send_to)s, instruct_content = %(instruct_content)s, tool_calls = %(tool_calls)s,
+    tool_call_id = %(tool_call_id)s, metadata = %(metadata)s, payload = %(payload)s, created_at = %(created_at)s"""
+
 # Twice as fast as json.loads, which first looks for the spaces that jsonb's text never starts with.
 _read_jsonb = json.JSONDecoder().raw_decode
 

@@ -1,15 +1,16 @@
 """What every repository works within."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pgmemory.db.pool import Pool
 from pgmemory.db.restricted import RestrictedDatabase
-from pgmemory.db.session import Database, Params, Session
+from pgmemory.db.session import Database, Session
 from pgmemory.embedders.encoder import Encoder
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, InvalidInput, logger
+from pgmemory.queries.estimates import Estimates
 from pgmemory.queries.owner import OPERATOR, Owner
 
 
@@ -22,8 +23,7 @@ class Scope:
     encoder: Encoder | None
     # The store's own connections, even when `database` is a caller's transaction.
     pool: Pool
-    # What has been looked up about the database lately; shared by every scope of the pool.
-    notes: dict[Any, Any] = field(default_factory=dict)
+    estimates: Estimates = field(default_factory=Estimates)
     owner: Owner = OPERATOR
 
     def __deepcopy__(self, memo: object) -> "Scope":
@@ -54,10 +54,6 @@ class Scope:
         """The same scope, in a transaction that is under way."""
         return replace(self, database=session)
 
-    def is_sharded(self) -> bool:
-        """Whether Citus is here. It has to see a statement's namespace, to ask only that one's node."""
-        return self.pool.sharded
-
     def require_encoder(self) -> Encoder:
         if self.encoder is None:
             raise InvalidInput(
@@ -84,20 +80,3 @@ class Scope:
         except EmbeddingError as error:
             logger.warning("Searching by words alone, because the query could not be embedded. %s", error)
             return None
-
-    def in_batches(self, change: str, table: str, where: str, size: int, params: Params) -> Iterator[int]:
-        """Apply `change` (a DELETE FROM, or an UPDATE with its SET) to the namespace's rows that pass `where`.
-
-        It commits each batch, yields its size, and skips rows that are locked, so it waits for no writer.
-        """
-        # By physical address, and in a collation that no index has, so that it is never planned as a join:
-        # where the planner expects few rows, that takes time quadratic in their real number.
-        statement = f"""
-            {change} WHERE namespace = %(namespace)s COLLATE "POSIX" AND ctid = ANY(ARRAY(
-                SELECT ctid FROM {table} WHERE namespace = %(namespace)s AND {where}
-                LIMIT {size} FOR UPDATE SKIP LOCKED))"""
-        params = {**params, "namespace": self.namespace}
-        while changed := self.db.transaction(
-            lambda session: session.change(statement, params), idempotent=True
-        ):
-            yield changed

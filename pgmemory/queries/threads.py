@@ -20,9 +20,7 @@ _THIS = "t.namespace = %(namespace)s AND t.id = %(thread_id)s"
 _SET = f"""
 UPDATE pgmemory.threads t SET
     title = CASE WHEN %(set_title)s THEN %(title)s ELSE t.title END,
-    -- A MemoryProvider's mark stays, or other applications could recall the thread.
-    metadata = coalesce(jsonb_set('{{}}', '{{application_id}}', t.metadata -> 'application_id'), '{{}}')
-        || coalesce(%(metadata)s::jsonb, t.metadata)
+    metadata = coalesce(%(metadata)s::jsonb, t.metadata)
 WHERE {_THIS}"""
 _OWN = f"UPDATE pgmemory.threads t SET user_id = %(owner)s WHERE {_THIS}"
 _OWN_MESSAGES = """
@@ -35,24 +33,28 @@ LIMIT 1"""
 
 def upsert(owner: Owner, *changes: str) -> str:
     """The end of an INSERT of a thread `t`. It locks a thread that exists, and gives no row if that is another's."""
-    assignments = [
-        "user_id = coalesce(t.user_id, excluded.user_id)",
-        "agent_id = coalesce(t.agent_id, excluded.agent_id)",
+    adopted = [
+        f"{name} = coalesce(t.{name}, excluded.{name})" for name in ("user_id", "agent_id", "application_id")
     ]
-    return f"""ON CONFLICT (namespace, id) DO UPDATE SET {", ".join([*assignments, *changes])}
-    WHERE {owner.may_write}
+    return f"""ON CONFLICT (namespace, id) DO UPDATE SET {", ".join([*adopted, *changes])}
+    WHERE {owner.may_write} AND (t.application_id <> excluded.application_id) IS NOT TRUE
     RETURNING last_seq, user_id, agent_id"""
 
 
 @dataclass(frozen=True)
 class ThreadKey:
-    """A thread, and the agent that is writing to it."""
+    """A thread, and the agent and application that are writing to it."""
 
     id: str
     agent_id: str | None = None
+    application_id: str | None = None
 
     def params(self, scope: Scope) -> dict[str, Any]:
-        return scope.params | {"thread_id": self.id, "agent": self.agent_id}
+        return scope.params | {
+            "thread_id": self.id,
+            "agent": self.agent_id,
+            "application": self.application_id,
+        }
 
 
 class ThreadRepository:
@@ -70,9 +72,11 @@ class ThreadRepository:
             )
         return _read_info(rows[0])
 
-    def keys(self, filters: Mapping[str, Any], limit: int | None) -> list[tuple[ThreadKey, str | None]]:
+    def keys(
+        self, filters: Mapping[str, Any], limit: int | None, offset: int
+    ) -> list[tuple[ThreadKey, str | None]]:
         """Conversations and their users, most recently active first."""
-        found = self._recent("t.id, t.agent_id, t.user_id", filters, limit, 0)
+        found = self._recent("t.id, t.agent_id, t.user_id", filters, limit, offset)
         return [(ThreadKey(thread_id, agent_id), user_id) for thread_id, agent_id, user_id in found]
 
     def infos(self, filters: Mapping[str, Any], limit: int | None, offset: int = 0) -> list[ThreadInfo]:
@@ -93,7 +97,7 @@ class ThreadRepository:
 
         def work(session: Session) -> None:
             _, user_id, _ = self.create_and_lock(session, thread)
-            if "user_id" in changes and user_id != new_owner.owner.user_id:
+            if "user_id" in changes:
                 ThreadRepository(new_owner)._hand_over(session, thread, user_id)
             session.change(_SET, params)
 
@@ -128,13 +132,18 @@ class ThreadRepository:
         """Likewise, creating the thread if need be. Gives its last_seq, user_id and agent_id."""
         self._bound_the_wait(session, thread)
         statement = f"""
-            INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id)
-            VALUES (%(namespace)s, %(thread_id)s, %(owner)s, %(agent)s) {upsert(self._scope.owner)}"""
+            INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, application_id)
+            VALUES (%(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(application)s) {upsert(self._scope.owner)}"""
         params = thread.params(self._scope)
         if not (rows := session.write(statement, params)):
             self._require_owner(session, thread)
-            session.change(_OWN, params)  # it is nobody's, and has been emptied
-            rows = session.write(statement, params)
+            if self._scope.owner.restricted:
+                session.change(_OWN, params)  # it may be nobody's, and have been emptied
+            if not (rows := session.write(statement, params)):
+                raise Conflict(
+                    f"thread {thread.id!r} belongs to another application than {thread.application_id!r}; "
+                    "use another thread id"
+                )
         return rows[0]
 
     def _require_owner(self, session: Session, thread: ThreadKey) -> None:
@@ -151,7 +160,7 @@ class ThreadRepository:
 
     def _bound_the_wait(self, session: Session, thread: ThreadKey) -> None:
         """Under Citus, repeat the transaction's settings on the worker, which is where it would wait."""
-        if self._scope.within(session).is_sharded():
+        if self._scope.pool.sharded:
             statement = f"""
                 SELECT count(*), {WRITE_SETTINGS} FROM pgmemory.threads t
                 WHERE {_THIS} AND {self._scope.owner.rows("t")}"""
@@ -162,6 +171,7 @@ class ThreadRepository:
         counted = NOBODY.rows("m") if self._scope.owner == NOBODY else "true"
         return f"""
             t.id, t.kind, t.user_id, t.agent_id, t.title, t.metadata::text, t.last_seq, t.created_at, t.updated_at,
+            t.application_id,
             (SELECT count(*) FROM pgmemory.messages m
              WHERE m.namespace = %(namespace)s AND m.thread_id = t.id AND {fragments.live()} AND {counted})"""
 
@@ -189,12 +199,25 @@ def check_handle(owner: Owner, thread_id: str) -> None:
 
 
 def _read_info(row: Row) -> ThreadInfo:
-    id_, kind, user_id, agent_id, title, metadata, last_seq, created_at, updated_at, message_count = row
+    (
+        id_,
+        kind,
+        user_id,
+        agent_id,
+        title,
+        metadata,
+        last_seq,
+        created_at,
+        updated_at,
+        application_id,
+        message_count,
+    ) = row
     return ThreadInfo(
         id=id_,
         kind=kind,
         user_id=user_id,
         agent_id=agent_id,
+        application_id=application_id,
         title=title,
         metadata=json.loads(metadata),
         last_seq=last_seq,

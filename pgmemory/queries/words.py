@@ -6,19 +6,17 @@ Search is right without these statistics, and with old ones. They only decide ho
 from pgmemory.db.session import Session
 from pgmemory.queries import fragments
 from pgmemory.queries.scope import Scope
+from pgmemory.schema import locks
 
 # About this many messages are scored in a large namespace. A scope that is no larger is scored whole.
 SCORED_ROWS = 2000
 # A search counts a rarer word itself, because it scores every message that holds one. Leaving those out
 # keeps the table small, and keeps a deleted message's own words (a name, a number) out of it.
-MIN_HOLDERS = 5
+MIN_FREQUENCY = 5
 # The share of a namespace that has to change before it is counted again.
 STALE_SHARE = 0.1
 
 _SEARCHED = f"m.namespace = %(namespace)s AND {fragments.live()} AND {fragments.conversation()}"
-
-# An advisory lock, because writers must never wait for it.
-_LOCK_KEY = "hashtextextended('pgmemory.word_stats ' || %(namespace)s, 0)"
 
 _CHANGES = f"""
 WITH counted AS (SELECT message_count, counted_at FROM pgmemory.namespaces WHERE namespace = %(namespace)s)
@@ -33,7 +31,7 @@ INSERT INTO pgmemory.word_stats (namespace, word, message_count)
 SELECT m.namespace, word COLLATE "C", count(*)
 FROM pgmemory.messages m, unnest(tsvector_to_array(m.lexemes)) word
 WHERE {_SEARCHED}
-GROUP BY 1, 2 HAVING count(*) >= {MIN_HOLDERS}"""
+GROUP BY 1, 2 HAVING count(*) >= {MIN_FREQUENCY}"""
 
 _SAVE_TOTALS = f"""
 INSERT INTO pgmemory.namespaces (namespace, message_count, average_length, counted_at)
@@ -51,7 +49,8 @@ WHERE namespace = %(namespace)s AND message_count IS NOT NULL"""
 class WordRepository:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._params = {"namespace": scope.namespace}
+        # An advisory lock, because writers must never wait for it.
+        self._params = {"namespace": scope.namespace, "lock": locks.word_counts(scope.namespace)}
 
     def refresh(self) -> int:
         """Count the words again if the namespace is large and has changed, and say how many were stored."""
@@ -65,13 +64,13 @@ class WordRepository:
         """
 
         def work(session: Session) -> int:
-            session.read(f"SELECT 1 FROM pg_advisory_xact_lock({_LOCK_KEY})", self._params)
+            session.read(f"SELECT {locks.acquire()}", self._params)
             return self._forget(session)
 
         return self._scope.db.transaction(work, idempotent=True)
 
     def _refresh(self, session: Session) -> int:
-        if not session.read(f"SELECT pg_try_advisory_xact_lock({_LOCK_KEY})", self._params)[0][0]:
+        if not session.read(f"SELECT {locks.try_acquire()}", self._params)[0][0]:
             return 0
         [(before, now, added)] = session.read(_CHANGES, self._params)
         if now <= SCORED_ROWS:

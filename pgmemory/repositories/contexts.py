@@ -14,12 +14,12 @@ from pgmemory.models.results import SavedContext
 from pgmemory.queries.access import require_write_access
 from pgmemory.queries.scope import Scope
 from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.schema import locks
 
 Model = TypeVar("Model", bound=BaseModel)
 
 _THIS = "FROM pgmemory.contexts WHERE namespace = %(namespace)s AND user_id = %(owner)s AND name = %(name)s"
 _READ = f"SELECT version, value::text, created_at {_THIS}"
-_TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtextextended(%(document)s, 0))"
 _INSERT = """
 INSERT INTO pgmemory.contexts (namespace, user_id, name, version, value)
 VALUES (%(namespace)s, %(owner)s, %(name)s, %(version)s::bigint, %(value)s) RETURNING created_at"""
@@ -43,7 +43,7 @@ class Contexts:
         expected = checks.optional_whole_number(expected_version, "expected_version")
 
         def work(session: Session) -> Row:
-            self._take_turn(session, params)
+            self._lock(session, params)
             [(latest,)] = session.read(f"SELECT coalesce(max(version), 0) {_THIS}", params)
             if expected is not None and expected != latest:
                 raise Conflict(
@@ -104,7 +104,7 @@ class Contexts:
         params = self._params(name, user_id)
 
         def work(session: Session) -> bool:
-            self._take_turn(session, params)
+            self._lock(session, params)
             if not (deleted := session.change(f"DELETE {_THIS}", params)):
                 require_write_access(session, self._scope.namespace)
             return deleted > 0
@@ -118,10 +118,9 @@ class Contexts:
             "name": checks.identifier(name, "the context's name"),
         }
 
-    def _take_turn(self, session: Session, params: dict[str, Any]) -> None:
-        session.read(
-            _TAKE_TURN, {"document": json.dumps([params[key] for key in ("namespace", "owner", "name")])}
-        )
+    def _lock(self, session: Session, params: dict[str, Any]) -> None:
+        name = locks.context(params["namespace"], params["owner"], params["name"])
+        session.read(f"SELECT {locks.acquire()}", {"lock": name})
 
 
 def _saved(params: dict[str, Any], row: Row, model: BaseModel | None = None) -> SavedContext[Any]:

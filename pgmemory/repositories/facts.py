@@ -5,13 +5,14 @@ from datetime import date, datetime, timedelta
 from typing import Any, Unpack
 
 from pgmemory.db.session import Session
-from pgmemory.errors import InvalidInput
+from pgmemory.errors import InvalidInput, NotFound
 from pgmemory.models import checks, json_values
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message, new_id
 from pgmemory.models.results import Fact
 from pgmemory.queries import fragments
 from pgmemory.queries.access import require_write_access
+from pgmemory.queries.derived import as_stored_now
 from pgmemory.queries.embeddings import FACTS, EmbeddingRepository
 from pgmemory.queries.facts import FACT_COLUMNS, FactFilters, fact_filters, place, read_fact
 from pgmemory.queries.owner import Owner
@@ -21,13 +22,11 @@ from pgmemory.search.facts import search_facts
 
 Moment = datetime | date | str
 
-_SOURCE = f"SELECT m.user_id, m.expires_at FROM pgmemory.messages m WHERE {fragments.has_id('%(id)s')}"
-
 
 class Facts:
-    """`store.facts`. A fact belongs to a `(user_id, agent_id)` pair, either of which may be absent.
+    """`store.facts`. A fact belongs to a user, an agent and an application, any of which may be absent.
 
-    Reads take the filters `user_id`, `agent_id` and `key` (each one value or several) and `metadata`.
+    Reads take the filters `user_id`, `agent_id`, `application_id` and `key` (each one value or several) and `metadata`.
     """
 
     def __init__(self, scope: Scope) -> None:
@@ -39,6 +38,7 @@ class Facts:
         *,
         user_id: UserId = ...,
         agent_id: str | None = None,
+        application_id: str | None = None,
         key: str | None = None,
         valid_from: Moment | None = None,
         metadata: Mapping[str, Any] | None = None,
@@ -56,21 +56,23 @@ class Facts:
             raise InvalidInput(
                 f"source must be the Message that the fact came from, not a {type(source).__name__}"
             )
-        source_user, source_expiry = self._as_stored(source) if source else (None, None)
-        owner = self._scope.owner.for_user(user_id)
-        if not owner.restricted:
-            owner = Owner.of(source_user)
+        scope = self._scope.for_user(user_id)
+        source = source and as_stored_now(scope, source)
+        if source and source.user_id is not None:
+            self._scope.owner.require_author(source.user_id)
+        owner = scope.owner if scope.owner.restricted else Owner.of(source.user_id if source else None)
         params = {
             **self._scope.as_owner(owner).params,
             "id": new_id(),
             "agent_id": checks.optional_identifier(agent_id, "agent_id"),
+            "application_id": checks.optional_identifier(application_id, "application_id"),
             "key": checks.optional_identifier(key, "key"),
             "content": content,
             "metadata": json_values.dump_jsonb(json_values.clean_object(metadata, "metadata")),
             "source_thread": source and source.thread_id,
             "source_message": source and source.id,
-            "source_user": source_user,
-            "source_expiry": source_expiry,
+            "source_user": source and source.user_id,
+            "source_expiry": source and source.expires_at,
             "valid_from": checks.optional_moment(valid_from, "valid_from"),
         }
         lifetime = checks.optional_duration(ttl, "ttl")
@@ -83,6 +85,15 @@ class Facts:
             return fact
 
         return self._scope.db.transaction(work, idempotent=True)
+
+    def get(self, fact_id: str) -> Fact:
+        """The fact with this id, current or not; or NotFound."""
+        where, params = fact_filters(self._scope.namespace, self._scope.owner, {}, any_time=True)
+        for fact in self._list(
+            f"{where} AND f.id = %(id)s", params | {"id": checks.identifier(fact_id, "the fact's id")}
+        ):
+            return fact
+        raise NotFound(f"there is no fact {fact_id!r}; it may have been forgotten, or have expired")
 
     def current(self, *, as_of: Moment | None = None, **filters: Unpack[FactFilters]) -> list[Fact]:
         """The facts that hold now, or that held at `as_of`; oldest first."""
@@ -120,18 +131,6 @@ class Facts:
             require_write_access(self._scope.db, self._scope.namespace)
         return bool(count)
 
-    def _as_stored(self, source: Message) -> tuple[str | None, datetime | None]:
-        """Its user and expiry. One that was read with no user may have been handed to one since."""
-        user_id, expires_at = source.user_id, source.expires_at
-        if user_id is None and source.thread_id is not None:
-            params = self._scope.params | {"thread_id": source.thread_id, "id": source.id}
-            user_id, expires_at = next(
-                iter(self._scope.unrestricted.db.read(_SOURCE, params)), (None, expires_at)
-            )
-        if user_id is not None:
-            self._scope.owner.require_author(user_id)
-        return user_id, expires_at
-
     def _list(self, where: str, params: dict[str, Any]) -> list[Fact]:
         statement = f"""
             SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} ORDER BY f.valid_from, f.created_at, f.id"""
@@ -142,6 +141,7 @@ class AsyncFacts(Mirror[Facts]):
     """`store.aio.facts`."""
 
     remember = mirror(Facts.remember)
+    get = mirror(Facts.get)
     current = mirror(Facts.current)
     history = mirror(Facts.history)
     search = mirror(Facts.search)

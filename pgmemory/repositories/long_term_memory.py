@@ -3,12 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
+from pgmemory.errors import InvalidInput
+from pgmemory.interfaces import MemoryStorageInterface
 from pgmemory.models.message import Message, action_name
 from pgmemory.repositories.foreign import ours
 from pgmemory.repositories.memory import Memory
 from pgmemory.repositories.memory_storage import MemoryStorage
+from pgmemory.repositories.other_storage import OtherStorage
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
 
@@ -36,12 +40,23 @@ class LongTermMemory(Memory):
     user's, both are kept to that user.
     """
 
-    def __init__(self, thread: Thread | None = None, *, storage: MemoryStorage | None = None) -> None:
+    def __init__(
+        self, thread: Thread | None = None, *, storage: MemoryStorageInterface | None = None
+    ) -> None:
         super().__init__(thread)
         scope = self.thread._scope
-        self.memory_storage = (storage or MemoryStorage(store=Store(scope)))._for(scope.owner)
-        if (owner := self.memory_storage._scope.owner) != scope.owner:
-            super().__init__(Thread(scope.as_owner(owner), self.thread._key))
+        if not isinstance(storage, MemoryStorageInterface | None):
+            raise InvalidInput(
+                f"storage must have the methods of a MemoryStorage; this {type(storage).__name__} lacks some"
+            )
+        storage = MemoryStorage(store=Store(scope)) if storage is None else storage
+        self._copies: MemoryStorage | OtherStorage
+        if isinstance(storage, MemoryStorage):
+            storage = self._copies = storage._for(scope.owner)
+            super().__init__(Thread(scope.as_owner(storage._scope.owner), self.thread._key))
+        else:
+            self._copies = OtherStorage(storage, scope.owner)
+        self.memory_storage: MemoryStorageInterface = storage
         self._watched: set[str] = set()
 
     def recover_memory(self, role_id: str, watch: Any = ()) -> list[Message]:
@@ -53,7 +68,7 @@ class LongTermMemory(Memory):
             or hasattr(actions, "model_dump")
         )
         self._watched = {action_name(action, "watch") for action in ([actions] if one else actions)}
-        return self.memory_storage.recover_memory(role_id)
+        return self._copies.recover_memory(role_id)
 
     async def find_news(self, observed: Iterable[Message], k: int | None = 0) -> list[Message]:  # type: ignore[override]
         """The observed messages that are neither here nor near-duplicates of one in the storage.
@@ -61,42 +76,40 @@ class LongTermMemory(Memory):
         A text whose numbers, days or negations differ is never a duplicate, since models place "3pm" and
         "4pm" very close. Nor is what only another user has said.
         """
-
-        def news() -> list[Message]:
-            return [seen for seen in Memory.find_news(self, observed, k) if not self._has_heard(ours(seen))]
-
-        return await self.thread._scope.pool.workers.run(news)
+        unseen = await self.thread._scope.pool.workers.run(partial(Memory.find_news, self, observed, k))
+        return [seen for seen in unseen if not await self._has_heard(ours(seen))]
 
     def clear(self) -> None:
         """Delete every message, here and in the role's storage."""
         super().clear()
         if self.memory_storage.is_initialized:
-            self.memory_storage._clear()
+            self._copies._clear()
 
     def persist(self) -> None:
-        """Nothing to do: `add` has already committed."""
+        """Have the storage persist itself. With ours there is nothing to do: `add` has already committed."""
+        self.memory_storage.persist()
 
     def _append(self, messages: Iterable[Message]) -> list[Message]:
         stored = super()._append(messages)
         if watched := [message for message in stored if message.cause_by in self._watched]:
-            self.memory_storage._add(watched, from_threads=True)
+            self._copies._copy(watched)
         return stored
 
     def delete(self, message: Message) -> None:
         """Delete the message and its copy. The copy goes even if an earlier thread made it."""
         super().delete(message)
         if self.memory_storage.is_initialized:
-            self.memory_storage._remove(ours(message))
+            self._copies._remove(ours(message))
 
     def delete_newest(self) -> Message | None:
         if (newest := super().delete_newest()) is not None:
             self.delete(newest)
         return newest
 
-    def _has_heard(self, message: Message) -> bool:
+    async def _has_heard(self, message: Message) -> bool:
         if not self.memory_storage.is_initialized:
             return False
-        near = self.memory_storage._similar(message, CANDIDATES)
+        near = await self._copies.search_similar(message, CANDIDATES)
         return any(not _differ(message.content, heard.content) for heard in near)
 
 

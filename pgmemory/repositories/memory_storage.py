@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import chain, groupby
 from typing import Any
@@ -13,7 +13,7 @@ from pgmemory.models import checks
 from pgmemory.models.message import Message, equal_but_for_id
 from pgmemory.queries import rows
 from pgmemory.queries.appending import Appender
-from pgmemory.queries.derived import copy_ids, original_id
+from pgmemory.queries.derived import as_stored_now, copy_ids, original_id
 from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.queries.filters import Filters, message_filters
 from pgmemory.queries.fragments import STORAGE_PREFIX
@@ -27,6 +27,14 @@ from pgmemory.repositories.thread import Thread
 from pgmemory.search.vector import SimilarityRepository
 
 DEFAULT_THRESHOLD = 0.1
+
+
+@dataclass
+class _Role:
+    """The role that is open. A storage shares it with the copies that keep it to one user."""
+
+    id: str | None = None
+    thread: ThreadKey | None = None
 
 
 class MemoryStorage:
@@ -52,15 +60,18 @@ class MemoryStorage:
         threshold = checks.optional_distance(threshold, "threshold")
         self.mem_ttl = mem_ttl
         self.threshold = DEFAULT_THRESHOLD if threshold is None else threshold
-        self.role_id: str | None = None
         self._scope = (store or default_store())._scope
         if embedding is not None:
             self._scope = replace(self._scope, encoder=resolve(embedding))
-        self._key: ThreadKey | None = None
+        self._role = _Role()
+
+    @property
+    def role_id(self) -> str | None:
+        return self._role.id
 
     @property
     def is_initialized(self) -> bool:
-        return self._key is not None
+        return self._role.thread is not None
 
     def recover_memory(self, role_id: str) -> list[Message]:
         """Open a role's storage, and give what it holds, oldest first."""
@@ -74,12 +85,15 @@ class MemoryStorage:
                 sum(EmbeddingRepository(self._scope.unrestricted, MESSAGES).backfill(key.id))
             except EmbeddingError as error:
                 logger.warning("Some messages of role %r may lack a vector. %s", name, error)
-        self.role_id, self._key = name, key
+        self._role.id, self._role.thread = name, key
         return [theirs(_as_added(message)) for message in messages]
 
     def add(self, message: Message) -> bool:
         """Store the message. False if it was here already."""
-        return self._add([ours(message)]) > 0
+        added = ours(message)
+        if added.user_id is None and not self._scope.owner.restricted:
+            added = as_stored_now(self._scope, added)
+        return self._add([added]) > 0
 
     async def search_similar(self, message: Message, k: int = 4) -> list[Message]:
         """Up to `k` messages nearer than the threshold, nearest first. The same text always matches.
@@ -95,16 +109,16 @@ class MemoryStorage:
 
     def clean(self) -> None:
         """Delete the role's messages. `recover_memory` is needed again afterwards."""
-        if self.role_id is None or self._key is not None:
+        if self._role.id is None or self._role.thread is not None:
             thread = Thread(self._scope.unrestricted, self._open)
             self._clear() if self._scope.owner.restricted else thread.delete()
-        self._key = None
+        self._role.thread = None
 
     @property
     def _open(self) -> ThreadKey:
-        if self._key is None:
+        if self._role.thread is None:
             raise InvalidInput("this MemoryStorage has no role open; call recover_memory(role_id) first")
-        return self._key
+        return self._role.thread
 
     def _for(self, owner: Owner) -> "MemoryStorage":
         """This storage, kept to an owner's messages."""
@@ -117,6 +131,9 @@ class MemoryStorage:
     def _filters(self, key: ThreadKey) -> Filters:
         """Every user's copies are in one thread, so each message's own user decides, as it does across threads."""
         return message_filters(self._scope.namespace, self._scope.owner, {"thread_id": key.id})
+
+    def _copy(self, messages: list[Message]) -> None:
+        self._add(messages, from_threads=True)
 
     def _add(self, messages: list[Message], *, from_threads: bool = False) -> int:
         owner, everyone = self._scope.owner, self._scope.unrestricted
@@ -169,7 +186,7 @@ class MemoryStorage:
         ):
             is_copy = original_id(stored) == message.id or stored.created_at == message.created_at
             if is_copy and equal_but_for_id(stored, message):
-                MessageRepository(self._scope.unrestricted).remove(self._open, stored.id)
+                MessageRepository(self._scope.unrestricted).remove(self._open, [stored.id])
 
     def _clear(self) -> None:
         MessageRepository(self._scope.unrestricted).clear(self._open, of=self._scope.owner)

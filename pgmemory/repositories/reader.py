@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from pgmemory.embedders.vectors import Floats
+from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.models.results import Hit
 from pgmemory.models.weights import SearchWeights
@@ -19,7 +20,7 @@ from pgmemory.search.vector import SimilarityRepository
 class Reader:
     """Queries over a namespace, or over one thread of it.
 
-    Each takes the filters `thread_id`, `user_id`, `agent_id`, `role`, `cause_by` and `sent_from` (one value
+    Each takes the filters `id`, `thread_id`, `user_id`, `agent_id`, `role`, `cause_by` and `sent_from` (one value
     or several), `contains`, `since`, `until` and `metadata`.
     """
 
@@ -33,14 +34,20 @@ class Reader:
         last: int | None = None,
         after: int | Message | None = None,
         limit: int | None = None,
+        offset: int = 0,
         **filters: Unpack[FilterArguments],
     ) -> list[Message]:
         """Messages, oldest first: all, the `last` ones, or the first `limit`.
 
-        To page, pass the last message of a page as `after`; in one thread its `seq` will do.
+        To page, pass the last message of a page as `after`; in one thread its `seq` will do. `offset` skips
+        some at the end that is being read.
         """
         return MessageRepository(self._scope).read(
-            self._filters(filters), last=last, after=after, limit=limit
+            self._filters(filters),
+            last=last,
+            after=after,
+            limit=limit,
+            offset=checks.whole_number(offset, "offset"),
         )
 
     def count(self, **filters: Unpack[FilterArguments]) -> int:

@@ -1,10 +1,13 @@
 """The store, and connecting to one."""
 
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Self, Unpack
 from uuid import UUID
+
+from sqlalchemy import Engine
 
 from pgmemory.admin.erasure import Erased, erase
 from pgmemory.db.joined import Joinable, Joined
@@ -15,17 +18,22 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import new_id
+from pgmemory.models.quoting import memories_block
+from pgmemory.models.results import Recalled, ThreadInfo
+from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.queries.filters import OwnerFilters
 from pgmemory.queries.namespaces import NamespaceRepository
-from pgmemory.queries.owner import NOBODY
+from pgmemory.queries.owner import NOBODY, Owner
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.threads import ThreadKey, ThreadRepository
+from pgmemory.queries.totals import totals
 from pgmemory.queries.user_sql import TIMEOUT_SECONDS, Parameters, Statement, run_query
 from pgmemory.repositories.contexts import AsyncContexts, Contexts
 from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.repositories.reader import AsyncReader, Reader
 from pgmemory.repositories.thread import AsyncThread, Thread
+from pgmemory.search.recall import Audience, recall
 from pgmemory.upkeep.maintenance import Maintained, Maintenance, Progress
 
 
@@ -36,6 +44,7 @@ def connect(
     embedder: Any = ...,
     language: str | None = None,
     migrate: bool = True,
+    temporary: bool = False,
 ) -> "Store":
     """Open a store.
 
@@ -46,12 +55,15 @@ def connect(
         $PGMEMORY_EMBEDDER, else a small English model that runs locally.
     language: sets the language in which the namespace's words are stemmed; a new one's is English.
     migrate: create or upgrade the schema if it needs it.
+    temporary: run an embedded server in a new folder. Closing the store stops it, and deletes the folder.
     """
+    if temporary and url is not None:
+        raise InvalidInput("a temporary store has a folder of its own; give either a url or temporary=True")
     if namespace is None:
         namespace = os.environ.get("PGMEMORY_NAMESPACE") or "default"
     namespace = checks.identifier(namespace, "namespace")
     encoder = resolve((os.environ.get("PGMEMORY_EMBEDDER") or "default") if embedder is ... else embedder)
-    pool = open_pool(url, migrate=migrate)
+    pool = open_pool(url, migrate=migrate, temporary=temporary)
     scope = Scope(pool, namespace, encoder, pool)
     try:
         if language is not None:
@@ -86,6 +98,12 @@ class Store(Reader):
         return self._scope.pool.target.url
 
     @property
+    def engine(self) -> Engine:
+        """A SQLAlchemy engine on the same database, for pandas or the ORM: the one given to `connect()`, if any."""
+        self._scope.owner.require_operator("the engine")
+        return self._scope.pool.target.callers_engine
+
+    @property
     def namespace(self) -> str:
         return self._scope.namespace
 
@@ -116,22 +134,90 @@ class Store(Reader):
         return Store(self._scope.as_owner(self._scope.owner.narrowed(NOBODY)), self._language)
 
     def thread(
-        self, thread_id: str | None = None, *, user_id: UserId = ..., agent_id: str | None = None
+        self,
+        thread_id: str | None = None,
+        *,
+        user_id: UserId = ...,
+        agent_id: str | None = None,
+        application_id: str | None = None,
     ) -> Thread:
         """A handle on a thread, which its first write creates. With no id, it gets a new one.
 
         A user's handle raises Conflict on another's thread, and on an ownerless one that holds messages.
+        An application's handle does when it writes to another application's thread.
         """
         key = ThreadKey(
             new_id() if thread_id is None else checks.identifier(thread_id, "the thread's id"),
             checks.optional_identifier(agent_id, "agent_id"),
+            checks.optional_identifier(application_id, "application_id"),
         )
         return Thread(self._scope.for_user(user_id), key)
 
-    def threads(self, *, limit: int | None = None, **filters: Unpack[OwnerFilters]) -> list[Thread]:
+    def threads(
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[OwnerFilters]
+    ) -> list[Thread]:
         """Handles on the threads, of a `user_id` or an `agent_id` if given, most recently active first."""
-        keys = ThreadRepository(self._scope).keys(filters, checks.optional_whole_number(limit, "limit"))
+        keys = ThreadRepository(self._scope).keys(filters, *_page(limit, offset))
         return [Thread(self._scope.for_user(user_id or ...), key) for key, user_id in keys]
+
+    def thread_infos(
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[OwnerFilters]
+    ) -> list[ThreadInfo]:
+        """What `info()` gives for each of `threads()`, in one query."""
+        return ThreadRepository(self._scope).infos(filters, *_page(limit, offset))
+
+    def recall(
+        self,
+        query: str,
+        *,
+        user_id: UserId = ...,
+        agent_id: str | None = None,
+        application_id: str | None = None,
+        within: str | None = None,
+        outside: str | None = None,
+        known: Collection[str] = (),
+        max_tokens: int = 1000,
+        count_tokens: TokenCounter = estimate_tokens,
+        max_distance: float | None = None,
+    ) -> Recalled:
+        """The facts and past messages that bear on a query, and a block of `max_tokens` that quotes them.
+
+        With no user, it reaches only the rows that have none, since what it gives is meant for a model.
+
+        agent_id, application_id: leave out other agents' and applications'; with no user, also what has none.
+        within, outside: a thread's id. Recall only from that thread, or no message of it.
+        known: texts that the prompt has already.
+        """
+        scope = self._scope.as_owner(Owner.of(self._scope.owner.for_user(user_id).user_id))
+        audience = Audience(
+            agent_id=checks.optional_identifier(agent_id, "agent_id"),
+            application_id=checks.optional_identifier(application_id, "application_id"),
+            within=checks.optional_identifier(within, "within"),
+            outside=checks.optional_identifier(outside, "outside"),
+        )
+        query, max_tokens = checks.text(query, "query"), checks.whole_number(max_tokens, "max_tokens")
+        facts, hits = recall(
+            scope, audience, query, known, checks.optional_distance(max_distance, "max_distance")
+        )
+        return memories_block(facts, hits, query, max_tokens, count_tokens)
+
+    def embed(self, text: str) -> list[float]:
+        """The unit vector that a search would use for this query."""
+        encoder = self._scope.require_encoder()
+        if (vector := encoder.encode_query(checks.text(text, "text"))) is None:
+            raise InvalidInput(
+                f"{encoder.name} has no vector for this text, which is blank or unreadable to it"
+            )
+        return list(vector.tolist())
+
+    def namespaces(self) -> list[str]:
+        """Every namespace that holds something and that this role may see, the busiest first."""
+        self._scope.owner.require_operator("namespaces()")
+        return NamespaceRepository(self._scope).all()
+
+    def stats(self, *, timeout: float | None = None) -> dict[str, Any]:
+        """How many threads, messages, users, agents, tool calls, facts and contexts the namespace has."""
+        return totals(self._scope, timeout)
 
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "Store":
         """Another tenant, on the same connections. If it is new, it takes the language given to `connect()`."""
@@ -210,6 +296,11 @@ class AsyncStore(Mirror[Store], AsyncReader):
     What only makes a handle (`for_user`, `thread`, `with_namespace`, `using`) is not awaited.
     """
 
+    thread_infos = mirror(Store.thread_infos)
+    recall = mirror(Store.recall)
+    embed = mirror(Store.embed)
+    namespaces = mirror(Store.namespaces)
+    stats = mirror(Store.stats)
     sql = mirror(Store.sql)
     maintain = mirror(Store.maintain)
     erase = mirror(Store.erase)
@@ -224,6 +315,10 @@ class AsyncStore(Mirror[Store], AsyncReader):
     @property
     def url(self) -> str:
         return self.sync.url
+
+    @property
+    def engine(self) -> Engine:
+        return self.sync.engine
 
     @property
     def namespace(self) -> str:
@@ -248,17 +343,31 @@ class AsyncStore(Mirror[Store], AsyncReader):
         return AsyncStore(self.sync.ownerless())
 
     def thread(
-        self, thread_id: str | None = None, *, user_id: UserId = ..., agent_id: str | None = None
+        self,
+        thread_id: str | None = None,
+        *,
+        user_id: UserId = ...,
+        agent_id: str | None = None,
+        application_id: str | None = None,
     ) -> AsyncThread:
-        return AsyncThread(self.sync.thread(thread_id, user_id=user_id, agent_id=agent_id))
+        return AsyncThread(
+            self.sync.thread(thread_id, user_id=user_id, agent_id=agent_id, application_id=application_id)
+        )
 
     async def threads(
-        self, *, limit: int | None = None, **filters: Unpack[OwnerFilters]
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[OwnerFilters]
     ) -> list[AsyncThread]:
-        return [AsyncThread(thread) for thread in await self._run(self.sync.threads, limit=limit, **filters)]
+        return [
+            AsyncThread(thread)
+            for thread in await self._run(self.sync.threads, limit=limit, offset=offset, **filters)
+        ]
 
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "AsyncStore":
         return AsyncStore(self.sync.with_namespace(namespace, language=language))
 
     def using(self, connection: Joinable) -> "AsyncStore":
         return AsyncStore(self.sync.using(connection))
+
+
+def _page(limit: int | None, offset: int) -> tuple[int | None, int]:
+    return checks.optional_whole_number(limit, "limit"), checks.whole_number(offset, "offset")

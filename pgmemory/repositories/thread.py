@@ -9,14 +9,17 @@ from typing import Any, TypedDict, Unpack
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
+from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message, MessageFields, as_message, as_messages
 from pgmemory.models.results import ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit
 from pgmemory.queries.appending import Appender
 from pgmemory.queries.cursors import LEASE_SECONDS, Consumer, Follower, checked_batch_size
 from pgmemory.queries.messages import MessageRepository
+from pgmemory.queries.owner import NOBODY, OPERATOR
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.threads import ThreadKey, ThreadRepository, check_handle
+from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.repositories.reader import AsyncReader, Reader
 
@@ -69,6 +72,36 @@ class Thread(Reader):
         """The agent that this handle writes as."""
         return self._key.agent_id
 
+    @property
+    def namespace(self) -> str:
+        return self._scope.namespace
+
+    def narrowed(
+        self,
+        *,
+        user_id: UserId = ...,
+        ownerless: bool = False,
+        agent_id: str | None = None,
+        application_id: str | None = None,
+    ) -> "Thread":
+        """A handle on this thread that is kept to a user, or to the rows that have none, as a store can be.
+
+        It writes as `agent_id` and `application_id` unless this handle has its own. If this handle is another
+        user's, it is a Conflict.
+        """
+        owner = self._scope.owner.shared_with(NOBODY if ownerless else OPERATOR.for_user(user_id))
+        key = ThreadKey(
+            self.id,
+            self.agent_id or checks.optional_identifier(agent_id, "agent_id"),
+            self._key.application_id or checks.optional_identifier(application_id, "application_id"),
+        )
+        return Thread(self._scope.as_owner(owner), key)
+
+    @property
+    def facts(self) -> Facts:
+        """The facts of this handle's owner, in its namespace."""
+        return Facts(self._scope)
+
     def add(
         self,
         content: MessageLike = "",
@@ -95,11 +128,21 @@ class Thread(Reader):
         )
 
     def add_many(
-        self, messages: Iterable[MessageLike], *, ttl: float | timedelta | None = None
+        self,
+        messages: Iterable[MessageLike],
+        *,
+        ttl: float | timedelta | None = None,
+        replacing: Iterable[str] = (),
     ) -> list[Message]:
-        """Append all of the messages or none, and give each back as stored."""
+        """Append all of the messages or none, and give each back as stored.
+
+        The messages whose ids are in `replacing` are deleted first, in the same transaction.
+        """
+        gone = [_id(each) for each in ([replacing] if isinstance(replacing, str) else replacing)]
         lifetime = checks.optional_duration(ttl, "ttl")
-        return Appender(self._scope, self._key).add(as_messages(messages), ttl=lifetime).messages
+        return (
+            Appender(self._scope, self._key).add(as_messages(messages), ttl=lifetime, replacing=gone).messages
+        )
 
     def get(self, message_id: str) -> Message:
         """The message with this id, or NotFound."""
@@ -114,7 +157,7 @@ class Thread(Reader):
 
     def remove(self, message_id: str) -> bool:
         """Delete a message. False if there was none."""
-        return MessageRepository(self._scope).remove(self._key, _id(message_id))
+        return MessageRepository(self._scope).remove(self._key, [_id(message_id)]) > 0
 
     def pop(self) -> Message | None:
         """Delete the newest message and give it back; None if the thread is empty."""
@@ -218,6 +261,28 @@ class AsyncThread(Mirror[Thread], AsyncReader):
     @property
     def agent_id(self) -> str | None:
         return self.sync.agent_id
+
+    @property
+    def namespace(self) -> str:
+        return self.sync.namespace
+
+    @property
+    def facts(self) -> AsyncFacts:
+        return AsyncFacts(self.sync.facts)
+
+    def narrowed(
+        self,
+        *,
+        user_id: UserId = ...,
+        ownerless: bool = False,
+        agent_id: str | None = None,
+        application_id: str | None = None,
+    ) -> "AsyncThread":
+        return AsyncThread(
+            self.sync.narrowed(
+                user_id=user_id, ownerless=ownerless, agent_id=agent_id, application_id=application_id
+            )
+        )
 
     @asynccontextmanager
     async def consume(

@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import DDL, Connection, Engine
 
+from pgmemory.errors import InvalidInput
+from pgmemory.schema import locks
+
 if TYPE_CHECKING:
     from alembic.config import Config
 
@@ -18,15 +21,25 @@ REVISION = "0002"
 # The version table lives in the schema, so the schema comes first. CREATE SCHEMA IF NOT EXISTS would
 # need the right to create one even where an administrator has already made it.
 # Other locks are waited for only briefly: their holder may be the very caller, in a migration of its own.
-LOCK_AND_PREPARE = """\
+LOCK_AND_PREPARE = f"""\
 DO $$
 BEGIN
-    PERFORM pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtextextended('pgmemory migration', 0));
+    PERFORM {locks.acquire(locks.MIGRATION)};
     IF pg_catalog.current_setting('lock_timeout') = '0' THEN
         SET LOCAL lock_timeout = '10s';
     END IF;
     IF NOT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = 'pgmemory') THEN
         CREATE SCHEMA pgmemory;
+    END IF;
+    -- Revision 0001 knows the version table as schema_version, and comments on it. Where 0001 is yet to run, it
+    -- finds a stand-in, which 0002 drops.
+    IF pg_catalog.to_regclass('pgmemory.alembic_version') IS NOT NULL THEN
+        RETURN;
+    ELSIF pg_catalog.to_regclass('pgmemory.schema_version') IS NULL THEN
+        CREATE TABLE pgmemory.schema_version (version_num text);
+    ELSE
+        ALTER TABLE pgmemory.schema_version RENAME TO alembic_version;
+        ALTER TABLE pgmemory.alembic_version RENAME CONSTRAINT schema_version_pkc TO alembic_version_pkc;
     END IF;
 END
 $$"""
@@ -42,11 +55,6 @@ def _renew_lock() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_lock)
-
-
-def is_current(revision: str | None) -> bool:
-    """Whether this version can use a schema at that revision. A newer one is accepted."""
-    return revision is not None and revision >= REVISION
 
 
 @contextmanager
@@ -79,14 +87,19 @@ def run_scripts(folder: Path) -> None:
         op.execute(DDL(statements))  # type: ignore[no-untyped-call]
 
 
-def upgrade_sql() -> str:
-    """The script that creates the schema in an empty database."""
+def upgrade_sql(start: str | None = None) -> str:
+    """The script that brings a schema up to date from a revision, or creates it in an empty database."""
     from alembic import command
 
+    earlier = [f"{number:04}" for number in range(1, int(REVISION))]
+    if start is not None and start not in earlier:
+        raise InvalidInput(
+            f"an upgrade to revision {REVISION} starts from {' or '.join(earlier)}, not {start!r}"
+        )
     config = _config()
     config.output_buffer = script = io.StringIO()
     with _borrowed_alembic():
-        command.upgrade(config, "head", sql=True)
+        command.upgrade(config, f"{start}:head" if start else "head", sql=True)
     return script.getvalue()
 
 

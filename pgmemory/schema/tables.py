@@ -128,6 +128,7 @@ threads = Table(
     _time("created_at", "When it was first written to."),
     # Not indexed, so that an append's update of this row touches no index.
     _time("updated_at", "When a message was last added."),
+    _key("application_id", "The application that it belongs to. No other writes to it.", nullable=True),
     PrimaryKeyConstraint("namespace", "id", name="threads_pkey"),
     _partial("threads_by_user", "user_id", where="user_id IS NOT NULL"),
     comment="An ordered list of messages. Writers take turns on its row, so seq order is commit order.",
@@ -257,6 +258,9 @@ facts = Table(
     _time("created_at", "When it was stored."),
     _expiry(),
     *_words(),
+    _key(
+        "application_id", "The application that knows it. It supersedes only that one's facts.", nullable=True
+    ),
     PrimaryKeyConstraint("namespace", "id", name="facts_pkey"),
     _partial("facts_by_user", "user_id", "key", where="user_id IS NOT NULL"),
     _partial("facts_by_agent", "agent_id", "key", where="agent_id IS NOT NULL"),
@@ -264,6 +268,7 @@ facts = Table(
         "facts_one_current",
         "user_id",
         "agent_id",
+        "application_id",
         "key",
         where="key IS NOT NULL AND valid_to IS NULL",
         unique=True,

@@ -23,9 +23,9 @@ WITH scope AS MATERIALIZED (
            AND e.model = %(model)s AND e.dimensions = %(dimensions)s::int) AS distance
     FROM pgmemory.facts f WHERE {where}
 ), terms AS MATERIALIZED (
-    SELECT word, ln(1 + (SELECT count(*) FROM scope) / (0.5 + holders)) AS rarity
+    SELECT word, ln(1 + (SELECT count(*) FROM scope) / (0.5 + document_frequency)) AS rarity
     FROM unnest(tsvector_to_array(pgmemory.lexemes(%(query)s, {fragments.LANGUAGE}))) word,
-        LATERAL (SELECT count(*) AS holders FROM scope WHERE word = ANY(words)) counted
+        LATERAL (SELECT count(*) AS document_frequency FROM scope WHERE word = ANY(words)) counted
 )
 SELECT {FACT_COLUMNS}
 FROM scope f, LATERAL (

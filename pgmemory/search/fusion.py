@@ -28,7 +28,7 @@ def shortened(query: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def survey(where: str | None, guard: str) -> str:
+def statistics(where: str | None, guard: str) -> str:
     """One row: the lexemes of %(query)s, how many messages hold each, the namespace's size and average
     length (NULL without statistics), its first senders, and whether `where`, if given, is a small scope.
     """

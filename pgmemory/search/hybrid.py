@@ -12,7 +12,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.results import Hit, ScoreParts
 from pgmemory.models.weights import SearchWeights
-from pgmemory.queries import rows, words
+from pgmemory.queries import fragments, rows, words
 from pgmemory.queries.filters import Filters
 from pgmemory.queries.scope import Scope
 from pgmemory.search import bm25, fusion
@@ -25,11 +25,11 @@ _ASKS_WHEN = re.compile(r"\W*(?:(?:since |until )?when|how long)\b", re.IGNORECA
 
 
 @dataclass(frozen=True)
-class _Survey:
-    """A row of fusion.survey."""
+class _Statistics:
+    """A row of fusion.statistics."""
 
     terms: list[str]
-    holders: list[int]
+    frequencies: list[int]
     messages: int | None
     average_length: float | None
     senders: list[str]
@@ -71,9 +71,11 @@ class HybridRepository:
         self, query: str, filters: Filters, limit: int, max_distance: float | None, weights: SearchWeights
     ) -> list[Hit]:
         db, size = self._scope.db, max(limit, fusion.CANDIDATES)
-        statement = fusion.survey(filters.lookup if filters.indexed else None, filters.guard)
-        survey = _Survey(*self._scope.unrestricted.db.read(statement, filters.params | {"query": query})[0])
-        named, unnamed = self._senders(query, survey)
+        statement = fusion.statistics(filters.lookup if filters.indexed else None, filters.guard)
+        statistics = _Statistics(
+            *self._scope.unrestricted.db.read(statement, filters.params | {"query": query})[0]
+        )
+        named, unnamed = self._senders(query, statistics)
         periods = [] if weights.date == 1 else named_periods(query, datetime.now(UTC))
         vector = (
             self._scope.vector_for_search(unnamed) if weights.vector or max_distance is not None else None
@@ -82,7 +84,7 @@ class HybridRepository:
         params: dict[str, Any] = {
             **filters.params,
             **{f"w_{field.name}": float(getattr(weights, field.name)) for field in fields(weights)},
-            **_as_arrays("keyword", self._by_words(survey, filters, size) if weights.keyword else []),
+            **_as_arrays("keyword", self._by_words(statistics, filters, size) if weights.keyword else []),
             **_as_arrays("vector", self._by_meaning(vector, filters, size) if weights.vector else []),
             "first_senders": named[0] if named else [],
             "later_senders": [sender for mention in named[1:] for sender in mention],
@@ -97,8 +99,8 @@ class HybridRepository:
         statement = fusion.fusion(filters.where, limit, None if vector is None else db.vector, bool(periods))
         return [_hit(row) for row in db.read(statement, params)]
 
-    def _senders(self, query: str, survey: _Survey) -> tuple[list[list[str]], str]:
-        senders = set(survey.senders)
+    def _senders(self, query: str, statistics: _Statistics) -> tuple[list[list[str]], str]:
+        senders = set(statistics.senders)
         if len(senders) == fusion.MAX_LISTED_SENDERS:
             params = {"namespace": self._scope.namespace, "names": possible_names(query)}
             senders.update(name for (name,) in self._scope.unrestricted.db.read(fusion.SENDERS_AMONG, params))
@@ -111,32 +113,35 @@ class HybridRepository:
         found = similarity.nearest(vector, filters, limit=size, columns="m.thread_id, m.seq")
         return [(1 - distance, thread_id, seq) for distance, thread_id, seq in found]
 
-    def _by_words(self, survey: _Survey, filters: Filters, size: int) -> list[Row]:
-        if not survey.terms:
+    def _by_words(self, statistics: _Statistics, filters: Filters, size: int) -> list[Row]:
+        if not statistics.terms:
             return []
-        db, params = self._scope.db, filters.params | {"terms": survey.terms}
-        if survey.messages is None or survey.small_scope:
-            return db.read(bm25.counted(filters.lookup, size), params | {"seeds": bm25.any_of(survey.terms)})
+        db, params = self._scope.db, filters.params | {"terms": statistics.terms}
+        if statistics.messages is None or statistics.small_scope:
+            return db.read(
+                bm25.counted(filters.lookup, size), params | {"seeds": bm25.any_of(statistics.terms)}
+            )
 
-        # A message that holds only the query's common words would rank low, so only the holders of its
-        # rarest words are scored. A word that the statistics lack counts as the rarest of all.
-        statement = bm25.cached(filters.where, size, self._scope.namespace)
+        # A message that holds only the query's common words would rank low, so only the messages with its
+        # rarest words are scored. A word that the statistics lack counts as the rarest of all. The namespace is
+        # a literal, since a generic plan takes a parameter for one of average size.
+        statement = bm25.cached(filters.within(fragments.literal(self._scope.namespace)), size)
         params |= {
-            "messages": survey.messages,
-            "average_length": survey.average_length,
-            "holders": survey.holders,
+            "messages": statistics.messages,
+            "average_length": statistics.average_length,
+            "frequencies": statistics.frequencies,
         }
-        holders = dict(zip(survey.terms, survey.holders, strict=True))
+        frequencies = dict(zip(statistics.terms, statistics.frequencies, strict=True))
         enough = max(size, words.SCORED_ROWS // 4) if filters.given else size
-        seeds = bm25.rarest(holders, 2 * enough, words.SCORED_ROWS)
+        seeds = bm25.rarest(frequencies, 2 * enough, words.SCORED_ROWS)
         while True:
             found = db.read(statement, params | {"seeds": bm25.any_of(seeds)})
             scored = found[0][3] if found else 0
-            if scored >= enough or len(seeds) == len(holders):
+            if scored >= enough or len(seeds) == len(frequencies):
                 return found
             # Filters or deletions took most of them away, and will take as large a share of the next.
-            expected = sum(holders[term] for term in seeds) + 1
-            seeds = bm25.rarest(holders, expected * 2 * enough / max(scored, 1), 0)
+            expected = sum(frequencies[term] for term in seeds) + 1
+            seeds = bm25.rarest(frequencies, expected * 2 * enough / max(scored, 1), 0)
 
 
 def _as_arrays(name: str, ranking: Sequence[Row]) -> dict[str, list[Any]]:

@@ -3,7 +3,6 @@
 The choice rests on counts that may be a minute old. A wrong one costs time, and never changes the answer.
 """
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,8 +28,6 @@ VECTORS_PER_HIT = 200
 LOOKUP_COST = 8
 # Nearer than this is rounding.
 SAME_VECTOR = 1e-6
-NOTE_SECONDS = 60
-MAX_NOTES = 10_000
 
 # The collation chooses the index of signatures, or the primary key.
 _COUNT = """
@@ -95,16 +92,16 @@ class SimilarityRepository:
             limit=limit,
             columns=columns,
             whole=whole,
-            sharded=scope.is_sharded(),
+            sharded=scope.pool.sharded,
         )
         params = filters.params | {
             "vector": HalfVec.of(vector),
             "model": model,
             "max_distance": 2.0 if max_distance is None else max_distance,
         }
-        size = self._size()
+        size, has_index = self._vectors()
         narrowed = bool(filters.given) and not filters.only_thread
-        use_signatures = not exact and size > VECTORS_PER_HIT * (limit + 20) and self._has_index()
+        use_signatures = not exact and size > VECTORS_PER_HIT * (limit + 20) and has_index
         if narrowed and (found := self._if_selective(query, filters, size, params)) is not None:
             return found
 
@@ -119,11 +116,6 @@ class SimilarityRepository:
             found = self._answer(nearest.filter_first(query, filters.lookup, None), params)
         assert found is not None  # with no bound, it never gives up
         return found
-
-    def forget_sizes(self) -> None:
-        """After upkeep, which follows a large load, this process need not wait to see it."""
-        for key in [key for key in list(self._scope.notes) if isinstance(key, tuple) and key[0] == "size"]:
-            self._scope.notes.pop(key, None)
 
     def _query_vector(self, query: str | Sequence[float] | Floats) -> Floats | None:
         encoder = self._scope.require_encoder()
@@ -142,11 +134,11 @@ class SimilarityRepository:
     ) -> list[Row] | None:
         """The answer from measuring every message that passes the filters, unless a scan would be cheaper."""
         statement = nearest.filter_first(query, filters.lookup, 256 + size // LOOKUP_COST)
-        broad = ("broad", hash((statement, repr(filters.params))))
-        if self._noted(broad):
+        broad, key = self._scope.estimates.broad_filters, hash((statement, repr(filters.params)))
+        if broad.get(key):
             return None
         if (found := self._answer(statement, params)) is None:
-            self._note(broad, True)
+            broad.put(key, True)
         return found
 
     def _answer(self, statement: str, params: dict[str, Any]) -> list[Row] | None:
@@ -154,41 +146,23 @@ class SimilarityRepository:
         found = self._scope.db.read(statement, params)
         return [row[1:] for row in found if row[1] is not None] if found[0][0] else None
 
-    def _size(self) -> int:
-        """About how many vectors the namespace has."""
-        key = ("size", self._scope.namespace)
-        if (size := self._noted(key)) is None:
-            statement = _COUNT.format(collation="POSIX" if self._has_index() else "C")
-            [(size,)] = self._scope.unrestricted.db.read(statement, self._scope.params)
-            # Three bits of it, so that few statements are prepared as a namespace grows.
-            dropped = max(size.bit_length() - 3, 0)
-            size = size >> dropped << dropped
-            self._note(key, size)
-        return int(size)
-
-    def _has_index(self) -> bool:
-        """An upgraded store lacks it until maintain() has run."""
-        if (has_index := self._noted(("size",))) is None:
-            has_index = bool(self._scope.db.read(_HAS_INDEX, {}))
-            self._note(("size",), has_index)
-        return bool(has_index)
-
-    def _noted(self, key: object) -> Any:
-        value, until = self._scope.notes.get(key, (None, 0.0))
-        return value if time.monotonic() < until else None
-
-    def _note(self, key: object, value: object) -> None:
-        notes = self._scope.notes
-        if len(notes) > MAX_NOTES:
-            notes.clear()
-        notes[key] = value, time.monotonic() + NOTE_SECONDS
+    def _vectors(self) -> tuple[int, bool]:
+        """About how many the namespace has, and whether their index exists: in an upgraded store it may not."""
+        scope = self._scope.unrestricted
+        if known := scope.estimates.vectors.get(scope.namespace):
+            return known
+        has_index = bool(scope.db.read(_HAS_INDEX, {}))
+        [(size,)] = scope.db.read(_COUNT.format(collation="POSIX" if has_index else "C"), scope.params)
+        # Three bits of it, so that few statements are prepared as a namespace grows.
+        dropped = max(size.bit_length() - 3, 0)
+        return scope.estimates.vectors.put(scope.namespace, (size >> dropped << dropped, has_index))
 
     def _warn_of_missing_vectors(self, model: str, dimensions: int) -> None:
         """Once for each namespace. After a change of model, search would otherwise just find nothing."""
-        key = ("vectors checked", self._scope.namespace, model, dimensions)
-        if key in self._scope.notes:
+        key = (self._scope.namespace, model, dimensions)
+        if key in self._scope.estimates.checked:
             return
-        self._scope.notes[key] = True
+        self._scope.estimates.checked.add(key)
         embeddings = EmbeddingRepository(self._scope.unrestricted, MESSAGES)
         if embeddings.count_missing(ends_only=True):
             logger.warning(

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import unicodedata
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,8 +13,8 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, MessageFields, ToolCall
 from pgmemory.queries.incoming import Entry, IncomingThread
+from pgmemory.transfer.entries import Entries
 from pgmemory.transfer.reading import Reading
-from pgmemory.transfer.spill import Spool, Tally
 from pgmemory.transfer.text import Unreadable
 
 _encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
@@ -53,7 +53,7 @@ class Chat:
     line: int
     thread: IncomingThread
     # For a conversation with no id that can be trusted: the name it would have if it ended at each message.
-    names: Spool[str] | None = None
+    names: list[str] | None = None
     # The file has other users' conversations under the same id.
     shares_id: bool = False
 
@@ -62,6 +62,12 @@ def digest(*parts: object) -> str:
     """Stored ids are made of this, so a change to it would make every old file look new."""
     text = unicodedata.normalize("NFC", _encode(parts))
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def unique(name: str, taken: Counter[str]) -> str:
+    """Take the name; its first repeat gets `name~2`."""
+    taken[name] += 1
+    return name if taken[name] == 1 else unique(f"{name}~{taken[name]}", taken)
 
 
 def build_chat(
@@ -83,14 +89,13 @@ def build_chat(
     options = reading.options
     thread_id = thread_id or (None if label else options.thread_id)
     stem = options.thread_prefix + (f"{label}~" if label else "chat-")
-    entries: Spool[Entry] = Spool()
-    beginnings: Spool[str] = Spool()
+    entries = Entries()
+    beginnings: list[str] = []
     users: set[str] = set()
     messages = _Messages(reading, time)
     try:
         for turn in turns:
-            entry = messages.next(turn)
-            entries.append(entry, entry.size)
+            entries.append(messages.next(turn))
             title = title or turn.title
             users.update(filter(None, [turn.user_id]))
             if thread_id is None:
@@ -98,16 +103,14 @@ def build_chat(
     except Unreadable:
         raise
     except InvalidInput as error:
-        raise InvalidInput(f"message {len(entries) + 1}: {error}") from None
-    if not entries:
+        raise InvalidInput(f"message {entries.count + 1}: {error}") from None
+    if not entries.count:
         reading.skip("conversations with no messages")
         return None
     if not user_id and len(users) < 2:
         user_id = users.pop() if users else options.user_id
     user_id = checks.optional_identifier(user_id, "user_id")
-    names: Spool[str] = Spool()
-    for beginning in beginnings:
-        names.append(stem + digest(user_id, beginning)[:16])
+    names = [stem + digest(user_id, beginning)[:16] for beginning in beginnings]
     given = thread_id or label
     thread = IncomingThread(
         id=checks.identifier(options.thread_prefix + given, "the thread's id") if given else "",
@@ -116,8 +119,8 @@ def build_chat(
         title=checks.text(str(title), "title", checks.MAX_METADATA_BYTES) if title else None,
         metadata=json_values.dump_jsonb(metadata or {}),
         created_at=time or next(iter(entries)).message.created_at,
-        updated_at=next(reversed(entries)).message.created_at,
-        last_seq=len(entries),
+        updated_at=entries.last.message.created_at,
+        last_seq=entries.count,
         entries=entries,
         size=entries.size,
     )
@@ -131,7 +134,7 @@ class _Messages:
         self.so_far = ""
         self._time = began or reading.began
         self._agent_id = reading.options.agent_id
-        self._ids = Tally()
+        self._ids: Counter[str] = Counter()
         self._calls_made = 0
         self._unanswered: deque[ToolCall] = deque(maxlen=1000)
 
@@ -143,8 +146,7 @@ class _Messages:
         self.so_far = digest(self.so_far, own)
         # A time tells one "yes" from another, so overlapping logs merge. Without it, what came before must.
         message_id = turn.id or (own if turn.time else self.so_far)
-        while (repeat := self._ids.count(message_id)) > 1:
-            message_id = f"{message_id}~{repeat}"
+        message_id = unique(message_id, self._ids)
         self._time = turn.time or self._time
         fields = MessageFields(
             id=message_id,

@@ -2,14 +2,13 @@
 
 import os
 import re
-import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypedDict
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pgmemory.errors import EmbeddingError, InvalidInput, Unavailable, logger
+from pgmemory.errors import EmbeddingError, InvalidInput, logger
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.queries.incoming import Outcome
@@ -76,7 +75,7 @@ def import_files(
     user_id, agent_id: the owner of whatever names none.
     thread_id: the thread of a conversation that has no id. thread_prefix: put before every thread's id.
     skip_invalid: count and skip a conversation that cannot be read, instead of raising InvalidInput.
-    encoding: of files that are not UTF-8, UTF-16 or UTF-32.
+    encoding: of the files, if it is not UTF-8, UTF-16 or UTF-32.
     date_order: "dmy" or "mdy", for 5/6/2024. timezone: of times with no offset; by default UTC.
     columns: a table's heading for a field, as in {"content": "Body"}.
     literal_quotes: in a table, quotes are just text.
@@ -95,7 +94,7 @@ def import_files(
         thread_id=checks.optional_identifier(thread_id, "thread_id"),
         thread_prefix=checks.label(thread_prefix, "thread_prefix", 200),
         skip_invalid=skip_invalid,
-        encoding=_encoding(encoding),
+        encoding=encoding,
         date_order=date_order,
         zone=_zone(timezone),
         columns=columns or {},
@@ -156,10 +155,6 @@ class _Run:
             stored = sum(self.total.counts[kind] for kind in ("threads", "messages", "facts", "contexts"))
             kept = ". What came before it is stored, and will not be added twice"
             raise InvalidInput(f"{error}{kept if stored and not self._dry_run else ''}") from None
-        except sqlite3.OperationalError as error:
-            raise Unavailable(
-                f"cannot use a temporary file ({error}); set TMPDIR to a folder with room"
-            ) from None
         if not any(read):
             raise InvalidInput(
                 f"{path} holds no file in a format that pgmemory reads; save a spreadsheet as CSV, and unpack an "
@@ -172,15 +167,15 @@ class _Run:
             return False
         step = f"Reading {path} (kB)"
 
-        def read(size: int) -> bytes:
-            data = source.read(size)
-            if self._progress and reading and reading.format:
-                self._progress(step, *_kilobytes(source))
-            return data
+        reading = Reading(
+            Text(source.name, source, self._options.encoding), self._options, self.skipped, source.found
+        )
 
-        reading: Reading | None = None
-        text = Text(source.name, read, self._options.encoding)
-        reading = Reading(text, self._options, self.skipped, source.found)
+        def report() -> None:
+            if self._progress and reading.format:
+                self._progress(step, *_kilobytes(source))
+
+        source.on_read = report
         try:
             Loader(self._scope, reading, self.total, dry_run=self._dry_run).load()
         except Unreadable as error:
@@ -214,15 +209,6 @@ def _paths(paths: FilePath | Iterable[FilePath]) -> list[str]:
         if name != "-" and not (name and Path(name).exists()):
             raise InvalidInput(f"there is no file or folder {name!r}; check the path")
     return names
-
-
-def _encoding(name: str | None) -> str | None:
-    try:
-        if name is not None:
-            b"text".decode(name, "replace")
-    except (LookupError, ValueError):
-        raise InvalidInput(f"there is no encoding {name!r}; some are cp1252, latin-1 and shift_jis") from None
-    return name
 
 
 def _zone(name: str | None) -> ZoneInfo | None:

@@ -1,8 +1,7 @@
 """JSON and JSON Lines of any size, a record at a time.
 
-The standard library parses every value that fits the buffer, which is nearly all of them. A larger array or
-object is taken apart here, and comes as a Spool or a Shelf. (ijson would stream too, but it gives no line
-numbers, and stops at half an emoji, a NaN or a 65-bit integer, all of which real exports hold.)
+The standard library parses each record. (ijson would stream too, but it gives no line numbers, and stops at half an
+emoji, a NaN or a 65-bit integer, all of which real exports hold.)
 """
 
 import json
@@ -11,8 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pgmemory.errors import InvalidInput
-from pgmemory.transfer.spill import Shelf, Spool
-from pgmemory.transfer.text import MAX_TOKEN, Text
+from pgmemory.transfer.text import MAX_HELD, Text
 
 LOOKAHEAD = 256 * 1024
 
@@ -64,26 +62,20 @@ class JsonStream:
                 yield Record(line, value)
 
     def _array_items(self) -> Iterator[Record]:
+        self._at += 1
         try:
-            for _ in self._members("]"):
+            while self._peek() != "]":
                 yield Record(self._line_here(), self._value())
+                if (following := self._peek()) == ",":
+                    self._at += 1
+                elif following != "]":
+                    raise self._malformed("expecting ',' or ']'", self._at)
         except _Malformed as error:
             raise self._text.error(error.line, error) from None
-
-    def _members(self, closer: str) -> Iterator[None]:
-        """Stops at each member of the array or object that opens here."""
-        self._at += 1
-        while self._peek() != closer:
-            yield
-            if (following := self._peek()) == ",":
-                self._at += 1
-            elif following != closer:
-                raise self._malformed(f"expecting ',' or '{closer}'", self._at)
         self._at += 1
 
     def _value(self) -> Any:
         while True:
-            opener = self._peek()
             try:
                 value, self._at = _decode(self._buffer, self._at)
                 return value
@@ -96,30 +88,8 @@ class JsonStream:
                 raise _Malformed("it is nested too deeply; the limit is 100", self._line_here()) from None
             except ValueError:
                 raise _Malformed("it holds a number of thousands of digits", self._line_here()) from None
-            if opener in "[{":
-                return self._large_array() if opener == "[" else self._large_object()
-            if (held := len(self._buffer) - self._at) > MAX_TOKEN:
-                raise self._text.error(
-                    self._line_here(), f"a string is longer than the limit of {MAX_TOKEN:,} characters"
-                )
-            self._fill(min(2 * held, MAX_TOKEN + 1))
-
-    def _large_array(self) -> Any:
-        items: Spool[Any] = Spool()
-        for _ in self._members("]"):
-            start = self._dropped + self._at
-            items.append(self._value(), self._dropped + self._at - start)
-        return items.plain_if_small()
-
-    def _large_object(self) -> Any:
-        members: Shelf[Any] = Shelf()
-        for _ in self._members("}"):
-            start = self._dropped + self._at
-            if not isinstance(key := self._value(), str) or self._peek() != ":":
-                raise self._malformed("expecting a name in double quotes, and ':'", self._at)
-            self._at += 1
-            members.put(key, self._value(), self._dropped + self._at - start)
-        return members.plain_if_small()
+            self._text.check_held(held := len(self._buffer) - self._at)
+            self._fill(min(4 * held, MAX_HELD + 1))
 
     def _peek(self, skipped: re.Pattern[str] = _SPACE) -> str:
         """Move to the next character that counts, and give it; "" at the end."""
@@ -135,8 +105,8 @@ class JsonStream:
             return
         self._line_here()
         chunks = [self._buffer[self._at :]]
-        while held < wanted and not self._ended:
-            chunks.append(self._text.read())
+        while held < wanted + LOOKAHEAD and not self._ended:
+            chunks.append(self._text.read(LOOKAHEAD))
             held += len(chunks[-1])
             self._ended = not chunks[-1]
         self._first_line_start = self._line_start(self._at)

@@ -48,7 +48,7 @@ class Loader:
                 if chat.thread.id in outcome.refused:
                     self._reading.refuse(
                         chat.line,
-                        f"thread {chat.thread.id!r} is stored for another user than the file gives it; "
+                        f"thread {chat.thread.id!r} is stored for another user or application than the file gives it; "
                         "keep the file's threads apart with --thread-prefix",
                     )
         if facts := [item for item in batch if isinstance(item, IncomingFact)]:

@@ -1,11 +1,11 @@
 """Which thread each conversation of a file belongs in."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from pgmemory.queries.incoming import IncomingThread, variant
 from pgmemory.queries.restoring import ThreadRestorer
-from pgmemory.transfer.chats import Chat
-from pgmemory.transfer.spill import Spool, Tally
+from pgmemory.transfer.chats import Chat, unique
 
 
 class Namer:
@@ -17,7 +17,7 @@ class Namer:
 
     def __init__(self, threads: ThreadRestorer) -> None:
         self._threads = threads
-        self._taken = Tally()
+        self._taken: Counter[str] = Counter()
 
     def name(self, chats: Sequence[Chat]) -> None:
         unsure = [(chat.thread, chat.names) for chat in chats if chat.names is not None]
@@ -27,12 +27,11 @@ class Namer:
             thread = chat.thread
             if chat.shares_id and chat.names is None and not self._threads.is_own(thread):
                 thread.id = variant(thread.id, thread.user_id)
-            thread.id = self._take(
-                thread.id if chat.names is None else self._choose(thread, chat.names, stored)
-            )
+            name = thread.id if chat.names is None else self._choose(thread, chat.names, stored)
+            thread.id = unique(name, self._taken)
 
-    def _choose(self, thread: IncomingThread, names: Spool[str], stored: set[str]) -> str:
-        whole = next(reversed(names))
+    def _choose(self, thread: IncomingThread, names: list[str], stored: set[str]) -> str:
+        whole = names[-1]
         # A label is for the first conversation that bears it, unless a stored thread has another under it.
         label = thread.id if thread.id not in self._taken else ""
         beginnings = [name for name in reversed(names) if name in stored and name != whole]
@@ -48,9 +47,5 @@ class Namer:
         return next(fitting, whole)
 
     def _next(self, name: str) -> str:
-        taken = self._taken.get(name, 0)
+        taken = self._taken[name]
         return self._next(f"{name}~{taken + 1}") if taken else name
-
-    def _take(self, name: str) -> str:
-        repeat = self._taken.count(name)
-        return name if repeat == 1 else self._take(f"{name}~{repeat}")

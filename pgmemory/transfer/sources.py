@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NoReturn, cast
+from typing import IO, Any, NoReturn, cast
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models.checks import MIB
@@ -24,7 +24,7 @@ _DAMAGED = (OSError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass
-class Source:
+class Source(io.RawIOBase):
     """An open file. `position()` and `size` tell how far it has been read."""
 
     name: str
@@ -34,17 +34,24 @@ class Source:
     found: bool
     allowance: "_Allowance | None" = None
     packed: IO[bytes] | None = None
+    on_read: Callable[[], None] | None = None
     _done: int = 0
 
-    def read(self, size: int) -> bytes:
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
         try:
-            data = self.stream.read(size)
+            data = self.stream.read(len(buffer))
         except _DAMAGED as error:
             raise _damaged(self.name, error) from None
         self._done += len(data)
         if self.allowance:
             self.allowance.spend(len(data))
-        return data
+        if self.on_read:
+            self.on_read()
+        buffer[: len(data)] = data
+        return len(data)
 
     def position(self) -> int:
         return self.packed.tell() if self.packed and self.size else self._done

@@ -1,16 +1,16 @@
 """The one place where bytes become text."""
 
-import codecs
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models.checks import MIB
 
 CHUNK = MIB // 2
-# The longest JSON string or CSV line, in characters. Escapes can make a 16 MiB text six times as long.
-MAX_TOKEN = 100 * MIB
+# In characters: the most of a file that is held in memory at once.
+MAX_HELD = 512 * MIB
 
 
 class Unreadable(InvalidInput):
@@ -22,52 +22,52 @@ class Unrecognised(Unreadable):
 
 
 class Text:
-    """A file's characters, with no byte-order mark, and with every line ending in a plain newline."""
+    """A stream's characters. `newline` is as for `open`: by default every line ends in a plain newline."""
 
-    def __init__(self, name: str, read: Callable[[int], bytes], encoding: str | None) -> None:
+    def __init__(self, name: str, stream: Any, encoding: str | None, newline: str | None = None) -> None:
+        try:
+            buffer = io.BufferedReader(stream, CHUNK)
+            first = buffer.peek()
+            self._file = io.TextIOWrapper(buffer, encoding or json.detect_encoding(first), newline=newline)
+        except LookupError:
+            raise InvalidInput(
+                f"there is no encoding {encoding!r}; some are cp1252, latin-1 and shift_jis"
+            ) from None
         self.name = name
-        self._read = read
-        self._first = read(CHUNK)
-        # It knows the byte-order marks, and UTF-16 or UTF-32 without one.
-        detected = json.detect_encoding(self._first)
-        self._encoding = encoding if encoding and detected == "utf-8" else detected
-        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)(), True)
+        # How many characters have been read.
+        self.position = 0
         self._line = 1
         # The beginning, to tell the format by. Reading starts at the beginning all the same.
-        self.head = self._first.decode(self._encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+        self.head = first.decode(self._file.encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
-    def read(self) -> str:
-        """The next characters; none at the end."""
-        while True:
-            data, self._first = self._first or self._read(CHUNK), b""
-            try:
-                chunk = self._decoder.decode(data, final=not data)
-            except UnicodeError as error:
-                raise self._undecodable(error) from None
-            self._line += chunk.count("\n")
-            if chunk or not data:
-                return chunk
+    def read(self, most: int) -> str:
+        """The rest of the line, up to `most` characters; none at the end."""
+        try:
+            line = self._file.readline(most)
+        except UnicodeError as error:
+            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            raise self.error(
+                self._line + before.count(b"\n"),
+                f"this is not {self._file.encoding.removesuffix('-sig').upper()} text; name its encoding, as in "
+                "--encoding cp1252 for Western European Windows",
+            ) from None
+        self.position += len(line)
+        self._line += line.endswith("\n")
+        return line
 
     def lines(self) -> Iterator[str]:
-        rest = ""
-        while chunk := self.read():
-            *whole, last = chunk.split("\n")
-            for line in whole:
-                yield f"{rest}{line}\n"
-                rest = ""
-            rest += last
-            if len(rest) > MAX_TOKEN:
-                raise self.error(self._line, f"it is longer than the limit of {MAX_TOKEN:,} characters")
-        if rest:
-            yield rest
+        """For a reader that keeps them all."""
+        while line := self.read(MAX_HELD + 1):
+            self.check_held(self.position)
+            yield line
+
+    def check_held(self, characters: int) -> None:
+        if characters > MAX_HELD:
+            raise self.error(
+                self._line,
+                f"one JSON value, table or log of messages is longer than the limit of {MAX_HELD:,} characters; "
+                "split the file, or give each conversation a line of its own",
+            )
 
     def error(self, line: int, problem: object) -> Unreadable:
         return Unreadable(f"{self.name}, line {line}: {problem}")
-
-    def _undecodable(self, error: UnicodeError) -> Unreadable:
-        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-        return self.error(
-            self._line + before.count(b"\n"),
-            f"this is not {self._encoding.removesuffix('-sig').upper()} text; name the file's encoding, as in "
-            "--encoding cp1252 for Western European Windows",
-        )

@@ -12,7 +12,7 @@ from pgmemory.db.session import HalfVec, Row, Session
 from pgmemory.errors import logger
 from pgmemory.queries import rows
 from pgmemory.queries.scope import Scope
-from pgmemory.schema import tables
+from pgmemory.schema import locks, tables
 
 SIGN_BATCH = 1000
 
@@ -24,7 +24,7 @@ SELECT ctid::text, thread_id, seq, {schema}.halfvec_send(embedding) FROM pgmemor
 WHERE namespace = %(namespace)s AND (thread_id, seq) >= (%(thread_id)s, %(seq)s::bigint)
   AND embedding IS NOT NULL AND signature IS NULL
 ORDER BY thread_id, seq LIMIT (SELECT %(batch)s::int) FOR NO KEY UPDATE SKIP LOCKED"""
-# By physical address, as in Scope.in_batches.
+# By physical address, as in bulk.in_batches.
 _SIGN = """
 UPDATE pgmemory.embeddings
 SET signature = ('x' || (%(signatures)b::text[])[array_position((SELECT %(rows)b::text[]::tid[]), ctid)])::varbit
@@ -37,9 +37,9 @@ _OWNS_TABLES = (
     "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'pgmemory.embeddings'::regclass"
 )
 # A killed client's build goes on in the server, so that is waited for too.
-_TRY_LOCK = """
+_TRY_LOCK = f"""
 BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0;
-SELECT pg_try_advisory_xact_lock(hashtextextended('pgmemory indexes', 0)) AND NOT EXISTS (
+SELECT {locks.try_acquire(locks.INDEX_BUILDS)} AND NOT EXISTS (
     SELECT FROM pg_stat_progress_create_index JOIN pg_class ON oid = relid
     WHERE datname = current_database() AND relnamespace = 'pgmemory'::regnamespace)"""
 _PATIENCE = "SET statement_timeout = 0; SET lock_timeout = '5min'"

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import TypedDict
 
 from pgmemory.errors import EmbeddingError
+from pgmemory.queries.bulk import in_batches
 from pgmemory.queries.embeddings import FACTS, MESSAGES, EmbeddingRepository
 from pgmemory.queries.namespaces import NamespaceRepository
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.words import WordRepository
-from pgmemory.search.vector import SimilarityRepository
+from pgmemory.schema import registry
 from pgmemory.upkeep import indexes
 
 SWEEP_BATCH = 2000
@@ -44,7 +45,7 @@ class Maintenance:
             self._maintain(replace(scope, namespace=namespace), drop_old_vectors)
         self._done["indexes_built"], self._done["indexes_dropped"] = indexes.build_missing(scope.pool)
         indexes.vacuum(scope.pool)
-        SimilarityRepository(scope).forget_sizes()
+        scope.estimates.vectors.clear()  # upkeep follows a large load
         if self._model_error:  # raised last, so that a model that is down holds up nothing else
             raise self._model_error
         return self._done
@@ -82,7 +83,7 @@ class Maintenance:
 
 
 def _sweep(scope: Scope) -> Iterator[int]:
-    for table in (MESSAGES.texts, FACTS.texts):
-        yield from scope.in_batches(
-            f"DELETE FROM {table}", table, "expires_at <= statement_timestamp()", SWEEP_BATCH, {}
-        )
+    for entry in registry.TABLES:
+        if entry.expiry:
+            table, expired = entry.table.fullname, f"{entry.expiry} <= statement_timestamp()"
+            yield from in_batches(scope, f"DELETE FROM {table}", table, expired, SWEEP_BATCH, {})

@@ -154,3 +154,22 @@ def test_a_closed_pipe_is_no_error(thread, url, namespace):
     command = [sys.executable, "-m", "pgmemory", "show", "t", "--url", url, "--namespace", namespace]
     assert subprocess.run(command, stdout=writing, stderr=subprocess.PIPE).stderr == b""
     os.close(writing)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "flags"),
+    [("utf-8-sig", []), ("utf-16", []), ("utf-16-le", []), ("cp1252", ["--encoding", "cp1252"])],
+)
+def test_standard_input_is_read_in_its_encoding(store, url, encoding, flags):
+    def run(text, *arguments):
+        command = [sys.executable, "-m", "pgmemory", *arguments, "--url", url, "--namespace", store.namespace]
+        return subprocess.run(
+            [*command, "--embedder", "none"], input=text.encode(encoding), capture_output=True
+        )
+
+    run("José’s café\r\n", "add", "t", "-", *flags)
+    assert "café" in run("SELECT 'café'", "sql", *flags).stdout.decode()
+    if flags:
+        refused = run("José’s café", "add", "t", "-")
+        assert (refused.returncode, b"not UTF-8" in refused.stderr) == (1, True)
+    assert [message.content for message in store.messages()] == ["José’s café"]

@@ -76,7 +76,7 @@ def test_the_hosts_alembic_can_call_connect_and_skip_our_schema(empty_url, tmp_p
 def test_the_hosts_search_path_and_tables_of_the_same_names_are_left_alone(empty_url, embedder):
     run_sql(
         empty_url,
-        "CREATE SCHEMA app; CREATE TABLE app.messages (n int); CREATE TABLE app.schema_version (n int)",
+        "CREATE SCHEMA app; CREATE TABLE app.messages (n int); CREATE TABLE app.alembic_version (n int)",
     )
 
     def connect():
@@ -94,7 +94,7 @@ def test_the_hosts_search_path_and_tables_of_the_same_names_are_left_alone(empty
             "SELECT name, setting FROM pg_settings WHERE source = 'session' AND setting <> reset_val"
         )
         assert changed.all() == [("search_path", "app")]
-        assert connection.exec_driver_sql("TABLE messages UNION ALL TABLE schema_version").all() == []
+        assert connection.exec_driver_sql("TABLE messages UNION ALL TABLE alembic_version").all() == []
     engine.dispose()
 
 

@@ -27,7 +27,7 @@ from tests.support import WordEmbedder, explained, with_settings
 RELATIONS = """
 SELECT oid::regclass::text, relkind FROM pg_class
 WHERE relnamespace = 'pgmemory'::regnamespace AND relkind IN ('r', 'p', 'v', 'm', 'f')
-  AND relname <> 'schema_version'"""
+  AND relname <> 'alembic_version'"""
 WRITABLE_COLUMNS = """
 SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
 WHERE attrelid = %s::regclass AND attnum > 0 AND attgenerated = '' AND attname <> 'namespace'"""
@@ -109,7 +109,7 @@ def test_raw_sql_on_any_table_or_view_stays_in_its_namespace(populated, tenant, 
                 assert connection.execute(f"DELETE FROM {name}").rowcount == len(rows_of(db, "ours")[name])
                 connection.rollback()
         with pytest.raises(errors.InsufficientPrivilege):
-            connection.execute("DELETE FROM pgmemory.schema_version")
+            connection.execute("DELETE FROM pgmemory.alembic_version")
         connection.rollback()
         for name in before:
             connection.execute(f"DELETE FROM {name}")

@@ -14,7 +14,7 @@ from pgmemory.schema.migrate import REVISION
 
 ROOT = Path(__file__).parents[2]
 
-OURS = "c.relnamespace = 'pgmemory'::regnamespace AND c.relkind = 'r' AND c.relname <> 'schema_version'"
+OURS = "c.relnamespace = 'pgmemory'::regnamespace AND c.relkind = 'r' AND c.relname <> 'alembic_version'"
 CATALOG = [
     f"SELECT relname, obj_description(oid) FROM pg_class c WHERE {OURS}",
     f"""SELECT relname, attnum, attname, format_type(atttypid, atttypmod), attnotnull, attgenerated,
@@ -75,12 +75,12 @@ def test_without_migrating_a_missing_schema_names_the_command(empty_url):
         pgmemory.connect(empty_url, migrate=False)
 
 
-def test_a_newer_schema_is_accepted(empty_url):
+def test_a_newer_schema_is_refused(empty_url):
     pgmemory.connect(empty_url).close()
     with psycopg.connect(empty_url) as connection:
-        connection.execute("UPDATE pgmemory.schema_version SET version_num = '0099'")
-    with pgmemory.connect(empty_url) as store:
-        assert store.count() == 0
+        connection.execute("UPDATE pgmemory.alembic_version SET version_num = '0099'")
+    with pytest.raises(SchemaOutdated, match="revision 0099; upgrade pgmemory"):
+        pgmemory.connect(empty_url)
 
 
 @pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])

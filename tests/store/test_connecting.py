@@ -30,7 +30,7 @@ def test_every_spelling_of_a_url_gives_one_that_libpq_takes(url, scheme):
         pgmemory.connect(url.replace("postgresql", scheme, 1)) as store,
         psycopg.connect(store.url) as connection,
     ):
-        assert connection.execute("SELECT count(*) FROM pgmemory.schema_version").fetchone() == (1,)
+        assert connection.execute("SELECT count(*) FROM pgmemory.alembic_version").fetchone() == (1,)
 
 
 def test_the_environment_gives_the_defaults(url, namespace, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 from pgmemory import InvalidInput
 from tests.support import contents
-from tests.transfer.support import jsonl
+from tests.transfer.support import exported, jsonl
 
 NODE = {"author": {"role": "user"}, "content": {"parts": ["Hi"]}}
 NAMING_BOB = {
@@ -20,6 +20,7 @@ NAMING_BOB = {
     "langchain": [{"type": "human", "data": {"content": "Hi", "user_id": "bob"}}],
     "chatgpt": [{"id": "c", "user_id": "bob", "mapping": {"n": {"message": NODE}}}],
     "claude": [{"uuid": "c", "user_id": "bob", "chat_messages": [{"sender": "human", "text": "Hi"}]}],
+    "a wrapper": {"user_id": "bob", "conversations": [{"messages": [{"role": "user", "content": "Hi"}]}]},
     "csv": "user_id,text\nbob,Hi\n",
 }
 
@@ -47,7 +48,13 @@ def table(rows, key):
 )
 @pytest.mark.parametrize(
     ("key", "name"),
-    [("thread_id", "1"), ("conversation_id", "chat-01"), ("session_id", "main"), (None, None)],
+    [
+        ("thread_id", "1"),
+        ("thread_id", "1.0"),
+        ("conversation_id", "chat-01"),
+        ("session_id", "main"),
+        (None, None),
+    ],
 )
 def test_sessions_whose_numbers_are_equal_or_missing_stay_apart(load, store, as_file, key, name):
     said = [
@@ -87,3 +94,14 @@ def test_an_equal_number_does_not_join_a_users_thread_and_nobodys(load, store, u
     with pytest.raises(InvalidInput, match="--thread-prefix"):
         load("thread,text\n1,Something else\n", **users[1])
     assert load("thread,text\n1,Hello\n", **users[1])["already_stored"] == store.count() == 1
+
+
+def test_applications_are_exported_and_never_merged(load, store, other):
+    store.thread("t", application_id="shop").add("Hi")
+    store.facts.remember("Pays monthly", key="plan", application_id="shop")
+    load(exported(store), other)
+    assert other.thread("t").info().application_id == other.facts.current()[0].application_id == "shop"
+    other.erase(whole_namespace=True)
+    other.thread("t", application_id="clinic").add("Hi")
+    with pytest.raises(InvalidInput, match="another user or application"):
+        load(exported(store), other)

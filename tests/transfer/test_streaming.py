@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import tracemalloc
 
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from pgmemory import InvalidInput
 from pgmemory.models import json_values
 from pgmemory.queries import incoming
-from pgmemory.transfer import import_files, json_stream, sources, spill, text
+from pgmemory.transfer import import_files, json_stream, sources, text
 from tests.transfer.support import SAMPLES, chat, exported, jsonl, sample, timeless, zipped
 
 
@@ -17,7 +18,6 @@ def shrink(monkeypatch, size):
     """Makes small files take the paths of huge ones."""
     monkeypatch.setattr(text, "CHUNK", size)
     monkeypatch.setattr(json_stream, "LOOKAHEAD", size)
-    monkeypatch.setattr(spill, "IN_MEMORY", size)
     monkeypatch.setattr(incoming, "BATCH_SIZE", size)
 
 
@@ -35,10 +35,9 @@ JSON = st.recursive(
 @given(st.lists(JSON, max_size=4), st.sampled_from([None, 1]), st.sampled_from(["utf-8", "utf-16"]))
 def test_json_reads_the_same_wherever_the_buffer_ends(items, indent, encoding):
     data = json.dumps(items, indent=indent, ensure_ascii=indent is None).encode(encoding)
-    chunks = (data[start : start + 7] for start in range(0, len(data), 7))
     with pytest.MonkeyPatch.context() as monkeypatch:
         shrink(monkeypatch, 32)
-        stream = json_stream.JsonStream(text.Text("file", lambda size: next(chunks, b""), None))
+        stream = json_stream.JsonStream(text.Text("file", io.BytesIO(data), None))
         assert [json_values.clean(value, "it") for group in stream.groups() for _, value in group] == items
 
 
@@ -58,34 +57,22 @@ def test_an_export_that_does_not_fit_in_memory_gives_the_same_result(load, store
     assert timeless(other) == timeless(store)
 
 
-def _chatgpt(texts):
-    nodes = {
-        str(i): {"parent": str(i - 1), "message": {"author": {"role": "user"}, "content": {"parts": [words]}}}
-        for i, words in enumerate(texts)
-    }
-    return [{"id": "t", "mapping": nodes}]
+def _exported_thread(store, texts):
+    store.thread("long").add_many(texts)
+    return exported(store)
 
 
-def _claude(texts):
-    messages = [
-        {"uuid": str(i), "parent_message_uuid": str(i - 1), "sender": "human", "text": words}
-        for i, words in enumerate(texts)
-    ]
-    return [{"uuid": "t", "chat_messages": messages}]
-
-
-ONE_THREAD = {
-    "openai": lambda texts: chat(*texts),
-    "chatgpt": _chatgpt,
-    "claude": _claude,
-    "metagpt": lambda texts: {"env": {"roles": [{"rc": {"memory": {"storage": chat(*texts)["messages"]}}}]}},
-    "csv": lambda texts: "text\n" + "\n".join(texts),
+MANY = {
+    "a line each": lambda store, texts: jsonl(*map(chat, texts)),
+    "an array on one line": lambda store, texts: json.dumps([chat(words) for words in texts]),
+    "an export of one thread": _exported_thread,
 }
 
 
-@pytest.mark.parametrize("shape", ONE_THREAD.values(), ids=ONE_THREAD)
-def test_one_huge_thread_is_never_held_in_memory(store, write, monkeypatch, shape):
-    path = write(shape([f"{i} " + "x" * 20_000 for i in range(400)]))
+@pytest.mark.parametrize("shape", MANY.values(), ids=MANY)
+def test_many_conversations_and_any_export_are_never_held_in_memory(store, other, write, monkeypatch, shape):
+    path = write(shape(other, [f"{i} " + "x" * 20_000 for i in range(400)]))
+    monkeypatch.setattr(text, "MAX_HELD", 1_000_000)
     shrink(monkeypatch, 100_000)
     tracemalloc.start()
     try:
@@ -108,12 +95,24 @@ def test_deep_nesting_is_refused(load, depth):
         load('{"messages": [{"role": "user", "x": ' + "[" * depth + "]" * depth + "}]}")
 
 
-def test_a_text_over_the_limit_is_refused(load, store, monkeypatch):
+HELD = {
+    "a conversation": lambda texts: chat(*texts),
+    "a log": lambda texts: jsonl(*chat(*texts)["messages"]),
+    "a table": lambda texts: "text\n" + "\n".join(texts),
+}
+
+
+@pytest.mark.parametrize("shape", HELD.values(), ids=HELD)
+def test_what_must_be_held_in_memory_is_refused_past_the_limit(load, store, monkeypatch, shape):
+    monkeypatch.setattr(text, "MAX_HELD", 1_000_000)
+    with pytest.raises(InvalidInput, match="limit of 1,000,000 characters; split the file"):
+        load(shape(["x" * 20_000] * 400))
+    assert store.count() == 0
+
+
+def test_a_text_over_the_limit_is_refused(load, store):
     with pytest.raises(InvalidInput, match="line 1: message 2: content is 17,000,000 bytes"):
         load(chat("a", "x" * 17_000_000))
-    monkeypatch.setattr(json_stream, "MAX_TOKEN", 1_000_000)
-    with pytest.raises(InvalidInput, match="longer than the limit"):
-        load(chat("x" * 3_000_000))
     assert store.count() == 0
 
 

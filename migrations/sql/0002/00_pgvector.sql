@@ -5,3 +5,6 @@ BEGIN
     FROM pg_catalog.pg_extension WHERE extname = 'vector';
 END
 $$;
+
+-- Citus sends a transaction's changes of functions and views over one connection to each worker.
+SET LOCAL citus.multi_shard_modify_mode = sequential;

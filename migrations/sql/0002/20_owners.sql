@@ -23,22 +23,22 @@ RETURN tenant COLLATE "C" BETWEEN coalesce(pg_catalog.current_setting('pgmemory.
 COMMENT ON FUNCTION pgmemory._is_shown IS
 'Whether the views show a namespace: the one that the setting pgmemory.namespace names or, with none, any.';
 
--- A fact that came from a user's message is that user's. Of two current ones with one key, the later stays current.
+-- A fact that came from a user's message is that user's.
 UPDATE pgmemory.facts AS f SET source_user_id = t.user_id
 FROM pgmemory.threads AS t
 WHERE f.user_id IS NULL AND f.source_user_id IS NULL
   AND t.namespace = f.namespace AND t.id = f.source_thread_id AND t.user_id IS NOT NULL;
-
-UPDATE pgmemory.facts AS f SET valid_to = pair.ends
-FROM (
-    SELECT moved.namespace, greatest(moved.valid_from, theirs.valid_from) AS ends,
-           CASE WHEN moved.valid_from <= theirs.valid_from THEN moved.id ELSE theirs.id END AS earlier
-    FROM pgmemory.facts AS moved JOIN pgmemory.facts AS theirs
-      ON theirs.namespace = moved.namespace AND theirs.user_id = moved.source_user_id
-     AND theirs.agent_id IS NOT DISTINCT FROM moved.agent_id AND theirs.key = moved.key
-    WHERE moved.user_id IS NULL AND moved.valid_to IS NULL AND theirs.valid_to IS NULL
-) AS pair
-WHERE f.namespace = pair.namespace AND f.id = pair.earlier;
-
 UPDATE pgmemory.facts SET user_id = source_user_id WHERE user_id IS NULL AND source_user_id IS NOT NULL;
+
+-- Where that, or the loss of a prefix, leaves two current facts with one key, the later stays current.
+UPDATE pgmemory.facts AS f SET valid_to = chain.ends
+FROM (
+    SELECT namespace, id,
+           lead(valid_from) OVER (PARTITION BY namespace, user_id, agent_id, application_id, key ORDER BY valid_from, id) AS ends
+    FROM pgmemory.facts WHERE key IS NOT NULL AND valid_to IS NULL
+) AS chain
+WHERE f.namespace = chain.namespace AND f.id = chain.id AND chain.ends IS NOT NULL;
+
+CREATE UNIQUE INDEX facts_one_current ON pgmemory.facts (namespace, user_id, agent_id, application_id, key)
+    NULLS NOT DISTINCT WHERE key IS NOT NULL AND valid_to IS NULL;
 COMMENT ON COLUMN pgmemory.facts.source_user_id IS 'The user whose message it came from.';

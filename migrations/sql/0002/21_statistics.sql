@@ -18,7 +18,7 @@ BEGIN
                OR c.relname IN ('threads', 'messages', 'embeddings', 'facts', 'fact_embeddings', 'contexts', 'cursors',
                                 'word_stats')
                   AND t.typlen = -1
-                  AND a.attname NOT IN ('namespace', 'kind', 'role', 'cause_by', 'agent_id', 'language', 'model'))
+                  AND a.attname NOT IN ('namespace', 'kind', 'role', 'cause_by', 'agent_id', 'application_id', 'language', 'model'))
     LOOP
         IF target.has_old AND is_superuser THEN
             DELETE FROM pg_catalog.pg_statistic WHERE starelid = target.oid AND staattnum = target.attnum;

@@ -2,7 +2,8 @@ CREATE OR REPLACE VIEW pgmemory.thread_stats WITH (security_invoker = true) AS
 SELECT t.namespace, t.id AS thread_id, t.title, t.user_id, t.agent_id, t.metadata,
        held.message_count, held.user_message_count, held.assistant_message_count, held.tool_call_count,
        held.character_count, held.first_message_at, held.last_message_at,
-       held.last_message_at - held.first_message_at AS duration, t.created_at, t.updated_at
+       held.last_message_at - held.first_message_at AS duration, t.created_at, t.updated_at,
+       t.application_id
 FROM pgmemory.threads AS t
 -- Thread by thread, so that a filter on the thread's own columns spares the other threads' messages.
 LEFT JOIN LATERAL (
@@ -18,3 +19,5 @@ LEFT JOIN LATERAL (
       AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
 ) AS held ON true
 WHERE t.kind = 'conversation' AND pgmemory._is_shown(t.namespace);
+
+COMMENT ON COLUMN pgmemory.thread_stats.application_id IS 'The application that it belongs to.';

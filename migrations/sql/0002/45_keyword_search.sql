@@ -62,15 +62,14 @@ BEGIN
                coalesce(settings.average_length, (SELECT avg(length(lexemes))::float8 FROM searched)) AS average_length
     ), occurrences AS (
         SELECT m.thread_id, m.seq, m.created_at, length(m.lexemes) AS length,
-               coalesce(cardinality(term.positions), 1)::float8 AS times,
-               (count(*) OVER (PARTITION BY term.lexeme COLLATE "C"))::float8 AS holders
+               coalesce(cardinality(term.positions), 1)::float8 AS term_frequency,
+               (count(*) OVER (PARTITION BY term.lexeme COLLATE "C"))::float8 AS document_frequency
         FROM searched AS m,
              unnest(ts_delete(m.lexemes, tsvector_to_array(ts_delete(m.lexemes, terms)))) AS term
         WHERE m.lexemes @@ any_term
     ), best AS MATERIALIZED (
         SELECT o.thread_id, o.seq,
-               sum(ln(1 + (greatest(t.messages - o.holders, 0) + 0.5) / (o.holders + 0.5))
-                   * o.times * 2.2 / (o.times + 1.2 * (0.7 + 0.3 * o.length / greatest(t.average_length, 1))))::real AS bm25
+               sum(pgmemory._bm25(o.term_frequency, o.document_frequency, t.messages, o.length, t.average_length))::real AS bm25
         FROM occurrences AS o, totals AS t
         GROUP BY o.thread_id, o.seq, o.created_at
         ORDER BY bm25 DESC, o.created_at DESC, o.thread_id, o.seq DESC

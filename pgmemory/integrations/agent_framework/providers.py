@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import agent_framework as af
 
-from pgmemory.agents.conversations import Conversation
 from pgmemory.agents.extraction import Extractor
 from pgmemory.agents.handles import async_store, user_store
 from pgmemory.agents.memory_provider import MemoryProvider
@@ -93,11 +92,8 @@ class PgHistoryProvider(af.HistoryProvider):
     ) -> None:
         """Append the messages, less any at their start that repeat the stored conversation."""
         run = _current.get()
-        if run is None:
-            if may_be_resent(messages):
-                messages = unsent(await self.get_messages(session_id), messages)
-        elif session_id is not None:
-            await self._mark(session_id, run)
+        if run is None and may_be_resent(messages):
+            messages = unsent(await self.get_messages(session_id), messages)
         stored = await self._thread(session_id, run).add_many(to_rows(messages))
         if run is not None:
             run.stored += stored
@@ -113,9 +109,9 @@ class PgHistoryProvider(af.HistoryProvider):
         finally:
             _current.reset(token)
         history = context.context_messages.get(self.source_id, [])
-        if history and run.memory is not None and run.memory._audience.application_id is not None:
+        if history and run.memory is not None and run.memory._application_id is not None:
             # Another application's session is refused now, and not after the model has seen it.
-            await self._mark(session.session_id, run)
+            await self._thread(session.session_id, run).set()
         if may_be_resent(incoming := context.input_messages):
             context.input_messages = _still_to_answer(history, incoming)
 
@@ -157,15 +153,8 @@ class PgHistoryProvider(af.HistoryProvider):
     def _thread(self, session_id: str | None, run: _Run | None) -> AsyncThread:
         if session_id is None:
             raise InvalidInput("history is kept by session; give a session id")
-        memory = run and run.memory
-        if not memory:
-            return self._store.thread(session_id, agent_id=self._agent_id)
-        store = self._store if self._store.user_id else user_store(self._store, memory._store.user_id or ...)
-        return store.thread(session_id, agent_id=self._agent_id or memory._audience.agent_id)
-
-    async def _mark(self, session_id: str, run: _Run) -> None:
-        if run.memory is not None:
-            await run.memory._mark(Conversation(session_id, self._thread(session_id, run).sync))
+        thread = self._store.thread(session_id, agent_id=self._agent_id)
+        return run.memory._narrowed(thread) if run and run.memory else thread
 
 
 class PgMemoryProvider(af.ContextProvider):
@@ -223,7 +212,8 @@ class PgMemoryProvider(af.ContextProvider):
         try:
             stored = await self._stored(agent, session, context)
             turn = [row for row in stored if row.role not in INSTRUCTION_ROLES]
-            await self._memory._extract(turn, self._store)
+            history = _sibling(agent, PgHistoryProvider, self._store) or PgHistoryProvider(self._store)
+            await self._memory._extract(turn, history._thread(session.session_id, _run(context, self._store)))
         except Exception:
             # Raising would keep the providers before this one from saving their history.
             logger.exception("This turn may not be remembered.")
@@ -235,7 +225,7 @@ class PgMemoryProvider(af.ContextProvider):
         run.memory = self._memory
         history = _sibling(agent, PgHistoryProvider, self._store)
         if history is None:
-            await PgHistoryProvider(self._memory._store).after_run(
+            await PgHistoryProvider(self._store).after_run(
                 agent=agent, session=session, context=context, state={}
             )
         elif not run.stored and not getattr(agent, "require_per_service_call_history_persistence", False):

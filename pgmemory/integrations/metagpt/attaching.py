@@ -73,7 +73,7 @@ def _check_same_owner(role: Role, store: Store) -> None:
     """Attaching saves what the role holds, which must not carry it to another user or tenant."""
     mark = getattr(role, _MARK, None)
     if isinstance(role.rc.memory, PgMemory):
-        mark = {"namespace": role.rc.memory.thread._scope.namespace, "user_id": role.rc.memory.thread.user_id}
+        mark = {"namespace": role.rc.memory.thread.namespace, "user_id": role.rc.memory.thread.user_id}
     if mark and (mark["user_id"] not in (None, store.user_id) or mark["namespace"] != store.namespace):
         raise Conflict(
             f"role {role.name!r} holds the memories of user {mark['user_id']!r} in namespace "
@@ -90,8 +90,8 @@ def _thread(role: Role, store: Store, team: str) -> Thread:
 
 def _memory(role: Role, thread: Thread) -> PgMemory:
     current = role.rc.memory
-    if isinstance(current, PgMemory) and current.thread.id == thread.id:
-        current.save()  # or an edit would look like a second message
-        if current.thread._scope.database is thread._scope.database:
-            return current  # merging would bring back what has been erased since
+    if isinstance(current, PgMemory) and current.thread == thread:
+        current._journal.thread = thread  # merging would bring back what has been erased since
+        current.save()
+        return current
     return PgMemory(thread, storage=current.storage, ignore_id=current.ignore_id)

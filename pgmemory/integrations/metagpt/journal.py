@@ -113,14 +113,5 @@ class Journal:
             taken.add(row.id)
             added.append(_Saved(message, row))
 
-        def write(thread: Thread) -> None:
-            for row_id in gone:
-                thread.remove(row_id)
-            thread.add_many([saved.row for saved in added])
-
-        if gone:
-            scope, key = self.thread._scope, self.thread._key
-            scope.db.transaction(lambda session: write(Thread(scope.within(session), key)), idempotent=True)
-        else:
-            write(self.thread)
+        self.thread.add_many([saved.row for saved in added], replacing=gone)
         self._saved = kept + added

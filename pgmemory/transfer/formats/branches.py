@@ -3,18 +3,16 @@
 from collections.abc import Callable, Container, Iterator
 
 from pgmemory.errors import InvalidInput
-from pgmemory.transfer.spill import Spool, Tally
 
 OFF_BRANCH = "messages on abandoned branches"
 
 
 def branch(leaf: str | None, nodes: Container[str], parent: Callable[[str], str | None]) -> Iterator[str]:
     """The nodes from the root to this one."""
-    path: Spool[str] = Spool()
-    seen = Tally()
+    path: dict[str, None] = {}
     while leaf is not None and leaf in nodes:
-        if seen.count(leaf) > 1:
+        if leaf in path:
             raise InvalidInput(f"its messages form a loop at {leaf!r:.80}; export the conversation again")
-        path.append(leaf)
+        path[leaf] = None
         leaf = parent(leaf)
     return reversed(path)

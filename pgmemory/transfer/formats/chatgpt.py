@@ -9,7 +9,6 @@ from pgmemory.transfer.formats import values
 from pgmemory.transfer.formats.branches import OFF_BRANCH, branch
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import Reading
-from pgmemory.transfer.spill import Tally
 
 _NOT_TURNS = ("user_editable_context", "model_editable_context", "thoughts", "reasoning_recap")
 
@@ -48,9 +47,7 @@ def _turns(nodes: Mapping[str, Any], leaf: str | None, reading: Reading) -> Iter
         return 0
 
     if leaf is None or leaf not in nodes:
-        parents = Tally()
-        for key in nodes:
-            parents.count(parent(key) or "")
+        parents = set(map(parent, nodes))
         leaves = ((last_time(key), i, key) for i, key in enumerate(nodes) if key not in parents)
         leaf = max(leaves, default=(0, 0, next(iter(nodes), None)))[2]
 

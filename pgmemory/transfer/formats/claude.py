@@ -1,5 +1,6 @@
 """Claude's data export. One of its messages can hold several rounds of calls and results."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -8,7 +9,6 @@ from pgmemory.transfer.formats import openai, values
 from pgmemory.transfer.formats.branches import OFF_BRANCH, branch
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import Reading
-from pgmemory.transfer.spill import Shelf, Tally
 
 _ROOT = "00000000-0000-4000-8000-000000000000"
 
@@ -30,23 +30,20 @@ def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
 
 def _shown(messages: Iterable[Any], leaf: str | None, reading: Reading) -> Iterator[Fields]:
     """The branch that ends at the leaf, or else at the newest message; all, if they are not linked."""
-    links: Shelf[tuple[int, str | None, str | None]] = Shelf()
-    parents = Tally()
+    links: dict[str, tuple[int, str | None, str | None]] = {}
+    by_key: dict[str, Fields] = {}
+    parents: Counter[str] = Counter()
     previous, count = None, 0
     for count, message in enumerate(map(values.fields, messages), 1):
         key = values.name(message.get("uuid")) or str(count)
         parent = values.name(message.get("parent_message_uuid"))
-        links.put(key, (count, parent, previous))
-        parents.count(parent or previous or "")
+        links[key], by_key[key] = (count, parent, previous), message
+        parents[parent or previous or ""] += 1
         previous = key
-    if len(links) != count or not any(links[key][1] in links for key in links if links[key][1]):
+    if len(links) != count or not any(parent in links for _, parent, _ in links.values()):
         yield from map(values.fields, messages)
         return
 
-    by_key: Shelf[Fields] = Shelf()
-    size = getattr(messages, "size", 0) // count
-    for key, message in zip(links, messages, strict=True):
-        by_key.put(key, values.fields(message), size)
     if leaf is None or leaf not in links:
         leaves = (
             (reading.time(by_key[key].get("created_at")) or reading.began, links[key][0], key)

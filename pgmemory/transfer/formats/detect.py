@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import PurePath
@@ -75,13 +76,17 @@ def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
     record = _fields(value)
     found = _format(record, reading)
     if found is None and (inner := _wrapped(record)) is not None:
-        if values.is_list(record.get("relations")):
+        if isinstance(record.get("relations"), list):
             reading.skip("relations of mem0's graph", len(record["relations"]))
         if any("memory" in _fields(item) for item in islice(inner, 100)):
             reading.format = reading.format or "mem0"
-        yield from _group((Record(line, item) for item in inner), reading)
+        options = reading.options
+        with reading.record(line):
+            reading.options = replace(options, user_id=values.user_id(record) or options.user_id)
+            yield from _group((Record(line, item) for item in inner), reading)
+        reading.options = options
         return
-    bare_list = values.is_list(value) and _is_message(_fields(next(iter(value), None)), reading)
+    bare_list = isinstance(value, list) and _is_message(_fields(next(iter(value), None)), reading)
     skippable = reading.options.skip_invalid and not reading.found
     if found is None and not bare_list and reading.format is None and not skippable:
         raise Unrecognised(f"{reading.text.name}, line {line}: {_UNKNOWN}")
@@ -121,7 +126,7 @@ def _format(record: Fields, reading: Reading) -> str | None:
     if "memory" in record and not isinstance(record["memory"], Mapping):
         return "mem0"
     if key := next((key for key in listed.LISTS if key in record), None):
-        opening = _fields(next(iter(record[key]), None)) if values.is_list(record[key]) else {}
+        opening = _fields(next(iter(record[key]), None)) if isinstance(record[key], list) else {}
         if _format(opening, reading):  # a wrapper around conversations
             return None
         # Among other files, only a list of what are clearly messages makes this one a chat.
@@ -140,7 +145,7 @@ def _format(record: Fields, reading: Reading) -> str | None:
 
 def _wrapped(record: Fields) -> Any:
     """The list in {"results": [...]} and the like."""
-    return next((record[key] for key in _WRAPPERS if values.is_list(record.get(key))), None)
+    return next((record[key] for key in _WRAPPERS if isinstance(record.get(key), list)), None)
 
 
 def _is_message(record: Fields, reading: Reading) -> bool:
@@ -153,7 +158,9 @@ def _is_message(record: Fields, reading: Reading) -> bool:
 def _messages(records: Iterator[Record], reading: Reading) -> Iterator[Chat]:
     """A record a message. Any of them may say which conversation it is in, or whose it is."""
     rows, is_session, current = Interleaved(), False, 0
+    began = reading.text.position
     for line, value in records:
+        reading.text.check_held(reading.text.position - began)
         thread = ""
         try:
             value = json_values.clean(values.fields(value), "the message")
@@ -162,7 +169,6 @@ def _messages(records: Iterator[Record], reading: Reading) -> Iterator[Chat]:
         except InvalidInput as error:
             value = InvalidInput(str(error))  # it spoils the conversation that has no id, if there is one
         rows.add(line, thread, "", value)
-    rows.sort(lambda line, time: None)
 
     def turns(thread: str) -> Iterator[Turn]:
         nonlocal current

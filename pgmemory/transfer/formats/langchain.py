@@ -23,7 +23,7 @@ def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
             for call in map(values.fields, values.items(data.pop("invalid_tool_calls", None), "tool calls"))
         ),
     ]
-    if calls and values.is_list(parts := data.get("content")):
+    if calls and isinstance(parts := data.get("content"), list):
         data["content"] = [
             p for p in parts or [] if not (isinstance(p, dict) and p.get("type") == "tool_use")
         ]

@@ -7,11 +7,10 @@ from typing import Any
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import json_values
-from pgmemory.transfer.chats import Chat, Turn, build_chat, digest
+from pgmemory.transfer.chats import Chat, Turn, build_chat, digest, unique
 from pgmemory.transfer.formats import values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import Reading
-from pgmemory.transfer.spill import Tally
 
 # What `ignore_id` gives every message.
 _NO_ID = "0"
@@ -58,30 +57,30 @@ def _inside(value: Any, *path: str) -> Any:
 
 
 def _members(value: Any) -> list[Any]:
-    return [value[key] for key in value] if isinstance(value, Mapping) else list(values.items(value, "roles"))
+    return list(value.values()) if isinstance(value, Mapping) else list(values.items(value, "roles"))
 
 
 def _keyed(memory: Iterable[Any]) -> Iterator[tuple[str, Fields]]:
     """Each message, under a key that its copies in other memories share, and its repeats in this one do not."""
-    seen = Tally()
+    seen: Counter[str] = Counter()
     for message in map(values.fields, memory):
         said = [message.get(key) for key in ("id", "role", "content", "cause_by", "sent_from")]
         key = digest(json_values.clean(said, "a message"))
-        yield f"{key}{seen.count(key)}", message
+        yield unique(key, seen), message
 
 
 def _merged(memories: list[Iterable[Any]], reading: Reading) -> Iterator[Fields]:
     """Each message once, in an order that agrees with every memory's. There are no times to go by."""
-    holders, given = Tally(), Tally()
-    copies = sum(holders.count(key) > 1 for memory in memories for key, _ in _keyed(memory))
-    reading.skip("copies of a message in several memories", copies)
+    holders = Counter(key for memory in memories for key, _ in _keyed(memory))
+    given: set[str] = set()
+    reading.skip("copies of a message in several memories", holders.total() - len(holders))
     queues = [(entry for entry in _keyed(memory) if entry[0] not in given) for memory in memories]
     heads = [next(queue, None) for queue in queues]
     while waiting := [head for head in heads if head]:
         at_head = Counter(key for key, _ in waiting)
         # A message is due when nothing comes before it in any memory that holds it.
         key, message = next((head for head in waiting if at_head[head[0]] == holders[head[0]]), waiting[0])
-        given.count(key)
+        given.add(key)
         yield message
         heads = [
             next(q, None) if head and head[0] == key else head for q, head in zip(queues, heads, strict=True)

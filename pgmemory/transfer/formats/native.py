@@ -1,10 +1,12 @@
 """pgmemory's own export, as docs/import-export.md specifies it. Every released version must stay readable."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -16,15 +18,15 @@ from pgmemory.models.results import Fact
 from pgmemory.queries.fragments import STORAGE_PREFIX
 from pgmemory.queries.incoming import Cursor, Entry, IncomingContext, IncomingFact, IncomingThread, Vector
 from pgmemory.transfer.chats import Chat
+from pgmemory.transfer.entries import Entries
 from pgmemory.transfer.formats import values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.json_stream import Record
 from pgmemory.transfer.reading import INVALID, Reading
-from pgmemory.transfer.spill import Spool, Tally
 from pgmemory.transfer.text import Unreadable
 
 FORMAT = "pgmemory"
-VERSION = 1
+VERSION = 2
 RECORD_TYPES = ("thread", "message", "fact", "context")
 
 _MAX_SEQ = 2**62
@@ -40,7 +42,9 @@ def read(
     records: Iterator[Record], reading: Reading
 ) -> Iterator[Chat | IncomingFact | IncomingContext | Language]:
     line, header = next(records)
-    yield _language(values.fields(header), line, reading)
+    header = values.fields(header)
+    version = _version(header, line, reading)
+    yield _language(header, reading)
     counts: Counter[str] = Counter()
     invalid_before = reading.skipped[INVALID]
     thread: _Thread | None = None
@@ -64,6 +68,8 @@ def read(
             if thread is not None:
                 finished, thread = thread, None
                 yield from finished.chat()
+            if version == 1:
+                _from_version_1(record)
             if kind == "thread":
                 thread = _Thread(record, line, reading)
             elif kind == "fact":
@@ -81,14 +87,31 @@ def read(
     )
 
 
-def _language(header: Fields, line: int, reading: Reading) -> Language:
+def _version(header: Fields, line: int, reading: Reading) -> int:
     version = header.get("version")
-    if str(version) not in (str(VERSION), f"{VERSION}.0"):
+    if (number := str(version).removesuffix(".0")) not in map(str, range(1, VERSION + 1)):
         raise reading.text.error(
             line,
             f"the export is in version {version!r:.20} of the format, and this pgmemory reads up to version "
             f"{VERSION}; upgrade pgmemory",
         )
+    return int(number)
+
+
+def _from_version_1(record: Fields) -> None:
+    """An application was a key in the metadata, and a prefix on a fact's key. Revision 0002 does the same to rows."""
+    metadata = record.get("metadata")
+    application = metadata.get("application_id") if isinstance(metadata, dict) else None
+    if not isinstance(application, str) or not 0 < len(application.encode(errors="replace")) <= 512:
+        return
+    record["application_id"] = record["metadata"].pop("application_id")
+    prefix, key = quote(application, safe="", errors="replace") + "/", record.get("key")
+    if isinstance(key, str) and key.startswith(prefix):
+        no_key = prefix + hashlib.sha256(str(record.get("content")).encode(errors="replace")).hexdigest()[:16]
+        record["key"] = None if key == no_key else key.removeprefix(prefix)
+
+
+def _language(header: Fields, reading: Reading) -> Language:
     options = reading.options
     if options.user_id or options.agent_id or options.thread_id:
         raise Unreadable(
@@ -113,14 +136,15 @@ class _Thread:
         self.spoiled = False
         self._line, self._reading = line, reading
         self._id = checks.identifier(record.get("id"), "the thread's id")
-        self._entries: Spool[Entry] = Spool()
-        self._ids = Tally()
+        self._entries = Entries()
+        self._ids: set[str] = set()
         self._seq = 0
         title = record.get("title")
         self._thread = IncomingThread(
             id=_prefixed(self._id, reading),
             user_id=checks.optional_identifier(record.get("user_id"), "user_id"),
             agent_id=checks.optional_identifier(record.get("agent_id"), "agent_id"),
+            application_id=checks.optional_identifier(record.get("application_id"), "application_id"),
             title=None if title is None else checks.text(title, "title", checks.MAX_METADATA_BYTES),
             metadata=json_values.dump_jsonb(json_values.clean_object(record.get("metadata"), "metadata")),
             created_at=_time(record, "created_at"),
@@ -139,9 +163,11 @@ class _Thread:
         if record.get("thread_id") != self._id:
             raise InvalidInput("a message must follow its thread's record")
         seq = checks.whole_number(record.get("seq"), "seq", _MAX_SEQ)
-        if seq <= self._seq or self._ids.count(checks.identifier(record.get("id"), "id")) > 1:
+        message_id = checks.identifier(record.get("id"), "id")
+        if seq <= self._seq or message_id in self._ids:
             raise InvalidInput("a thread's messages must have ids of their own, and a rising seq")
         self._seq = seq
+        self._ids.add(message_id)
         given: dict[str, Any] = {key: record[key] for key in _MESSAGE_FIELDS if key in record}
         given |= {
             "seq": seq,
@@ -152,8 +178,7 @@ class _Thread:
         }
         message = Message(record.get("content"), **given)
         if not self._reading.skip_if_expired(message.expires_at):
-            entry = Entry.of(message, vectors=_vectors(record))
-            self._entries.append(entry, entry.size)
+            self._entries.append(Entry.of(message, vectors=_vectors(record)))
         self.spoiled = was_spoiled
 
     def chat(self) -> Iterator[Chat]:
@@ -183,6 +208,7 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
         key=optional("key"),
         user_id=optional("user_id") or optional("source_user_id"),
         agent_id=optional("agent_id"),
+        application_id=optional("application_id"),
         metadata=json_values.clean_object(record.get("metadata"), "metadata"),
         source_thread_id=source and _prefixed(source, reading),
         source_message_id=optional("source_message_id"),

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pgmemory.errors import InvalidInput
 from pgmemory.transfer.chats import Chat, Turn, build_chat
 from pgmemory.transfer.reading import Reading
-from pgmemory.transfer.spill import Spool
 
-# "1", "s1" or "chat-003". Programs count these for each user, so two users' can be equal.
-_NUMBER = re.compile(r"\D{0,16}\d{1,9}")
+# "1", "s1", "chat-003", or "1.0" from pandas. Programs count these for each user, so two users' can be equal.
+_NUMBER = re.compile(r"\D{0,16}\d{1,9}(\.0+)?")
 
 
 def chats(
@@ -43,9 +42,9 @@ def _users(turns: Iterable[Turn]) -> set[str]:
     return users
 
 
-def _by_user(turns: Iterable[Turn]) -> dict[str, Spool[Turn]]:
+def _by_user(turns: Iterable[Turn]) -> dict[str, list[Turn]]:
     """A row that names no user is a reply to the user who is waiting for one, if that can be only one."""
-    by_user: dict[str, Spool[Turn]] = {}
+    by_user: dict[str, list[Turn]] = {}
     waiting: set[str] = set()
     answered = False
     for turn in turns:
@@ -60,5 +59,5 @@ def _by_user(turns: Iterable[Turn]) -> dict[str, Spool[Turn]]:
                 "could be anyone's; fill in its user_id, or give each conversation an id of its own"
             )
         [user_id] = [turn.user_id] if turn.user_id else waiting
-        by_user.setdefault(user_id, Spool()).append(turn, len(turn.content))
+        by_user.setdefault(user_id, []).append(turn)
     return by_user

@@ -12,7 +12,7 @@ from pgmemory.transfer.formats import sessions, values
 from pgmemory.transfer.formats.header import Header, find_header
 from pgmemory.transfer.formats.interleaved import Interleaved
 from pgmemory.transfer.reading import Reading
-from pgmemory.transfer.text import MAX_TOKEN
+from pgmemory.transfer.text import MAX_HELD
 from pgmemory.transfer.times import DateOrder, order_shown, read_time
 
 _CLOCK = re.compile(r"\d\d?:\d\d")
@@ -42,7 +42,7 @@ class Table:
         reading, header = self._reading, self._header
         reading.skip("lines above the header", sum(map(self._has_text, self._lines_above())))
         # The limit is the process's, and by default far below a message's.
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_TOKEN))
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_HELD))
         rows = csv.reader(
             islice(reading.text.lines(), header.line, None),
             delimiter=header.separator,

@@ -8,7 +8,6 @@ from typing import Any
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import json_values
-from pgmemory.transfer.spill import Spool
 
 Fields = dict[str, Any]
 
@@ -56,26 +55,22 @@ def fields(value: object, what: str = "it") -> Fields:
     if len(value) > _MAX_FIELDS:
         raise InvalidInput(f"{what} has more than the limit of {_MAX_FIELDS:,} keys")
     folded = {key.strip().lower(): value[key] for key in value}
-    return folded if len(folded) == len(value) else {key: value[key] for key in value}
+    return folded if len(folded) == len(value) else dict(value)
 
 
 def optional_fields(value: object, what: str) -> Fields:
     return fields(value, what) if value else {}
 
 
-def is_list(value: object) -> bool:
-    return isinstance(value, list | Spool)
-
-
 def items(value: Any, what: str) -> Iterable[Any]:
-    if value is not None and not is_list(value):
+    if value is not None and not isinstance(value, list):
         raise InvalidInput(f"{what} must be a list, not {_described(value)}")
     return value or []
 
 
 def name(value: object) -> str | None:
     """An id or a name, which may have been written as a number."""
-    if isinstance(value, Mapping) or is_list(value):
+    if isinstance(value, Mapping | list):
         raise InvalidInput(f"an id or a name must be text, not {_described(value)}")
     return None if value is None else str(value).strip() or None
 
@@ -89,10 +84,10 @@ def text(value: object) -> str:
 
 def content(value: Any) -> tuple[str, list[Any]]:
     """The words of a content that may be a list of parts, and the parts that are not words."""
-    if not is_list(value):
+    if not isinstance(value, list):
         return text(value), []
     words, others = [], []
-    for part in value if isinstance(value, list) else value.tolist():
+    for part in value:
         if isinstance(part, str):
             words.append(part)
         elif isinstance(part, Mapping) and isinstance(part.get("text"), str):
@@ -117,4 +112,10 @@ def filled(record: Mapping[str, Any]) -> Fields:
 
 
 def _described(value: object) -> str:
-    return "a list" if is_list(value) else "an object" if isinstance(value, Mapping) else f"{value!r:.40}"
+    return (
+        "a list"
+        if isinstance(value, list)
+        else "an object"
+        if isinstance(value, Mapping)
+        else f"{value!r:.40}"
+    )

@@ -5,7 +5,6 @@ from itertools import groupby
 from flask import Blueprint, render_template
 
 from pgmemory.errors import NotFound
-from pgmemory.queries.fragments import live
 from pgmemory.web.dashboard import params
 from pgmemory.web.dashboard.params import Page, Paging
 
@@ -15,14 +14,17 @@ SUBJECTS_A_PAGE = 24
 VERSIONS_IN_A_CARD = 4
 VERSIONS_A_PAGE = 50
 
+_LIVE = "(f.expires_at IS NULL OR f.expires_at > statement_timestamp())"
+
 # A subject is an owner's key. A fact with no key is a subject of its own.
 _FACTS = f"""
 facts AS (
-    SELECT f.*, json_build_array(user_id, agent_id, key, CASE WHEN key IS NULL THEN id END)::text AS subject,
+    SELECT f.*,
+           json_build_array(user_id, agent_id, application_id, key, CASE WHEN key IS NULL THEN id END)::text AS subject,
            CASE WHEN valid_to <= greatest(valid_from, statement_timestamp()) THEN 'superseded'
                 WHEN valid_from > statement_timestamp() THEN 'upcoming' ELSE 'current' END AS state
     FROM pgmemory.facts f
-    WHERE namespace = :namespace AND {live("f")}
+    WHERE namespace = :namespace AND {_LIVE}
       AND (:user_id::text IS NULL OR user_id = :user_id) AND (:agent_id::text IS NULL OR agent_id = :agent_id)
 )"""
 _SHOWN = """f.id, f.subject, f.user_id, f.agent_id, f.key, left(f.content, 2000) AS content, f.state, f.valid_from,
@@ -43,7 +45,7 @@ SELECT {_SHOWN}, f.versions FROM versions f WHERE age <= {VERSIONS_IN_A_CARD} OR
 ORDER BY changed_at DESC, subject, age"""
 
 _OWNER = f"""
-SELECT user_id, agent_id, key FROM pgmemory.facts f WHERE namespace = :namespace AND id = :id AND {live("f")}"""
+SELECT user_id, agent_id, key FROM pgmemory.facts f WHERE namespace = :namespace AND id = :id AND {_LIVE}"""
 
 _HISTORY = f"""
 WITH {_FACTS}

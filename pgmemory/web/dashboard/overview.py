@@ -2,8 +2,6 @@
 
 from flask import Blueprint, render_template
 
-from pgmemory.queries.totals import totals
-from pgmemory.queries.user_sql import TIMEOUT_SECONDS
 from pgmemory.web.dashboard import charts, params
 
 routes = Blueprint("overview", __name__)
@@ -57,7 +55,7 @@ WHERE namespace = :namespace AND unread_count > 0 ORDER BY lag DESC, consumer, t
 
 @routes.get("/")
 def show() -> str:
-    summary = totals(params.store()._scope, TIMEOUT_SECONDS)
+    summary = params.store().stats(timeout=30)
     if not summary["messages"]:
         return render_template("welcome.html", totals=summary)
     unit = charts.time_unit(summary["last_message_at"] - summary["first_message_at"])

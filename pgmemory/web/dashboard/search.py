@@ -8,17 +8,16 @@ from typing import Any
 from flask import Blueprint, render_template
 
 from pgmemory.errors import InvalidInput
+from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.models.results import Hit
-from pgmemory.queries.fragments import LANGUAGE, MESSAGE_COLUMNS
-from pgmemory.queries.rows import read_message
-from pgmemory.search.fusion import CANDIDATES
 from pgmemory.web.dashboard import params
 from pgmemory.web.dashboard.params import Page, Paging
 
 routes = Blueprint("search", __name__)
 
 HITS_A_PAGE = 20
+MAX_HITS = 100
 SCANNED_CHARACTERS = 5000
 EXCERPT_CHARACTERS = 400
 
@@ -27,11 +26,12 @@ _FILTERS = (
 )  # fmt: skip
 _WORD = re.compile(r"([^\W_]+)")
 
+_LANGUAGE = "coalesce((SELECT language FROM pgmemory.namespaces WHERE namespace = :namespace), 'english')"
 # The index's own stemming decides, so "hotels" is marked for "hotel", and "the" never is.
 _MATCHING = f"""
 SELECT word FROM unnest(:words::text[]) word
-WHERE tsvector_to_array(pgmemory.lexemes(word, {LANGUAGE}))
-   && (SELECT tsvector_to_array(pgmemory.lexemes(:query, {LANGUAGE})))"""
+WHERE tsvector_to_array(pgmemory.lexemes(word, {_LANGUAGE}))
+   && (SELECT tsvector_to_array(pgmemory.lexemes(:query, {_LANGUAGE})))"""
 
 _TITLES = """
 SELECT id, left(title, 200) AS title FROM pgmemory.threads
@@ -58,7 +58,7 @@ def show() -> tuple[str, int]:
     threads = [found.message.thread_id for found in page.items] if page else []
     titles = {row["id"]: row["title"] for row in params.query(_TITLES, threads=threads)}
     html = render_template(
-        "search.html", query=query, filters=given, page=page, titles=titles, problem=problem, most=CANDIDATES
+        "search.html", query=query, filters=given, page=page, titles=titles, problem=problem, most=MAX_HITS
     )
     return html, 400 if problem else 200
 
@@ -74,8 +74,8 @@ def _parsed(given: dict[str, str]) -> dict[str, Any]:
 
 def _best(query: str, filters: dict[str, Any]) -> Page[Found]:
     paging = Paging.asked(HITS_A_PAGE)
-    # Scores depend on the limit once it passes CANDIDATES. One limit for all pages keeps them one ranking.
-    hits = params.store().search(query, limit=CANDIDATES, **filters)[paging.offset :][: paging.limit]
+    # Scores depend on the limit once it passes MAX_HITS. One limit for all pages keeps them one ranking.
+    hits = params.store().search(query, limit=MAX_HITS, **filters)[paging.offset :][: paging.limit]
     words = {word for hit in hits for word in _WORD.findall(hit.message.content[:SCANNED_CHARACTERS])}
     rows = params.query(_MATCHING, words=list(words), query=query.replace("\x00", " "))
     matching = {row["word"] for row in rows}
@@ -83,14 +83,10 @@ def _best(query: str, filters: dict[str, Any]) -> Page[Found]:
 
 
 def _newest(filters: dict[str, Any]) -> Page[Found]:
-    paging, store = Paging.asked(HITS_A_PAGE), params.store()
-    scope = store._filters(filters)
-    # The store's own paging goes forwards in time only.
-    statement = f"""
-        SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {scope.where}
-        ORDER BY m.created_at DESC, m.thread_id DESC, m.seq DESC LIMIT :limit OFFSET :offset"""
-    found = store.sql(statement, scope.params | {"limit": paging.limit, "offset": paging.offset})
-    messages = [read_message(list(row.values())) for row in found]
+    paging = Paging.asked(HITS_A_PAGE)
+    messages = params.store().messages(
+        last=paging.limit, offset=min(paging.offset, checks.MAX_ROWS), **filters
+    )[::-1]
     return paging.of([Found(message, None, _excerpt(message, set())) for message in messages])
 
 

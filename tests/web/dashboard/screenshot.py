@@ -8,7 +8,7 @@ from pgmemory.embedded import EmbeddedServer
 from tests.web.dashboard import sample
 from tests.web.dashboard.running import chromium, dashboard
 
-PICTURE = Path(__file__).parents[2] / "docs" / "images" / "dashboard.png"
+PICTURE = Path(__file__).parents[3] / "docs" / "images" / "dashboard.png"
 
 
 def main():

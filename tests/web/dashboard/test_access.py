@@ -4,8 +4,8 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from tests.web.dashboard.running import dashboard
 from tests.support import start_python
+from tests.web.dashboard.running import dashboard
 
 
 def every_path(client):

@@ -1,0 +1,42 @@
+"""What a pool's scopes have lately learned about the database. A stale entry costs time, never an answer."""
+
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+MAX_ENTRIES = 10_000
+
+
+class TtlCache(Generic[K, V]):
+    """It takes no lock, which a fork could leave held."""
+
+    def __init__(self, seconds: float = 60) -> None:
+        self._seconds = seconds
+        self._entries: dict[K, tuple[V, float]] = {}
+
+    def get(self, key: K) -> V | None:
+        entry = self._entries.get(key)
+        return entry[0] if entry and time.monotonic() < entry[1] else None
+
+    def put(self, key: K, value: V) -> V:
+        if len(self._entries) > MAX_ENTRIES:
+            self.clear()
+        self._entries[key] = value, time.monotonic() + self._seconds
+        return value
+
+    def clear(self) -> None:
+        self._entries.clear()
+
+
+@dataclass(frozen=True)
+class Estimates:
+    # By namespace: about how many vectors it has, and whether their signatures are indexed.
+    vectors: TtlCache[str, tuple[int, bool]] = field(default_factory=TtlCache)
+    # By a hash of the filters: they pass too many messages to look each one up.
+    broad_filters: TtlCache[int, bool] = field(default_factory=TtlCache)
+    # The namespaces, models and widths whose missing vectors have been looked for.
+    checked: set[tuple[str, str, int]] = field(default_factory=set)

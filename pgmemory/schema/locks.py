@@ -1,0 +1,49 @@
+"""Every advisory lock that pgmemory takes. Each ends with its transaction, so a pooler can sit in between."""
+
+import json
+
+from psycopg import sql
+
+
+def _name(*parts: object) -> str:
+    return json.dumps(parts)
+
+
+# Version 0.1 takes this one too.
+MIGRATION = "pgmemory migration"
+GRANTS = "pgmemory grants"
+INDEX_BUILDS = "pgmemory indexes"
+
+
+def word_counts(namespace: str) -> str:
+    return _name("word counts", namespace)
+
+
+def imports(namespace: str) -> str:
+    return _name("import", namespace)
+
+
+def fact(*subject: str | None) -> str:
+    return _name("fact", *subject)
+
+
+def context(namespace: str, user_id: str, name: str) -> str:
+    return _name("context", namespace, user_id, name)
+
+
+def new_cursor(namespace: str, thread_id: str, consumer: str) -> str:
+    return _name("cursor", namespace, thread_id, consumer)
+
+
+def acquire(name: str | None = None) -> str:
+    """An expression that waits for the lock of this name, or by default of the name in the parameter `lock`."""
+    return f"pg_catalog.pg_advisory_xact_lock({_key(name)})"
+
+
+def try_acquire(name: str | None = None) -> str:
+    """Likewise, but it does not wait, and says whether it got the lock."""
+    return f"pg_catalog.pg_try_advisory_xact_lock({_key(name)})"
+
+
+def _key(name: str | None) -> str:
+    return f"pg_catalog.hashtextextended({'%(lock)s' if name is None else sql.quote(name)}, 0)"

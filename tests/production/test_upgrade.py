@@ -1,0 +1,153 @@
+"""A store that version 0.1's own code wrote is upgraded whole."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psycopg
+import pytest
+
+import pgmemory
+from pgmemory import SchemaOutdated
+from pgmemory.embedded.binaries import installed_bin
+from pgmemory.transfer import import_files
+from tests.production.servers import run_sql
+from tests.support import WordEmbedder, contents, start_python, wait_until
+
+ROOT = Path(__file__).parents[2]
+RELEASE = "9e6db45"
+WRITE = """
+import asyncio, sys, pgmemory
+from pgmemory.agents import MemoryProvider
+from pgmemory.transfer import export
+
+async def talk(store, application):
+    facts = [{"content": f"Pays {application} monthly", "key": "plan"}, f"Likes {application}"]
+    provider = MemoryProvider(store, user_id="ana", application_id=application, extractor=lambda messages: facts)
+    await provider.thread_created(application)
+    await provider.invoked(f"A quince for {application}", "Noted")
+
+for namespace in ("acme", "globex"):
+    with pgmemory.connect(sys.argv[1], namespace=namespace, embedder=None) as store:
+        for application in ("shop", "café/2"):
+            asyncio.run(talk(store, application))
+        export(store, sys.argv[2])
+"""
+CONNECT = (
+    "import sys, pgmemory; store = pgmemory.connect(sys.argv[1], embedder=None); print('open', flush=True)"
+)
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    """Starts Python on the released code."""
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(
+        ["git", "archive", RELEASE, "pgmemory", "migrations"], cwd=ROOT, capture_output=True
+    )
+    if archive.returncode:
+        pytest.skip(f"this checkout lacks commit {RELEASE}")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return lambda *arguments: subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": ""},
+        text=True,
+        **pipes,
+    )
+
+
+def output(process):
+    printed, errors = process.communicate()
+    assert process.returncode == 0, errors
+    return printed
+
+
+@pytest.fixture
+def written(old, empty_url, tmp_path):
+    output(old("-c", WRITE, empty_url, tmp_path / "export.jsonl"))
+    with psycopg.connect(empty_url) as db:
+        assert db.execute("TABLE pgmemory.schema_version").fetchall() == [("0001",)]
+    return empty_url
+
+
+def check_applications(store):
+    assert {(info.id, info.application_id, *info.metadata) for info in store.thread_infos()} == {
+        ("shop", "shop"),
+        ("café/2", "café/2"),
+    }
+    for name in ("shop", "café/2"):
+        facts = store.facts.current(application_id=name)
+        assert {(fact.key, fact.content, *fact.metadata) for fact in facts} == {
+            ("plan", f"Pays {name} monthly"),
+            (None, f"Likes {name}"),
+        }
+    store.facts.remember("Pays yearly", key="plan", user_id="ana", application_id="shop")
+    assert sorted(contents(store.facts.current(key="plan"))) == ["Pays café/2 monthly", "Pays yearly"]
+    recalled = store.recall("quince", user_id="ana", application_id="shop").text
+    assert "A quince for shop" in recalled
+    assert "café" not in recalled
+
+
+def test_applications_become_a_column_in_the_store_and_from_its_export(written, tmp_path):
+    with pgmemory.connect(written, namespace="acme", embedder=None) as store:
+        check_applications(store)
+        import_files(copy := store.with_namespace("copy"), tmp_path / "export.jsonl")
+        check_applications(copy)
+
+
+@pytest.mark.parametrize("way", ["connect", "script"])
+def test_grants_and_a_users_own_view_are_kept(old, written, new_role, command, way):
+    role, as_tenant = new_role(written)
+    output(old("-m", "pgmemory", "grant", role, "--namespace", "acme", "--url", written))
+    run_sql(written, "CREATE VIEW mine AS SELECT s.* FROM pgmemory.thread_stats s, pgmemory.current_facts f")
+    with pytest.raises(SchemaOutdated, match="--sql --from 0001"):
+        pgmemory.connect(as_tenant, embedder=None)
+    if way == "connect":
+        pgmemory.connect(written, embedder=None).close()
+    else:
+        psql = [installed_bin() / "psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", written]
+        subprocess.run(psql, input=command("migrate", "--sql", "--from", "0001"), text=True, check=True)
+    with pgmemory.connect(as_tenant, namespace="acme", embedder=WordEmbedder()) as store:
+        check_applications(store)
+        store.thread("new", user_id="bo").add("A pear")
+        assert contents(store.for_user("bo").search("pear")) == ["A pear"]
+        assert store.namespaces() == ["acme"]
+        assert store.with_namespace("globex").count() == 0
+    with psycopg.connect(written) as db:
+        assert db.execute("SELECT count(*) > 0 FROM mine").fetchone() == (True,)
+
+
+def test_an_old_client_holds_up_the_upgrade_and_is_then_kept_out(old, written):
+    client = old("-c", f"{CONNECT}; sys.stdin.read()", written)
+    assert client.stdout.readline() == "open\n"
+    with pytest.raises(SchemaOutdated, match=r"older pgmemory are connected \(1 of role .*pgmemory migrate"):
+        pgmemory.connect(written, embedder=None)
+    output(client)
+    pgmemory.connect(written, embedder=None).close()
+    assert "upgrade pgmemory" in old("-c", CONNECT, written).communicate()[1]
+
+
+def test_a_migration_that_is_killed_leaves_the_old_store_usable(old, written, tmp_path):
+    waiting = "SELECT pid FROM pg_locks WHERE NOT granted"
+    with psycopg.connect(written) as holder:
+        holder.execute("LOCK pgmemory.thread_stats IN ACCESS SHARE MODE")
+        migrating = start_python(CONNECT, written)
+        wait_until(lambda: holder.execute(waiting).fetchall())
+        migrating.kill()
+        migrating.communicate()
+    output(old("-c", WRITE, written, tmp_path / "again.jsonl"))
+    with pgmemory.connect(written, namespace="acme", embedder=None) as store:
+        assert store.count() == 8
+
+
+def test_a_table_that_a_revision_adds_gets_the_grants_and_policies(url, new_role, command):
+    role, as_tenant = new_role(url)
+    command("grant", role, "--namespace", "acme", "--url", url)
+    with psycopg.connect(url) as db:
+        db.execute("CREATE TABLE pgmemory.novel AS SELECT unnest(ARRAY['acme', 'globex']) AS namespace")
+        db.execute((ROOT / "migrations/sql/0002/90_extend_access.sql").read_text())
+    with psycopg.connect(as_tenant) as tenant:
+        assert tenant.execute("TABLE pgmemory.novel").fetchall() == [("acme",)]

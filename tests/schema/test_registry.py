@@ -1,0 +1,39 @@
+"""What the code says of the schema is what the database has."""
+
+import re
+from pathlib import Path
+
+import pytest
+from sqlalchemy import Table, select
+
+import pgmemory
+from pgmemory import tables
+from pgmemory.schema.registry import TABLES
+
+RELATIONS = """
+SELECT c.relname::text, array_agg(a.attname::text ORDER BY a.attnum) FROM pg_class c
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.relnamespace = 'pgmemory'::regnamespace AND c.relkind = %s AND c.relname !~ '_version$|_[0-9]+$'
+GROUP BY 1"""
+
+
+def test_the_registry_has_every_table_with_its_owner_and_expiry(db):
+    stored = dict(db.execute(RELATIONS, ["r"]))
+    assert {entry.table.name for entry in TABLES} == stored.keys()
+    for entry in TABLES:
+        assert (entry.owner == "user_id") == ("user_id" in stored[entry.table.name])
+        assert (entry.expiry == "expires_at") == ("expires_at" in stored[entry.table.name])
+
+
+def test_every_view_is_a_core_table_with_the_same_columns(db, store):
+    for name, columns in db.execute(RELATIONS, ["v"]):
+        view = getattr(tables, name)
+        assert isinstance(view, Table)
+        assert sorted(view.c.keys()) == sorted(columns)
+        assert store.sql(select(view)) == []
+
+
+@pytest.mark.parametrize("package", ["agents", "integrations", "web"])
+def test_the_upper_layers_use_only_the_repositories_public_names(package):
+    for path in (Path(pgmemory.__file__).parent / package).rglob("*.py"):
+        assert not re.findall(r"(?<!self)\._(?:scope|key|run)\b", path.read_text(encoding="utf-8")), path
