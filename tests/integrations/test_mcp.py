@@ -195,8 +195,9 @@ def test_reusing_a_key_corrects_an_agents_fact_and_nobody_elses(store):
 
 
 def test_a_correction_stays_in_the_application_of_the_fact_that_it_replaces(store, ana):
-    metadata = {"application_id": "travel", "confidence": 0.4}
-    store.facts.remember("Lives in Paris", user_id="ana", key="home", metadata=metadata)
+    store.facts.remember(
+        "Lives in Paris", user_id="ana", key="home", application_id="travel", metadata={"sure": 0.4}
+    )
     ana("remember", content="Lives in Lisbon", key="home")
     [fact] = store.facts.current()
-    assert (fact.content, fact.metadata) == ("Lives in Lisbon", {"application_id": "travel"})
+    assert (fact.content, fact.application_id, fact.metadata) == ("Lives in Lisbon", "travel", {})

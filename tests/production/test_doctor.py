@@ -124,8 +124,9 @@ def test_damage_is_a_fault_that_its_fix_mends(url, doctor, command, new_role, em
 def test_every_public_view_and_function_is_missed(url, doctor):
     public = run_sql(
         url,
-        "SELECT 'VIEW', viewname FROM pg_views WHERE schemaname = 'pgmemory' UNION ALL SELECT 'FUNCTION', "
-        "proname FROM pg_proc WHERE pronamespace = 'pgmemory'::regnamespace AND NOT proname ^@ '_'",
+        "SELECT 'VIEW', viewname FROM pg_views WHERE schemaname = 'pgmemory' AND viewname <> 'schema_version' "
+        "UNION ALL SELECT 'FUNCTION', proname "
+        " FROM pg_proc WHERE pronamespace = 'pgmemory'::regnamespace AND NOT proname ^@ '_'",
     )
     for kind, name in public:
         run_sql(url, f"ALTER {kind} pgmemory.{name} RENAME TO gone_{name}")

@@ -27,7 +27,7 @@ from tests.support import WordEmbedder, explained, with_settings
 RELATIONS = """
 SELECT oid::regclass::text, relkind FROM pg_class
 WHERE relnamespace = 'pgmemory'::regnamespace AND relkind IN ('r', 'p', 'v', 'm', 'f')
-  AND relname <> 'alembic_version'"""
+  AND relname NOT IN ('alembic_version', 'schema_version')"""
 WRITABLE_COLUMNS = """
 SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
 WHERE attrelid = %s::regclass AND attnum > 0 AND attgenerated = '' AND attname <> 'namespace'"""

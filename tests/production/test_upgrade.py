@@ -109,7 +109,9 @@ def test_grants_and_a_users_own_view_are_kept(old, written, new_role, command, w
         pgmemory.connect(written, embedder=None).close()
     else:
         psql = [installed_bin() / "psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", written]
-        subprocess.run(psql, input=command("migrate", "--sql", "--from", "0001"), text=True, check=True)
+        subprocess.run(
+            psql, input=command(written, "migrate", "--sql", "--from", "0001"), text=True, check=True
+        )
     with pgmemory.connect(as_tenant, namespace="acme", embedder=WordEmbedder()) as store:
         check_applications(store)
         store.thread("new", user_id="bo").add("A pear")
@@ -145,7 +147,7 @@ def test_a_migration_that_is_killed_leaves_the_old_store_usable(old, written, tm
 
 def test_a_table_that_a_revision_adds_gets_the_grants_and_policies(url, new_role, command):
     role, as_tenant = new_role(url)
-    command("grant", role, "--namespace", "acme", "--url", url)
+    command(url, "grant", role, "--namespace", "acme")
     with psycopg.connect(url) as db:
         db.execute("CREATE TABLE pgmemory.novel AS SELECT unnest(ARRAY['acme', 'globex']) AS namespace")
         db.execute((ROOT / "migrations/sql/0002/90_extend_access.sql").read_text())

@@ -49,7 +49,7 @@ def test_every_table_view_column_and_function_has_a_comment(db):
 def test_views_and_functions_run_with_the_callers_rights(db):
     views = db.execute("""
         SELECT relname, reloptions, attname FROM pg_class JOIN pg_attribute ON attrelid = oid AND attnum = 1
-        WHERE relnamespace = 'pgmemory'::regnamespace AND relkind = 'v'""").fetchall()
+        WHERE relnamespace = 'pgmemory'::regnamespace AND relkind = 'v' AND relname <> 'schema_version'""").fetchall()
     assert sorted(views) == [(name, ["security_invoker=true"], "namespace") for name in sorted(VIEWS)]
     definers = "SELECT proname FROM pg_proc WHERE pronamespace = 'pgmemory'::regnamespace AND prosecdef"
     assert db.execute(definers).fetchall() == []

@@ -17,7 +17,7 @@ HANDLES = {
     "facts": lambda store: store.facts,
     "contexts": lambda store: store.contexts,
 }
-NOT_AWAITED = {"for_user", "ownerless", "thread", "with_namespace", "using", "consume", "follow"}
+NOT_AWAITED = {"for_user", "ownerless", "narrowed", "thread", "with_namespace", "using", "consume", "follow"}
 
 
 @pytest.mark.parametrize("handle", HANDLES.values(), ids=HANDLES)

@@ -81,10 +81,12 @@ def test_a_thread_is_created_by_its_first_write(store, thread):
     assert (store.threads(), store.count()) == ([], 0)
 
 
-def test_replacing_the_metadata_keeps_the_threads_application(thread):
-    thread.set(metadata={"application_id": "shop", "a": 1})
+def test_an_application_keeps_its_thread(store, thread):
+    store.thread("t", application_id="shop").set(metadata={"a": 1})
     thread.set(metadata={"b": None})
-    assert thread.info().metadata == {"application_id": "shop", "b": None}
+    assert (thread.info().application_id, thread.info().metadata) == ("shop", {"b": None})
+    with pytest.raises(Conflict, match="application"):
+        store.thread("t", application_id="clinic").add("x")
 
 
 def test_threads_come_most_recently_active_first(store):

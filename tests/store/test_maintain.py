@@ -21,7 +21,7 @@ def test_it_sweeps_what_expired_in_its_own_namespace(store, thread, db, namespac
     store.facts.remember("brief", ttl=0.001)
     steps = []
     assert store.maintain(progress=lambda *step: steps.append(step[1])) == NOTHING | {"expired": 11}
-    assert steps == [4, 8, 10, 11]
+    assert steps == [1, 5, 9, 11]
     rows = "SELECT count(*) FROM pgmemory.embeddings WHERE namespace = %s"
     assert [db.execute(rows, [each.namespace]).fetchone()[0] for each in (store, other)] == [1, 11]
     assert store.maintain() == NOTHING
