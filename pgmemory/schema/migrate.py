@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,6 +45,10 @@ BEGIN
 END
 $$"""
 
+# Citus passes a statement's whole text on to its workers, so each is sent alone. In the scripts, a statement begins
+# at the margin with one of these words, and a function's body is indented.
+_STATEMENT_END = re.compile(r";\n+(?=(?:--.*\n+)*(?:ALTER|COMMENT|CREATE|DO|DROP|GRANT|SET|UPDATE) )")
+
 # Alembic keeps the running migration in module globals.
 _alembic_lock = threading.Lock()
 
@@ -82,9 +87,9 @@ def run_scripts(folder: Path) -> None:
     from alembic import op
 
     for script in sorted(folder.glob("*.sql")):
-        # DDL, unlike text(), leaves colons alone; it takes % as its own, though.
-        statements = script.read_text(encoding="utf-8").strip().removesuffix(";").replace("%", "%%")
-        op.execute(DDL(statements))  # type: ignore[no-untyped-call]
+        for statement in _STATEMENT_END.split(script.read_text(encoding="utf-8").strip().removesuffix(";")):
+            # DDL, unlike text(), leaves colons alone; it takes % as its own, though.
+            op.execute(DDL(statement.replace("%", "%%")))  # type: ignore[no-untyped-call]
 
 
 def upgrade_sql(start: str | None = None) -> str:

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import pgmemory
-from pgmemory import InvalidInput, NotFound
+from pgmemory import Conflict, InvalidInput, NotFound
 from tests.support import WordEmbedder, contents
 
 

@@ -14,7 +14,10 @@ $$;
 
 ALTER TABLE pgmemory.embeddings ADD COLUMN signature bit(768);
 -- Under any other storage the value gets a short header, and each comparison first copies it.
-ALTER TABLE pgmemory.embeddings ALTER COLUMN signature SET STORAGE PLAIN;
+-- Citus cannot pass either setting on to the shards that exist.
+SET LOCAL citus.enable_ddl_propagation = off;
+ALTER TABLE pgmemory.embeddings ALTER COLUMN signature SET STORAGE PLAIN, ALTER COLUMN signature SET STATISTICS 0;
+SET LOCAL citus.enable_ddl_propagation = on;
 COMMENT ON TABLE pgmemory.embeddings IS 'The vectors of messages.';
 COMMENT ON COLUMN pgmemory.embeddings.signature IS
 'A SimHash of the vector, by which a search skips far ones. NULL until maintain() fills it in, if SQL wrote the row.';
@@ -22,7 +25,7 @@ COMMENT ON COLUMN pgmemory.embeddings.signature IS
 -- A large table gets this index from maintain(), which builds it without blocking anybody.
 DO $$
 BEGIN
-    IF NOT EXISTS (SELECT FROM pgmemory.embeddings OFFSET 20000) THEN
+    IF NOT EXISTS (SELECT 1 FROM pgmemory.embeddings OFFSET 20000 LIMIT 1) THEN
         CREATE INDEX embeddings_by_signature ON pgmemory.embeddings
             (namespace COLLATE "POSIX", thread_id COLLATE "POSIX") INCLUDE (seq, signature) WHERE dimensions > 0;
     END IF;

@@ -10,19 +10,21 @@ UPDATE pgmemory.threads SET application_id = metadata ->> 'application_id', meta
 WHERE jsonb_typeof(metadata -> 'application_id') = 'string' AND octet_length(metadata ->> 'application_id') BETWEEN 1 AND 512;
 
 -- The prefix is the percent-encoded application and a slash. A fact with no key had a digest of its text for one.
-UPDATE pgmemory.facts AS f
-SET application_id = f.metadata ->> 'application_id', metadata = f.metadata - 'application_id',
-    key = CASE WHEN starts_with(f.key, a.prefix)
-               THEN nullif(substr(f.key, length(a.prefix) + 1), left(encode(sha256(convert_to(f.content, 'UTF8')), 'hex'), 16))
-               ELSE f.key END
+-- decode() gives a text's bytes as convert_to() would, which Citus refuses here since it is not immutable.
+UPDATE pgmemory.facts AS f SET application_id = moved.name, metadata = f.metadata - 'application_id', key = moved.key
 FROM (
-    SELECT namespace, name, (
-        SELECT string_agg(CASE WHEN letter COLLATE "C" ~ '[A-Za-z0-9_.~-]' THEN letter
-                               ELSE upper(regexp_replace(encode(convert_to(letter, 'UTF8'), 'hex'), '(..)', '%\1', 'g')) END,
-                          '' ORDER BY place)
-        FROM unnest(string_to_array(name, NULL)) WITH ORDINALITY AS letters (letter, place)) || '/' AS prefix
-    FROM (SELECT DISTINCT namespace, metadata ->> 'application_id' AS name FROM pgmemory.facts
-          WHERE jsonb_typeof(metadata -> 'application_id') = 'string') AS names
-    WHERE octet_length(name) BETWEEN 1 AND 512
-) AS a
-WHERE f.namespace = a.namespace AND f.metadata -> 'application_id' = to_jsonb(a.name);
+    SELECT f.namespace, f.id, a.name,
+           CASE WHEN starts_with(f.key, a.prefix)
+                THEN nullif(substr(f.key, length(a.prefix) + 1),
+                            left(encode(sha256(decode(replace(f.content, '\', '\\'), 'escape')), 'hex'), 16))
+                ELSE f.key END AS key
+    FROM pgmemory.facts AS f, LATERAL (
+        SELECT f.metadata ->> 'application_id' AS name,
+               string_agg(CASE WHEN letter COLLATE "C" ~ '[A-Za-z0-9_.~-]' THEN letter
+                               ELSE upper(regexp_replace(encode(decode(replace(letter, '\', '\\'), 'escape'), 'hex'),
+                                                         '(..)', '%\1', 'g')) END,
+                          '' ORDER BY place) || '/' AS prefix
+        FROM unnest(string_to_array(f.metadata ->> 'application_id', NULL)) WITH ORDINALITY AS letters (letter, place)) AS a
+    WHERE jsonb_typeof(f.metadata -> 'application_id') = 'string' AND octet_length(a.name) BETWEEN 1 AND 512
+) AS moved
+WHERE f.namespace = moved.namespace AND f.id = moved.id;

@@ -1,12 +1,19 @@
 -- The planner's statistics quote a column's values, and no DELETE removes them. So there are none on any column
 -- that can hold a user's words, vectors or name.
+-- Citus cannot pass SET STATISTICS on, so each worker does the same to its shards, in a transaction of its own. That
+-- must come before this one locks anything there.
 DO $$
+DECLARE
+    on_one_node CONSTANT text := $node$
+DO $body$
 DECLARE
     target record;
     is_superuser CONSTANT boolean := pg_catalog.current_setting('is_superuser');
     can_clear CONSTANT boolean := pg_catalog.current_setting('server_version_num')::integer >= 180000;
     statistics CONSTANT text := 'ALTER TABLE pgmemory.%I ALTER COLUMN %I SET STATISTICS %s';
 BEGIN
+    SET LOCAL citus.enable_ddl_propagation = off;
+    SET LOCAL citus.override_table_visibility = off;
     FOR target IN
         SELECT c.oid, c.relname::text, c.relkind, a.attnum, a.attname::text,
                EXISTS (SELECT FROM pg_catalog.pg_stats AS s
@@ -14,11 +21,10 @@ BEGIN
         FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid
         JOIN pg_catalog.pg_type AS t ON t.oid = a.atttypid
         WHERE c.relnamespace = 'pgmemory'::regnamespace AND a.attnum > 0
-          AND (c.relname = 'messages_by_metadata'
-               OR c.relname IN ('threads', 'messages', 'embeddings', 'facts', 'fact_embeddings', 'contexts', 'cursors',
-                                'word_stats')
+          AND (c.relname ~ '^messages_by_metadata(_[0-9]+)?$'
+               OR c.relname ~ '^(threads|messages|embeddings|facts|fact_embeddings|contexts|cursors|word_stats)(_[0-9]+)?$'
                   AND t.typlen = -1
-                  AND a.attname NOT IN ('namespace', 'kind', 'role', 'cause_by', 'agent_id', 'application_id', 'language', 'model'))
+                  AND a.attname NOT IN ('namespace', 'kind', 'role', 'cause_by', 'agent_id', 'language', 'model'))
     LOOP
         IF target.has_old AND is_superuser THEN
             DELETE FROM pg_catalog.pg_statistic WHERE starelid = target.oid AND staattnum = target.attnum;
@@ -31,8 +37,23 @@ BEGIN
         END IF;
         IF target.relkind = 'r' THEN
             EXECUTE format(statistics, target.relname, target.attname, 0);
+        ELSE
+            EXECUTE format('ALTER INDEX pgmemory.%I ALTER COLUMN 1 SET STATISTICS 0', target.relname);
         END IF;
     END LOOP;
+    SET LOCAL citus.enable_ddl_propagation = on;
+END
+$body$
+$node$;
+    failure text;
+BEGIN
+    IF pg_catalog.to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+        IF 'pgmemory.threads'::regclass IN (SELECT logicalrelid FROM pg_catalog.pg_dist_partition) THEN
+            FOR failure IN SELECT result FROM pg_catalog.run_command_on_workers(on_one_node) WHERE NOT success LOOP
+                RAISE 'a worker could not clear its statistics: %', failure;
+            END LOOP;
+        END IF;
+    END IF;
+    EXECUTE on_one_node;
 END
 $$;
-ALTER INDEX pgmemory.messages_by_metadata ALTER COLUMN 1 SET STATISTICS 0;
