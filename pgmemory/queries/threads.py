@@ -118,15 +118,19 @@ class ThreadRepository:
     def lock(self, session: Session, thread: ThreadKey) -> bool:
         """Lock the thread's row, if it exists. Every writer does so first, which rules out deadlocks."""
         self._bound_the_wait(session, thread)
-        statement = (
-            f"SELECT {self._scope.owner.rows('t')} FROM pgmemory.threads t WHERE {_THIS} FOR NO KEY UPDATE"
-        )
+        statement = f"""
+            SELECT {self._scope.owner.rows("t")}, t.application_id <> %(application)s
+            FROM pgmemory.threads t WHERE {_THIS} FOR NO KEY UPDATE"""
         rows = session.read(statement, thread.params(self._scope))
         if not rows:
             require_write_access(session, self._scope.namespace)
-        elif not rows[0][0]:
+            return False
+        [(is_own, is_another_applications)] = rows
+        if not is_own:
             self._require_owner(session, thread)
-        return bool(rows)
+        if is_another_applications:
+            raise _another_application(thread)
+        return True
 
     def create_and_lock(self, session: Session, thread: ThreadKey) -> Row:
         """Likewise, creating the thread if need be. Gives its last_seq, user_id and agent_id."""
@@ -140,10 +144,7 @@ class ThreadRepository:
             if self._scope.owner.restricted:
                 session.change(_OWN, params)  # it may be nobody's, and have been emptied
             if not (rows := session.write(statement, params)):
-                raise Conflict(
-                    f"thread {thread.id!r} belongs to another application than {thread.application_id!r}; "
-                    "use another thread id"
-                )
+                raise _another_application(thread)
         return rows[0]
 
     def _require_owner(self, session: Session, thread: ThreadKey) -> None:
@@ -187,6 +188,12 @@ class ThreadRepository:
                 ORDER BY t.updated_at DESC, t.id LIMIT %(limit)s::bigint OFFSET %(offset)s::bigint
             ) t ORDER BY t.updated_at DESC, t.id"""
         return self._scope.db.read(statement, params)
+
+
+def _another_application(thread: ThreadKey) -> Conflict:
+    return Conflict(
+        f"thread {thread.id!r} belongs to another application than {thread.application_id!r}; use another thread id"
+    )
 
 
 def check_handle(owner: Owner, thread_id: str) -> None:

@@ -1,7 +1,6 @@
 """A MemoryStorage of the caller's own, under a LongTermMemory."""
 
-from collections.abc import Callable
-
+from pgmemory.errors import InvalidInput
 from pgmemory.interfaces import MemoryStorageInterface
 from pgmemory.models.message import Message
 from pgmemory.queries.owner import Owner
@@ -9,18 +8,23 @@ from pgmemory.repositories.foreign import ours
 
 
 class OtherStorage:
-    """Gives it what the interface lacks: keeping users apart, and deleting some of its messages."""
+    """Gives it what the interface does not promise: keeping users apart, and adding a message only once."""
 
     def __init__(self, storage: MemoryStorageInterface, owner: Owner) -> None:
         self._storage, self._owner, self._role_id = storage, owner, ""
+        self._held: set[tuple[str, str]] = set()
 
     def recover_memory(self, role_id: str) -> list[Message]:
         self._role_id = role_id
-        return [message for message in self._storage.recover_memory(role_id) if self._reaches(message)]
+        found = [message for message in self._storage.recover_memory(role_id) if self._reaches(message)]
+        self._held = set(map(_key, found))
+        return found
 
     def _copy(self, messages: list[Message]) -> None:
         for message in messages:
-            self._storage.add(message)
+            if _key(message) not in self._held:
+                self._storage.add(message)
+                self._held.add(_key(message))
 
     async def search_similar(self, message: Message, k: int) -> list[Message]:
         return [
@@ -31,20 +35,29 @@ class OtherStorage:
         ]
 
     def _remove(self, message: Message) -> None:
-        self._delete(lambda stored: ours(stored) == message)
+        if _key(message) in self._held and (delete := getattr(self._storage, "delete", None)):
+            delete(message)
+            self._held.remove(_key(message))
 
     def _clear(self) -> None:
-        self._delete(lambda stored: True)
-
-    def _delete(self, is_unwanted: Callable[[Message], bool]) -> None:
-        """The interface can only delete everything, so the rest is added again."""
-        stored = list(self._storage.recover_memory(self._role_id))
-        kept = [message for message in stored if not (self._reaches(message) and is_unwanted(message))]
-        if len(kept) < len(stored):
+        stored = self._storage.recover_memory(self._role_id)
+        own = [message for message in stored if self._reaches(message)]
+        if len(own) == len(stored):
             self._storage.clean()
             self._storage.recover_memory(self._role_id)
-            self._copy(kept)
-            self._storage.persist()
+        elif delete := getattr(self._storage, "delete", None):
+            for message in own:
+                delete(message)
+        elif own:
+            raise InvalidInput(
+                f"the storage also holds other users' messages, which clean() would delete; give "
+                f"{type(self._storage).__name__} a delete(message) method, or each user a storage"
+            )
+        self._held.clear()
 
     def _reaches(self, message: Message) -> bool:
         return not self._owner.restricted or ours(message).user_id == self._owner.user_id
+
+
+def _key(message: Message) -> tuple[str, str]:
+    return message.id, message.content

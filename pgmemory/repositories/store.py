@@ -217,6 +217,7 @@ class Store(Reader):
 
     def stats(self, *, timeout: float | None = None) -> dict[str, Any]:
         """How many threads, messages, users, agents, tool calls, facts and contexts the namespace has."""
+        self._scope.owner.require_operator("stats()")
         return totals(self._scope, timeout)
 
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "Store":

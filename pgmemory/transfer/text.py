@@ -25,11 +25,16 @@ class Text:
     """A stream's characters. `newline` is as for `open`: by default every line ends in a plain newline."""
 
     def __init__(self, name: str, stream: Any, encoding: str | None, newline: str | None = None) -> None:
+        buffer = io.BufferedReader(stream, CHUNK)
+        first = buffer.peek()
+        # A byte-order mark, UTF-16 and UTF-32 speak for themselves; any other encoding has to be named.
+        if (detected := json.detect_encoding(first)) != "utf-8" or not encoding:
+            encoding = detected
         try:
-            buffer = io.BufferedReader(stream, CHUNK)
-            first = buffer.peek()
-            self._file = io.TextIOWrapper(buffer, encoding or json.detect_encoding(first), newline=newline)
-        except LookupError:
+            self._file = io.TextIOWrapper(buffer, encoding, newline=newline)
+            # The beginning, to tell the format by. Reading starts at the beginning all the same.
+            self.head = first.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+        except (LookupError, ValueError):
             raise InvalidInput(
                 f"there is no encoding {encoding!r}; some are cp1252, latin-1 and shift_jis"
             ) from None
@@ -37,8 +42,6 @@ class Text:
         # How many characters have been read.
         self.position = 0
         self._line = 1
-        # The beginning, to tell the format by. Reading starts at the beginning all the same.
-        self.head = first.decode(self._file.encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
     def read(self, most: int) -> str:
         """The rest of the line, up to `most` characters; none at the end."""
@@ -48,8 +51,8 @@ class Text:
             before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
             raise self.error(
                 self._line + before.count(b"\n"),
-                f"this is not {self._file.encoding.removesuffix('-sig').upper()} text; name its encoding, as in "
-                "--encoding cp1252 for Western European Windows",
+                f"this is not {self._file.encoding.removesuffix('-sig').upper()} text; name the right encoding: "
+                "Western European Windows, for one, needs --encoding cp1252",
             ) from None
         self.position += len(line)
         self._line += line.endswith("\n")

@@ -41,6 +41,11 @@ def test_a_long_term_memory_works_on_a_users_own_storage_and_keeps_users_apart(s
     assert contents(storage.messages) == ["Book a hotel", "A car", "A train"]
     heard = [Message("BOOK A HOTEL")]
     assert (asyncio.run(ana.find_news(heard)), asyncio.run(bo.find_news(heard))) == ([], heard)
+    ana.add(first)
+    with pytest.raises(InvalidInput, match=r"other users' messages.*delete\(message\)"):
+        ana.clear()
+    assert len(storage.messages) == 3
+    storage.delete = storage.messages.remove
     ana.delete(first)
     assert contents(ana.recover_memory("pm")) == ["A car"]
     ana.clear()

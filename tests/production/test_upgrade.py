@@ -103,6 +103,7 @@ def test_grants_and_a_users_own_view_are_kept(old, written, new_role, command, w
     role, as_tenant = new_role(written)
     output(old("-m", "pgmemory", "grant", role, "--namespace", "acme", "--url", written))
     run_sql(written, "CREATE VIEW mine AS SELECT s.* FROM pgmemory.thread_stats s, pgmemory.current_facts f")
+    run_sql(written, "ALTER VIEW pgmemory.current_facts SET (security_barrier = true)")
     with pytest.raises(SchemaOutdated, match="--sql --from 0001"):
         pgmemory.connect(as_tenant, embedder=None)
     if way == "connect":
@@ -120,6 +121,8 @@ def test_grants_and_a_users_own_view_are_kept(old, written, new_role, command, w
         assert store.with_namespace("globex").count() == 0
     with psycopg.connect(written) as db:
         assert db.execute("SELECT count(*) > 0 FROM mine").fetchone() == (True,)
+        [(options,)] = db.execute("SELECT reloptions FROM pg_class WHERE relname = 'current_facts'")
+        assert sorted(options) == ["security_barrier=true", "security_invoker=true"]
 
 
 def test_an_old_client_holds_up_the_upgrade_and_is_then_kept_out(old, written):

@@ -30,7 +30,7 @@ def test_every_view_is_a_core_table_with_the_same_columns(db, store):
         view = getattr(tables, name)
         assert isinstance(view, Table)
         assert sorted(view.c.keys()) == sorted(columns)
-        assert store.sql(select(view)) == []
+        assert store.sql(select(view).where(view.c.namespace == store.namespace)) == []
 
 
 @pytest.mark.parametrize("package", ["agents", "integrations", "web"])

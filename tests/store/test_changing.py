@@ -85,8 +85,16 @@ def test_an_application_keeps_its_thread(store, thread):
     store.thread("t", application_id="shop").set(metadata={"a": 1})
     thread.set(metadata={"b": None})
     assert (thread.info().application_id, thread.info().metadata) == ("shop", {"b": None})
-    with pytest.raises(Conflict, match="application"):
-        store.thread("t", application_id="clinic").add("x")
+    message, other = thread.add("x"), store.thread("t", application_id="clinic")
+    edits = [
+        lambda: other.add("y"),
+        lambda: other.update(message.id, content="y"),
+        lambda: other.remove(message.id),
+    ]
+    for write in (*edits, other.pop, other.clear, other.delete):
+        with pytest.raises(Conflict, match="application"):
+            write()
+    assert thread.messages() == [message]
 
 
 def test_threads_come_most_recently_active_first(store):

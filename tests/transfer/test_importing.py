@@ -268,3 +268,9 @@ def test_the_command_reports_a_bad_file_in_one_line(cli, write):
     assert done.returncode == 1
     assert "file1, line 2:" in done.stderr.splitlines()[-1]
     assert "--date-order" in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_byte_order_mark_outranks_the_named_encoding(load, store, encoding):
+    load("text\ncafé\n".encode(encoding), encoding="cp1252")
+    assert [message.content for message in store.messages()] == ["café"]

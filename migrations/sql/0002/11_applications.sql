@@ -14,7 +14,7 @@ WHERE jsonb_typeof(metadata -> 'application_id') = 'string' AND octet_length(met
 UPDATE pgmemory.facts AS f SET application_id = moved.name, metadata = f.metadata - 'application_id', key = moved.key
 FROM (
     SELECT f.namespace, f.id, a.name,
-           CASE WHEN starts_with(f.key, a.prefix)
+           CASE WHEN starts_with(f.key, a.prefix) AND f.key <> a.prefix
                 THEN nullif(substr(f.key, length(a.prefix) + 1),
                             left(encode(sha256(decode(replace(f.content, '\', '\\'), 'escape')), 'hex'), 16))
                 ELSE f.key END AS key

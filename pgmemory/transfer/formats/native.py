@@ -106,7 +106,7 @@ def _from_version_1(record: Fields) -> None:
         return
     record["application_id"] = record["metadata"].pop("application_id")
     prefix, key = quote(application, safe="", errors="replace") + "/", record.get("key")
-    if isinstance(key, str) and key.startswith(prefix):
+    if isinstance(key, str) and key.startswith(prefix) and key != prefix:
         no_key = prefix + hashlib.sha256(str(record.get("content")).encode(errors="replace")).hexdigest()[:16]
         record["key"] = None if key == no_key else key.removeprefix(prefix)
 
