@@ -8,8 +8,8 @@ import pytest
 from pgmemory import InvalidInput, LongTermMemory, Memory, MemoryStorage, Message
 from pgmemory.agents import AgentThread, ChatMessageStore, build_prompt
 from pgmemory.interfaces import MemoryInterface, MemoryStorageInterface, MessageStoreInterface
-from tests.memory import own_classes
-from tests.memory.own_classes import ListStorage, ListStore
+from tests.agents import own_classes
+from tests.agents.own_classes import ListStorage, ListStore
 from tests.support import contents
 
 
