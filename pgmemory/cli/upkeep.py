@@ -69,13 +69,13 @@ def erase(user_id: str | None, whole_namespace: bool, yes: bool, as_json: bool) 
 )
 @store_options
 def migrate(sql: bool, start: str | None) -> None:
-    """Create or upgrade the schema, even while clients of an older version are connected."""
+    """Create or upgrade the schema. Stop the clients of an older version first."""
     if start is not None and not sql:
         raise click.UsageError("--from goes only with --sql.")
     if sql:
         print(upgrade_sql(start), end="")
         return
-    pool = open_pool(chosen("url"), migrate=True, despite_clients=True)
+    pool = open_pool(chosen("url"), migrate=True)
     try:
         print(f"The schema is up to date, at revision {inspect(pool).revision}.")
     finally:

@@ -74,9 +74,7 @@ class Obstacle(NamedTuple):
         return f"{self.cause}; {self.fix}"
 
 
-def open_pool(
-    location: Location, *, migrate: bool, despite_clients: bool = False, temporary: bool = False
-) -> Pool:
+def open_pool(location: Location, *, migrate: bool, temporary: bool = False) -> Pool:
     """Connect, check the server, and migrate if need be. With a current schema, no DDL runs."""
     pool = Pool(open_temporary() if temporary else open_target(location))
     try:
@@ -84,10 +82,10 @@ def open_pool(
         if server.revision != migrations.REVISION:
             if not migrate or (server.revision or "") > migrations.REVISION:
                 raise SchemaOutdated(str(outdated(server)))
-            if server.revision and not despite_clients and (clients := pool.read(_OLDER_CLIENTS, {})):
+            if server.revision and (clients := pool.read(_OLDER_CLIENTS, {})):
                 raise SchemaOutdated(
                     f"the schema needs an upgrade, and clients of an older pgmemory are connected "
-                    f"({', '.join(name for (name,) in clients)}); stop them and connect again, or run "
+                    f"({', '.join(name for (name,) in clients)}); stop them, then connect again or run "
                     "`pgmemory migrate`"
                 )
             _upgrade(pool, server)

@@ -125,11 +125,12 @@ def test_grants_and_a_users_own_view_are_kept(old, written, new_role, command, w
         assert sorted(options) == ["security_barrier=true", "security_invoker=true"]
 
 
-def test_an_old_client_holds_up_the_upgrade_and_is_then_kept_out(old, written):
+def test_an_old_client_holds_up_the_upgrade_and_is_then_kept_out(old, written, command):
     client = old("-c", f"{CONNECT}; sys.stdin.read()", written)
     assert client.stdout.readline() == "open\n"
     with pytest.raises(SchemaOutdated, match=r"older pgmemory are connected \(1 of role .*pgmemory migrate"):
         pgmemory.connect(written, embedder=None)
+    assert "older pgmemory are connected" in command(written, "migrate", status=1)
     output(client)
     pgmemory.connect(written, embedder=None).close()
     assert "upgrade pgmemory" in old("-c", CONNECT, written).communicate()[1]
