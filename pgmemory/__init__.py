@@ -1,25 +1,29 @@
 """Memory for AI agents that is just PostgreSQL."""
 
-from pgmemory import tables
-from pgmemory.agents import BaseContext, LongTermContext, WorkingContext
-from pgmemory.embedders import Embedder
-from pgmemory.errors import (
-    Conflict,
-    EmbeddingError,
-    InvalidInput,
-    NotFound,
-    PgMemoryError,
-    SchemaOutdated,
-    Unavailable,
-)
-from pgmemory.models.message import Message, ToolCall, UserRequirement
-from pgmemory.models.results import Fact, Hit, Recalled, SavedContext, ScoreParts, ThreadInfo
-from pgmemory.models.weights import SearchWeights
-from pgmemory.repositories import LongTermMemory, Memory, MemoryStorage
-from pgmemory.repositories.contexts import Contexts
-from pgmemory.repositories.facts import Facts
-from pgmemory.repositories.store import Store, connect
-from pgmemory.repositories.thread import Thread
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pgmemory import tables
+    from pgmemory.agents import BaseContext, LongTermContext, WorkingContext
+    from pgmemory.embedders import Embedder
+    from pgmemory.errors import (
+        Conflict,
+        EmbeddingError,
+        InvalidInput,
+        NotFound,
+        PgMemoryError,
+        SchemaOutdated,
+        Unavailable,
+    )
+    from pgmemory.models.message import Message, ToolCall, UserRequirement
+    from pgmemory.models.results import Fact, Hit, Recalled, SavedContext, ScoreParts, ThreadInfo
+    from pgmemory.models.weights import SearchWeights
+    from pgmemory.repositories import LongTermMemory, Memory, MemoryStorage
+    from pgmemory.repositories.contexts import Contexts
+    from pgmemory.repositories.facts import Facts
+    from pgmemory.repositories.store import Store, connect
+    from pgmemory.repositories.thread import Thread
 
 __version__ = "0.1.0"
 
@@ -55,3 +59,31 @@ __all__ = [
     "connect",
     "tables",
 ]
+
+# Cheapest first. A name is imported when it is first used, so that `pgmemory --version` loads no driver.
+_HOMES = (
+    "errors",
+    "models.weights",
+    "models.message",
+    "models.results",
+    "embedders",
+    "repositories",
+    "agents",
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            for home in _HOMES:
+                if (found := getattr(import_module(f"pgmemory.{home}"), name, None)) is not None:
+                    return globals().setdefault(name, found)
+        try:
+            return import_module(f"pgmemory.{name}")
+        except ModuleNotFoundError as error:
+            if error.name != f"pgmemory.{name}":
+                raise
+        raise AttributeError(f"module 'pgmemory' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

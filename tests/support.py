@@ -106,6 +106,6 @@ def explained(url, like, **settings):
 
     engine = sqlalchemy.create_engine("postgresql+psycopg://", creator=connect, pool_size=1, max_overflow=0)
     try:
-        yield pgmemory.connect(engine, namespace=like.namespace, embedder=like._scope.encoder), plan_of
+        yield pgmemory.connect(engine, namespace=like.namespace, embedder=like._scope.embedder), plan_of
     finally:
         engine.dispose()

@@ -1,1 +1,1 @@
-"""Evidence recall of `search` on LoCoMo, and how its cost grows: `python -m benchmarks.recall PATH`."""
+"""Evidence recall of `search` and `recall` on public data sets: `python -m benchmarks.recall PATH...`."""

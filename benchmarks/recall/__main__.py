@@ -1,41 +1,64 @@
-"""Measure search on a LoCoMo file, on a throwaway embedded server, and print Markdown tables."""
+"""Measure search and recall on public data sets, on a temporary server, and print Markdown tables."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
 import pgmemory
-from benchmarks.recall import ingredients, locomo, scaling
+from benchmarks.recall import beam, ingredients, languages, locomo, memora, reranking, scaling, workloads
+from benchmarks.recall.conversations import DataSets
 from benchmarks.recall.measure import RememberingEmbedder
-from pgmemory.embedded import EmbeddedServer
+from pgmemory.embedders import OnnxEmbedder
+from pgmemory.embedders.resolve import BUILT_IN
 
-TABLES = {"recall": ingredients.run, "scaling": scaling.run}
+TABLES = {
+    "workloads": workloads.run,
+    "ingredients": ingredients.run,
+    "languages": languages.run,
+    "scaling": scaling.run,
+}
+
+
+def read(paths: list[Path], first: int | None) -> DataSets:
+    sets: DataSets = {}
+    for path in paths:
+        if path.is_file():
+            sets.setdefault("LoCoMo", []).extend(locomo.read(path)[:first])
+        elif (path / "conversations").is_dir():
+            sets.setdefault("Memora", []).extend(memora.read(path))
+        else:
+            sets.setdefault("BEAM", []).extend(beam.read(path))
+    return sets
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.recall", description=__doc__)
-    parser.add_argument("path", type=Path, help="locomo10.json from github.com/snap-research/locomo")
-    parser.add_argument("--first", type=int, metavar="N", help="use only the first N conversations")
-    parser.add_argument("--only", choices=TABLES, help="measure one of the two")
+    parser.add_argument(
+        "paths", type=Path, nargs="*", help="BEAM's chats, Memora's personas, or locomo10.json"
+    )
+    parser.add_argument("--first", type=int, metavar="N", help="use only LoCoMo's first N conversations")
+    parser.add_argument("--table", choices=TABLES, default="workloads")
+    parser.add_argument(
+        "--reranker", type=Path, metavar="FOLDER", help="measure this ONNX cross-encoder instead"
+    )
+    parser.add_argument("--embedder", default="default", help="default, multilingual, or an ONNX model")
     parser.add_argument("--cache", type=Path, help="a file that keeps the messages' vectors between runs")
     arguments = parser.parse_args()
     try:
-        conversations = locomo.read(arguments.path)[: arguments.first]
+        sets = read(arguments.paths, arguments.first)
     except (OSError, ValueError, KeyError, TypeError) as error:
-        parser.error(f"cannot read {arguments.path} as a LoCoMo file: {error!r}")
-    questions = sum(len(conversation.questions) for conversation in conversations)
-    print(f"{len(conversations)} conversations, {questions} questions")
+        parser.error(f"cannot read the data: {error!r}")
+    if not sets and arguments.table != "languages":
+        parser.error("name some data; docs/search.md says where to get it")
 
-    for name in [arguments.only] if arguments.only else TABLES:
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder).chmod(0o711)  # Under root, the server runs as another account.
-            embedder = RememberingEmbedder(arguments.cache or Path(folder, "vectors"))
-            server = EmbeddedServer(Path(folder, "server"))
-            try:
-                with pgmemory.connect(server.start(), embedder=embedder) as store:
-                    TABLES[name](store, conversations)
-            finally:
-                server.stop()
+    model = OnnxEmbedder(BUILT_IN.get(arguments.embedder, arguments.embedder))
+    with tempfile.TemporaryDirectory() as folder:
+        embedder = RememberingEmbedder(arguments.cache or Path(folder, "vectors"), model)
+        with pgmemory.connect(temporary=True, embedder=embedder) as store:
+            if arguments.reranker:
+                reranking.run(store, sets, arguments.reranker)
+            else:
+                TABLES[arguments.table](store, sets)
 
 
 if __name__ == "__main__":

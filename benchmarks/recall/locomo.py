@@ -2,29 +2,14 @@
 
 import json
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from benchmarks.recall.conversations import Conversation, Question
 from pgmemory import Message
 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}  # 5 has no true answer.
-
-
-@dataclass(frozen=True)
-class Question:
-    text: str
-    category: int
-    evidence: frozenset[str]
-    """The ids of the messages that hold the answer."""
-
-
-@dataclass(frozen=True)
-class Conversation:
-    name: str
-    threads: dict[str, list[Message]]
-    questions: list[Question]
 
 
 def read(path: Path) -> list[Conversation]:
@@ -55,5 +40,5 @@ def _conversation(sample: dict[str, Any]) -> Conversation:
         # A few labels join several turns in one string, or name a turn that does not exist.
         evidence = ids & {f"{name}/{turn}" for turn in re.findall(r"D\d+:\d+", " ".join(item["evidence"]))}
         if evidence and item["category"] in CATEGORIES:
-            questions.append(Question(item["question"], item["category"], frozenset(evidence)))
+            questions.append(Question(item["question"], CATEGORIES[item["category"]], frozenset(evidence)))
     return Conversation(name, threads, questions)

@@ -1,26 +1,29 @@
-"""What both tables are made of: loading conversations, and asking their questions."""
+"""What the tables are made of: loading conversations, and asking their questions."""
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from benchmarks.recall.locomo import Question
-from pgmemory import Message, Store
+from benchmarks.recall.conversations import Conversation, DataSets, Question
+from pgmemory import Hit, Message, Store
 from pgmemory.embedders import OnnxEmbedder
+
+Answers = list[tuple[Question, list[str]]]
 
 
 class RememberingEmbedder:
-    """The default model, which embeds each message only once, and a query every time."""
+    """A model that embeds each message only once, and a query every time."""
 
-    def __init__(self, cache: Path) -> None:
-        self._model = OnnxEmbedder()
+    def __init__(self, cache: Path, model: OnnxEmbedder | None = None) -> None:
+        self._model = model or OnnxEmbedder()
         self.name = self._model.name
         self.split = self._model.split
+        self.rare_words = self._model.rare_words
         self._cache = sqlite3.connect(cache, check_same_thread=False)
         self._cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
 
@@ -46,6 +49,24 @@ class RememberingEmbedder:
 def load(store: Store, threads: Mapping[str, list[Message]]) -> None:
     for thread_id, messages in threads.items():
         store.thread(thread_id).add_many(messages)
+
+
+def load_all(store: Store, sets: DataSets) -> None:
+    """Each conversation in a namespace of its name."""
+    for conversations in sets.values():
+        for conversation in conversations:
+            load(store.with_namespace(conversation.name), conversation.threads)
+    store.maintain(all_namespaces=True)
+
+
+def ask(
+    store: Store, conversations: list[Conversation], search: Callable[[Store, str], list[Hit]]
+) -> Answers:
+    return [
+        (question, [hit.message.id for hit in search(store.with_namespace(conversation.name), question.text)])
+        for conversation in conversations
+        for question in conversation.questions
+    ]
 
 
 def recall(answers: Iterable[tuple[Question, list[str]]], k: int = 10) -> float:

@@ -5,15 +5,16 @@ import time
 from itertools import islice
 from statistics import median, quantiles
 
+from benchmarks.recall.conversations import Conversation, DataSets, Question
 from benchmarks.recall.filler import filler
-from benchmarks.recall.locomo import Conversation, Question
 from benchmarks.recall.measure import load, print_header, print_row, recall
 from pgmemory import Message, Store
 
 SIZES = (5_000, 50_000)
 
 
-def run(store: Store, conversations: list[Conversation]) -> None:
+def run(store: Store, sets: DataSets) -> None:
+    conversations = [conversation for each in sets.values() for conversation in each]
     questions = [question for conversation in conversations for question in conversation.questions]
     stores = {size: store.with_namespace(f"{size} messages") for size in SIZES}
     for size, scoped in stores.items():

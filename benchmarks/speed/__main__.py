@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from time import perf_counter
 
-from benchmarks.speed import growth, large, reading, real, report, searching, writing
+from benchmarks.speed import agent, growth, large, reading, real, report, searching, writing
 from benchmarks.speed.bench import FULL, QUICK, Bench
 from benchmarks.speed.contenders.pgmemory_store import PgMemory
 from benchmarks.speed.databases import execute, server
@@ -27,6 +27,8 @@ WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "long-thread": writing.long_thread,
     "first-load": writing.first_load,
     "writers": writing.writers,
+    "turn": agent.turns,
+    "facts": agent.many_facts,
     "million": growth.tenfold,
 }
 _PEERS = ("langgraph-checkpoint-postgres", "langchain-postgres", "mem0ai", "openai-agents")

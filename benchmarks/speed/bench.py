@@ -25,6 +25,7 @@ class Scale:
     long_thread: int = 100_000
     histories: tuple[int, int] = (10_000, 100_000)
     reads: int = 300
+    facts: tuple[int, int] = (2_000, 20_000)
     growth: tuple[int, int] = (100_000, 1_000_000)
 
 
@@ -42,6 +43,7 @@ QUICK = Scale(
     long_thread=4_000,
     histories=(1_000, 4_000),
     reads=40,
+    facts=(200, 2_000),
     growth=(5_000, 20_000),
 )
 

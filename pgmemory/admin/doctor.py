@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from types import EllipsisType
 
 from pgmemory.admin import integrity
 from pgmemory.admin.finding import Finding, Status
@@ -12,7 +13,7 @@ from pgmemory.db.opening import Obstacle, Server
 from pgmemory.db.pool import Pool
 from pgmemory.db.target import locate, open_target
 from pgmemory.embedders.encoder import Encoder
-from pgmemory.errors import PgMemoryError
+from pgmemory.errors import InvalidInput, PgMemoryError
 from pgmemory.queries.access import table_access
 from pgmemory.queries.embeddings import FACTS, MESSAGES, Embedded
 from pgmemory.queries.namespaces import NamespaceRepository
@@ -30,7 +31,7 @@ SELECT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user),
 
 
 def diagnose(
-    location: str | None, namespace: str, encoder: Encoder | None, *, all_namespaces: bool
+    location: str | None, namespace: str, encoder: Encoder | EllipsisType | None, *, all_namespaces: bool
 ) -> Iterator[Finding]:
     """The findings, up to the first fault that makes further checks pointless."""
     try:
@@ -133,11 +134,21 @@ def _namespace(scope: Scope, server: Server) -> Iterator[Finding]:
     if (unsigned := indexes.count_unsigned(scope)) >= 1000:
         message = f"{unsigned} vectors in {here} are not indexed yet, so searches are slower"
         yield Finding("indexes", "warning", message, f"run: pgmemory maintain {option} --embedder none")
+    elif NamespaceRepository(scope).has_stale_words():
+        message = (
+            f"an older version indexed the words in {here}, so a search misses some, such as tool calls'"
+        )
+        yield Finding("indexes", "warning", message, f"run: pgmemory maintain {option} --embedder none")
     else:
         yield Finding("indexes", "ok", f"the vectors in {here} are indexed")
 
 
 def _vectors(scope: Scope, here: str, option: str) -> Iterator[Finding]:
+    try:
+        scope = scope.with_model()
+    except InvalidInput as error:
+        yield Finding("vectors", "warning", *str(error).split("; ", 1))
+        return
     if scope.encoder is None:
         yield Finding("vectors", "ok", "not checked, as there is no embedder")
         return

@@ -1,19 +1,13 @@
 """Messages in the form that chat APIs take."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
-from pgmemory.models.message import Message, ToolCall
+from pgmemory.models.message import Message, arguments_text
 
 
 def chat_role(message: Message) -> str:
     return message.role if message.role in ("system", "developer", "user", "assistant") else "user"
-
-
-def arguments_text(call: ToolCall) -> str:
-    arguments = call.arguments
-    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
 
 
 def sendable(messages: Sequence[Message]) -> list[Message]:

@@ -1,6 +1,7 @@
 """The context provider that remembers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from pgmemory.agents import turns
@@ -8,12 +9,13 @@ from pgmemory.agents.conversations import Conversation, Conversations
 from pgmemory.agents.extraction import Extractor, extract_facts
 from pgmemory.agents.handles import served_store
 from pgmemory.agents.providers import Context, ContextProvider
-from pgmemory.agents.turns import INSTRUCTION_ROLES, PROVIDER_PREFIX, Given, Messages
+from pgmemory.agents.turns import PROVIDER_PREFIX, Given, Messages
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import Message
+from pgmemory.models.intent import is_follow_up
+from pgmemory.models.message import INSTRUCTION_ROLES, Message
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.repositories.store import Store
 
@@ -28,7 +30,7 @@ class MemoryProvider(ContextProvider):
     extractor: a function, sync or async, from a turn's messages to facts: texts, or dicts with a `content`
         and optionally a `key`, `valid_from`, `metadata` and `ttl`.
     max_tokens, count_tokens: the budget for what is recalled.
-    max_distance: recall only what is this near in meaning, or shares a word. By default, the best that fit.
+    max_distance: the cosine distance beyond which a text is unrelated. By default, the model's own.
     """
 
     def __init__(
@@ -91,6 +93,9 @@ class MemoryProvider(ContextProvider):
         budget = checks.optional_whole_number(max_tokens, "max_tokens")
         if self._one_thread:
             thread_id = self._conversation(thread_id, prompt[-1:]).thread_id
+        elif thread_id is None and _lacks_context(prompt):
+            with suppress(Conflict):  # it only helps
+                thread_id = self._conversation(None, prompt[-1:]).thread_id
         block = await self._recall(
             prompt,
             checks.optional_identifier(thread_id, "thread_id"),
@@ -118,11 +123,13 @@ class MemoryProvider(ContextProvider):
         if not turn:
             return
         latest = turn[max(len(requests) - 1, 0) :]
+        held: list[Message] = []
         if thread_id is None and not self._one_thread:
-            thread_id = await self._holder([item.message for item in latest if item.has_id])
+            held = await self._held([item.message for item in latest if item.has_id])
+            thread_id = self._holder(held)
         conversation = self._conversation(thread_id, [item.message for item in latest])
         thread = self._thread(conversation)
-        stored = await self._save(thread, turn, len(requests))
+        stored = await self._save(thread, turn, len(requests), held)
         conversation.unanswered.clear()
         await self._extract(stored[_turn_start(stored[: len(requests)]) :], thread)
 
@@ -131,17 +138,20 @@ class MemoryProvider(ContextProvider):
             return self._conversations.named(checks.identifier(thread_id, "thread_id"))
         return self._conversations.of([message.content for message in said])
 
-    async def _holder(self, messages: Sequence[Message]) -> str | None:
+    async def _held(self, messages: Sequence[Message]) -> list[Message]:
         """An AgentThread may have stored the turn, in a thread that this provider was not told of."""
         times = {message.id: message.created_at for message in messages}
         # Ids are unique only within a thread; with its time as well, it is the very message.
-        holders = {
-            str(stored.thread_id)
+        return [
+            stored
             for stored in (await self._store.messages(id=list(times)) if times else [])
             if stored.created_at == times[stored.id]
             and not str(stored.thread_id).startswith(PROVIDER_PREFIX)
             and (self._agent_id is None or stored.agent_id in (None, self._agent_id))
-        }
+        ]
+
+    def _holder(self, messages: Sequence[Message]) -> str | None:
+        holders = {str(message.thread_id) for message in messages}
         if len(holders) > 1 and (current := self._conversation(None, messages).thread_id) in holders:
             return current
         if len(holders) > 1:
@@ -174,26 +184,36 @@ class MemoryProvider(ContextProvider):
         count_tokens: TokenCounter | None = None,
     ) -> str | None:
         max_tokens = self._max_tokens if budget is None else min(budget, self._max_tokens)
-        if not (query := turns.question(prompt)) or not max_tokens:
+        if not max_tokens:
             return None
+        if thread_id is not None and _lacks_context(prompt):
+            prompt = [*await self._turns_before(prompt, thread_id), *prompt]
         found = await self._store.recall(
-            query,
+            prompt,
             agent_id=self._agent_id,
             application_id=self._application_id,
             within=thread_id if self._one_thread else None,
             outside=thread_id if thread_in_prompt else None,
-            known=[message.content for message in prompt],
             max_tokens=max_tokens,
             count_tokens=count_tokens or self._count_tokens,
             max_distance=self._max_distance,
         )
         return found.text or None
 
-    async def _save(self, thread: AsyncThread, turn: list[Given], requests: int) -> list[Message]:
+    async def _turns_before(self, prompt: Sequence[Message], thread_id: str) -> list[Message]:
+        stored = await self._store.messages(thread_id=thread_id, last=4)
+        return stored[:-1] if stored and stored[-1].content == prompt[-1].content else stored
+
+    async def _save(
+        self, thread: AsyncThread, turn: list[Given], requests: int, held: Sequence[Message]
+    ) -> list[Message]:
+        """`held` are those of the turn that are known to be stored."""
         messages = await turns.identified(thread, turn, by_provider=True, requests=requests)
         ids = [message.id for message in messages]
         # Adding them again would change nothing, but would embed them first.
-        known = {m.id: m for m in await thread.messages(id=ids)}
+        known = {m.id: m for m in held if m.thread_id == thread.id and m.user_id == thread.user_id}
+        if not known.keys() >= set(ids):
+            known = {m.id: m for m in await thread.messages(id=ids)}
         if new := [message for message in messages if known.get(message.id) != message]:
             known |= {m.id: m for m in await thread.add_many(new)}
         elif self._application_id is not None:
@@ -213,6 +233,12 @@ class MemoryProvider(ContextProvider):
                 application_id=self._application_id,
                 within=thread.id if self._one_thread else None,
             )
+
+
+def _lacks_context(prompt: Sequence[Message]) -> bool:
+    """It is a follow-up, and nothing before it says to what."""
+    spoken = [message for message in prompt if message.role not in INSTRUCTION_ROLES]
+    return len(spoken) == 1 and is_follow_up(spoken[0].content)
 
 
 def _turn_start(requests: list[Message]) -> int:

@@ -6,17 +6,15 @@ but only against what the other writer put there: a user can really say "yes" tw
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 from pgmemory.agents.chat import sendable
 from pgmemory.agents.resending import Gist, common_run, resent
 from pgmemory.aio import AsyncThread
-from pgmemory.models.message import Message, as_messages, new_id
+from pgmemory.models.message import INSTRUCTION_ROLES, Message, as_messages, new_id
 from pgmemory.repositories.thread import MessageLike
 
 Messages = MessageLike | Sequence[MessageLike]
 
-INSTRUCTION_ROLES = ("system", "developer")
 # Begins the ids that a provider makes up, for messages and for threads.
 PROVIDER_PREFIX = "provider-"
 
@@ -80,14 +78,6 @@ def _gist(item: Given) -> Gist:
     message = item.message
     said = [message.content, message.tool_call_id, [call.name for call in message.tool_calls]]
     return Gist(None if item.is_text else message.role, message.id if item.has_id else None, said)
-
-
-def question(prompt: Sequence[Message]) -> str:
-    """What to search for: the user's latest words, or else the last thing that anyone said."""
-    said = [m for m in reversed(prompt) if m.content.strip() and m.role not in INSTRUCTION_ROLES]
-    start = next((position for position, message in enumerate(said) if message.role == "user"), None)
-    latest = said[:1] if start is None else list(takewhile(lambda m: m.role == "user", said[start:]))
-    return "\n".join(message.content for message in reversed(latest))
 
 
 def _signed(item: Given, by_provider: bool) -> Message:

@@ -9,9 +9,10 @@ import click
 from pgmemory.admin import grants
 from pgmemory.admin.doctor import diagnose
 from pgmemory.cli.options import chosen, json_option, store_options
-from pgmemory.cli.output import note, print_json, printable
+from pgmemory.cli.output import print_json
+from pgmemory.cli.terminal import note, printable
 from pgmemory.db.opening import open_pool
-from pgmemory.embedders.resolve import resolve
+from pgmemory.embedders import resolve
 from pgmemory.models import checks
 
 
@@ -25,7 +26,7 @@ def doctor(all_namespaces: bool, as_json: bool) -> int:
     It changes nothing. The exit status is 1 if there is a fault, and 0 if there are only warnings.
     """
     namespace = checks.identifier(_setting("namespace") or "default", "namespace")
-    encoder = resolve(_setting("embedder") or "default")
+    encoder = resolve.chosen(_setting("embedder") or ...)
     findings = []
     for finding in diagnose(chosen("url"), namespace, encoder, all_namespaces=all_namespaces):
         findings.append(finding)

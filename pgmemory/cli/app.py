@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from pgmemory.cli.options import store_options
-from pgmemory.cli.output import printable
+from pgmemory.cli.terminal import printable
 from pgmemory.errors import PgMemoryError
 
 # Each command's place in this package. A module is imported when one of its commands runs.

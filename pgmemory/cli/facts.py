@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from pgmemory.cli.options import filter_options, json_option, open_store, store_options
-from pgmemory.cli.output import note, one_line, print_json, print_table
+from pgmemory.cli.output import one_line, print_json, print_table
+from pgmemory.cli.terminal import note
 from pgmemory.errors import NotFound
 
 
@@ -19,6 +20,7 @@ from pgmemory.errors import NotFound
     "--limit", type=click.IntRange(min=0), default=10, show_default=True, help="With QUERY: how many."
 )
 @click.option("--remember", metavar="TEXT", help="Store a fact for the --user, --agent and --key given.")
+@click.option("--pin/--unpin", "pinned", default=None, help="With --remember: whether it is in every recall.")
 @click.option("--forget", metavar="ID", help="Delete a fact for good.")
 @json_option
 @store_options
@@ -30,12 +32,15 @@ def facts(
     history: bool,
     limit: int,
     remember: str | None,
+    pinned: bool | None,
     forget: str | None,
     as_json: bool,
 ) -> None:
     """List the current facts, or search them for QUERY."""
     if sum(mode is not None for mode in (query, history or None, remember, forget)) > 1:
         raise click.UsageError("Give only one of QUERY, --history, --remember and --forget.")
+    if pinned is not None and remember is None:
+        raise click.UsageError("--pin and --unpin go with --remember.")
     if as_of and (history or remember or forget):
         raise click.UsageError("--as-of goes only with a list of current facts, or a QUERY.")
     if (remember, forget) != (None, None) and any(
@@ -50,7 +55,7 @@ def facts(
         return
     if remember is not None:
         [agent_id] = filters.pop("agent_id", [None])
-        found = [known.remember(remember, key=key, agent_id=agent_id, **filters)]
+        found = [known.remember(remember, key=key, agent_id=agent_id, pinned=pinned, **filters)]
     elif history:
         found = known.history(key=key, **filters)
     elif query is not None:
@@ -62,9 +67,18 @@ def facts(
         print_json(found)
     elif found:
         print_table(
-            ["fact", "key", "user", "agent", "from (UTC)", "until", "id"],
+            ["fact", "key", "user", "agent", "from (UTC)", "until", "pinned", "id"],
             [
-                (one_line(f.content), f.key, f.user_id, f.agent_id, f.valid_from, f.valid_to, f.id)
+                (
+                    one_line(f.content),
+                    f.key,
+                    f.user_id,
+                    f.agent_id,
+                    f.valid_from,
+                    f.valid_to,
+                    "yes" * f.pinned,
+                    f.id,
+                )
                 for f in found
             ],
         )

@@ -15,7 +15,8 @@ from pgmemory.cli.options import (
     store_options,
     user_option,
 )
-from pgmemory.cli.output import note, one_line, print_json, print_message, print_table, printable
+from pgmemory.cli.output import one_line, print_json, print_message, print_table
+from pgmemory.cli.terminal import note, printable
 from pgmemory.models.message import Message
 
 TAIL_POLL_SECONDS = 0.25
@@ -153,7 +154,12 @@ def similar(
     """Find the messages nearest in meaning to QUERY."""
     hits = open_store().similar(query, limit=limit, max_distance=max_distance, exact=exact, **filters)
     if as_json:
-        print_json([{"score": hit.score, "distance": hit.distance, "message": hit.message} for hit in hits])
+        print_json(
+            [
+                {"score": hit.score, "distance": hit.distance, "passage": hit.passage, "message": hit.message}
+                for hit in hits
+            ]
+        )
     elif hits:
         print_table(
             ["distance", "thread", "seq", "role", "content"],
@@ -163,7 +169,7 @@ def similar(
                     h.message.thread_id,
                     h.message.seq,
                     h.message.role,
-                    one_line(h.message.content),
+                    " ".join(h.excerpt.split()),
                 )
                 for h in hits
             ],

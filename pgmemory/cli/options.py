@@ -2,25 +2,25 @@
 
 import functools
 import json
-import os
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from pgmemory.cli.output import note
-from pgmemory.db.target import locate
+from pgmemory.cli.terminal import note
 from pgmemory.errors import NotFound
-from pgmemory.repositories.store import Store, connect
-from pgmemory.transfer.text import Text
+
+if TYPE_CHECKING:
+    from pgmemory.repositories.store import Store
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _STORE_OPTIONS = {
     "url": "A PostgreSQL URL, or a folder for the embedded server.  [default: $PGMEMORY_URL, else your data folder]",
     "namespace": "The tenant.  [default: $PGMEMORY_NAMESPACE, else default]",
-    "embedder": "A model's hub name or folder, openai:MODEL, or none.  [default: $PGMEMORY_EMBEDDER, else MiniLM]",
+    "embedder": "default, multilingual, a model's hub name or folder, openai:MODEL, or none.  "
+    "[default: $PGMEMORY_EMBEDDER, else the namespace's]",
 }
 
 
@@ -52,9 +52,13 @@ def chosen(name: str) -> str | None:
     return value
 
 
-def open_store(*, vectors: bool = True, create: bool = True, user_id: str | None = None) -> Store:
+def open_store(*, vectors: bool = True, create: bool = True, user_id: str | None = None) -> "Store":
     """The store that the options name, for the user if one is given, open until the command ends."""
-    embedder = (chosen("embedder") or os.environ.get("PGMEMORY_EMBEDDER") or "default") if vectors else None
+    # Imported here, so that --version and a usage error need no driver.
+    from pgmemory.db.target import locate
+    from pgmemory.repositories.store import connect
+
+    embedder = (chosen("embedder") or ...) if vectors else None
     place = locate(chosen("url"))
     if not isinstance(place, str) and not place.folder.exists():  # it may be a slip of the hand
         if not create:
@@ -107,4 +111,6 @@ def filter_options(
 
 
 def piped_text(encoding: str | None) -> str:
+    from pgmemory.transfer.text import Text
+
     return "".join(Text("standard input", sys.stdin.buffer, encoding, newline="").lines())

@@ -1,7 +1,6 @@
-"""Printing. Stored text never reaches the terminal as markup or as an escape sequence."""
+"""Printing tables, messages and progress. Stored text is never taken for markup."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,15 +13,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 from rich.table import Table
 from rich.text import Text
 
-from pgmemory.models.message import Message
+from pgmemory.cli.terminal import CONTROL, note, printable
+from pgmemory.models.message import Message, arguments_text
 from pgmemory.upkeep import maintenance
-
-# Control characters but for tab and newline, and those that reorder the text around them.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, width: int = 200) -> str:
@@ -38,15 +31,10 @@ def console(*, stderr: bool = False) -> Console:
     )
 
 
-def note(text: str) -> None:
-    """A remark for the person, which a pipe does not get."""
-    print(printable(text), file=sys.stderr)
-
-
 def print_json(value: Any, *, indent: int | None = 2) -> None:
     unicode = (sys.stdout.encoding or "").lower() == "utf-8"
     encoded = json.dumps(to_jsonable_python(value, fallback=str), indent=indent, ensure_ascii=not unicode)
-    print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded), flush=True)
+    print(CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded), flush=True)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -70,13 +58,7 @@ def print_message(message: Message) -> None:
     heading += [f"result of {message.tool_call_id}"] if message.tool_call_id else []
     console().print(Text(printable(one_line("  ".join(heading), 1000)), style="bold"), soft_wrap=True)
     body = [message.content] if message.content else []
-    for call in message.tool_calls:
-        arguments = (
-            call.arguments
-            if isinstance(call.arguments, str)
-            else json.dumps(call.arguments, ensure_ascii=False)
-        )
-        body.append(f"call {call.id}: {call.name}({arguments})")
+    body += [f"call {call.id}: {call.name}({arguments_text(call)})" for call in message.tool_calls]
     print("  " + printable("\n".join(body)).replace("\n", "\n  "), flush=True)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from pgmemory.cli.options import filter_options, json_option, open_store, store_options
-from pgmemory.cli.output import note, one_line, print_json, print_table
+from pgmemory.cli.output import print_json, print_table
+from pgmemory.cli.terminal import note
 from pgmemory.models.results import Hit
 
 
@@ -24,7 +25,16 @@ def search(
     hits = open_store().search(query, limit=limit, max_distance=max_distance, **filters)
     if as_json:
         print_json(
-            [{"score": h.score, "distance": h.distance, "why": h.why, "message": h.message} for h in hits]
+            [
+                {
+                    "score": h.score,
+                    "distance": h.distance,
+                    "why": h.why,
+                    "passage": h.passage,
+                    "message": h.message,
+                }
+                for h in hits
+            ]
         )
     elif hits:
         rows = [_row(hit, explain) for hit in hits]
@@ -46,5 +56,5 @@ def _row(hit: Hit, explain: bool) -> dict[str, object]:
         "thread": message.thread_id,
         "seq": message.seq,
         "from": message.sent_from or message.role,
-        "content": one_line(message.content),
+        "content": " ".join(hit.excerpt.split()),
     }

@@ -7,7 +7,8 @@ import click
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from pgmemory.cli.options import chosen, json_option, store_options
-from pgmemory.cli.output import print_json, printable
+from pgmemory.cli.output import print_json
+from pgmemory.cli.terminal import printable
 from pgmemory.db.opening import open_pool
 from pgmemory.db.target import locate
 from pgmemory.embedded import EmbeddedServer

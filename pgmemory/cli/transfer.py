@@ -8,7 +8,8 @@ import click
 
 from pgmemory import transfer
 from pgmemory.cli.options import encoding_option, json_option, open_store, store_options
-from pgmemory.cli.output import note, one_line, print_json, printable, progress_bars
+from pgmemory.cli.output import one_line, print_json, progress_bars
+from pgmemory.cli.terminal import note, printable
 from pgmemory.transfer.formats.header import HEADINGS
 
 _KINDS = ("threads", "messages", "facts", "contexts", "cursors")

@@ -5,7 +5,7 @@ import secrets
 import click
 
 from pgmemory.cli.options import open_store, store_options
-from pgmemory.cli.output import note
+from pgmemory.cli.terminal import note
 
 
 @click.command()

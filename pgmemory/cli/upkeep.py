@@ -8,7 +8,8 @@ import click
 
 from pgmemory.admin import sharding
 from pgmemory.cli.options import chosen, json_option, open_store, store_options
-from pgmemory.cli.output import note, print_json, progress_bars
+from pgmemory.cli.output import print_json, progress_bars
+from pgmemory.cli.terminal import note
 from pgmemory.db.opening import inspect, open_pool
 from pgmemory.errors import Conflict, EmbeddingError, Unavailable
 from pgmemory.models import checks

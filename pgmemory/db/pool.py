@@ -5,8 +5,8 @@ import select
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import psycopg
@@ -20,11 +20,13 @@ from pgmemory.db.session import WRITE_SETTINGS, Params, Row, Session, VectorName
 from pgmemory.db.target import POOL_SIZE, Target
 from pgmemory.db.translate import DRIVER_ERRORS, WORTH_RETRYING, cause_of, translate, unwrap
 from pgmemory.db.workers import Workers
+from pgmemory.db.writers import Writers
 from pgmemory.errors import Unavailable
 
 T = TypeVar("T")
 
 ATTEMPTS = 6
+LEFT_TO_READERS = 2
 # How long an open store waits for a server that is restarting.
 RECONNECT_SECONDS = 3
 # How long after its first failure a call is still tried again. A pooler may take minutes over each failure.
@@ -51,7 +53,7 @@ class Pool:
         self._closed = False
         self._pid = os.getpid()
         self._fork_lock = threading.Lock()
-        self._semaphore = self._new_semaphore()
+        self._new_queues()
 
     def read(self, statement: str, params: Params, /) -> list[Row]:
         return self._retry(lambda session: session.read(statement, params))
@@ -65,6 +67,12 @@ class Pool:
 
     def transaction(self, work: Callable[[Session], T], /, *, idempotent: bool = False) -> T:
         return self._retry(lambda session: _atomically(session, work, idempotent=idempotent))
+
+    def writing(self, thread: Hashable) -> AbstractContextManager[None]:
+        """Around a write that locks a thread."""
+        if self._pid != os.getpid():
+            self._leave_parents_connections()
+        return self._writers.turn(thread)
 
     @contextmanager
     def session(self, *, dedicated: bool = False) -> Iterator[Session]:
@@ -156,12 +164,13 @@ class Pool:
             if self._pid != os.getpid():
                 self.target.engine.dispose(close=False)
                 self.target.callers_engine.dispose(close=False)
-                self._semaphore = self._new_semaphore()
+                self._new_queues()
                 self._pid = os.getpid()
 
-    def _new_semaphore(self) -> FairSemaphore:
+    def _new_queues(self) -> None:
         # A caller's engine has other users, and does its own queueing.
-        return FairSemaphore(POOL_SIZE if self.target.owns_engine else sys.maxsize)
+        size = POOL_SIZE if self.target.owns_engine else sys.maxsize
+        self._semaphore, self._writers = FairSemaphore(size), Writers(size - LEFT_TO_READERS)
 
 
 class _Transient(Exception):

@@ -22,6 +22,12 @@ class FairSemaphore:
         self._waiting: deque[threading.Event] = deque()
         self._lock = threading.Lock()
 
+    def __enter__(self) -> None:
+        self.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self.release()
+
     def acquire(self) -> None:
         with self._lock:
             if self._free:

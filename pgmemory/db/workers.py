@@ -4,11 +4,13 @@ import asyncio
 import contextvars
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent import futures
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from pgmemory.db.cancel import Cancellation
+from pgmemory.db.writers import AT_ONCE
 
 T = TypeVar("T")
 
@@ -24,6 +26,14 @@ class Workers:
     def __init__(self) -> None:
         # By process id: threads do not survive a fork.
         self._executors: dict[int, futures.ThreadPoolExecutor] = {}
+        self._lanes: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+
+    async def run_write(self, thread: Hashable, call: Callable[[], T]) -> T:
+        """`run`, for a write that locks a thread. The tasks that wait for a held one must not take every worker."""
+        async with self._lanes.setdefault(
+            (asyncio.get_running_loop(), thread), asyncio.Semaphore(2 * AT_ONCE)
+        ):
+            return await self.run(call)
 
     async def run(self, call: Callable[[], T]) -> T:
         """Await `call`. Cancelling the task cancels its query, and nothing more is written."""

@@ -9,6 +9,7 @@ from pgmemory.embedders.protocol import Embedder
 from pgmemory.embedders.splitting import split_by_characters
 from pgmemory.embedders.vectors import MAX_DIMENSIONS, Floats, as_numbers, marked, unit_rows, unit_vector
 from pgmemory.errors import EmbeddingError, InvalidInput, logger
+from pgmemory.models import checks
 
 __all__ = ["MAX_EMBEDDED_CHARACTERS", "Encoder", "unit_vector"]
 
@@ -16,6 +17,9 @@ __all__ = ["MAX_EMBEDDED_CHARACTERS", "Encoder", "unit_vector"]
 # Bounds the time and money that one huge tool output can cost.
 MAX_EMBEDDED_CHARACTERS = 100_000
 MAX_NAME_BYTES = 512
+
+# By model, whichever library runs it. docs/search.md says how they were chosen.
+_MAX_DISTANCES = {"all-MiniLM-L6-v2": 0.66, "paraphrase-multilingual-MiniLM-L12-v2": 0.6}
 
 _NO_VECTOR: Floats = np.empty((0, 0), np.float32)
 _PROBE = "How wide are these vectors?"
@@ -29,7 +33,13 @@ class Encoder:
         self.name = _checked_name(getattr(embedder, "name", None))
         self._split = _method(embedder, "split")
         self._embed_query = _method(embedder, "embed_query")
+        self._rare_words = _method(embedder, "rare_words")
         self._width: int | None = None
+        given = checks.optional_distance(
+            getattr(embedder, "max_distance", None), "an embedder's max_distance"
+        )
+        # Beyond it, texts are unrelated. None if that is not known for this model.
+        self.max_distance = _MAX_DISTANCES.get(self.name.rpartition("/")[2]) if given is None else given
         self._warned_of_nan = False
 
     def encode(self, texts: Sequence[str]) -> list[Floats]:
@@ -38,7 +48,7 @@ class Encoder:
         Row 0 stands for the whole text. If it has several chunks, their rows follow.
         Shape (0, 0) means that the text has no vector.
         """
-        chunked = [self._chunks(text) for text in texts]
+        chunked = [self.chunks(text) for text in texts]
         flat = [chunk for chunks in chunked for chunk in chunks]
         rows, usable = self._vectors(self.embedder.embed, flat)
         encoded = []
@@ -54,12 +64,19 @@ class Encoder:
 
     def encode_query(self, text: str) -> Floats | None:
         """The unit vector to search with, or None if the text has none."""
-        chunks = self._chunks(text)
+        chunks = self.chunks(text)
         rows, usable = self._vectors(self._embed_queries, chunks)
         if len(chunks) == 1:
             return rows[0] if usable[0] else None
         rows = _combined(chunks, rows, usable)
         return rows[0] if len(rows) else None
+
+    def rare_words(self, text: str) -> list[str]:
+        """The words that the model takes to be uncommon, if it can tell."""
+        try:
+            return [] if self._rare_words is None else list(self._listed(self._rare_words, text))
+        except EmbeddingError:  # it is down, as embedding the text will report
+            return []
 
     def dimensions(self) -> int:
         """The width of the vectors. Embeds a probe unless an earlier call has shown it."""
@@ -77,7 +94,8 @@ class Encoder:
             return self.embedder.embed(chunks)
         return [self._embed_query(chunk) for chunk in chunks]
 
-    def _chunks(self, text: str) -> list[str]:
+    def chunks(self, text: str) -> list[str]:
+        """The parts of a text that each get a vector."""
         text = text[:MAX_EMBEDDED_CHARACTERS]
         if not text or text.isspace():
             return []

@@ -18,6 +18,8 @@ _DEFAULT_MODEL_LENGTH = 256
 _BATCH = 8
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
+_LONG_WORD = re.compile(r"[^\W\d_]{4,}")
+
 _warned: set[str] = set()
 
 
@@ -73,6 +75,11 @@ class OnnxEmbedder:
         budget = max(1, self._room(model) - prefix)
         return split_by_tokens(_encodable(text), lambda chunk: len(tokenizer.ids(chunk)), budget)
 
+    def rare_words(self, text: str) -> list[str]:
+        """The words that are too uncommon to have a token of their own."""
+        tokenizer = runtime.load(self._key, self._source).tokenizer
+        return [word for word in _LONG_WORD.findall(_encodable(text)) if len(tokenizer.ids(word)) > 1]
+
     def _room(self, model: runtime.Model) -> int:
         special = len(model.tokenizer.opening) + len(model.tokenizer.closing)
         return (self._max_length or model.max_length) - special
@@ -117,10 +124,8 @@ class OnnxEmbedder:
             _warned.add(self._key)
             logger.warning(
                 "The embedding model %s cannot read most of a text, so such texts get no vector and are "
-                "found by keyword only. For languages other than English, use a multilingual model such as "
-                "%s (see docs/embedders.md).",
+                "found by keyword only. For languages other than English, use embedder='multilingual'.",
                 self.name,
-                MULTILINGUAL_MODEL,
             )
 
 
@@ -136,8 +141,8 @@ def _locate(model: object) -> tuple[str | Path, str]:
     is_hub_name = isinstance(model, str) and _HUB_NAME.fullmatch(model)
     try:
         folder = Path(model).expanduser().resolve()
-        # The default must mean the same model whatever the working folder holds.
-        if model != DEFAULT_MODEL and (graph := hub.graph_in(folder)):
+        # A built-in name must mean the same model whatever the working folder holds.
+        if model not in (DEFAULT_MODEL, MULTILINGUAL_MODEL) and (graph := hub.graph_in(folder)):
             return folder, folder_name(folder, graph.parent.glob(f"{graph.name}*"))
     except (OSError, ValueError, RuntimeError) as error:
         raise InvalidInput(
@@ -148,6 +153,6 @@ def _locate(model: object) -> tuple[str | Path, str]:
     shown = "A URL" if "://" in str(model) else repr(str(model))
     raise InvalidInput(
         f"{shown} is not an embedding model. Give a hub name such as {DEFAULT_MODEL!r}, or a folder with "
-        "tokenizer.json and model.onnx or onnx/model.onnx; embedder= also takes 'default', 'none' "
+        "tokenizer.json and model.onnx or onnx/model.onnx; embedder= also takes 'default', 'multilingual', 'none' "
         "and 'openai:MODEL'."
     )

@@ -9,6 +9,7 @@ class Embedder(Protocol):
 
     Two more methods are used if they exist: `embed_query(text)`, for a model that embeds queries and
     documents differently, and `split(text) -> list[str]`, which cuts a text into chunks that fit the model.
+    An attribute `max_distance` tells `recall` the cosine distance beyond which texts are unrelated.
     """
 
     @property

@@ -1,13 +1,23 @@
 """From what a user passes as `embedder=` to an Encoder."""
 
 import os
+from types import EllipsisType
 from typing import Any
 
 from pgmemory.embedders.adapters import adapt
 from pgmemory.embedders.encoder import Encoder
-from pgmemory.embedders.onnx import OnnxEmbedder
+from pgmemory.embedders.onnx import DEFAULT_MODEL, MULTILINGUAL_MODEL, OnnxEmbedder
 from pgmemory.embedders.openai import OpenAIEmbedder
 from pgmemory.errors import InvalidInput
+
+BUILT_IN = {"default": DEFAULT_MODEL, "multilingual": MULTILINGUAL_MODEL}
+
+
+def chosen(spec: Any = ...) -> Encoder | EllipsisType | None:
+    """What a client names, by an argument or else by PGMEMORY_EMBEDDER; `...` if it names nothing."""
+    if spec is ...:
+        spec = os.environ.get("PGMEMORY_EMBEDDER") or ...
+    return ... if spec is ... else resolve(spec)
 
 
 def resolve(spec: Any) -> Encoder | None:
@@ -17,8 +27,8 @@ def resolve(spec: Any) -> Encoder | None:
     if isinstance(spec, str):
         if spec.lower() == "none":
             return None
-        if spec.lower() == "default":
-            return Encoder(OnnxEmbedder())
+        if spec.lower() in BUILT_IN:
+            return Encoder(OnnxEmbedder(BUILT_IN[spec.lower()]))
         if spec.startswith("openai:"):
             return Encoder(OpenAIEmbedder(spec.removeprefix("openai:")))
     if isinstance(spec, str | os.PathLike):
@@ -35,5 +45,5 @@ def resolve(spec: Any) -> Encoder | None:
     raise InvalidInput(
         f"A {type(spec).__name__} is not an embedder. Pass an object with `name` and `embed(texts)`, "
         "a LangChain, LlamaIndex or sentence-transformers model, a hub name, a folder, "
-        "'openai:MODEL', 'default' or None."
+        "'openai:MODEL', 'default', 'multilingual' or None."
     )

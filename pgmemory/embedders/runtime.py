@@ -113,8 +113,8 @@ def _open_session(graph: Path | None) -> Any:
             onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # failures arrive as exceptions
-        # Idle threads that spin would take the cores that PostgreSQL needs next.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # On a busy machine, a thread that spins while it waits takes the core of the one that it waits for.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         return onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
     finally:
         if silence:

@@ -27,25 +27,37 @@ def split_by_tokens(text: str, count_tokens: Callable[[str], int], budget: int) 
     return _split(text, budget * _CHARACTERS_PER_TOKEN, count_tokens, budget)
 
 
+def ends_of_pieces(text: str, limit: int) -> list[int]:
+    """Where each piece of at most `limit` characters ends."""
+    ends = [_end(text, 0, limit)]
+    while ends[-1] < len(text):
+        ends.append(_end(text, ends[-1], limit))
+    return ends
+
+
 def _split(text: str, first_try: int, measure: Callable[[str], int], budget: int) -> list[str]:
-    chunks = []
-    while text:
-        chunk = _head(text, first_try)
+    chunks, start = [], 0
+    while start < len(text):
+        chunk = text[start : _end(text, start, first_try)]
         while len(chunk) > 1 and (size := measure(chunk)) > budget:
-            chunk = _head(text, max(1, len(chunk) * budget // size))
+            chunk = text[start : _end(text, start, max(1, len(chunk) * budget // size))]
         chunks.append(chunk)
-        text = text[len(chunk) :]
+        start += len(chunk)
     return chunks
 
 
-def _head(text: str, limit: int) -> str:
-    """The start of `text`, up to the best boundary in the second half of `limit` characters."""
-    if len(text) <= limit:
-        return text
+def _end(text: str, start: int, limit: int) -> int:
+    """The best boundary in the second half of the `limit` characters from `start`."""
+    if len(text) - start <= limit:
+        return len(text)
     # Leave the last chunk some context: a few stray words would match unrelated queries.
-    limit = min(limit, len(text) - limit // 4)
+    limit = min(limit, len(text) - start - limit // 4)
     for marks in _BOUNDARIES:
-        ends = [at + len(mark) for mark in marks if (at := text.rfind(mark, limit // 2, limit)) >= 0]
+        ends = [
+            at + len(mark)
+            for mark in marks
+            if (at := text.rfind(mark, start + limit // 2, start + limit)) >= 0
+        ]
         if ends:
-            return text[: max(ends)]
-    return text[:limit]
+            return max(ends)
+    return start + limit

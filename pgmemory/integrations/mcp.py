@@ -10,14 +10,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from pgmemory.agents.chat import arguments_text
 from pgmemory.agents.handles import async_store, served_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput, NotFound, NotYours, PgMemoryError
 from pgmemory.integrations.extras import needs
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import Message
+from pgmemory.models.message import Message, searched_text
 from pgmemory.models.results import Fact
 from pgmemory.repositories.store import Store
 
@@ -30,6 +29,7 @@ __all__ = ["create_server"]
 
 # The characters of stored text in one answer, which has to fit a model's context.
 ANSWER_LENGTH = 20_000
+RECALLED_TOKENS = 3_000
 FACT_LENGTH = 4_000
 TITLE_LENGTH = 200
 
@@ -48,6 +48,7 @@ class RecalledFact(BaseModel):
     content: str
     key: str | None
     since: str
+    pinned: bool
 
 
 class RecalledMessage(BaseModel):
@@ -95,7 +96,7 @@ def create_server(
     served = served_store(store, user_id)
     if all_users and served.user_id is not None:
         raise InvalidInput("a server is for one user or for all; give only one of the two")
-    tools = _Tools(async_store(store) if all_users else served)
+    tools = _Tools(async_store(store) if all_users else served, all_users)
     server: MCPServer = MCPServer(
         "pgmemory",
         version=version("pgmemory"),
@@ -135,8 +136,9 @@ def _explained(tool: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
 class _Tools:
     """The docstrings are what the model reads. No tool takes a user or a namespace."""
 
-    def __init__(self, store: AsyncStore) -> None:
+    def __init__(self, store: AsyncStore, all_users: bool) -> None:
         self._store = store
+        self._all_users = all_users
 
     async def remember(
         self,
@@ -156,6 +158,12 @@ class _Tools:
         expires_in_days: Annotated[
             float | None, Field(gt=0, le=36_500, description="For what is true only for a while.")
         ] = None,
+        pinned: Annotated[
+            bool | None,
+            Field(
+                description="True for the little that matters in every conversation, whatever its subject."
+            ),
+        ] = None,
     ) -> RecalledFact:
         """Save one fact for later conversations: a preference, a decision, a plan or a detail about the user.
 
@@ -171,7 +179,12 @@ class _Tools:
         ]
         for agent_id, application_id in owners or [(None, None)]:
             fact = await facts.remember(
-                content, agent_id=agent_id, application_id=application_id, key=key or None, ttl=ttl
+                content,
+                agent_id=agent_id,
+                application_id=application_id,
+                key=key or None,
+                ttl=ttl,
+                pinned=pinned,
             )
         return _fact(fact)
 
@@ -182,16 +195,19 @@ class _Tools:
     ) -> Recalled:
         """Search saved facts and the messages of past conversations, by meaning and by words.
 
-        Gives up to `limit` of each, best first. These are the nearest matches, which may be unrelated. Facts
-        are current, and a message may be out of date. Use read_thread to see what was said around a message.
+        Gives the pinned facts, then up to `limit` of each that bear on the query, best first; often there are none.
+        Facts are current, and a message may be out of date. Of a long message it gives the passage that matched: use
+        read_thread to see the rest, and what was said around it.
         """
         if query.strip():
-            facts = await self._store.facts.search(query, limit=limit)
-            messages = [hit.message for hit in await self._store.search(query, limit=limit)]
+            recalled = await self._store.recall(
+                query, all_users=self._all_users, limit=limit, max_tokens=RECALLED_TOKENS
+            )
+            facts, messages = recalled.facts, [_message(hit.message, hit.excerpt) for hit in recalled.hits]
         else:
-            facts = (await self._store.facts.current())[::-1][:limit]
-            messages = (await self._store.messages(last=limit))[::-1]
-        found = Recalled(facts=list(map(_fact, facts)), messages=list(map(_message, messages)))
+            facts = sorted(await self._store.facts.current(), key=lambda fact: fact.pinned)[::-1][:limit]
+            messages = list(map(_message, await self._store.messages(last=limit)))[::-1]
+        found = Recalled(facts=list(map(_fact, facts)), messages=messages)
         _fit([*found.facts, *found.messages])
         return found
 
@@ -268,11 +284,12 @@ def _or_not_found(words: str) -> Iterator[None]:
 
 
 def _fact(fact: Fact) -> RecalledFact:
-    return RecalledFact(id=fact.id, content=fact.content, key=fact.key, since=_time(fact.valid_from))
+    return RecalledFact(
+        id=fact.id, content=fact.content, key=fact.key, since=_time(fact.valid_from), pinned=fact.pinned
+    )
 
 
-def _message(message: Message) -> RecalledMessage:
-    calls = [f"[calls {call.name}: {arguments_text(call)}]" for call in message.tool_calls]
+def _message(message: Message, excerpt: str | None = None) -> RecalledMessage:
     return RecalledMessage(
         id=message.id,
         thread_id=message.thread_id,
@@ -280,7 +297,7 @@ def _message(message: Message) -> RecalledMessage:
         role=message.role,
         sent_from=message.sent_from,
         at=_time(message.created_at),
-        content="\n".join(filter(None, [message.content, *calls])),
+        content=excerpt or searched_text(message),
     )
 
 

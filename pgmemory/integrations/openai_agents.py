@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterable
 from typing import Any, cast
 
-from pgmemory.agents.chat import arguments_text, chat_role
+from pgmemory.agents.chat import chat_role
 from pgmemory.agents.handles import async_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput
 from pgmemory.integrations.extras import needs
 from pgmemory.models import checks, verbatim
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import Message
+from pgmemory.models.message import Message, arguments_text
 from pgmemory.repositories.store import Store
 
 with needs("the OpenAI Agents SDK", extra="openai-agents"):

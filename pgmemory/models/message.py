@@ -1,5 +1,6 @@
 """A message, and the tool calls that it can carry."""
 
+import json
 import os
 import time
 from collections.abc import Iterable, Mapping
@@ -19,6 +20,7 @@ class UserRequirement:
 
 
 _USER_REQUIREMENT = UserRequirement.__name__
+INSTRUCTION_ROLES = ("system", "developer")
 _MACHINE_ROLES = ("assistant", "system", "developer", "tool")
 
 
@@ -107,6 +109,11 @@ class ToolCall(_Checked):
     arguments: Annotated[Any, _check(json_values.clean, "a tool call's arguments")] = Field(
         default_factory=dict
     )
+
+
+def arguments_text(call: ToolCall) -> str:
+    arguments = call.arguments
+    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
 
 
 def _tool_calls(value: object) -> object:
@@ -227,6 +234,14 @@ def short_repr(record: Any, names: Iterable[str]) -> str:
     text = record.content if len(record.content) <= 60 else f"{record.content[:59]}…"
     fields = [f"{name}={value!r:.100}" for name in names if (value := getattr(record, name))]
     return f"{type(record).__name__}({', '.join([repr(text), *fields])})"
+
+
+def searched_text(message: Message) -> str:
+    """Its content, and a line for each of its tool calls."""
+    if not message.tool_calls:
+        return message.content
+    calls = [f"[calls {call.name}: {arguments_text(call)}]" for call in message.tool_calls]
+    return "\n".join(filter(None, [message.content, *calls]))
 
 
 def differences(first: Message, second: Message) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from pgmemory.models.message import Message, short_repr
+from pgmemory.models.message import Message, searched_text, short_repr
 
 T = TypeVar("T")
 
@@ -22,15 +22,38 @@ class ScoreParts:
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """A message that a search found. A higher score is better; scores compare only within one query."""
+    """A message that a search found. A higher score is better; scores compare only within one query.
+
+    `passage` is the stretch of its text and tool calls that matched: all of a short message.
+    """
 
     message: Message
     score: float
     distance: float | None
     why: ScoreParts | None = None
+    passage: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.passage:
+            object.__setattr__(self, "passage", searched_text(self.message))
+
+    @property
+    def excerpt(self) -> str:
+        """The passage, with an ellipsis where text is left out."""
+        return elided(self.passage, searched_text(self.message))
 
     def __repr__(self) -> str:
         return f"Hit({self.message!r}, score={self.score:.3f})"
+
+
+def elided(passage: str, text: str) -> str:
+    if passage == text:
+        return text
+    return (
+        ("" if text.lstrip().startswith(passage) else "…")
+        + passage
+        + ("" if text.rstrip().endswith(passage) else "…")
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +100,10 @@ class Fact:
     valid_to: datetime | None
     created_at: datetime
     expires_at: datetime | None
+    pinned: bool = False
 
     def __repr__(self) -> str:
-        return short_repr(self, ("key", "user_id", "agent_id", "valid_to"))
+        return short_repr(self, ("key", "user_id", "agent_id", "valid_to", "pinned"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,7 +26,7 @@ class SearchWeights:
     """To the next message instead, when the match asks a question."""
     previous: float = 0.3
     """To the previous message."""
-    two_away: float = 0.2
+    two_away: float = 0.1
     """To the messages two before and two after."""
     thread: float = 0.25
     """From the thread's best match to everything found in that thread."""
@@ -38,8 +38,15 @@ class SearchWeights:
     """The query names the message's date. A day before and a week after get two thirds of the gain."""
     when: float = 1.5
     """The query asks when, and the message has a word such as "yesterday" or "June" (English only)."""
-    question: float = 0.8
+    question: float = 0.6
     """The message is short and ends in a question: it more likely asks for a fact than holds it."""
+    assistant: float = 0.33
+    """The message is the assistant's, where its replies are longer than the user's turns and would crowd them out.
+
+    It also scales what the message passes to its neighbours. The best match of all is exempt.
+    """
+    about_assistant: float = 1.5
+    """In place of `assistant`, when the query asks what the assistant said, or for a summary (English only)."""
 
     rerank: float = 0.6
     """A reranker's share, from 0 to 1, of the blended score."""

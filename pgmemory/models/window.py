@@ -1,10 +1,9 @@
 """Choosing the newest messages that fit a prompt."""
 
-import json
 import math
 from collections.abc import Callable, Iterable
 
-from pgmemory.models.message import Message
+from pgmemory.models.message import Message, arguments_text
 
 TokenCounter = Callable[[str], int]
 
@@ -21,10 +20,7 @@ def estimate_tokens(text: str) -> int:
 def message_tokens(message: Message, count_tokens: TokenCounter) -> int:
     tokens = MESSAGE_OVERHEAD + count_tokens(message.content)
     for call in message.tool_calls:
-        arguments = call.arguments
-        if not isinstance(arguments, str):
-            arguments = json.dumps(arguments, ensure_ascii=False)
-        tokens += MESSAGE_OVERHEAD + count_tokens(call.name) + count_tokens(arguments)
+        tokens += MESSAGE_OVERHEAD + count_tokens(call.name) + count_tokens(arguments_text(call))
     return tokens
 
 

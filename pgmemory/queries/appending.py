@@ -7,6 +7,8 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any
 
+from psycopg.errors import UniqueViolation
+
 from pgmemory.db.session import WRITE_SETTINGS, Row, Session, VectorNames
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
@@ -18,36 +20,55 @@ from pgmemory.queries.owner import NOBODY
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.threads import ThreadKey, ThreadRepository, upsert
 
+# Up to these, a batch is one statement. A larger one is quicker by COPY.
+_FEW_MESSAGES, _FEW_VECTORS = 8, 32
 
-@lru_cache
-def _append_one(vector: VectorNames, locking: str) -> str:
-    """One round trip. It writes nothing, and gives no row, if the id is taken or the thread is another's."""
+_GIVEN = {
+    "id": "text", "role": "text", "content": "text", "cause_by": "text", "sent_from": "text", "send_to": "text[]",
+    "user_id": "text", "agent_id": "text", "instruct_content": "json", "tool_calls": "json", "tool_call_id": "text",
+    "metadata": "jsonb", "payload": "json", "created_at": "timestamptz", "expires_at": "timestamptz",
+}  # fmt: skip
+
+
+@lru_cache(maxsize=256)
+def _append(vector: VectorNames, locking: str, messages: int, vectors: int) -> str:
+    """One round trip. It writes nothing, and gives no row, if an id is taken or the thread is another's."""
+    given = ", ".join(
+        f"({messages - 1 - n}, {', '.join(f'%({name}{n})s::{kind}' for name, kind in _GIVEN.items())})"
+        for n in range(messages)
+    )
+    taken = " OR ".join(
+        f"EXISTS (SELECT FROM pgmemory.messages m WHERE {fragments.has_id(f'%(id{n})s::text')})"
+        for n in range(messages)
+    )
+    embedded = ", ".join(
+        f"(%(back{n})s::int, %(dimensions{n})s::int, %(chunk{n})s::int, "
+        f"%(embedding{n})b::{vector.type}, %(signature{n})b::varbit)"
+        for n in range(vectors)
+    )
+    embedding = f""", embedding AS (
+    INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding, signature)
+    SELECT %(namespace)s, %(thread_id)s, last_seq - back, %(model)s, dimensions, chunk, embedding, signature
+    FROM thread, (VALUES {embedded}) AS embedded (back, dimensions, chunk, embedding, signature)
+)"""
     return f"""
 WITH thread AS (
     INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, application_id, last_seq)
-    SELECT %(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(application)s, 1
+    SELECT %(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(application)s, {messages}
     FROM (SELECT {WRITE_SETTINGS}) settings
-    WHERE NOT EXISTS (SELECT FROM pgmemory.messages m WHERE {fragments.has_id("%(id)s")})
+    WHERE NOT ({taken})
     {locking}
 ), message AS (
     INSERT INTO pgmemory.messages (
         namespace, thread_id, seq, id, role, content, cause_by, sent_from, send_to, user_id, agent_id,
         instruct_content, tool_calls, tool_call_id, metadata, payload, created_at, expires_at, language)
-    SELECT %(namespace)s, %(thread_id)s, last_seq, %(id)s, %(role)s, %(content)s, %(cause_by)s, %(sent_from)s,
-        %(send_to)s::text[], coalesce(%(user_id)s, user_id), coalesce(%(agent_id)s, %(agent)s, agent_id),
-        %(instruct_content)s::json, %(tool_calls)s::json, %(tool_call_id)s, %(metadata)s::jsonb,
-        %(payload)s::json, %(created_at)s,
-        coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), %(expires_at)s),
-        {fragments.LANGUAGE}
-    FROM thread
-    ON CONFLICT (id, namespace, thread_id) DO NOTHING
+    SELECT %(namespace)s, %(thread_id)s, last_seq - back, id, role, content, cause_by, sent_from, send_to,
+        coalesce(given.user_id, thread.user_id), coalesce(given.agent_id, %(agent)s, thread.agent_id),
+        instruct_content, tool_calls, tool_call_id, metadata, payload, created_at,
+        coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), expires_at), {fragments.LANGUAGE}
+    FROM thread, (VALUES {given}) AS given (back, {", ".join(_GIVEN)})
     RETURNING seq, user_id, agent_id, expires_at
-), embedding AS (
-    INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding, signature)
-    SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, %(dimensions)s::int, 0,
-        %(embedding)b::{vector.type}, %(signature)b::varbit
-    FROM message WHERE %(dimensions)s::int IS NOT NULL
-)
+){embedding if vectors else ""}
 SELECT * FROM message"""
 
 
@@ -81,7 +102,7 @@ class Appended:
 
 class Appender:
     def __init__(self, scope: Scope, thread: ThreadKey) -> None:
-        self._scope = scope
+        self._scope = scope.with_model()
         self._thread = thread
 
     def add(
@@ -101,15 +122,12 @@ class Appender:
         values = _values(messages)
         # Before a connection is taken, since a model can be slow.
         vectors = self._scope.vectors_for_write([message.content for message in messages])
-        simple = (
-            len(messages) == 1
-            and not (ignore_id or replacing)
-            and (vectors[0] is None or len(vectors[0]) <= 1)
+        few = (
+            len({message.id for message in messages}) == len(messages) <= _FEW_MESSAGES
+            and sum(len(each) for each in vectors if each is not None) <= _FEW_VECTORS
+            # Citus would run that one statement as three copies through its coordinator.
+            and not (ignore_id or replacing or self._scope.pool.sharded)
         )
-        # Citus would run that one statement as three copies through its coordinator.
-        simple = simple and not self._scope.pool.sharded
-        if simple and (stored := self._add_one(messages[0], values[0], vectors[0], ttl)):
-            return Appended([stored], 1)
 
         def work(session: Session) -> Appended:
             thread = ThreadRepository(self._scope).create_and_lock(session, self._thread)
@@ -117,22 +135,48 @@ class Appender:
                 MessageRepository(self._scope.within(session)).remove(self._thread, replacing)
             return self._add_all(session, thread, messages, values, vectors, ttl, ignore_id)
 
-        return self._scope.db.transaction(work, idempotent=True)
+        with self._scope.writing(self._thread.id):
+            if few and (stored := self._add_few(messages, values, vectors, ttl)):
+                return Appended(stored, len(stored))
+            return self._scope.db.transaction(work, idempotent=True)
 
-    def _add_one(
-        self, message: Message, values: dict[str, Any], vectors: Floats | None, ttl: timedelta | None
-    ) -> Message | None:
-        scope = self._scope
-        [(dimensions, _, embedding, signature)] = rows.signed([*rows.vector_values(vectors)] or [(None,) * 3])
-        params = values | self._thread.params(scope)
+    def _add_few(
+        self,
+        messages: Sequence[Message],
+        values: list[dict[str, Any]],
+        vectors: Sequence[Floats | None],
+        ttl: timedelta | None,
+    ) -> list[Message]:
+        scope, count = self._scope, len(messages)
+        params = self._thread.params(scope)
         params["ttl"] = ttl and ttl.total_seconds()
         params["model"] = scope.encoder and scope.encoder.name
-        params |= {"dimensions": dimensions, "embedding": embedding, "signature": signature}
-        locking = upsert(scope.owner, "last_seq = t.last_seq + 1", "updated_at = excluded.updated_at")
-        for seq, user_id, agent_id, expires_at in scope.db.write(
-            _append_one(scope.db.vector, locking), params
-        ):
-            return rows.as_stored(
+        for n, columns in enumerate(values):
+            params.update({f"{name}{n}": value for name, value in columns.items()})
+        vector_rows = [
+            (count - 1 - n, *row) for n, each in enumerate(vectors) for row in rows.vector_values(each)
+        ]
+        for n, row in enumerate(rows.signed(vector_rows)):
+            params.update(
+                zip(
+                    (f"back{n}", f"dimensions{n}", f"chunk{n}", f"embedding{n}", f"signature{n}"),
+                    row,
+                    strict=True,
+                )
+            )
+        locking = upsert(
+            scope.owner, "last_seq = t.last_seq + excluded.last_seq", "updated_at = excluded.updated_at"
+        )
+        try:
+            written = scope.db.write(_append(scope.db.vector, locking, count, len(vector_rows)), params)
+        except Conflict as error:
+            if isinstance(
+                error.__cause__, UniqueViolation
+            ):  # another writer took an id while this one waited
+                return []
+            raise
+        return [
+            rows.as_stored(
                 message,
                 thread_id=self._thread.id,
                 seq=seq,
@@ -140,7 +184,8 @@ class Appender:
                 agent_id=agent_id,
                 expires_at=rows.utc(expires_at),
             )
-        return None
+            for message, (seq, user_id, agent_id, expires_at) in zip(messages, sorted(written), strict=False)
+        ]
 
     def _add_all(
         self,

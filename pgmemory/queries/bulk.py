@@ -65,9 +65,8 @@ def insert_messages(
         for m, values, _ in entries
     ]  # fmt: skip
     load(session, "pgmemory.messages", _MESSAGE, message_rows)
-    model = scope.encoder and scope.encoder.name
     vector_rows = [
-        (namespace, m.thread_id, m.seq, model, *vector)
+        (namespace, m.thread_id, m.seq, scope.require_encoder().name, *vector)
         for m, _, vectors in entries
         for vector in rows.vector_values(vectors)
     ]

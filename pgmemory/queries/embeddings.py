@@ -56,9 +56,11 @@ class EmbeddingRepository:
 
     def insert(self, session: Session, entries: Sequence[tuple[Row, Floats | None]]) -> None:
         """Store the vectors of the texts with these keys. The caller holds their rows."""
-        namespace, model = self._scope.namespace, self._scope.encoder and self._scope.encoder.name
+        scope = self._scope
         values = [
-            (namespace, *key, model, *row) for key, vectors in entries for row in rows.vector_values(vectors)
+            (scope.namespace, *key, scope.require_encoder().name, *row)
+            for key, vectors in entries
+            for row in rows.vector_values(vectors)
         ]
         columns = ("namespace", *self._table.vector_key, "model", "dimensions", "chunk", "embedding")
         if self._table is MESSAGES:  # facts are few enough to measure them all
@@ -72,7 +74,7 @@ class EmbeddingRepository:
             f"DELETE FROM {table.vectors} WHERE namespace = %(namespace)s "
             f"AND ({', '.join(table.vector_key)}) = ({table.placeholders('key')})"
         )
-        session.change(statement, {"namespace": self._scope.namespace} | _numbered("key", key))
+        session.change(statement, {"namespace": self._scope.namespace} | numbered("key", key))
         self.insert(session, [(key, vectors)])
 
     def count_missing(self, *, ends_only: bool = False) -> int:
@@ -133,7 +135,7 @@ class EmbeddingRepository:
                 return
             yield batch
             after = f"AND ({table.columns}) > ({table.placeholders('after')})"
-            params |= _numbered("after", batch[-1][:-1])
+            params |= numbered("after", batch[-1][:-1])
 
     def _encode(self, texts: list[str]) -> Sequence[Floats | None]:
         """A text that the model rejects must not hold up the rest. A model that is down is an error."""
@@ -162,7 +164,7 @@ class EmbeddingRepository:
             ) held"""
         keys = [list(column) for column in zip(*(row[:-1] for row in batch), strict=True)]
         unchanged = set(
-            session.read(statement, {"namespace": self._scope.namespace} | _numbered("keys", keys))
+            session.read(statement, {"namespace": self._scope.namespace} | numbered("keys", keys))
         )
         entries = [
             (row[:-1], found)
@@ -173,5 +175,5 @@ class EmbeddingRepository:
         return len(entries)
 
 
-def _numbered(prefix: str, values: Sequence[Any]) -> dict[str, Any]:
+def numbered(prefix: str, values: Sequence[Any]) -> dict[str, Any]:
     return {f"{prefix}{i}": value for i, value in enumerate(values)}

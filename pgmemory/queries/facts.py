@@ -16,20 +16,23 @@ from pgmemory.schema import locks
 
 FACT_COLUMNS = (
     "f.id, f.content, f.key, f.user_id, f.agent_id, f.metadata::text, f.source_thread_id, "
-    "f.source_message_id, f.source_user_id, f.valid_from, f.valid_to, f.created_at, f.expires_at, f.application_id"
+    "f.source_message_id, f.source_user_id, f.valid_from, f.valid_to, f.created_at, f.expires_at, f.application_id, "
+    "f.pinned"
 )
 _LOCK = f"SELECT {locks.acquire()}, clock_timestamp()"
 _CLOSE = (
     "UPDATE pgmemory.facts SET valid_to = %(valid_from)s WHERE namespace = %(namespace)s AND id = %(old)s"
 )
 _RENEW = f"""
-UPDATE pgmemory.facts f SET expires_at = %(expires_at)s, metadata = metadata || %(metadata)s::jsonb
+UPDATE pgmemory.facts f SET expires_at = %(expires_at)s, metadata = metadata || %(metadata)s::jsonb,
+    pinned = coalesce(%(pinned)s, pinned)
 WHERE namespace = %(namespace)s AND id = %(id)s RETURNING {FACT_COLUMNS}"""
 _INSERT = f"""
 INSERT INTO pgmemory.facts AS f (namespace, id, user_id, agent_id, key, content, metadata, source_thread_id,
-    source_message_id, source_user_id, valid_from, valid_to, expires_at, language, application_id)
+    source_message_id, source_user_id, valid_from, valid_to, expires_at, language, application_id, pinned)
 VALUES (%(namespace)s, %(id)s, %(owner)s, %(agent_id)s, %(key)s, %(content)s, %(metadata)s, %(source_thread)s,
-    %(source_message)s, %(source_user)s, %(valid_from)s, %(valid_to)s, %(expires_at)s, %(language)s, %(application_id)s)
+    %(source_message)s, %(source_user)s, %(valid_from)s, %(valid_to)s, %(expires_at)s, %(language)s, %(application_id)s,
+    coalesce(%(pinned)s, false))
 RETURNING {FACT_COLUMNS}"""
 
 
@@ -97,6 +100,8 @@ def place(
             return _renewed(session, neighbour, params), False
         else:
             valid_to = neighbour.valid_to
+            if params["pinned"] is None:
+                params["pinned"] = live and neighbour.pinned
             session.change(_CLOSE, params | {"old": neighbour.id})
     [(language,)] = session.read(f"SELECT {fragments.LANGUAGE}", params)
     return read_fact(session.write(_INSERT, params | {"valid_to": valid_to, "language": language})[0]), True
@@ -106,7 +111,8 @@ def _renewed(session: Session, fact: Fact, params: dict[str, Any]) -> Fact:
     """The fact, said again: it lasts at least as long as was asked this time, and takes any new metadata."""
     asked = params["expires_at"]
     expires_at = fact.expires_at and asked and max(fact.expires_at, asked)
-    if expires_at == fact.expires_at and json.loads(params["metadata"]).items() <= fact.metadata.items():
+    same = expires_at == fact.expires_at and params["pinned"] in (None, fact.pinned)
+    if same and json.loads(params["metadata"]).items() <= fact.metadata.items():
         return fact
     if renewed := session.write(_RENEW, params | {"id": fact.id, "expires_at": expires_at}):
         return read_fact(renewed[0])
@@ -118,7 +124,7 @@ def read_fact(row: Row) -> Fact:
     """From the columns of FACT_COLUMNS."""
     (
         id_, content, key, user_id, agent_id, metadata, thread_id, message_id, source_user_id,
-        valid_from, valid_to, created, expires, application_id,
+        valid_from, valid_to, created, expires, application_id, pinned,
     ) = row  # fmt: skip
     return Fact(
         id=id_,
@@ -135,4 +141,5 @@ def read_fact(row: Row) -> Fact:
         valid_to=rows.utc(valid_to),
         created_at=created.astimezone(UTC),
         expires_at=rows.utc(expires),
+        pinned=pinned,
     )

@@ -16,6 +16,16 @@ MESSAGE_COLUMNS = (
 LANGUAGE = "coalesce((SELECT language FROM pgmemory.namespaces WHERE namespace = %(namespace)s), 'english')"
 
 
+def terms(text_sql: str) -> str:
+    """A text's lexemes in the language of %(namespace)s, as an array in bytewise order."""
+    return f"tsvector_to_array(pgmemory.lexemes({text_sql}, {LANGUAGE}))"
+
+
+def any_word(terms_sql: str) -> str:
+    """The tsquery for any of an array's lexemes; NULL for none. A tsvector prints them quoted, and none has a space."""
+    return f"nullif(replace(array_to_tsvector({terms_sql})::text, ' ', ' | '), '')::tsquery"
+
+
 def live(alias: str = "m") -> str:
     """The row has not expired. Not now(), which stands still in a caller's long transaction."""
     return f"({alias}.expires_at IS NULL OR {alias}.expires_at > statement_timestamp())"

@@ -130,7 +130,8 @@ class MessageRepository:
         owner = self._scope.owner
         if "user_id" in changes:
             owner.require_author(checks.user_id(changes["user_id"]))
-        vectors = self._scope.vectors_for_write([checked.content])[0] if "content" in changes else None
+        scope = self._scope.with_model() if "content" in changes else self._scope
+        vectors = scope.vectors_for_write([checked.content])[0] if "content" in changes else None
         params = thread.params(self._scope) | {"id": message_id}
 
         def work(session: Session) -> Message:
@@ -145,11 +146,12 @@ class MessageRepository:
                 values["expires_at"] = session.read("SELECT statement_timestamp()", {})[0][0] + ttl
             new = rows.read_message(session.write(_UPDATE, params | values | {"seq": old.seq})[0])
             if new.content != old.content:
-                EmbeddingRepository(self._scope, MESSAGES).replace(session, (thread.id, old.seq), vectors)
-            derived.follow_update(self._scope, session, old, new, vectors)
+                EmbeddingRepository(scope, MESSAGES).replace(session, (thread.id, old.seq), vectors)
+            derived.follow_update(scope, session, old, new, vectors)
             return new
 
-        return self._scope.db.transaction(work, idempotent=True)
+        with self._scope.writing(thread.id):
+            return self._scope.db.transaction(work, idempotent=True)
 
     def remove(self, thread: ThreadKey, ids: Sequence[str]) -> int:
         where = f"{fragments.has_id('ANY(%(ids)b::text[])')} AND {self._scope.owner.messages_of_thread}"
@@ -175,7 +177,8 @@ class MessageRepository:
             session.change(_DELETE, params | {"seq": newest.seq})
             return newest
 
-        return self._scope.db.transaction(work)
+        with self._scope.writing(thread.id):
+            return self._scope.db.transaction(work)
 
     def _delete(self, thread: ThreadKey, where: str, **params: Any) -> int:
         statement = fragments.counted_delete("pgmemory.messages", where)
@@ -184,7 +187,8 @@ class MessageRepository:
             exists = ThreadRepository(self._scope).lock(session, thread)
             return session.write(statement, thread.params(self._scope) | params)[0][0] if exists else 0
 
-        return self._scope.db.transaction(work)
+        with self._scope.writing(thread.id):
+            return self._scope.db.transaction(work)
 
 
 def _after(filters: Filters, after: int | Message | None) -> Filters:

@@ -1,17 +1,27 @@
 """The namespaces of a database, and each one's language."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.models import checks
 from pgmemory.queries.bulk import in_batches
-from pgmemory.queries.embeddings import FACTS, MESSAGES
+from pgmemory.queries.embeddings import FACTS, MESSAGES, numbered
 from pgmemory.queries.fragments import LANGUAGE
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.words import WordRepository
 
 BATCH = 5000
+REINDEX_BATCH = 1000
+
+_STALE = "namespace = %(namespace)s AND stale_words"
+# As the tables' triggers compute them.
+_LEXEMES = {
+    MESSAGES: "pgmemory._message_lexemes(content, tool_calls, language)",
+    FACTS: "pgmemory.lexemes(content || coalesce(' ' || key, ''), language)",
+}
 
 _LANGUAGES = (
     "SELECT cfgname::text FROM pg_ts_config WHERE cfgnamespace = 'pg_catalog'::regnamespace ORDER BY 1"
@@ -71,9 +81,51 @@ class NamespaceRepository:
                 restemmed,
             )
 
+    def has_stale_words(self) -> bool:
+        return bool(
+            self._scope.db.read(f"SELECT FROM pgmemory.namespaces WHERE {_STALE}", self._scope.params)
+        )
+
+    def reindex(self) -> Iterator[int]:
+        """If an older version indexed the namespace's words, do so again, batch by batch."""
+        if not self.has_stale_words():
+            return
+        scope = self._scope
+        for table, lexemes in _LEXEMES.items():
+            key, after = ", ".join(table.key), "true"
+            params: dict[str, Any] = {"namespace": scope.namespace}
+            here = "namespace = %(namespace)s"
+            while batch := scope.db.read(
+                f"SELECT {key} FROM {table.texts} WHERE {here} AND {after} "
+                f"ORDER BY {key} LIMIT (SELECT {REINDEX_BATCH})",
+                params,
+            ):
+                params |= numbered("last", batch[-1])
+                # Setting the language fires the trigger. Most rows are right as they are, and are not written.
+                scope.db.transaction(
+                    partial(
+                        _change,
+                        f"""UPDATE {table.texts} SET language = language
+                        WHERE {here} AND {after} AND ({key}) <= ({table.placeholders("last")})
+                          AND lexemes IS DISTINCT FROM {lexemes}""",
+                        params,
+                    ),
+                    idempotent=True,
+                )
+                yield len(batch)
+                after = f"({key}) > ({table.placeholders('after')})"
+                params |= numbered("after", batch[-1])
+        WordRepository(scope).purge()
+        done = f"UPDATE pgmemory.namespaces SET stale_words = false WHERE {_STALE}"
+        scope.db.transaction(partial(_change, done, scope.params), idempotent=True)
+
     def restem(self) -> Iterator[int]:
         """Bring texts indexed in another language into the namespace's, batch by batch."""
         params = {"language": self.language()}
         for table in (MESSAGES.texts, FACTS.texts):
             change = f"UPDATE {table} SET language = %(language)s"
             yield from in_batches(self._scope, change, table, "language <> %(language)s", BATCH, params)
+
+
+def _change(statement: str, params: dict[str, Any], session: Session) -> int:
+    return session.change(statement, params)

@@ -1,7 +1,9 @@
 """What every repository works within."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from types import EllipsisType
 from typing import Any
 
 from pgmemory.db.pool import Pool
@@ -10,6 +12,7 @@ from pgmemory.db.session import Database, Session
 from pgmemory.embedders.encoder import Encoder
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, InvalidInput, logger
+from pgmemory.queries import embedding_model
 from pgmemory.queries.estimates import Estimates
 from pgmemory.queries.owner import OPERATOR, Owner
 
@@ -20,7 +23,8 @@ class Scope:
 
     database: Database
     namespace: str
-    encoder: Encoder | None
+    # `...` where the client named none: `with_model` then looks up the namespace's.
+    embedder: Encoder | EllipsisType | None
     # The store's own connections, even when `database` is a caller's transaction.
     pool: Pool
     estimates: Estimates = field(default_factory=Estimates)
@@ -53,6 +57,24 @@ class Scope:
     def within(self, session: Session) -> "Scope":
         """The same scope, in a transaction that is under way."""
         return replace(self, database=session)
+
+    def writing(self, thread_id: str) -> AbstractContextManager[None]:
+        """Around a write that locks the thread. In a transaction that is under way, it may hold the lock already."""
+        return self.pool.writing((self.namespace, thread_id)) if self.database is self.pool else nullcontext()
+
+    def with_model(self) -> "Scope":
+        """For one operation that embeds, all of which must go by one model, though the namespace's may change."""
+        if self.embedder is not ...:
+            return self
+        name = self.estimates.models.get(self.namespace)
+        if name is None and (name := embedding_model.of(self.database, self.namespace)):
+            self.estimates.models.put(self.namespace, name)
+        return replace(self, embedder=embedding_model.built_in(name, self.namespace))
+
+    @property
+    def encoder(self) -> Encoder | None:
+        assert self.embedder is not ..., "with_model() comes first"
+        return self.embedder
 
     def require_encoder(self) -> Encoder:
         if self.encoder is None:

@@ -27,10 +27,15 @@ SURE_DEGREES = 46
 MISS_WHEN_NEAR = 1e-12
 MISS_WHEN_FAR = 2e-2
 
+# BLAS wakes a thread on every core, and they spin while they wait. On a busy machine that costs far more than a small
+# product does, and a decomposition, which makes thousands, took minutes. einsum stays on its own thread.
+_FEW = 32
+
 
 def of(vectors: Floats) -> list[bytes]:
     """The signature of each row, taken at half precision, as the vector is stored."""
-    sides = vectors.astype(np.float16).astype(np.float32) @ _hyperplanes(vectors.shape[1]) > 0
+    stored, normals = vectors.astype(np.float16).astype(np.float32), _hyperplanes(vectors.shape[1])
+    sides = (stored @ normals.T if len(stored) > _FEW else np.einsum("vd,bd->vb", stored, normals)) > 0
     return [bits.tobytes() for bits in np.packbits(sides, axis=1)]
 
 
@@ -52,11 +57,13 @@ def cutoffs() -> list[int]:
 
 @lru_cache(maxsize=4)
 def _hyperplanes(dimensions: int) -> Floats:
-    """A column for each. Those of each block of `dimensions` are at right angles to one another."""
+    """A row for each. Those of each block of `dimensions` are at right angles to one another."""
     # Normal deviates by Box and Muller, from a hash: a random generator may change between NumPy versions.
     words = np.frombuffer(hashlib.shake_256(_SEED).digest(4 * dimensions * BITS), "<u2")
     radius, turn = ((words.reshape(dimensions, 2, BITS) + 0.5) / 2**16).transpose(1, 0, 2)
-    normal = np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * turn)
-    blocks = (np.linalg.qr(normal[:, start : start + dimensions]) for start in range(0, BITS, dimensions))
-    # The signs make the decomposition unique, whichever library computes it.
-    return np.hstack([q * np.sign(np.diag(r)) for q, r in blocks], dtype=np.float32)
+    normals = np.ascontiguousarray((np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * turn)).T)
+    for place, normal in enumerate(normals):  # Gram-Schmidt
+        earlier = normals[place - place % dimensions : place]
+        normal -= np.einsum("b,bd->d", np.einsum("bd,d->b", earlier, normal), earlier)
+        normal /= np.sqrt(np.einsum("d,d", normal, normal))
+    return normals.astype(np.float32)

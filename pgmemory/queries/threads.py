@@ -101,7 +101,8 @@ class ThreadRepository:
                 ThreadRepository(new_owner)._hand_over(session, thread, user_id)
             session.change(_SET, params)
 
-        self._scope.db.transaction(work, idempotent=True)
+        with self._scope.writing(thread.id):
+            self._scope.db.transaction(work, idempotent=True)
 
     def delete(self, thread: ThreadKey) -> bool:
         params = thread.params(self._scope)
@@ -113,7 +114,8 @@ class ThreadRepository:
                 raise Conflict(f"thread {thread.id!r} holds users' messages; clear() deletes the others")
             return session.change(f"DELETE FROM pgmemory.threads t WHERE {_THIS}", params) > 0
 
-        return self._scope.db.transaction(work)
+        with self._scope.writing(thread.id):
+            return self._scope.db.transaction(work)
 
     def lock(self, session: Session, thread: ThreadKey) -> bool:
         """Lock the thread's row, if it exists. Every writer does so first, which rules out deadlocks."""

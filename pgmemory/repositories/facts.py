@@ -8,6 +8,7 @@ from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
 from pgmemory.models import checks, json_values
 from pgmemory.models.checks import UserId
+from pgmemory.models.intent import shortened
 from pgmemory.models.message import Message, new_id
 from pgmemory.models.results import Fact
 from pgmemory.queries import fragments
@@ -18,7 +19,7 @@ from pgmemory.queries.facts import FACT_COLUMNS, FactFilters, fact_filters, plac
 from pgmemory.queries.owner import Owner
 from pgmemory.queries.scope import Scope
 from pgmemory.repositories.mirror import Mirror, mirror
-from pgmemory.search.facts import search_facts
+from pgmemory.search.facts import rank_facts
 
 Moment = datetime | date | str
 
@@ -44,11 +45,13 @@ class Facts:
         metadata: Mapping[str, Any] | None = None,
         source: Message | None = None,
         ttl: float | timedelta | None = None,
+        pinned: bool | None = None,
     ) -> Fact:
         """Store a fact, which supersedes its owner's fact of the same key. Repeating one adds nothing.
 
         With `valid_from` it takes its place in the key's history at that time, past or future. With a `source`
         it has that message's user, unless another is named, and expires no later than it.
+        A `pinned` fact is in every recall. Left out, it is as for the fact that this one repeats or supersedes.
         """
         if not (content := checks.text(content, "a fact's content")).strip():
             raise InvalidInput("a fact's content must not be blank")
@@ -56,6 +59,8 @@ class Facts:
             raise InvalidInput(
                 f"source must be the Message that the fact came from, not a {type(source).__name__}"
             )
+        if not isinstance(pinned, bool | None):
+            raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
         scope = self._scope.for_user(user_id)
         source = source and as_stored_now(scope, source)
         if source and source.user_id is not None:
@@ -68,6 +73,7 @@ class Facts:
             "application_id": checks.optional_identifier(application_id, "application_id"),
             "key": checks.optional_identifier(key, "key"),
             "content": content,
+            "pinned": pinned,
             "metadata": json_values.dump_jsonb(json_values.clean_object(metadata, "metadata")),
             "source_thread": source and source.thread_id,
             "source_message": source and source.id,
@@ -76,12 +82,13 @@ class Facts:
             "valid_from": checks.optional_moment(valid_from, "valid_from"),
         }
         lifetime = checks.optional_duration(ttl, "ttl")
-        [vectors] = self._scope.vectors_for_write([content])
+        scope = scope.with_model()
+        [vectors] = scope.vectors_for_write([content])
 
         def work(session: Session) -> Fact:
             fact, is_new = place(session, owner, params, lifetime)
             if is_new:
-                EmbeddingRepository(self._scope, FACTS).insert(session, [((fact.id,), vectors)])
+                EmbeddingRepository(scope, FACTS).insert(session, [((fact.id,), vectors)])
             return fact
 
         return self._scope.db.transaction(work, idempotent=True)
@@ -119,7 +126,14 @@ class Facts:
         where, params = fact_filters(self._scope.namespace, self._scope.owner, filters, as_of=as_of)
         limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
         max_distance = checks.optional_distance(max_distance, "max_distance")
-        return search_facts(self._scope, where, params, checks.text(query, "query"), limit, max_distance)
+        scope, query = self._scope.with_model(), shortened(checks.text(query, "query"))
+        vector = scope.vector_for_search(query)
+        return [
+            each.fact
+            for each in rank_facts(
+                scope, where, params, query, vector, limit=limit, max_distance=max_distance
+            )
+        ]
 
     def forget(self, fact_id: str) -> bool:
         """Delete a fact for good. What it superseded stays superseded."""

@@ -62,7 +62,7 @@ class MemoryStorage:
         self.threshold = DEFAULT_THRESHOLD if threshold is None else threshold
         self._scope = (store or default_store())._scope
         if embedding is not None:
-            self._scope = replace(self._scope, encoder=resolve(embedding))
+            self._scope = replace(self._scope, embedder=resolve(embedding))
         self._role = _Role()
 
     @property
@@ -79,10 +79,10 @@ class MemoryStorage:
         checks.within(name, "role_id", checks.MAX_ID_BYTES - len(STORAGE_PREFIX))
         key = ThreadKey(STORAGE_PREFIX + name)
         messages = MessageRepository(self._scope).read(self._filters(key))
-        if messages and self._scope.encoder:
+        if messages and self._scope.embedder:
             # maintain() knows only the store's model, and this storage may have its own.
             try:
-                sum(EmbeddingRepository(self._scope.unrestricted, MESSAGES).backfill(key.id))
+                sum(EmbeddingRepository(self._scope.unrestricted.with_model(), MESSAGES).backfill(key.id))
             except EmbeddingError as error:
                 logger.warning("Some messages of role %r may lack a vector. %s", name, error)
         self._role.id, self._role.thread = name, key
@@ -200,14 +200,15 @@ class MemoryStorage:
         return filters.narrowed("user_id", "coalesce(m.user_id = %(author)s, true)", author=message.user_id)
 
     def _similar(self, message: Message, k: int) -> list[Message]:
-        filters, content, encoder = self._of_user(message), message.content, self._scope.encoder
+        scope = self._scope.with_model()
+        filters, content, encoder = self._of_user(message), message.content, scope.encoder
         k = checks.whole_number(k, "k", checks.MAX_HITS)
         found = {m.id: m for m in MessageRepository(self._scope).read(filters.with_content(content), limit=k)}
         # Embedded as a stored text is, not as a query, and compared whole: two documents that only begin
         # alike are not similar.
         if encoder and len(found) < k and len(vectors := encoder.encode([content])[0]):
             below = math.nextafter(self.threshold, -math.inf)
-            for row in SimilarityRepository(self._scope).nearest(
+            for row in SimilarityRepository(scope).nearest(
                 vectors[0], filters, limit=k, max_distance=below, whole=True
             ):
                 found.setdefault(row[1], rows.read_message(row[1:]))

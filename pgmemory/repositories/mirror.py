@@ -36,3 +36,21 @@ def mirror(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any
         return await self._run(method, self.sync, *args, **kwargs)
 
     return mirrored
+
+
+def mirror_write(
+    method: Callable[Concatenate[Any, P], R],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    """`mirror`, for a thread's method that locks the thread."""
+
+    @functools.wraps(method)
+    async def mirrored(self: Mirror[Any], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        scope = self.sync._scope
+        # A caller's transaction may hold the lock, and must not queue behind those that wait for it.
+        thread = (scope.namespace, self.sync.id, scope.database)
+        result: R = await scope.pool.workers.run_write(
+            thread, functools.partial(method, self.sync, *args, **kwargs)
+        )
+        return result
+
+    return mirrored

@@ -1,7 +1,7 @@
 """The store, and connecting to one."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Self, Unpack
@@ -13,12 +13,12 @@ from pgmemory.admin.erasure import Erased, erase
 from pgmemory.db.joined import Joinable, Joined
 from pgmemory.db.opening import open_pool
 from pgmemory.db.target import Location
-from pgmemory.embedders.resolve import resolve
+from pgmemory.embedders.resolve import chosen
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import new_id
-from pgmemory.models.quoting import memories_block
+from pgmemory.models.intent import query_for
+from pgmemory.models.message import Message, as_messages, new_id, searched_text
 from pgmemory.models.results import Recalled, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.queries.filters import OwnerFilters
@@ -32,8 +32,8 @@ from pgmemory.repositories.contexts import AsyncContexts, Contexts
 from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.repositories.reader import AsyncReader, Reader
-from pgmemory.repositories.thread import AsyncThread, Thread
-from pgmemory.search.recall import Audience, recall
+from pgmemory.repositories.thread import AsyncThread, MessageLike, Thread
+from pgmemory.search.recall import Audience, Budget, recall
 from pgmemory.upkeep.maintenance import Maintained, Maintenance, Progress
 
 
@@ -52,7 +52,7 @@ def connect(
         $PGMEMORY_URL, else the embedded server in the user's data folder.
     namespace: the tenant. By default $PGMEMORY_NAMESPACE, else "default".
     embedder: a model (see `Embedder`), a model's name, or None for no vectors. By default
-        $PGMEMORY_EMBEDDER, else a small English model that runs locally.
+        $PGMEMORY_EMBEDDER, else the namespace's model; a new one's is a small English model that runs locally.
     language: sets the language in which the namespace's words are stemmed; a new one's is English.
     migrate: create or upgrade the schema if it needs it.
     temporary: run an embedded server in a new folder. Closing the store stops it, and deletes the folder.
@@ -62,7 +62,7 @@ def connect(
     if namespace is None:
         namespace = os.environ.get("PGMEMORY_NAMESPACE") or "default"
     namespace = checks.identifier(namespace, "namespace")
-    encoder = resolve((os.environ.get("PGMEMORY_EMBEDDER") or "default") if embedder is ... else embedder)
+    encoder = chosen(embedder)
     pool = open_pool(url, migrate=migrate, temporary=temporary)
     scope = Scope(pool, namespace, encoder, pool)
     try:
@@ -168,42 +168,60 @@ class Store(Reader):
 
     def recall(
         self,
-        query: str,
+        query: str | Iterable[MessageLike],
         *,
         user_id: UserId = ...,
         agent_id: str | None = None,
         application_id: str | None = None,
+        all_users: bool = False,
         within: str | None = None,
         outside: str | None = None,
-        known: Collection[str] = (),
+        limit: int = 20,
         max_tokens: int = 1000,
         count_tokens: TokenCounter = estimate_tokens,
         max_distance: float | None = None,
     ) -> Recalled:
-        """The facts and past messages that bear on a query, and a block of `max_tokens` that quotes them.
+        """The pinned facts, then the facts and past messages that bear on a query, and a block that quotes them.
 
-        With no user, it reaches only the rows that have none, since what it gives is meant for a model.
-
+        query: a text, or the messages that the model is about to see. Their latest request is then the query, with
+            the turns before it if it is a follow-up, and none of their texts is recalled.
+        user_id: with no user it reaches only the rows that have none, unless `all_users`: what it gives is for a model.
         agent_id, application_id: leave out other agents' and applications'; with no user, also what has none.
         within, outside: a thread's id. Recall only from that thread, or no message of it.
-        known: texts that the prompt has already.
+        limit, max_tokens: how many facts and how many messages at most, and the size of the block.
+        max_distance: the cosine distance beyond which a text is unrelated. By default, the model's own.
         """
-        scope = self._scope.as_owner(Owner.of(self._scope.owner.for_user(user_id).user_id))
+        owner = self._scope.owner.for_user(user_id)
+        if all_users:
+            owner.require_operator("all_users=True")
         audience = Audience(
             agent_id=checks.optional_identifier(agent_id, "agent_id"),
             application_id=checks.optional_identifier(application_id, "application_id"),
             within=checks.optional_identifier(within, "within"),
             outside=checks.optional_identifier(outside, "outside"),
         )
-        query, max_tokens = checks.text(query, "query"), checks.whole_number(max_tokens, "max_tokens")
-        facts, hits = recall(
-            scope, audience, query, known, checks.optional_distance(max_distance, "max_distance")
+        if not callable(count_tokens):
+            raise InvalidInput("count_tokens must be a function from a text to its number of tokens")
+        budget = Budget(
+            limit=checks.whole_number(limit, "limit", checks.MAX_HITS),
+            max_tokens=checks.whole_number(max_tokens, "max_tokens"),
+            count_tokens=count_tokens,
         )
-        return memories_block(facts, hits, query, max_tokens, count_tokens)
+        prompt = (
+            [] if isinstance(query, str) else as_messages([query] if isinstance(query, Message) else query)
+        )
+        return recall(
+            self._scope.as_owner(owner if all_users else Owner.of(owner.user_id)),
+            audience,
+            checks.text(query, "query") if isinstance(query, str) else query_for(prompt),
+            [searched_text(message) for message in prompt],
+            budget,
+            checks.optional_distance(max_distance, "max_distance"),
+        )
 
     def embed(self, text: str) -> list[float]:
         """The unit vector that a search would use for this query."""
-        encoder = self._scope.require_encoder()
+        encoder = self._scope.with_model().require_encoder()
         if (vector := encoder.encode_query(checks.text(text, "text"))) is None:
             raise InvalidInput(
                 f"{encoder.name} has no vector for this text, which is blank or unreadable to it"
@@ -283,6 +301,7 @@ class Store(Reader):
         erased = self._scope.owner.for_user(user_id).user_id
         if (erased is None) != (whole_namespace is True):
             raise InvalidInput("erase() needs either a user_id or whole_namespace=True")
+        self._scope.estimates.models.clear()
         return erase(self._scope.unrestricted, erased)
 
     def close(self) -> None:

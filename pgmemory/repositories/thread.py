@@ -20,7 +20,7 @@ from pgmemory.queries.owner import NOBODY, OPERATOR
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.threads import ThreadKey, ThreadRepository, check_handle
 from pgmemory.repositories.facts import AsyncFacts, Facts
-from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
 from pgmemory.repositories.reader import AsyncReader, Reader
 
 MessageLike = Message | str | Mapping[str, Any]
@@ -238,17 +238,17 @@ def _id(message_id: str) -> str:
 class AsyncThread(Mirror[Thread], AsyncReader):
     """A Thread whose operations are awaited."""
 
-    add = mirror(Thread.add)
-    add_many = mirror(Thread.add_many)
+    add = mirror_write(Thread.add)
+    add_many = mirror_write(Thread.add_many)
     get = mirror(Thread.get)
-    update = mirror(Thread.update)
-    remove = mirror(Thread.remove)
-    pop = mirror(Thread.pop)
-    clear = mirror(Thread.clear)
+    update = mirror_write(Thread.update)
+    remove = mirror_write(Thread.remove)
+    pop = mirror_write(Thread.pop)
+    clear = mirror_write(Thread.clear)
     window = mirror(Thread.window)
     info = mirror(Thread.info)
-    set = mirror(Thread.set)
-    delete = mirror(Thread.delete)
+    set = mirror_write(Thread.set)
+    delete = mirror_write(Thread.delete)
 
     @property
     def id(self) -> str:

@@ -47,7 +47,7 @@ $$"""
 
 # Citus passes a statement's whole text on to its workers, so each is sent alone. In the scripts, a statement begins
 # at the margin with one of these words, and a function's body is indented.
-_STATEMENT_END = re.compile(r";\n+(?=(?:--.*\n+)*(?:ALTER|COMMENT|CREATE|DO|DROP|GRANT|SET|UPDATE) )")
+_STATEMENT_END = re.compile(r";\n+(?=(?:--.*\n+)*(?:ALTER|COMMENT|CREATE|DO|DROP|GRANT|INSERT|SET|UPDATE) )")
 
 # Alembic keeps the running migration in module globals.
 _alembic_lock = threading.Lock()

@@ -5,10 +5,12 @@ from typing import Any
 from pgvector.sqlalchemy import HALFVEC
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Computed,
     DateTime,
     Double,
+    FetchedValue,
     ForeignKeyConstraint,
     Index,
     Integer,
@@ -52,16 +54,16 @@ def _language(comment: str) -> Column[str]:
     return Column("language", Text, nullable=False, server_default=text("'english'::text"), comment=comment)
 
 
-def _words() -> list[Column[Any]]:
+def _words(of: str) -> list[Column[Any]]:
     return [
         _language("The text-search configuration that makes the lexemes: the namespace's."),
-        Column(
-            "lexemes",
-            TSVECTOR,
-            Computed("pgmemory.lexemes(content, language)", persisted=True),
-            comment="The words of the content, for keyword search.",
-        ),
+        # A trigger fills it in.
+        Column("lexemes", TSVECTOR, FetchedValue(), comment=f"The words of {of}, for keyword search."),
     ]
+
+
+def _flag(name: str, comment: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=text("false"), comment=comment)
 
 
 def _vector() -> list[Column[Any]]:
@@ -92,6 +94,13 @@ namespaces = Table(
     Column("message_count", BigInteger, comment="Messages when word_stats was last counted."),
     Column("average_length", Double, comment="Their mean number of distinct words."),
     Column("counted_at", DateTime(timezone=True), comment="When word_stats was last counted."),
+    _flag("stale_words", "An older version indexed its words; maintain() does so again."),
+    _key(
+        "model",
+        "The embedding model that maintain() last brought it up to date with. "
+        "If NULL, that of its oldest vector counts.",
+        nullable=True,
+    ),
     PrimaryKeyConstraint("namespace", name="namespaces_pkey"),
     comment="Settings and statistics. A namespace that has neither has no row here.",
 )
@@ -166,7 +175,7 @@ messages = Table(
     Column("payload", JSON, comment="A framework's own form of the message."),
     _time("created_at", "When it was written or said. Within a thread, order by seq instead."),
     _expiry(),
-    *_words(),
+    *_words("the content and the tool calls"),
     PrimaryKeyConstraint("namespace", "thread_id", "seq", name="messages_pkey"),
     _child_of("threads", "messages_thread_fkey", thread_id="id"),
     Index(
@@ -257,10 +266,11 @@ facts = Table(
     Column("valid_to", DateTime(timezone=True), comment="When it was superseded; NULL if it has not been."),
     _time("created_at", "When it was stored."),
     _expiry(),
-    *_words(),
+    *_words("the content and the key"),
     _key(
         "application_id", "The application that knows it. It supersedes only that one's facts.", nullable=True
     ),
+    _flag("pinned", "It is in every recall, whatever the query."),
     PrimaryKeyConstraint("namespace", "id", name="facts_pkey"),
     _partial("facts_by_user", "user_id", "key", where="user_id IS NOT NULL"),
     _partial("facts_by_agent", "agent_id", "key", where="agent_id IS NOT NULL"),

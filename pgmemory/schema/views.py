@@ -76,7 +76,7 @@ handoffs = _view("handoffs", sender=Text, recipient=Text, **_counts("message thr
 current_facts = _view(
     "current_facts",
     **_of(tables.facts, "id user_id agent_id key content metadata source_thread_id source_message_id"),
-    **_of(tables.facts, "source_user_id valid_from valid_to created_at expires_at application_id"),
+    **_of(tables.facts, "source_user_id valid_from valid_to created_at expires_at application_id pinned"),
 )
 consumer_lag = _view(
     "consumer_lag",

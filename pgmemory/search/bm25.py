@@ -1,51 +1,142 @@
 """Statements that rank messages by their words, with BM25.
 
-Both give rows of (score, thread_id, seq, how many messages were scored), best first. Their parameters
-are the filters', terms (the query's lexemes) and seeds (a tsquery: the messages to score).
+Each gives one row: a `Ranking`. They take the filters' parameters, and rare: the query's rare words, as one text.
 """
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import NamedTuple
+
+from pgmemory.queries import fragments, words
+from pgmemory.search.relatedness import SHARE_OF_QUERY
+
+MAX_LISTED_SENDERS = 200
+# The assistant's messages crowd others out if they are this much longer, on average over a sample.
+LONGER = 1.25
+SAMPLE = 256
+
+
+class Ranking(NamedTuple):
+    """The best messages, as parallel lists, and what scoring them showed about the query's terms."""
+
+    scores: list[float]
+    threads: list[str]
+    seqs: list[int]
+    related: list[bool]  # it holds a rare word of the query, or much of the query
+    scored: int
+    rarities: list[float]  # the inverse document frequency of each term
+
+
+class Statistics(NamedTuple):
+    """What a search has to know before it can embed its query, and plan."""
+
+    terms: list[str]
+    frequencies: list[int]
+    messages: int | None  # in the namespace, when its words were counted
+    average_length: float | None
+    senders: list[str]
+    scored_whole: bool
+    sampled: int
+    long_replies: bool
 
 
 @lru_cache(maxsize=256)
-def counted(where: str, limit: int) -> str:
-    """Read the whole scope, which is also what a word's rarity is measured in."""
+def first_pass(where: str, guard: str, limit: int, *, indexed: bool) -> str:
+    """`Statistics` for %(query)s, then a `Ranking` if %(by_words)s and the scope is small or has no word counts.
+
+    That ranking reads the whole scope, which is also what a word's rarity is measured in.
+    """
+    # Without an index, a filter may have to read the namespace to find its sample.
+    sampled, size = (where, words.SCORED_ROWS + 1) if indexed else ("m.namespace = %(namespace)s", SAMPLE)
+    wanted = "(SELECT scored_whole AND %(by_words)s AND cardinality(terms) > 0 FROM statistics)"
     totals = f"""
     SELECT count(*)::float8 AS messages, avg(length(m.lexemes))::float8 AS average_length
-    FROM pgmemory.messages m WHERE {where}"""
+    FROM pgmemory.messages m WHERE {wanted} AND {where}"""
     # The function behind @@, which keeps the planner off the word index: that spans every namespace.
-    return _statement(totals, f"{where} AND ts_match_vq(m.lexemes, %(seeds)s::tsquery)", "0", limit)
+    scored = (
+        f"{wanted} AND {where} AND ts_match_vq(m.lexemes, (SELECT {fragments.any_word('terms')} FROM asked))"
+    )
+    return f"""
+WITH RECURSIVE senders (name) AS (
+    -- One step along the index for each sender, however many messages each has sent.
+    SELECT ''::text COLLATE "C"
+    UNION ALL
+    SELECT (SELECT sent_from FROM pgmemory.messages
+            WHERE namespace = %(namespace)s AND sent_from > senders.name ORDER BY sent_from LIMIT 1)
+    FROM senders WHERE name IS NOT NULL
+), asked AS MATERIALIZED (
+    SELECT {fragments.terms("%(query)s")} AS terms, {fragments.terms("%(rare)s")} AS rare,
+           '{{}}'::bigint[] AS frequencies
+), sample AS (
+    SELECT count(*) AS size, avg(length) FILTER (WHERE role = 'assistant') AS replies,
+           avg(length) FILTER (WHERE role = 'user') AS requests
+    FROM (SELECT m.role, nullif(octet_length(m.content), 0) AS length
+          FROM pgmemory.messages m WHERE {sampled} LIMIT {size}) m
+), statistics AS MATERIALIZED (
+    SELECT asked.terms,
+           ARRAY(SELECT coalesce((SELECT message_count FROM pgmemory.word_stats
+                                  WHERE namespace = %(namespace)s AND word = term COLLATE "C"), 0)
+                 FROM unnest(asked.terms) term WHERE n.message_count IS NOT NULL) AS frequencies,
+           n.message_count, n.average_length,
+           ARRAY(SELECT name FROM senders WHERE name <> '' LIMIT {MAX_LISTED_SENDERS}) AS senders,
+           n.message_count IS NULL OR {"sample.size < " + str(size) if indexed else "false"} AS scored_whole,
+           sample.size, coalesce(sample.replies > {LONGER} * sample.requests, false) AS long_replies
+    FROM sample, asked LEFT JOIN pgmemory.namespaces n ON n.namespace = %(namespace)s
+    WHERE {guard}
+), {_steps(totals, scored, limit)}
+SELECT * FROM statistics, ranking"""
 
 
 @lru_cache(maxsize=256)
-def cached(where: str, limit: int) -> str:
-    """Read only what the word index finds. Also takes messages, average_length, and frequencies for each term."""
+def by_index(where: str, limit: int) -> str:
+    """Score only the messages that match %(seeds)s. Also takes the `Statistics`' first four fields."""
     totals = "SELECT %(messages)s::float8 AS messages, %(average_length)s::float8 AS average_length"
-    frequencies = "(%(frequencies)s::bigint[])[array_position(%(terms)s::text[], term.lexeme)]"
-    return _statement(totals, f"{where} AND m.lexemes @@ %(seeds)s::tsquery", frequencies, limit)
-
-
-def _statement(totals: str, scored: str, known_frequencies: str, limit: int) -> str:
     return f"""
-WITH totals AS MATERIALIZED ({totals}
-), occurrences AS (
-    SELECT m.thread_id, m.seq, m.created_at, length(m.lexemes) AS length,
-           coalesce(cardinality(term.positions), 1)::float8 AS term_frequency,
-           greatest({known_frequencies}, count(*) OVER (PARTITION BY term.lexeme COLLATE "C"))::float8
-               AS document_frequency
+WITH asked AS MATERIALIZED (
+    SELECT %(terms)s::text[] AS terms, {fragments.terms("%(rare)s")} AS rare, %(frequencies)s::bigint[] AS frequencies
+), {_steps(totals, f"{where} AND m.lexemes @@ %(seeds)s::tsquery", limit)}
+SELECT * FROM ranking"""
+
+
+def _steps(totals: str, scored: str, limit: int) -> str:
+    """From the step `asked` (terms, rare, frequencies) to the step `ranking`."""
+    return f"""totals AS MATERIALIZED ({totals}
+), occurrences AS MATERIALIZED (
+    SELECT m.thread_id, m.seq, m.created_at, length(m.lexemes) AS length, term.lexeme COLLATE "C" AS term,
+           coalesce(cardinality(term.positions), 1)::float8 AS term_frequency
     FROM pgmemory.messages m,
          -- The message's lexemes, less those that the query lacks.
-         unnest(ts_delete(m.lexemes, tsvector_to_array(ts_delete(m.lexemes, %(terms)s::text[])))) term
+         unnest(ts_delete(m.lexemes, tsvector_to_array(ts_delete(m.lexemes, (SELECT terms FROM asked))))) term
     WHERE {scored}
-)
--- Rounded, so that the order of adding breaks no ties.
-SELECT sum(pgmemory._bm25(o.term_frequency, o.document_frequency, t.messages, o.length, t.average_length))::real
-    AS score, o.thread_id, o.seq, count(*) OVER ()
-FROM occurrences o, totals t
-GROUP BY o.thread_id, o.seq, o.created_at
-ORDER BY score DESC, o.created_at DESC, o.thread_id, o.seq DESC
-LIMIT {limit}"""
+), counted AS MATERIALIZED (
+    -- As arrays: the planner expects few occurrences, and would join them to their terms by a nested loop.
+    SELECT array_agg(frequency ORDER BY term) AS frequencies, array_agg(term ORDER BY term) AS terms,
+           array_agg(pgmemory._idf(frequency, messages) ORDER BY term) AS rarities,
+           sum(pgmemory._idf(frequency, messages)) AS rarity
+    FROM totals, (
+        SELECT term, max(frequency)::float8 AS frequency
+        FROM (SELECT term, count(*) AS frequency FROM occurrences GROUP BY term
+              UNION ALL SELECT term COLLATE "C", coalesce(frequency, 0)
+                        FROM asked, unnest(terms, frequencies) AS known (term, frequency)) both_counts
+        GROUP BY term) by_term
+), best AS (
+    -- Rounded, so that the order of adding breaks no ties.
+    SELECT sum(pgmemory._bm25(o.term_frequency, frequency, t.messages, o.length, t.average_length))::real AS score,
+           o.thread_id, o.seq, count(*) OVER () AS scored,
+           bool_or(o.term = ANY((SELECT rare FROM asked)::text[]))
+           OR sum(pgmemory._idf(frequency, t.messages)) >= {SHARE_OF_QUERY} * (SELECT rarity FROM counted) AS related
+    FROM totals t, (
+        SELECT *, (SELECT frequencies FROM counted)[array_position((SELECT terms FROM counted), term)] AS frequency
+        FROM occurrences OFFSET 0) o
+    GROUP BY o.thread_id, o.seq, o.created_at
+    ORDER BY score DESC, o.created_at DESC, o.thread_id, o.seq DESC
+    LIMIT {limit}
+), ranking AS (
+    SELECT coalesce(array_agg(score), '{{}}') AS scores, coalesce(array_agg(thread_id), '{{}}') AS threads,
+           coalesce(array_agg(seq), '{{}}') AS seqs, coalesce(array_agg(related), '{{}}') AS related,
+           coalesce(max(scored), 0) AS scored, coalesce((SELECT rarities FROM counted), '{{}}') AS rarities
+    FROM best
+)"""
 
 
 def any_of(terms: Iterable[str]) -> str:

@@ -1,57 +1,113 @@
 """Ranking facts by meaning and words. `f` is pgmemory.facts."""
 
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from pgmemory.db.session import HalfVec, VectorNames
+from pgmemory.embedders.vectors import Floats
 from pgmemory.models.results import Fact
 from pgmemory.queries import fragments
 from pgmemory.queries.facts import FACT_COLUMNS, read_fact
 from pgmemory.queries.scope import Scope
-from pgmemory.search.fusion import shortened
 
 # What holding every word of the query adds to a fact's cosine similarity.
 KEYWORD_WEIGHT = 0.5
 
+# An older version left the key out of the lexemes.
+_LEXEMES = """CASE WHEN (SELECT stale_words FROM pgmemory.namespaces WHERE namespace = %(namespace)s)
+    THEN f.lexemes || pgmemory.lexemes(coalesce(f.key, ''), f.language) ELSE f.lexemes END"""
 
-def ranked_facts(vector: VectorNames, where: str) -> str:
-    """Every fact in scope is scored: an owner has few. Takes query, vector, model, dimensions, max_distance, limit."""
+
+class RankedFact(NamedTuple):
+    fact: Fact
+    distance: float | None
+    share: float | None  # of the query's words, weighted by their rarity
+    has_rare_word: bool
+    is_pinned: bool
+    among: int  # how many facts were in scope
+
+
+@lru_cache(maxsize=256)
+def _statement(vector: VectorNames, where: str, recalling: bool) -> str:
+    # Of two facts with one key, the asking application's own holds, and otherwise the newer.
+    prevailing = f"""
+    SELECT f.id FROM pgmemory.facts f
+    WHERE {where} AND f.key = best.key AND f.user_id IS NOT DISTINCT FROM best.user_id
+    ORDER BY f.application_id = %(application)s IS TRUE DESC, f.valid_from DESC, f.id DESC LIMIT 1"""
     return f"""
-WITH scope AS MATERIALIZED (
-    SELECT f.*, tsvector_to_array(f.lexemes || pgmemory.lexemes(coalesce(f.key, ''), f.language)) AS words,
-        (SELECT min(e.embedding {vector.distance} %(vector)b::{vector.type}) FROM pgmemory.fact_embeddings e
-         WHERE e.namespace = %(namespace)s AND e.fact_id = f.id
-           AND e.model = %(model)s AND e.dimensions = %(dimensions)s::int) AS distance
+WITH asked AS MATERIALIZED (
+    SELECT terms, {fragments.any_word("terms")} AS any_word, {fragments.terms("%(rare)s")} AS rare
+    FROM (SELECT {fragments.terms("%(query)s")} AS terms OFFSET 0) stemmed
+), scope AS MATERIALIZED (
+    SELECT f.id, f.valid_from, f.pinned AND {recalling} AS pinned,
+           CASE WHEN ts_match_vq({_LEXEMES}, (SELECT any_word FROM asked)) THEN {_LEXEMES} END AS lexemes
     FROM pgmemory.facts f WHERE {where}
-), terms AS MATERIALIZED (
-    SELECT word, ln(1 + (SELECT count(*) FROM scope) / (0.5 + document_frequency)) AS rarity
-    FROM unnest(tsvector_to_array(pgmemory.lexemes(%(query)s, {fragments.LANGUAGE}))) word,
-        LATERAL (SELECT count(*) AS document_frequency FROM scope WHERE word = ANY(words)) counted
+), matches AS MATERIALIZED (
+    SELECT id, term
+    FROM (SELECT id, unnest(tsvector_to_array(lexemes)) AS term FROM scope WHERE lexemes IS NOT NULL) held
+    WHERE (term IN (SELECT unnest(terms) FROM asked)) IS TRUE  -- which makes it a hash lookup, never a join
+), rarities AS MATERIALIZED (
+    SELECT id, term, ln(1 + (SELECT count(*) FROM scope) / (0.5 + count(id) OVER (PARTITION BY term))::float8) AS rarity
+    FROM (SELECT id, term COLLATE "C" FROM matches UNION ALL SELECT NULL, unnest(terms) FROM asked) every_term
+), scored AS (
+    -- A union rather than joins, which the planner would make nested loops of where it expects few facts.
+    SELECT id, max(valid_from) AS valid_from, bool_or(pinned) AS pinned, min(distance) AS distance,
+           sum(rarity) / (SELECT sum(rarity) FROM rarities WHERE id IS NULL) AS share, bool_or(rare) AS rare
+    FROM (
+        SELECT id, valid_from, pinned, NULL::float8, NULL::float8, false FROM scope
+        UNION ALL
+        SELECT id, NULL, NULL, NULL, rarity, term = ANY((SELECT rare FROM asked)::text[])
+        FROM rarities WHERE id IS NOT NULL
+        UNION ALL
+        SELECT fact_id, NULL, NULL, embedding {vector.distance} %(vector)b::{vector.type}, NULL, false
+        FROM pgmemory.fact_embeddings
+        WHERE namespace = %(namespace)s AND fact_id = ANY(ARRAY(SELECT id FROM scope))
+          AND model = %(model)s AND dimensions = %(dimensions)s::int
+    ) AS parts (id, valid_from, pinned, distance, rarity, rare)
+    GROUP BY id
+), ranked AS (
+    SELECT *, coalesce(1 - distance, share / 2, 0) + {KEYWORD_WEIGHT} * coalesce(share, 0) AS score FROM scored
+    WHERE pinned OR distance <= %(max_distance)s OR share > 0
+    ORDER BY pinned DESC, score DESC, valid_from DESC, id
+    LIMIT %(limit)s::bigint + (SELECT count(*) FROM scope WHERE pinned)
+), best AS (
+    SELECT ranked.*, f.key, f.user_id FROM ranked, {_fact_at("ranked.id")}
 )
-SELECT {FACT_COLUMNS}
-FROM scope f, LATERAL (
-    SELECT sum(rarity) / (SELECT sum(rarity) FROM terms) AS share FROM terms WHERE word = ANY(f.words)
-) keyword
-WHERE f.distance <= %(max_distance)s OR keyword.share > 0
-ORDER BY coalesce(1 - f.distance, keyword.share / 2) + {KEYWORD_WEIGHT} * coalesce(keyword.share, 0) DESC,
-    f.valid_from DESC, f.id
-LIMIT %(limit)s::bigint"""
+SELECT best.distance, best.share, best.rare, best.pinned, (SELECT count(*) FROM scope), {FACT_COLUMNS}
+FROM best, {_fact_at(f"coalesce(({prevailing}), best.id)" if recalling else "best.id")}
+ORDER BY best.pinned DESC, best.score DESC, best.valid_from DESC, best.id"""
 
 
-def search_facts(
-    scope: Scope, where: str, params: dict[str, Any], query: str, limit: int, max_distance: float | None
-) -> list[Fact]:
-    """The best of the facts `f` that pass `where`."""
-    # Many owners have no facts, and embedding the query costs more than asking.
-    if not scope.db.read(f"SELECT 1 FROM pgmemory.facts f WHERE {where} LIMIT 1", params):
-        return []
-    query = shortened(query)
-    vector = scope.vector_for_search(query)
+def _fact_at(id_sql: str) -> str:
+    return (
+        f"LATERAL (SELECT * FROM pgmemory.facts WHERE namespace = %(namespace)s AND id = {id_sql} OFFSET 0) f"
+    )
+
+
+def rank_facts(
+    scope: Scope,
+    where: str,
+    params: dict[str, Any],
+    query: str,
+    vector: Floats | None,
+    *,
+    limit: int,
+    max_distance: float | None = None,
+    rare: str | None = None,
+) -> list[RankedFact]:
+    """The best of the facts that pass `where`. Every one of those is scored: an owner has few.
+
+    With the query's `rare` words it is for a recall: the pinned facts come first, besides `limit` others, and one fact
+    stands for all of its key.
+    """
     params = params | {
         "query": query,
+        "rare": rare or "",
         "limit": limit,
         "max_distance": 2.0 if max_distance is None else max_distance,
         "model": scope.encoder and scope.encoder.name,
         "dimensions": None if vector is None else len(vector),
         "vector": None if vector is None else HalfVec.of(vector),
     }
-    return [read_fact(row) for row in scope.db.read(ranked_facts(scope.db.vector, where), params)]
+    found = scope.db.read(_statement(scope.db.vector, where, rare is not None), params)
+    return [RankedFact(read_fact(row[5:]), *row[:5]) for row in found]

@@ -1,15 +1,12 @@
-"""The statements of a hybrid search: one that reads the query, and one that fuses the two rankings."""
+"""The statement that fuses the rankings by words and by meaning, with each match's context."""
 
 from functools import lru_cache
 
 from pgmemory.db.session import VectorNames
-from pgmemory.queries import fragments, words
+from pgmemory.queries import fragments
 
 # How many of each ranking are fused, unless more hits are asked for.
 CANDIDATES = 100
-MAX_LISTED_SENDERS = 200
-# Of a longer query, the first and the last half of this are searched for.
-MAX_QUERY_CHARACTERS = 2000
 # The context of each message in a named period that holds few: "what did we do on 8 May?" shares no word.
 DATED_CONTEXT = 0.1
 
@@ -21,111 +18,92 @@ _TIME_WORDS = (
 )
 
 
-def shortened(query: str) -> str:
-    """A long prompt has its question at one end or the other."""
-    half = MAX_QUERY_CHARACTERS // 2
-    return query if len(query) <= 2 * half else f"{query[:half]} {query[-half:]}"
+NOTHING_NEAR = "SELECT true, NULL::float8, NULL::text, NULL::bigint"
 
 
 @lru_cache(maxsize=256)
-def statistics(where: str | None, guard: str) -> str:
-    """One row: the lexemes of %(query)s, how many messages hold each, the namespace's size and average
-    length (NULL without statistics), its first senders, and whether `where`, if given, is a small scope.
-    """
-    small = (
-        f"(SELECT count(*) <= {words.SCORED_ROWS} "
-        f"FROM (SELECT FROM pgmemory.messages m WHERE {where} LIMIT {words.SCORED_ROWS + 1}) scope)"
-    )
-    return f"""
-WITH RECURSIVE senders (name) AS (
-    -- One step along the index for each sender, however many messages each has sent.
-    SELECT ''::text COLLATE "C"
-    UNION ALL
-    SELECT (SELECT sent_from FROM pgmemory.messages
-            WHERE namespace = %(namespace)s AND sent_from > senders.name ORDER BY sent_from LIMIT 1)
-    FROM senders WHERE name IS NOT NULL
-), asked AS MATERIALIZED (
-    SELECT tsvector_to_array(pgmemory.lexemes(%(query)s, {fragments.LANGUAGE})) AS terms
-)
-SELECT asked.terms,
-       ARRAY(SELECT coalesce((SELECT message_count FROM pgmemory.word_stats
-                              WHERE namespace = %(namespace)s AND word = term COLLATE "C"), 0)
-             FROM unnest(asked.terms) term),
-       n.message_count, n.average_length,
-       ARRAY(SELECT name FROM senders WHERE name <> '' LIMIT {MAX_LISTED_SENDERS}),
-       {f"n.message_count IS NOT NULL AND {small}" if where else "false"}
-FROM asked LEFT JOIN pgmemory.namespaces n ON n.namespace = %(namespace)s
-WHERE {guard}"""
+def fusion(
+    nearest: str, *, where: str, limit: int, vector: VectorNames | None, dated: bool, recalling: bool
+) -> str:
+    """Rows of (complete, score, keyword, vector, context, boost, distance, *message), best first.
 
+    `nearest` is a statement of `search.nearest` for thread_id and seq. If it gives up, so does this one.
 
-SENDERS_AMONG = """
-SELECT name FROM unnest(%(names)s::text[]) name,
-     LATERAL (SELECT FROM pgmemory.messages
-              WHERE namespace = %(namespace)s AND sent_from = name COLLATE "C" LIMIT 1) sent"""
+    It takes the filters' parameters; the keyword ranking as four arrays (scores, threads, seqs, related); each weight
+    as w_NAME; query, first_senders, later_senders, asks_when and farthest; with `vector`, the query's vector, model and
+    dimensions; and if `dated`, period_starts and period_ends.
 
-
-@lru_cache(maxsize=256)
-def fusion(where: str, limit: int, vector: VectorNames | None, dated: bool) -> str:
-    """Rows of (score, keyword, vector, context, boost, distance, *message), best first.
-
-    It takes the filters' parameters; each ranking as three arrays (keyword_ and vector_ scores, threads
-    and seqs); each weight as w_NAME; first_senders, later_senders, asks_when and max_distance; with
-    `vector`, the query's vector, model and dimensions; and if `dated`, period_starts and period_ends.
+    A hit is within `farthest`, or has no vector and matches by words. When `recalling`, these pass too: a related
+    keyword match, the other speaker's turn beside a related match, and a message of a named sender or period.
     """
     size = max(limit, CANDIDATES)
+    passes = "%(farthest)s::float8 IS NULL OR coalesce(nearest.distance <= %(farthest)s, by_words)"
     return f"""
-WITH matches AS MATERIALIZED (
+WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
+), verdict AS MATERIALIZED (
+    SELECT bool_and(complete) AS complete FROM by_meaning
+), matches AS (
     SELECT thread_id COLLATE "C", seq, sum(keyword) AS keyword, sum(vector) AS vector,
-           bool_or(by_words) AS by_words
-    FROM (SELECT thread_id, seq, {_scaled("keyword", size)}, 0, true FROM {_ranking("keyword")}
+           bool_or(by_words) AS by_words, bool_or(related) AS related
+    FROM (SELECT thread_id COLLATE "C", seq, {_scaled("keyword", size)}, 0, true, related
+          FROM unnest(%(scores)b::float8[], %(threads)b::text[], %(seqs)b::bigint[], %(related)b::boolean[])
+              AS by_words (score, thread_id, seq, related)
           UNION ALL
-          SELECT thread_id, seq, 0, {_scaled("vector", size)}, false FROM {_ranking("vector")}
-    ) AS ranked (thread_id, seq, keyword, vector, by_words)
+          SELECT thread_id, seq, 0, {_scaled("vector", size)}, false, distance <= %(farthest)s
+          FROM (SELECT *, 1 - distance AS score FROM by_meaning WHERE distance IS NOT NULL) similar_ones
+    ) AS ranked (thread_id, seq, keyword, vector, by_words, related)
+    WHERE (SELECT complete FROM verdict)
     GROUP BY 1, 2
+), weighed AS MATERIALIZED (
+    -- The best match of all is never discounted: the assistant may be the only one to have said it.
+    SELECT hit.*, onward.*,
+           CASE WHEN onward.is_reply AND (%(w_assistant)s > 1 OR hit.keyword + hit.vector
+                     < max(hit.keyword + hit.vector) FILTER (WHERE NOT onward.is_query) OVER ())
+                THEN %(w_assistant)s ELSE 1 END AS role_boost
+    FROM matches hit, LATERAL ({_turns(">=", "ASC", 3)}) onward
 ), shares AS (
-    SELECT thread_id, seq, keyword, vector, 0::float8 AS context, by_words FROM matches
+    SELECT thread_id, seq, keyword, vector, 0::float8 AS context, by_words, related, role_boost FROM weighed
     UNION ALL
-    SELECT hit.thread_id, near.seq, 0, 0, (hit.keyword + hit.vector) * share, false
-    FROM matches hit,
-         LATERAL ({_turns("<", "DESC", 2)}) turns,
-         unnest(turns.seqs, ARRAY[%(w_previous)s, %(w_two_away)s]::float8[]) AS near (seq, share)
-    WHERE near.seq IS NOT NULL AND share > 0 AND hit.keyword + hit.vector > 0
-    UNION ALL
-    SELECT hit.thread_id, near.seq, 0, 0, (hit.keyword + hit.vector) * share, false
-    FROM matches hit,
-         LATERAL ({_turns(">=", "ASC", 3)}) turns,
-         unnest(turns.seqs[2:], ARRAY[CASE WHEN turns.asks THEN %(w_answer)s ELSE %(w_next)s END,
-                                      %(w_two_away)s]::float8[]) AS near (seq, share)
-    WHERE near.seq IS NOT NULL AND share > 0 AND hit.keyword + hit.vector > 0
+    SELECT hit.thread_id, near.seq, 0, 0, (hit.keyword + hit.vector) * hit.role_boost * near.share, false,
+           hit.related AND near.speaker <> hit.speakers[1], NULL
+    FROM weighed hit,
+         LATERAL ({_turns("<", "DESC", 2)}) back,
+         unnest(ARRAY[back.seqs[1], hit.seqs[2], back.seqs[2], hit.seqs[3]],
+                ARRAY[%(w_previous)s, CASE WHEN hit.asks THEN %(w_answer)s ELSE %(w_next)s END,
+                      %(w_two_away)s, %(w_two_away)s]::float8[],
+                ARRAY[back.speakers[1], hit.speakers[2]]) AS near (seq, share, speaker)
+    WHERE near.seq IS NOT NULL AND near.share > 0 AND hit.keyword + hit.vector > 0
     {_in_short_periods(where, size) if dated else ""}
 ), parts AS (
     SELECT thread_id, seq, sum(keyword) AS keyword, sum(vector) AS vector, bool_or(by_words) AS by_words,
+           bool_or(related) AS related, max(role_boost) AS role_boost,
            sum(context) + %(w_thread)s * max(sum(keyword + vector)) OVER (PARTITION BY thread_id) AS context
     FROM shares GROUP BY thread_id, seq
 ), boosted AS MATERIALIZED (
-    SELECT parts.*, m.created_at,
-           CASE WHEN m.sent_from = ANY(%(first_senders)s::text[]) THEN %(w_sender)s
-                WHEN m.sent_from = ANY(%(later_senders)s::text[]) THEN (1 + %(w_sender)s) / 2 ELSE 1 END
+    SELECT parts.*, m.created_at, named.boost > 1 AS is_named,
+           named.boost * coalesce(role_boost, CASE WHEN m.role = 'assistant' THEN %(w_assistant)s ELSE 1 END)
            * CASE WHEN %(asks_when)s AND ts_match_vq(m.lexemes, '{" | ".join(_TIME_WORDS.split())}')
                   THEN %(w_when)s ELSE 1 END
-           * CASE WHEN {_MERE_QUESTION} THEN %(w_question)s ELSE 1 END
-           * {_DATE_BOOST if dated else "1"} AS boost
-    FROM parts, {fragments.message_at("parts")}
+           * CASE WHEN {_MERE_QUESTION} THEN %(w_question)s ELSE 1 END AS boost
+    FROM parts, {fragments.message_at("parts")}, LATERAL (
+        SELECT CASE WHEN m.sent_from = ANY(%(first_senders)s::text[]) THEN %(w_sender)s
+                    WHEN m.sent_from = ANY(%(later_senders)s::text[]) THEN (1 + %(w_sender)s) / 2 ELSE 1 END
+               * {_DATE_BOOST if dated else "1"} AS boost) named
     WHERE {where}
 ), best AS (
     -- Sorted first, so that distances are measured only until there are enough hits.
     SELECT ranked.*, nearest.distance
     FROM (SELECT *, (keyword + vector + context) * boost AS score FROM boosted
+          {"WHERE related OR is_named OR by_words" if recalling else ""}
           ORDER BY score DESC, created_at DESC, thread_id, seq DESC OFFSET 0) ranked,
          LATERAL ({_distance(vector)}) nearest (distance)
-    WHERE %(max_distance)s::float8 IS NULL OR coalesce(nearest.distance <= %(max_distance)s, by_words)
+    WHERE {"related OR is_named OR " if recalling else ""}{passes}
     ORDER BY score DESC, created_at DESC, thread_id, seq DESC
     LIMIT {limit}
 )
-SELECT best.score, best.keyword, best.vector, best.context, best.boost, best.distance,
+SELECT verdict.complete, best.score, best.keyword, best.vector, best.context, best.boost, best.distance,
        {fragments.MESSAGE_COLUMNS}
-FROM best, {fragments.message_at("best")}
-WHERE {where}
+FROM verdict LEFT JOIN (best JOIN {fragments.message_at("best")} ON {where}) ON true
 ORDER BY best.score DESC, best.created_at DESC, best.thread_id, best.seq DESC"""
 
 
@@ -145,13 +123,6 @@ _DATE_BOOST = f"""CASE
     ELSE 1 END"""
 
 
-def _ranking(name: str) -> str:
-    return (
-        f"unnest(%({name}_scores)b::float8[], %({name}_threads)b::text[], %({name}_seqs)b::bigint[]) "
-        "AS ranking (score, thread_id, seq)"
-    )
-
-
 def _scaled(name: str, size: int) -> str:
     """The best gets the whole weight. The last gets 0, if the ranking was cut off there."""
     floor = f"least(min(score) OVER (), CASE WHEN count(*) OVER () < {size} THEN 0 END)"
@@ -161,8 +132,12 @@ def _scaled(name: str, size: int) -> str:
 def _turns(comparison: str, direction: str, count: int) -> str:
     """The live messages on one side of `hit`, nearest first. By order, because seq has gaps."""
     return f"""
-        SELECT array_agg(seq) AS seqs, bool_or(asks) AS asks FROM (
-            SELECT m.seq, m.seq = hit.seq AND {_ASKS} AS asks
+        SELECT array_agg(seq) AS seqs, array_agg(speaker) AS speakers, bool_or(asks) AS asks,
+               bool_or(is_reply) AS is_reply, bool_or(is_query) AS is_query
+        FROM (
+            SELECT m.seq, m.role || ' ' || coalesce(m.sent_from, '') AS speaker, m.seq = hit.seq AND {_ASKS} AS asks,
+                   m.seq = hit.seq AND m.role = 'assistant' AS is_reply,
+                   m.seq = hit.seq AND m.content = %(query)s AS is_query
             FROM pgmemory.messages m
             WHERE m.namespace = %(namespace)s AND m.thread_id = hit.thread_id AND m.seq {comparison} hit.seq
               AND {fragments.live()}
@@ -172,7 +147,7 @@ def _turns(comparison: str, direction: str, count: int) -> str:
 
 def _in_short_periods(where: str, size: int) -> str:
     return f"""UNION ALL
-    SELECT thread_id, seq, 0, 0, {DATED_CONTEXT}, false FROM (
+    SELECT thread_id, seq, 0, 0, {DATED_CONTEXT}, false, false, NULL FROM (
         SELECT *, count(*) OVER () AS crowd FROM (
             SELECT said.* FROM {_PERIODS}, LATERAL (
                 SELECT m.thread_id, m.seq FROM pgmemory.messages m

@@ -20,7 +20,7 @@ def rerank(query: str, hits: Sequence[Hit], reranker: Reranker, share: float) ->
     best = hits[:RERANKED]
     if not best:
         return []
-    verdicts = _ask(reranker, [(query, hit.message.content) for hit in best])
+    verdicts = _ask(reranker, [(query, hit.passage) for hit in best])
     low, span = best[-1].score, best[0].score - best[-1].score or 1.0
     blended = [
         replace(

@@ -3,7 +3,7 @@
 The choice rests on counts that may be a minute old. A wrong one costs time, and never changes the answer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pgmemory.db.session import Bits, HalfVec, Row
@@ -20,6 +20,7 @@ from pgmemory.queries.messages import MessageRepository
 from pgmemory.queries.scope import Scope
 from pgmemory.search import nearest
 from pgmemory.search.nearest import VectorQuery
+from pgmemory.search.passages import Sought, with_passages
 
 # Reading a signature costs a quarter of measuring a vector in a scan, and looking one up by its key costs eight
 # times as much. So signatures pay from this many vectors for each hit and for 20 more, and lookups pay for up to
@@ -37,7 +38,7 @@ _HAS_INDEX = f"SELECT FROM pg_index WHERE indexrelid = to_regclass('pgmemory.{ne
 
 class SimilarityRepository:
     def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+        self._scope = scope.with_model()
 
     def similar(
         self,
@@ -61,7 +62,7 @@ class SimilarityRepository:
         if lacking and (vector is None or crowded):
             same = MessageRepository(self._scope).read(filters.with_content(str(query)), limit=limit)
             hits = [Hit(message, 1.0, 0.0) for message in same] + hits
-        return hits[:limit]
+        return with_passages(self._scope, hits[:limit], Sought({}, vector))
 
     def nearest(
         self,
@@ -73,10 +74,13 @@ class SimilarityRepository:
         exact: bool = False,
         whole: bool = False,
         columns: str = MESSAGE_COLUMNS,
+        inside: Callable[[str], str] = str,
+        extra: dict[str, Any] | None = None,
     ) -> list[Row]:
         """(distance, *columns of `m`) for the nearest messages, nearest first, and never short.
 
         With `whole`, a long message is compared as a whole rather than by its nearest chunk.
+        `inside` builds a larger statement around this one, whose rows are given instead. `extra` are its parameters.
         """
         if limit == 0:
             return []
@@ -94,15 +98,19 @@ class SimilarityRepository:
             whole=whole,
             sharded=scope.pool.sharded,
         )
-        params = filters.params | {
-            "vector": HalfVec.of(vector),
-            "model": model,
-            "max_distance": 2.0 if max_distance is None else max_distance,
-        }
+        params = (
+            filters.params
+            | (extra or {})
+            | {
+                "vector": HalfVec.of(vector),
+                "model": model,
+                "max_distance": 2.0 if max_distance is None else max_distance,
+            }
+        )
         size, has_index = self._vectors()
         narrowed = bool(filters.given) and not filters.only_thread
         use_signatures = not exact and size > VECTORS_PER_HIT * (limit + 20) and has_index
-        if narrowed and (found := self._if_selective(query, filters, size, params)) is not None:
+        if narrowed and (found := self._if_selective(query, filters, size, params, inside)) is not None:
             return found
 
         # Behind a filter, most of the nearest may fail it.
@@ -112,8 +120,8 @@ class SimilarityRepository:
             scan = nearest.signature_scan(query, lookups, size // LOOKUP_COST)
         else:
             scan = nearest.exact_scan(query, lookups)
-        if (found := self._answer(scan, params)) is None:
-            found = self._answer(nearest.filter_first(query, filters.lookup, None), params)
+        if (found := self._answer(inside(scan), params)) is None:
+            found = self._answer(inside(nearest.filter_first(query, filters.lookup, None)), params)
         assert found is not None  # with no bound, it never gives up
         return found
 
@@ -130,14 +138,19 @@ class SimilarityRepository:
         return vector
 
     def _if_selective(
-        self, query: VectorQuery, filters: Filters, size: int, params: dict[str, Any]
+        self,
+        query: VectorQuery,
+        filters: Filters,
+        size: int,
+        params: dict[str, Any],
+        inside: Callable[[str], str],
     ) -> list[Row] | None:
         """The answer from measuring every message that passes the filters, unless a scan would be cheaper."""
         statement = nearest.filter_first(query, filters.lookup, 256 + size // LOOKUP_COST)
         broad, key = self._scope.estimates.broad_filters, hash((statement, repr(filters.params)))
         if broad.get(key):
             return None
-        if (found := self._answer(statement, params)) is None:
+        if (found := self._answer(inside(statement), params)) is None:
             broad.put(key, True)
         return found
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypedDict
 
-from pgmemory.errors import EmbeddingError
+from pgmemory.errors import EmbeddingError, InvalidInput, PgMemoryError
+from pgmemory.queries import embedding_model
 from pgmemory.queries.bulk import in_batches
 from pgmemory.queries.embeddings import FACTS, MESSAGES, EmbeddingRepository
 from pgmemory.queries.namespaces import NamespaceRepository
@@ -34,11 +35,11 @@ class Maintenance:
         self._scope = scope
         self._progress = progress
         self._done = Maintained(expired=0, embedded=0, vectors_dropped=0, indexes_built=0, indexes_dropped=0)
-        self._model_error: EmbeddingError | None = None
+        self._model_error: PgMemoryError | None = None
 
     def run(self, *, all_namespaces: bool, drop_old_vectors: bool) -> Maintained:
         scope = self._scope
-        if drop_old_vectors:
+        if drop_old_vectors and scope.embedder is None:
             scope.require_encoder()
         namespaces = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
         for namespace in namespaces:
@@ -54,11 +55,13 @@ class Maintenance:
         done, name = self._done, scope.namespace
         done["expired"] += self._step(f"Deleting what expired in {name}", _sweep(scope))
         self._step(f"Indexing words in {name}", NamespaceRepository(scope).restem())
+        self._step(f"Indexing words again in {name}", NamespaceRepository(scope).reindex())
         WordRepository(scope).refresh()
-        if scope.encoder is not None and self._model_error is None:
+        if scope.embedder is not None and not isinstance(self._model_error, EmbeddingError):
             try:
-                self._embed(scope, drop_old_vectors)
-            except EmbeddingError as error:
+                scope.estimates.models.clear()
+                self._embed(scope.with_model(), drop_old_vectors)
+            except (EmbeddingError, InvalidInput) as error:  # the model is down, or has to be named
                 self._model_error = error
         if unsigned := indexes.count_unsigned(scope):
             self._step(f"Indexing vectors in {name}", indexes.sign(scope), unsigned)
@@ -72,6 +75,7 @@ class Maintenance:
             if drop_old_vectors:
                 step = f"Dropping old vectors of {what} in {scope.namespace}"
                 self._done["vectors_dropped"] += self._step(step, embeddings.drop_other_models())
+        embedding_model.record(scope.db, scope.namespace, scope.require_encoder().name)
 
     def _step(self, description: str, batches: Iterable[int], total: int | None = None) -> int:
         count = 0

@@ -67,7 +67,7 @@ def test_the_tools_are_described_and_none_takes_a_user_a_namespace_or_sql(store)
     for tool in asyncio.run(create_server(store).list_tools()):
         parameters = tool.input_schema["properties"]
         assert parameters.keys() <= {
-            "content", "key", "expires_in_days", "query", "limit", "offset", "id", "thread_id", "after",
+            "content", "key", "expires_in_days", "pinned", "query", "limit", "offset", "id", "thread_id", "after",
         }  # fmt: skip
         assert tool.description
         assert all(parameter["description"] for parameter in parameters.values())

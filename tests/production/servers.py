@@ -2,9 +2,7 @@
 
 import os
 import shutil
-import socket
 import subprocess
-import threading
 from contextlib import contextmanager, suppress
 
 import psycopg
@@ -109,51 +107,3 @@ logfile = {folder}/log
             yield pooled
         finally:
             process.kill()
-
-
-class Relay:
-    """Passes connections on to a server, and can cut one after the server has done what it was asked."""
-
-    def __init__(self, url):
-        server = conninfo_to_dict(url)
-        self._server = f"{server['host']}/.s.PGSQL.{server['port']}"
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.url = with_settings(
-            url,
-            host="127.0.0.1",
-            port=self._listener.getsockname()[1],
-            sslmode="disable",
-            gssencmode="disable",
-        )
-        # The next reply that holds these bytes is lost, with its connection.
-        self.lose = None
-        self.requests = 0
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def close(self):
-        with suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                client, _ = self._listener.accept()
-                threading.Thread(target=self._serve, args=(client,), daemon=True).start()
-
-    def _serve(self, client):
-        with client, socket.socket(socket.AF_UNIX) as server, suppress(OSError):
-            server.connect(self._server)
-            threading.Thread(target=self._forward, args=(client, server), daemon=True).start()
-            while (reply := server.recv(65536)) and not (self.lose and self.lose in reply):
-                client.sendall(reply)
-            if reply:
-                self.lose = None
-            client.shutdown(socket.SHUT_RDWR)
-
-    def _forward(self, client, server):
-        with suppress(OSError):
-            while request := client.recv(65536):
-                self.requests += 1
-                server.sendall(request)
-            server.shutdown(socket.SHUT_RDWR)

@@ -15,10 +15,11 @@ import pytest
 import sqlalchemy
 
 import pgmemory
+from benchmarks.speed.relay import Relay
 from pgmemory import Message, Unavailable
 from pgmemory.embedded import EmbeddedServer
 from pgmemory.embedded.binaries import installed_bin
-from tests.production.servers import Cluster, Relay, run_sql
+from tests.production.servers import Cluster, run_sql
 from tests.support import contents, start_python, wait_until, with_settings
 
 BATCH = 5
@@ -176,9 +177,12 @@ def test_a_write_whose_acknowledgement_is_lost_is_stored_once(relay, embedder):
         assert thread.add("single").seq == 1
         assert relay.lose is None
         relay.lose = b"COMMIT"
-        assert [message.seq for message in thread.add_many(["a", "b"])] == [2, 3]
+        assert [message.seq for message in thread.add_many(["a"] * 20)] == list(range(2, 22))
         assert relay.lose is None
-        assert contents(thread.messages()) == ["single", "a", "b"]
+        relay.lose = b"SELECT 2"
+        assert [message.seq for message in thread.add_many(["b", "c"])] == [22, 23]
+        assert relay.lose is None
+        assert contents(thread.messages()) == ["single", *["a"] * 20, "b", "c"]
 
 
 def test_a_pop_whose_acknowledgement_is_lost_is_not_repeated(relay):
@@ -189,15 +193,6 @@ def test_a_pop_whose_acknowledgement_is_lost_is_not_repeated(relay):
         with pytest.raises(Unavailable, match="may or may not"):
             thread.pop()
         assert contents(thread.messages()) == ["a", "b"]
-
-
-def test_an_append_is_one_round_trip(relay, embedder):
-    with pgmemory.connect(relay.url, embedder=embedder) as store:
-        for _ in range(10):  # by when the statement is prepared
-            store.thread("t").add("text")
-        before = relay.requests
-        store.thread("t").add("text")
-        assert relay.requests == before + 1
 
 
 def test_the_wait_for_a_silent_host_is_bounded(relay):

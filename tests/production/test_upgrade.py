@@ -157,3 +157,19 @@ def test_a_table_that_a_revision_adds_gets_the_grants_and_policies(url, new_role
         db.execute((ROOT / "migrations/sql/0002/90_extend_access.sql").read_text())
     with psycopg.connect(as_tenant) as tenant:
         assert tenant.execute("TABLE pgmemory.novel").fetchall() == [("acme",)]
+
+
+def test_old_words_are_found_at_once_and_all_after_maintain(old, written):
+    call = "store.with_namespace('acme').thread().add('Ask IT', tool_calls=[{'name': 'book_flight'}])"
+    output(old("-c", f"{CONNECT}; {call}", written))
+    with pgmemory.connect(written, namespace="acme", embedder=None) as store:
+        keyed = contents(store.facts.search("plan"))
+        assert len(keyed) == 2
+        assert store.search("ask")
+        assert not store.search("flight IT")
+        store.maintain()
+        assert contents(store.search("flight")) == contents(store.search("IT")) == ["Ask IT"]
+        assert contents(store.facts.search("plan")) == keyed
+        assert store.sql("SELECT namespace FROM pgmemory.namespaces WHERE stale_words") == [
+            {"namespace": "globex"}
+        ]

@@ -89,14 +89,14 @@ def test_neighbours_go_by_order_across_gaps_and_expired_messages(store, thread):
         if text == "gone":
             thread.remove(message.id)
     hits = store.search("zebra", weights=SearchWeights(keyword=1, vector=0, thread=0))
-    assert context_of(hits) == {"zebra": 0, "a": 0.3, "b": 0.2, "x": 0.2, "y": 0.2}
+    assert context_of(hits) == {"zebra": 0, "a": 0.3, "b": 0.1, "x": 0.2, "y": 0.1}
 
 
 def test_the_answer_to_a_matching_question_is_found(store, thread):
     thread.add_many(Message(content=text) for text in ("Hello", "What is your dog called?", "Rex", "Nice"))
     hits = store.search("dog", weights=SearchWeights(keyword=1, vector=0))
-    assert contents(hits)[:2] == ["What is your dog called?", "Rex"]
-    assert (hits[0].why.boost, hits[1].why.context) == pytest.approx((0.8, 0.6 + 0.25))
+    assert contents(hits)[:2] == ["Rex", "What is your dog called?"]
+    assert (hits[1].why.boost, hits[0].why.context) == pytest.approx((0.6, 0.6 + 0.25))
 
 
 @pytest.mark.parametrize(

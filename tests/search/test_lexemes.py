@@ -119,10 +119,36 @@ def test_a_huge_text_is_stored_whole_and_quietly(store, db, kind):
     assert notices == []
 
 
-def test_the_first_100_000_characters_are_indexed(store):
-    store.thread("t").add("a " * 49_995 + "inside    outside")
-    assert store.search("inside")
-    assert not store.search("outside")
+@pytest.mark.parametrize("kind", ["distinct words", "base64", "han"])
+def test_a_word_is_found_anywhere_in_a_huge_text(store, kind):
+    store.thread("t").add(HUGE[kind]() + " outside")
+    assert store.search("outside")[0].why.keyword > 0
+
+
+@pytest.mark.parametrize("place", [59_695, 59_995, 119_695])
+def test_a_word_across_two_blocks_is_found(db, place):
+    assert "zebrafish" in lexemes(db, " " * place + "zebrafish" + " " * 70_000)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "others", "query"),
+    [
+        ("Send it to IT", ["Send it to HR", "SEND IT TO ME NOW"], "IT"),
+        ("The WHO says so", ["Who says so?"], "what about the WHO?"),
+        ("I write C#.", ["I write C++", "I write C"], "c#"),
+        ("I write C++17", ["I write C#", "I write C"], "C++"),
+        ("أرسلت إيصال", ["شكرا"], "ايصال"),
+        ("كتاب علي", ["شكرا"], "علی"),
+        ("کتـاب", ["شكرا"], "كتاب"),
+        ("مدرسة", ["شكرا"], "مدرسه"),
+        ("می\u200cخواهم", ["شكرا"], "میخواهم"),
+        ("کد ۴۷۱۱", ["شكرا"], "4711"),
+    ],
+)
+def test_short_names_and_variants_of_letters(store, wanted, others, query):
+    for text in (wanted, *others):
+        store.thread().add(text)
+    assert contents(hit for hit in store.search(query) if hit.why.keyword) == [wanted]
 
 
 @pytest.mark.parametrize(

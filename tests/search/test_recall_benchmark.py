@@ -1,11 +1,12 @@
-"""The recall benchmark, on a tiny file in LoCoMo's format."""
+"""The recall benchmark, on tiny files in the data sets' formats."""
 
 import json
 
 import pytest
 
 import pgmemory
-from benchmarks.recall import ingredients, locomo, scaling
+from benchmarks.recall import ingredients, languages, locomo, scaling, workloads
+from benchmarks.recall.__main__ import read
 
 SAMPLE = {
     "sample_id": "c",
@@ -32,13 +33,45 @@ def conversations(tmp_path):
     return locomo.read(tmp_path / "locomo.json")
 
 
+def printed(table, sets, url, embedder, capsys):
+    with pgmemory.connect(url, embedder=embedder) as store:
+        table.run(store, sets)
+    return capsys.readouterr().out.splitlines()
+
+
 def test_it_reports_the_share_of_evidence_found(conversations, empty_url, embedder, capsys):
-    with pgmemory.connect(empty_url, embedder=embedder) as store:
-        ingredients.run(store, conversations)
-    lines = capsys.readouterr().out.splitlines()
-    assert "| `search` | 50.0 | 100.0 | 100.0 | 100.0 |" in lines
-    assert "| BM25 alone | 50.0 | 50.0 | 50.0 | 50.0 |" in lines
-    assert "| c | 1 | 100.0 |" in lines
+    lines = printed(ingredients, {"LoCoMo": conversations}, empty_url, embedder, capsys)
+    assert "| `search` | 100.0 |" in lines
+    assert "| BM25 alone | 50.0 |" in lines
+
+
+def write(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value))
+
+
+def test_it_reads_chats_with_an_assistant(tmp_path, empty_url, embedder, capsys):
+    turn = [
+        {"role": "user", "id": 0, "time_anchor": "March-15-2024", "content": "I bought a kite ->-> 1,1"},
+        {"role": "assistant", "id": 1, "content": "Fly it"},
+    ]
+    write(tmp_path / "1/chat.json", [{"batch_number": 1, "turns": [turn]}])
+    probes = {"a": [{"question": "kite", "source_chat_ids": {"first": [0, 1]}}], "b": [{"question": "none"}]}
+    write(tmp_path / "1/probing_questions/probing_questions.json", probes)
+    said = [{"speaker": "user_agent", "message": "I sold a boat", "share_memory": True}]
+    write(tmp_path / "p/conversations/1.json", {"session_id": 1, "date": "2025-06-01", "conversation": said})
+    asked = {"question": "kite", "memory_evidence": {"items": [{"session_id": 1}]}}
+    write(tmp_path / "p/evaluation_questions_p.json", {"questions": {"remembering": [asked]}})
+
+    sets = read([tmp_path / "1", tmp_path / "p"], None)
+    assert sets["BEAM"][0].messages[0].content == "I bought a kite"
+    lines = printed(workloads, sets, empty_url, embedder, capsys)
+    assert lines[-2].startswith("| BEAM | 1 | 100.0 | 100.0 | 100.0 | 100.0 |")
+    assert lines[-1] == "| Memora | 1 | 100.0 | 100.0 | 0.0 |  | 0 |"
+
+
+def test_each_language_has_the_same_questions():
+    assert [len(each.questions) for each in languages.conversations().values()] == [30, 30, 30]
 
 
 def test_filler_brings_a_namespace_to_its_size(conversations):

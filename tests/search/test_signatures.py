@@ -37,3 +37,8 @@ def test_the_cutoff_holds_for_vectors_of_any_shape(width, shape, degrees):
     missed = np.mean(distances > signatures.cutoffs()[degrees])
     assert missed <= (0 if degrees <= signatures.SURE_DEGREES else signatures.MISS_WHEN_FAR)
     assert distances.var() < 1.15 * signatures.BITS * flip * (1 - flip)
+
+
+def test_a_vector_has_one_signature_alone_and_in_a_batch():
+    vectors = np.random.default_rng(0).standard_normal((40, 384), np.float32)
+    assert signatures.of(vectors) == [signatures.of(vector[None])[0] for vector in vectors]

@@ -87,5 +87,5 @@ END
 $function$;
 
 COMMENT ON FUNCTION pgmemory.keyword_search(text, text, integer, text, text, text, text) IS
-'The live messages of a namespace that hold any word of `query`, best first by BM25 (k1 1.2, b 0.3). '
+'The live messages of a namespace that hold any word of `query`, best first by BM25 (k1 2, b 0.9). '
 'Any text is a valid query. in_thread, of_user, of_agent and with_role narrow the search. A NULL of_user matches nothing; any other NULL means any.';

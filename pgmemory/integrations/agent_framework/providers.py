@@ -10,14 +10,13 @@ import agent_framework as af
 from pgmemory.agents.extraction import Extractor
 from pgmemory.agents.handles import async_store, user_store
 from pgmemory.agents.memory_provider import MemoryProvider
-from pgmemory.agents.turns import INSTRUCTION_ROLES
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.integrations.agent_framework.resending import may_be_resent, unsent
 from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import Message
+from pgmemory.models.message import INSTRUCTION_ROLES, Message
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.repositories.store import Store
 

@@ -6,7 +6,7 @@ from typing import Any
 import agent_framework as af
 
 from pgmemory.agents.resending import Gist, resent
-from pgmemory.agents.turns import INSTRUCTION_ROLES
+from pgmemory.models.message import INSTRUCTION_ROLES
 
 # What a chat window does not show, and so may leave out of the transcript that it resends.
 _BACKSTAGE = ("function_call", "function_result", "text_reasoning", "usage")

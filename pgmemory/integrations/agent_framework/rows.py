@@ -42,14 +42,23 @@ def from_rows(rows: Iterable[Message]) -> list[af.Message]:
 
 def to_texts(messages: Iterable[af.Message]) -> list[Message]:
     """Only who said what, which is cheap even where the messages hold images."""
-    return [
-        Message(text, role=message.role)
-        for message in messages
-        for text in (
-            message.text,
-            *(_result(c.result) for c in message.contents if c.type == "function_result"),
-        )
-    ]
+    texts = []
+    for message in messages:
+        calls = [
+            ToolCall(
+                name=c.name or "",
+                arguments=verbatim.for_column(c.to_dict().get("arguments", {}), "arguments"),
+            )
+            for c in message.contents
+            if c.type == "function_call"
+        ]
+        texts.append(Message(message.text, role=message.role, tool_calls=calls))
+        texts += [
+            Message(_result(c.result), role=message.role)
+            for c in message.contents
+            if c.type == "function_result"
+        ]
+    return texts
 
 
 def _row(payload: dict[str, Any], *, continues: bool) -> Message:

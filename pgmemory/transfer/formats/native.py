@@ -217,6 +217,7 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
         valid_to=checks.optional_moment(record.get("valid_to"), "valid_to"),
         created_at=_time(record, "created_at"),
         expires_at=checks.optional_moment(record.get("expires_at"), "expires_at"),
+        pinned=record.get("pinned") is True,
     )
     if not reading.skip_if_expired(fact.expires_at):
         yield IncomingFact(fact, json_values.dump_jsonb(fact.metadata), _vectors(record))

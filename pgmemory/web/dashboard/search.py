@@ -3,14 +3,15 @@
 import json
 import re
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from flask import Blueprint, render_template
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
-from pgmemory.models.message import Message
-from pgmemory.models.results import Hit
+from pgmemory.models.message import Message, searched_text
+from pgmemory.models.results import Hit, elided
 from pgmemory.web.dashboard import params
 from pgmemory.web.dashboard.params import Page, Paging
 
@@ -18,13 +19,15 @@ routes = Blueprint("search", __name__)
 
 HITS_A_PAGE = 20
 MAX_HITS = 100
-SCANNED_CHARACTERS = 5000
 EXCERPT_CHARACTERS = 400
 
 _FILTERS = (
     "thread_id", "user_id", "agent_id", "role", "cause_by", "sent_from", "contains", "since", "until", "metadata",
 )  # fmt: skip
-_WORD = re.compile(r"([^\W_]+)")
+# Letters and digits with their marks, which `\w` leaves out. Where words have no spaces, each character is one.
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_WORD = re.compile(rf"([{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+(?:#|\+\+)?)")
 
 _LANGUAGE = "coalesce((SELECT language FROM pgmemory.namespaces WHERE namespace = :namespace), 'english')"
 # The index's own stemming decides, so "hotels" is marked for "hotel", and "the" never is.
@@ -76,10 +79,10 @@ def _best(query: str, filters: dict[str, Any]) -> Page[Found]:
     paging = Paging.asked(HITS_A_PAGE)
     # Scores depend on the limit once it passes MAX_HITS. One limit for all pages keeps them one ranking.
     hits = params.store().search(query, limit=MAX_HITS, **filters)[paging.offset :][: paging.limit]
-    words = {word for hit in hits for word in _WORD.findall(hit.message.content[:SCANNED_CHARACTERS])}
+    words = {word for hit in hits for word in _WORD.findall(hit.passage)}
     rows = params.query(_MATCHING, words=list(words), query=query.replace("\x00", " "))
     matching = {row["word"] for row in rows}
-    return paging.of([Found(hit.message, hit, _excerpt(hit.message, matching)) for hit in hits])
+    return paging.of([Found(hit.message, hit, _marked(hit.excerpt, matching)) for hit in hits])
 
 
 def _newest(filters: dict[str, Any]) -> Page[Found]:
@@ -87,15 +90,14 @@ def _newest(filters: dict[str, Any]) -> Page[Found]:
     messages = params.store().messages(
         last=paging.limit, offset=min(paging.offset, checks.MAX_ROWS), **filters
     )[::-1]
-    return paging.of([Found(message, None, _excerpt(message, set())) for message in messages])
+    return paging.of([Found(message, None, _opening(message)) for message in messages])
 
 
-def _excerpt(message: Message, matching: set[str]) -> list[tuple[str, bool]]:
-    """Some of the text, from just before its first match."""
-    text = message.content
-    words = _WORD.finditer(text[:SCANNED_CHARACTERS])
-    first = next((word.start() for word in words if word[0] in matching), 0)
-    start = 0 if first < EXCERPT_CHARACTERS // 2 else text.find(" ", first - 80, first) + 1 or first
-    end = start + EXCERPT_CHARACTERS
-    shown = ("… " if start else "") + text[start:end] + (" …" if end < len(text) else "")
-    return [(piece, piece in matching) for piece in _WORD.split(shown) if piece]
+def _marked(text: str, matching: set[str]) -> list[tuple[str, bool]]:
+    pieces = groupby(filter(None, _WORD.split(text)), matching.__contains__)
+    return [("".join(run), matches) for matches, run in pieces]
+
+
+def _opening(message: Message) -> list[tuple[str, bool]]:
+    text = searched_text(message)
+    return [(elided(text[:EXCERPT_CHARACTERS], text), False)] if text else []

@@ -142,7 +142,7 @@ def test_search_shows_the_stores_ranking_and_its_reasons(client, get, store):
 
 def test_an_excerpt_begins_near_the_match(get, thread):
     thread.add("filler " * 300 + "the needle is here")
-    assert re.search(r"… (filler )+the <mark>needle</mark> is here", get("/search", q="needle"))
+    assert re.search(r"…(filler )+the <mark>needle</mark> is here", get("/search", q="needle"))
 
 
 def test_with_no_query_search_lists_the_newest_that_pass(client, get, thread):
@@ -206,7 +206,7 @@ def test_a_hit_names_its_thread_by_title_and_a_question_by_its_discount(get, sto
     thread.set(title="Lisbon trip")
     shown = text(get("/search", q="hotel"))
     assert "Lisbon trip #1" in shown
-    assert "× 0.8 as it is only a short question" in shown
+    assert "× 0.6 as it is only a short question" in shown
 
 
 def test_an_imported_call_shows_its_text_once_and_no_delay_of_zero(get, store):
