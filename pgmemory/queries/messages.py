@@ -8,6 +8,7 @@ from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
 from pgmemory.models import checks
 from pgmemory.models.message import Message
+from pgmemory.models.window import MESSAGE_OVERHEAD
 from pgmemory.queries import derived, fragments, rows
 from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.queries.filters import Filters
@@ -17,6 +18,11 @@ from pgmemory.queries.scope import Scope
 from pgmemory.queries.threads import ThreadKey, ThreadRepository
 
 _IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
+
+_PAGE = 4096
+# More than prose has. A text's size in bytes is known without fetching it.
+_BYTES_A_TOKEN = 6
+_BYTES = f"octet_length(m.content) + {_BYTES_A_TOKEN * MESSAGE_OVERHEAD}"
 
 _UPDATE = f"""
 UPDATE pgmemory.messages m SET
@@ -73,17 +79,28 @@ class MessageRepository:
         found = self._scope.db.read(statement, params | {"count": count, "offset": offset})
         return [rows.read_message(row) for row in (found if last is None else reversed(found))]
 
-    def newest_first(self, filters: Filters, at_most: int | None) -> Iterator[Message]:
-        """A thread's messages backwards, read in growing pages as they are asked for."""
-        left, size, before = checks.MAX_ROWS if at_most is None else at_most, 64, 2**63 - 1
+    def newest_first(
+        self, filters: Filters, at_most: int | None, max_tokens: int | None
+    ) -> Iterator[Message]:
+        """A thread's messages backwards, read in pages as they are asked for. One page nearly always fills a budget."""
+        left, before = checks.MAX_ROWS if at_most is None else at_most, 2**63 - 1
+        size = _PAGE if max_tokens is None else min(max_tokens // MESSAGE_OVERHEAD + 1, _PAGE)
+        most_bytes = 2**62 if max_tokens is None else max_tokens * _BYTES_A_TOKEN
+        statement = f"""
+            SELECT through, {MESSAGE_COLUMNS} FROM (
+                SELECT m.*, sum({_BYTES}) OVER (ORDER BY m.seq DESC ROWS UNBOUNDED PRECEDING) AS through
+                FROM pgmemory.messages m WHERE {filters.where} AND m.seq < %(before)s::bigint
+                ORDER BY m.seq DESC LIMIT (SELECT %(count)s::bigint)
+            ) m WHERE through - ({_BYTES}) <= %(bytes)s::bigint ORDER BY m.seq DESC"""
         while left > 0:
-            size = min(size, left)
-            older = filters.narrowed("until", "m.seq < %(before)s::bigint", before=before)
-            page = self.read(older, last=size)
-            yield from reversed(page)
-            if len(page) < size:
+            count = min(size, left)
+            page = self._scope.db.read(
+                statement, filters.params | {"before": before, "count": count, "bytes": most_bytes}
+            )
+            yield from (rows.read_message(row[1:]) for row in page)
+            if len(page) < count and not (page and page[-1][0] > most_bytes):
                 return
-            left, size, before = left - size, min(size * 2, 4096), page[0].seq or 0
+            left, before, most_bytes = left - len(page), page[-1][-1], min(2 * most_bytes, 2**62)
 
     def count(self, filters: Filters) -> int:
         statement = f"SELECT count(*) FROM pgmemory.messages m WHERE {filters.lookup}"

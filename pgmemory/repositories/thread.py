@@ -175,10 +175,11 @@ class Thread(Reader):
         count_tokens: TokenCounter = estimate_tokens,
     ) -> list[Message]:
         """The newest messages that fit both bounds, oldest first. A tool call stays with its results."""
+        max_tokens = checks.optional_whole_number(max_tokens, "max_tokens")
         newest = MessageRepository(self._scope).newest_first(
-            self._filters({}), checks.optional_whole_number(last, "last")
+            self._filters({}), checks.optional_whole_number(last, "last"), max_tokens
         )
-        return newest_that_fit(newest, checks.optional_whole_number(max_tokens, "max_tokens"), count_tokens)
+        return newest_that_fit(newest, max_tokens, count_tokens)
 
     def info(self) -> ThreadInfo:
         """The thread's owner, title, metadata, times and size; NotFound before its first write."""

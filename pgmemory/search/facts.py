@@ -38,42 +38,58 @@ def _statement(vector: VectorNames, where: str, recalling: bool) -> str:
 WITH asked AS MATERIALIZED (
     SELECT terms, {fragments.any_word("terms")} AS any_word, {fragments.terms("%(rare)s")} AS rare
     FROM (SELECT {fragments.terms("%(query)s")} AS terms OFFSET 0) stemmed
-), scope AS MATERIALIZED (
-    SELECT f.id, f.valid_from, f.pinned AND {recalling} AS pinned,
+), scope AS (
+    SELECT f.id, f.pinned AND {recalling} AS pinned,
            CASE WHEN ts_match_vq({_LEXEMES}, (SELECT any_word FROM asked)) THEN {_LEXEMES} END AS lexemes
-    FROM pgmemory.facts f WHERE {where}
-), matches AS MATERIALIZED (
-    SELECT id, term
-    FROM (SELECT id, unnest(tsvector_to_array(lexemes)) AS term FROM scope WHERE lexemes IS NOT NULL) held
+    FROM pgmemory.facts f WHERE {where} OFFSET 0
+), totals AS MATERIALIZED (
+    SELECT count(*) AS facts, array_agg(id) AS ids, array_agg(id) FILTER (WHERE pinned) AS pinned,
+           array_agg(id) FILTER (WHERE lexemes IS NOT NULL) AS matching,
+           array_agg(lexemes) FILTER (WHERE lexemes IS NOT NULL) AS lexemes
+    FROM scope
+), matches AS (
+    SELECT id, term FROM (
+        SELECT id, unnest(tsvector_to_array(lexemes)) AS term
+        FROM (SELECT unnest(matching) AS id, unnest(lexemes) AS lexemes FROM totals) matching) held
     WHERE (term IN (SELECT unnest(terms) FROM asked)) IS TRUE  -- which makes it a hash lookup, never a join
-), rarities AS MATERIALIZED (
-    SELECT id, term, ln(1 + (SELECT count(*) FROM scope) / (0.5 + count(id) OVER (PARTITION BY term))::float8) AS rarity
+), by_term AS MATERIALIZED (
+    SELECT term = ANY((SELECT rare FROM asked)::text[]) AS rare, array_agg(id) FILTER (WHERE id IS NOT NULL) AS ids,
+           ln(1 + (SELECT facts FROM totals) / (0.5 + count(id))::float8) AS rarity
     FROM (SELECT id, term COLLATE "C" FROM matches UNION ALL SELECT NULL, unnest(terms) FROM asked) every_term
+    GROUP BY term
+), measured AS MATERIALIZED (
+    SELECT fact_id AS id, chunk, embedding {vector.distance} %(vector)b::{vector.type} AS distance
+    FROM pgmemory.fact_embeddings
+    WHERE namespace = %(namespace)s AND fact_id = ANY((SELECT ids FROM totals)::text[])
+      AND model = %(model)s AND dimensions = %(dimensions)s::int
 ), scored AS (
     -- A union rather than joins, which the planner would make nested loops of where it expects few facts.
-    SELECT id, max(valid_from) AS valid_from, bool_or(pinned) AS pinned, min(distance) AS distance,
-           sum(rarity) / (SELECT sum(rarity) FROM rarities WHERE id IS NULL) AS share, bool_or(rare) AS rare
+    SELECT id, bool_or(pinned) AS pinned, min(distance) AS distance, bool_or(rare) AS rare,
+           sum(rarity) / (SELECT sum(rarity) FROM by_term) AS share
     FROM (
-        SELECT id, valid_from, pinned, NULL::float8, NULL::float8, false FROM scope
+        SELECT unnest(pinned), true, NULL::float8, NULL::float8, false FROM totals
         UNION ALL
-        SELECT id, NULL, NULL, NULL, rarity, term = ANY((SELECT rare FROM asked)::text[])
-        FROM rarities WHERE id IS NOT NULL
+        SELECT unnest(ids), false, NULL, rarity, rare FROM by_term
         UNION ALL
-        SELECT fact_id, NULL, NULL, embedding {vector.distance} %(vector)b::{vector.type}, NULL, false
-        FROM pgmemory.fact_embeddings
-        WHERE namespace = %(namespace)s AND fact_id = ANY(ARRAY(SELECT id FROM scope))
-          AND model = %(model)s AND dimensions = %(dimensions)s::int
-    ) AS parts (id, valid_from, pinned, distance, rarity, rare)
+        SELECT id, false, distance, NULL, false FROM measured
+        WHERE chunk > 0 OR id IN (SELECT unnest(matching) FROM totals)
+           -- Words only add to a score, so of the facts that have none of them, only the nearest can be among the best.
+           OR (distance > (SELECT distance FROM measured WHERE chunk = 0 ORDER BY 1 OFFSET %(limit)s::bigint LIMIT 1))
+               IS NOT TRUE
+    ) AS parts (id, pinned, distance, rarity, rare)
     GROUP BY id
 ), ranked AS (
-    SELECT *, coalesce(1 - distance, share / 2, 0) + {KEYWORD_WEIGHT} * coalesce(share, 0) AS score FROM scored
-    WHERE pinned OR distance <= %(max_distance)s OR share > 0
-    ORDER BY pinned DESC, score DESC, valid_from DESC, id
-    LIMIT %(limit)s::bigint + (SELECT count(*) FROM scope WHERE pinned)
+    -- Rounded, so that the order of adding breaks no ties.
+    SELECT *, (coalesce(1 - distance, share / 2, 0) + {KEYWORD_WEIGHT} * coalesce(share, 0))::real AS score
+    FROM scored WHERE pinned OR distance <= %(max_distance)s OR share > 0
+    ORDER BY pinned DESC, score DESC
+    FETCH FIRST (SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) FROM totals) ROWS WITH TIES
 ), best AS (
-    SELECT ranked.*, f.key, f.user_id FROM ranked, {_fact_at("ranked.id")}
+    SELECT ranked.*, f.key, f.user_id, f.valid_from FROM ranked, {_fact_at("ranked.id")}
+    ORDER BY ranked.pinned DESC, score DESC, f.valid_from DESC, ranked.id
+    LIMIT (SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) FROM totals)
 )
-SELECT best.distance, best.share, best.rare, best.pinned, (SELECT count(*) FROM scope), {FACT_COLUMNS}
+SELECT best.distance, best.share, best.rare, best.pinned, (SELECT facts FROM totals), {FACT_COLUMNS}
 FROM best, {_fact_at(f"coalesce(({prevailing}), best.id)" if recalling else "best.id")}
 ORDER BY best.pinned DESC, best.score DESC, best.valid_from DESC, best.id"""
 

@@ -66,7 +66,8 @@ def recall(
     scope, query = scope.with_model(), shortened(query)
     relatedness = Relatedness.of(query, scope.encoder, max_distance)
     # The known texts are dropped after ranking, since they lead to the turns around them.
-    limit = min(2 * budget.limit + len(known), checks.MAX_HITS)
+    # Their number is rounded up, so that a growing conversation does not need a new statement for each turn.
+    limit = min(2 * budget.limit + (-(-len(known) // 60) * 60), checks.MAX_HITS)
     indexed = {"agent_id": audience.agent_id} if scope.owner.user_id is None else {}
     marks: dict[str, Any] = {"agent": audience.agent_id, "application": audience.application_id}
 
