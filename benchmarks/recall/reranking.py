@@ -5,24 +5,25 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import tokenizers
 
 from benchmarks.recall.conversations import DataSets
 from benchmarks.recall.measure import ask, load_all, print_header, print_row, recall
 from pgmemory import SearchWeights, Store
+from pgmemory.embedders.tokenizer import Tokenizer
 
 
 def run(store: Store, sets: DataSets, folder: Path) -> None:
-    """`folder` holds model.onnx and tokenizer.json."""
+    """`folder` holds a BERT cross-encoder's model.onnx and tokenizer.json."""
     load_all(store, sets)
     session = onnxruntime.InferenceSession(str(folder / "model.onnx"))
-    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.enable_truncation(512)
+    tokenizer = Tokenizer(folder / "tokenizer.json")
 
     @cache
     def cross_encoder(query: str, text: str) -> float:
-        pair = tokenizer.encode(query, text)
-        feed = {"input_ids": pair.ids, "attention_mask": pair.attention_mask, "token_type_ids": pair.type_ids}
+        first = tokenizer.opening + tokenizer.ids(query)[:100] + tokenizer.closing
+        second = tokenizer.ids(text)[:400] + tokenizer.closing
+        kinds = [0] * len(first) + [1] * len(second)
+        feed = {"input_ids": first + second, "attention_mask": [1] * len(kinds), "token_type_ids": kinds}
         return float(session.run(None, {name: np.array([ids]) for name, ids in feed.items()})[0].item())
 
     print_header("The reranker's share", *(f"{name} @{k}" for name in sets for k in (1, 5, 10)))

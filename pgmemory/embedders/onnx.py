@@ -18,7 +18,8 @@ _DEFAULT_MODEL_LENGTH = 256
 _BATCH = 8
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
-_LONG_WORD = re.compile(r"[^\W\d_]{4,}")
+# Where there are no spaces, a run of letters is not one word.
+_LONG_WORD = re.compile(r"[^\W\d_\u0e00-\U0003ffff]{4,}")
 
 _warned: set[str] = set()
 

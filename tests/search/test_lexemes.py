@@ -137,6 +137,7 @@ def test_a_word_across_two_blocks_is_found(db, place):
         ("The WHO says so", ["Who says so?"], "what about the WHO?"),
         ("I write C#.", ["I write C++", "I write C"], "c#"),
         ("I write C++17", ["I write C#", "I write C"], "C++"),
+        ("我的猫很胖", ["我的车是红的"], "我的猫是什么"),
         ("أرسلت إيصال", ["شكرا"], "ايصال"),
         ("كتاب علي", ["شكرا"], "علی"),
         ("کتـاب", ["شكرا"], "كتاب"),

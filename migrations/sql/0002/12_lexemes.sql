@@ -16,6 +16,8 @@ DECLARE
     -- Accents, the optional vowel marks of Hebrew and Arabic, hamza and madda, and the stroke that stretches a word.
     accents CONSTANT text := '[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]+';
     punctuation CONSTANT text := '[\u0001-\u001f!-/:-@[-`{-\u007f]+';
+    -- The stop words of Chinese, and Japanese's particles. A pair that has another character in it is kept.
+    function_words CONSTANT text := '^([我你他她它们們的了是在有和吗嗎呢吧啊什么麼哪个個这這那就都也不怎很]+|[\u3041-\u3096])$';
     signed CONSTANT text := '\m([A-Za-z](?:#|\+\+))(?![A-Za-z])';
     config CONSTANT regconfig := 'pg_catalog.' || quote_ident(language);
     -- So much always fits a tsvector, which ends at 1 MB, though a character of an unspaced script is stored three times.
@@ -93,7 +95,7 @@ BEGIN
                 SELECT gram
                 FROM unnest(letters, letters[2:]) AS pair (letter, following),
                      unnest(ARRAY[letter, letter || nullif(following, ' ')]) AS gram
-                WHERE letter <> ' ' AND gram IS NOT NULL);
+                WHERE letter <> ' ' AND gram !~ function_words);
             words := regexp_replace(words, '[' || unspaced || ']+', ' ', 'g');
         END IF;
     END IF;
