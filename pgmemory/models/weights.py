@@ -48,7 +48,7 @@ class SearchWeights:
     about_assistant: float = 1.5
     """In place of `assistant`, when the query asks what the assistant said, or for a summary (English only)."""
 
-    rerank: float = 0.6
+    rerank: float = 0.2
     """A reranker's share, from 0 to 1, of the blended score."""
 
     def __post_init__(self) -> None:

@@ -21,6 +21,8 @@ def rerank(query: str, hits: Sequence[Hit], reranker: Reranker, share: float) ->
     if not best:
         return []
     verdicts = _ask(reranker, [(query, hit.passage) for hit in best])
+    # The reranker sees neither who spoke nor when.
+    boosted = [score * (hit.why.boost if hit.why else 1) for score, hit in zip(_scaled(verdicts), best, strict=True)]
     low, span = best[-1].score, best[0].score - best[-1].score or 1.0
     blended = [
         replace(
@@ -29,7 +31,7 @@ def rerank(query: str, hits: Sequence[Hit], reranker: Reranker, share: float) ->
             why=hit.why and replace(hit.why, rerank=verdict),
         )
         for hit, verdict, theirs, ours in zip(
-            best, verdicts, _scaled(verdicts), _scaled([hit.score for hit in best]), strict=True
+            best, verdicts, _scaled(boosted), _scaled([hit.score for hit in best]), strict=True
         )
     ]
     return [*sorted(blended, key=lambda hit: -hit.score), *hits[RERANKED:]]
