@@ -1,6 +1,7 @@
 """Memory for AI agents that is just PostgreSQL."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -74,15 +75,12 @@ _HOMES = (
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in __all__:
+        if name in __all__ and name != "tables":
             for home in _HOMES:
                 if (found := getattr(import_module(f"pgmemory.{home}"), name, None)) is not None:
                     return globals().setdefault(name, found)
-        try:
+        if name.isidentifier() and not name.startswith("_") and find_spec(f"pgmemory.{name}"):
             return import_module(f"pgmemory.{name}")
-        except ModuleNotFoundError as error:
-            if error.name != f"pgmemory.{name}":
-                raise
         raise AttributeError(f"module 'pgmemory' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -33,6 +33,10 @@ _LEARNED_FROM_THEM = f"""{_HERE} AND user_id IS NULL AND (
 _UNNAME_SOURCE = f"""
 UPDATE pgmemory.facts SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL
 WHERE {_HERE} AND (source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS}))"""
+_UNNAME_ASSERTIONS = f"""
+UPDATE pgmemory.assertions
+SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL, source_seq = NULL
+WHERE {_HERE} AND (source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS}))"""
 # A thread that the user starts meanwhile comes after the erasure, and stays theirs.
 _LOCKED = f"{_THEIRS} AND id = ANY(%(locked)b::text[])"
 _DELETE_EMPTIED = f"""
@@ -71,6 +75,7 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
         if user_id is not None:
             deleted["facts"] = delete("facts", _LEARNED_FROM_THEM)
             run(_UNNAME_SOURCE)
+            run(_UNNAME_ASSERTIONS)
             deleted["messages"] = run(_DELETE_COPIES) + delete("messages", _OWNERLESS)
         for entry in registry.TABLES:
             name = entry.table.name

@@ -1,9 +1,12 @@
 """Messages in the form that chat APIs take."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
-from pgmemory.models.message import Message, arguments_text
+from pgmemory.models.message import INSTRUCTION_ROLES, Message, arguments_text
+from pgmemory.models.window import TokenCounter, is_speech, message_tokens
 
 
 def chat_role(message: Message) -> str:
@@ -12,21 +15,62 @@ def chat_role(message: Message) -> str:
 
 def sendable(messages: Sequence[Message]) -> list[Message]:
     """Chat APIs refuse a call that its result does not follow, so results move up, and lone calls go."""
-    results: dict[tuple[int, str], Message] = {}
-    caller: dict[str, int] = {}  # some models use one id again in every turn
+    messages = list(filter(is_speech, messages))
+    results: defaultdict[tuple[int, str], list[Message]] = defaultdict(list)
+    caller: dict[str, int] = {}  # some models use one id again in every turn, or for calls in parallel
     for position, message in enumerate(messages):
         caller |= {call.id: position for call in message.tool_calls}
         if message.tool_call_id is not None and message.tool_call_id in caller:
-            results[caller[message.tool_call_id], message.tool_call_id] = message
+            results[caller[message.tool_call_id], message.tool_call_id].append(message)
 
     chat = []
     for position, message in enumerate(messages):
-        if calls := [call for call in message.tool_calls if (position, call.id) in results]:
-            chat.append(message.model_copy(update={"role": "assistant", "tool_calls": calls}))
-            chat += [results[position, call.id].model_copy(update={"role": "tool"}) for call in calls]
+        calls, answers, ids = [], [], [call.id for call in message.tool_calls]
+        for place, call in enumerate(message.tool_calls):
+            # Calls that share an id take its results in turn, and the last takes the rest.
+            waiting = results[position, call.id]
+            if own := waiting[: 1 if call.id in ids[place + 1 :] else None]:
+                calls.append(call)
+                answers += [each.model_copy(update={"role": "tool"}) for each in own]
+                del waiting[: len(own)]
+        if calls:
+            chat += [message.model_copy(update={"role": "assistant", "tool_calls": calls}), *answers]
         elif message.tool_call_id is None and (message.content or not message.tool_calls):
             chat.append(message.model_copy(update={"role": chat_role(message), "tool_calls": []}))
     return chat
+
+
+class Chat:
+    """Sendable messages, from which a prompt takes what fits."""
+
+    def __init__(self, messages: Sequence[Message], count_tokens: TokenCounter) -> None:
+        self._messages = messages = sendable(messages)
+        self._sizes = [message_tokens(message, count_tokens) for message in messages]
+        self.leading = list(takewhile(lambda message: message.role in INSTRUCTION_ROLES, messages))
+        first, roles = len(self.leading), [message.role for message in messages]
+        requests = [place for place, role in enumerate(roles) if role == "user"]
+        after_request = requests[-1] + 1 if requests else first
+        steps = [place for place in range(after_request, len(roles)) if roles[place] != "tool"]
+        self._required = {
+            *range(first),
+            *requests[-1:],
+            *range(steps[-1] if steps else len(roles), len(roles)),
+        }
+        # Where a prompt may begin: at a step of the latest exchange, or at an older one's request.
+        self._starts = sorted({first, *requests, *steps}, reverse=True)
+        self.least = sum(self._sizes[place] for place in self._required)
+
+    def within(self, max_tokens: int) -> list[Message]:
+        """The leading instructions, the latest request and the newest step; then the newest of the rest that fit."""
+        begin, spent = len(self._messages), self.least
+        for start in self._starts:
+            spent += sum(self._sizes[place] for place in range(start, begin) if place not in self._required)
+            if spent > max_tokens:
+                break
+            begin = start
+        return [
+            each for place, each in enumerate(self._messages) if place >= begin or place in self._required
+        ]
 
 
 def as_dict(message: Message) -> dict[str, Any]:

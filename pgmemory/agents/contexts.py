@@ -17,8 +17,10 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
+from pydantic_core import to_jsonable_python
 
-from pgmemory.models.message import ToolCall
+from pgmemory.errors import InvalidInput
+from pgmemory.models.message import Message, ToolCall
 
 
 class BaseContext(BaseModel):
@@ -129,13 +131,42 @@ def _sections(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _lines(value: Any) -> str:
+    if isinstance(value, set | frozenset):
+        value = sorted(map(_text, value))
     if isinstance(value, list | tuple):
         return "\n".join(f"- {_text(item)}" for item in value)
     return "" if isinstance(value, Mapping) and not value else _text(value)
 
 
+def rendered(value: Any) -> str:
+    """A context, a text, or a list of them. Another model or a dict prints as a context would."""
+    if isinstance(value, list | tuple):
+        return "\n\n".join(filter(None, map(rendered, value)))
+    if isinstance(value, Mapping) or (isinstance(value, BaseModel) and not _prints_itself(value)):
+        return "\n".join(_sections({str(name): item for name, item in dict(value).items()}).values())
+    return _text(value)
+
+
+def _prints_itself(value: Any) -> bool:
+    defines = next(kind for kind in type(value).__mro__ if "__str__" in vars(kind))
+    return defines not in (object, BaseModel)
+
+
 def _text(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict) else str(value)
+    """Never a repr."""
+    if isinstance(value, Message):
+        return f"{value.role}: {value.content}"
+    if isinstance(value, str | int | float) or _prints_itself(value):
+        return str(value)
+    return json.dumps(to_jsonable_python(value, fallback=_described), ensure_ascii=False)
+
+
+def _described(value: Any) -> str:
+    if not _prints_itself(value):
+        raise InvalidInput(
+            f"a {type(value).__name__} has no text for a prompt; give it a __str__, or convert it"
+        )
+    return str(value)
 
 
 def _tool(tool: Mapping[str, Any]) -> str:

@@ -186,10 +186,10 @@ class MemoryProvider(ContextProvider):
         max_tokens = self._max_tokens if budget is None else min(budget, self._max_tokens)
         if not max_tokens:
             return None
-        if thread_id is not None and _lacks_context(prompt):
-            prompt = [*await self._turns_before(prompt, thread_id), *prompt]
+        lacking = thread_id is not None and _lacks_context(prompt)
         found = await self._store.recall(
             prompt,
+            earlier=await self._turns_before(prompt, str(thread_id)) if lacking else (),
             agent_id=self._agent_id,
             application_id=self._application_id,
             within=thread_id if self._one_thread else None,

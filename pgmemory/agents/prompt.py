@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pgmemory.agents.chat import as_dict, sendable
-from pgmemory.agents.contexts import BaseContext
+from pgmemory.agents.chat import Chat, as_dict, sendable
+from pgmemory.agents.contexts import BaseContext, rendered
 from pgmemory.agents.handles import async_thread
 from pgmemory.agents.providers import Context, ContextProvider
 from pgmemory.agents.threads import AgentThread, ChatMessageStore, served_thread
@@ -13,7 +13,7 @@ from pgmemory.errors import InvalidInput, logger
 from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
 from pgmemory.models.message import Message, as_messages
-from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens, newest_that_fit
+from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens
 from pgmemory.repositories.thread import Thread
 
 
@@ -22,16 +22,16 @@ async def build_prompt(
     *,
     max_tokens: int,
     instructions: str | None = None,
-    long_term: BaseContext | None = None,
-    working: BaseContext | None = None,
+    long_term: BaseContext | Sequence[BaseContext] | None = None,
+    working: BaseContext | Sequence[BaseContext] | None = None,
     memory: ContextProvider | Context | None = None,
     count_tokens: TokenCounter = estimate_tokens,
 ) -> list[dict[str, Any]]:
     """OpenAI-style chat messages within `max_tokens`: one system message, then the thread's newest messages.
 
     The system message holds the instructions, both contexts, and what `memory` recalls (by default, an
-    AgentThread's provider). Store the user's new message first. Older messages and memories give way to
-    the budget; if the rest cannot fit, it is an InvalidInput.
+    AgentThread's provider). Store the user's new message first. The thread's leading system messages, the
+    latest request and the newest message with its call always stay; if they cannot fit, it is an InvalidInput.
     """
     max_tokens = checks.whole_number(max_tokens, "max_tokens")
     if not isinstance(memory, ContextProvider | Context | None):
@@ -47,7 +47,7 @@ async def build_prompt(
             raise InvalidInput("this AgentThread has no stored messages; call on_new_messages() first")
         providers.append(thread.context_provider)
         memory, thread = memory or thread.context_provider, thread.message_store
-    fixed = [str(part) for part in (instructions, long_term, working) if part is not None]
+    fixed = [rendered(part) for part in (instructions, long_term, working) if part is not None]
 
     def cost(messages: Sequence[Message]) -> int:
         return sum(message_tokens(message, count_tokens) for message in messages)
@@ -57,22 +57,18 @@ async def build_prompt(
     if isinstance(thread, ChatMessageStore) or not isinstance(thread, MessageStoreInterface):
         handle = thread.thread if isinstance(thread, ChatMessageStore) else async_thread(thread)
         handle = served_thread(handle, *providers)
-        thread_id, window = handle.id, await handle.window(max_tokens=max(room, 0), count_tokens=count_tokens)
-        history = window or await handle.messages(last=1)
+        thread_id, history = handle.id, await handle.exchanges(max(room, 0), count_tokens)
     else:
         thread_id, history = None, as_messages(await thread.list_messages())
-        window = newest_that_fit(reversed(history), max(room, 0), count_tokens)
-    if room < 0 or (history and not window):
+    chat = Chat(history, count_tokens)
+    if chat.least > room:
         raise InvalidInput(
-            f"max_tokens={max_tokens} cannot hold the instructions and contexts ({cost(head)} tokens) and the "
-            "newest message, with its tool call if it is a result; raise it, or shorten them"
+            f"max_tokens={max_tokens} cannot hold the instructions and contexts ({cost(head)} tokens) and the thread's "
+            f"system messages, latest request and newest step ({chat.least} tokens); raise it, or shorten them"
         )
 
-    def newest(tokens: int) -> list[Message]:
-        return newest_that_fit(reversed(window), tokens, count_tokens)
-
-    # The conversation keeps two thirds of the room, or what its newest message needs.
-    kept = newest(room * 2 // 3) or _last_exchange(window)
+    # The conversation keeps two thirds of the room, or what it must.
+    window, kept = chat.within(room), chat.within(room * 2 // 3)
     if isinstance(memory, ContextProvider):
         # Less what joining it to the system message costs.
         spare = max_tokens - cost(kept) - cost(_system([*fixed, " "])) - 1
@@ -82,21 +78,16 @@ async def build_prompt(
     if memory is not None and (memory.instructions or memory.messages):
         fuller = _system([*fixed, memory.instructions or ""]) + as_messages(memory.messages)
         left = max_tokens - cost(fuller)
-        # No more than `kept`, since what is older may be among the memories.
-        shorter = newest(min(left, cost(kept)))
-        if left >= 0 and (shorter or not window):
-            head, window = fuller, shorter
+        if left >= chat.least:
+            # No more than `kept`, since what is older may be among the memories.
+            head, window = fuller, chat.within(min(left, cost(kept)))
         else:
             logger.warning("The provider's context was left out of a prompt of %d tokens.", max_tokens)
-    return [as_dict(message) for message in sendable([*head, *window])]
+    # A context's own messages come after every instruction.
+    system, examples = (head[:1], head[1:]) if head and head[0].role == "system" else ([], head)
+    return list(map(as_dict, [*system, *chat.leading, *sendable(examples), *window[len(chat.leading) :]]))
 
 
 def _system(parts: Sequence[str]) -> list[Message]:
     text = "\n\n".join(filter(None, parts))
     return [Message(text, role="system")] if text else []
-
-
-def _last_exchange(window: list[Message]) -> list[Message]:
-    """The newest message, and if it is a tool's result, everything since its call."""
-    starts = [position for position, message in enumerate(window) if message.tool_call_id is None]
-    return window[starts[-1] :] if starts else window

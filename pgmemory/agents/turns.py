@@ -56,6 +56,17 @@ async def identified(
         stored = {message.id: message for message in tail}
         # The turn may begin with what build_prompt made of the thread.
         pairs = max((_twins(spoken, each, by_provider, requests) for each in (tail, sendable(tail))), key=len)
+        if (
+            not pairs
+            and requests > 1
+            and spoken[0].message.role == "user"
+            and spoken[1].message.role == "assistant"
+        ):
+            # It leaves out the earlier steps between a request and the newest ones.
+            request = await thread.messages(role="user", last=1)
+            if request and _gist(spoken[0]).matches(_gist(Given(request[0], has_id=True, is_text=False))):
+                steps = _twins(spoken[1:], sendable(tail), by_provider, requests - 1)
+                pairs, stored[request[0].id] = steps and [(spoken[0], request[0]), *steps], request[0]
         twins = {item.message.id: stored[twin.id] for item, twin in pairs if not item.has_id}
     return [twins.get(item.message.id) or _signed(item, by_provider) for item in turn]
 

@@ -21,6 +21,8 @@ from pgmemory.errors import NotFound
 )
 @click.option("--remember", metavar="TEXT", help="Store a fact for the --user, --agent and --key given.")
 @click.option("--pin/--unpin", "pinned", default=None, help="With --remember: whether it is in every recall.")
+@click.option("--replaces", metavar="ID", help="With --remember: the fact that it supersedes.")
+@click.option("--restore", is_flag=True, help="With --forget: what it superseded holds again.")
 @click.option("--forget", metavar="ID", help="Delete a fact for good.")
 @json_option
 @store_options
@@ -33,14 +35,18 @@ def facts(
     limit: int,
     remember: str | None,
     pinned: bool | None,
+    replaces: str | None,
+    restore: bool,
     forget: str | None,
     as_json: bool,
 ) -> None:
     """List the current facts, or search them for QUERY."""
     if sum(mode is not None for mode in (query, history or None, remember, forget)) > 1:
         raise click.UsageError("Give only one of QUERY, --history, --remember and --forget.")
-    if pinned is not None and remember is None:
-        raise click.UsageError("--pin and --unpin go with --remember.")
+    if ((pinned, replaces) != (None, None) and remember is None) or (restore and forget is None):
+        raise click.UsageError(
+            "--pin, --unpin and --replaces go with --remember, and --restore with --forget."
+        )
     if as_of and (history or remember or forget):
         raise click.UsageError("--as-of goes only with a list of current facts, or a QUERY.")
     if (remember, forget) != (None, None) and any(
@@ -50,12 +56,14 @@ def facts(
     user_id = filters.pop("user_id")[0] if len(filters.get("user_id", ())) == 1 else None
     known = open_store(vectors=query is not None or remember is not None, user_id=user_id).facts
     if forget is not None:
-        if not known.forget(forget):
+        if not known.forget(forget, restore=restore):
             raise NotFound(f"there is no fact {forget!r}; `pgmemory facts --history` lists the ids")
         return
     if remember is not None:
         [agent_id] = filters.pop("agent_id", [None])
-        found = [known.remember(remember, key=key, agent_id=agent_id, pinned=pinned, **filters)]
+        found = [
+            known.remember(remember, key=key, agent_id=agent_id, pinned=pinned, replaces=replaces, **filters)
+        ]
     elif history:
         found = known.history(key=key, **filters)
     elif query is not None:

@@ -71,6 +71,11 @@ class Encoder:
         rows = _combined(chunks, rows, usable)
         return rows[0] if len(rows) else None
 
+    @property
+    def identity(self) -> str | None:
+        """The name and the width, once that is known."""
+        return None if self._width is None else f"{self.name} {self._width}"
+
     def rare_words(self, text: str) -> list[str]:
         """The words that the model takes to be uncommon, if it can tell."""
         try:

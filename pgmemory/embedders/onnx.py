@@ -19,7 +19,7 @@ _BATCH = 8
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 # Where there are no spaces, a run of letters is not one word.
-_LONG_WORD = re.compile(r"[^\W\d_\u0e00-\U0003ffff]{4,}")
+_LONG_WORD = re.compile(r"[^\W\d_\u0e00-\U0003ffff]{3,}")
 
 _warned: set[str] = set()
 
@@ -77,9 +77,9 @@ class OnnxEmbedder:
         return split_by_tokens(_encodable(text), lambda chunk: len(tokenizer.ids(chunk)), budget)
 
     def rare_words(self, text: str) -> list[str]:
-        """The words that are too uncommon to have a token of their own."""
+        """The words that have no token of their own, or a late one: a vocabulary is in order of frequency."""
         tokenizer = runtime.load(self._key, self._source).tokenizer
-        return [word for word in _LONG_WORD.findall(_encodable(text)) if len(tokenizer.ids(word)) > 1]
+        return [word for word in _LONG_WORD.findall(_encodable(text)) if not tokenizer.is_common(word)]
 
     def _room(self, model: runtime.Model) -> int:
         special = len(model.tokenizer.opening) + len(model.tokenizer.closing)

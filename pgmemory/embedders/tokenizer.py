@@ -36,6 +36,7 @@ class Tokenizer:
         model = spec["model"]
         unknown = model.get("unk_token")
         self._unknown = self._tokenizer.token_to_id(unknown) if unknown else model.get("unk_id")
+        self._common = len(model["vocab"]) // 2
         self._longest_word = model.get("max_input_chars_per_word")
         # English vocabularies hold single kana, Cyrillic letters and some Chinese characters. The model has
         # learnt next to nothing about them, so they count as unknown too.
@@ -52,6 +53,10 @@ class Tokenizer:
         # One text at a time: a batch starts a thread pool, which does not survive a fork.
         ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
         return ids
+
+    def is_common(self, word: str) -> bool:
+        ids = self.ids(word)
+        return len(ids) == 1 and ids[0] < self._common
 
     def read(self, text: str) -> Reading:
         """Separates what the model can read from what it cannot."""

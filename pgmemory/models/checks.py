@@ -3,7 +3,10 @@
 import math
 import operator
 import re
+import time
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
+from itertools import islice
 from numbers import Real
 from types import EllipsisType
 from typing import Any
@@ -18,6 +21,8 @@ MAX_METADATA_BYTES = MIB
 MAX_JSON_DEPTH = 100
 # Up to four of these share one B-tree entry, which ends at 2,704 bytes.
 MAX_ID_BYTES = 512
+MAX_ADDRESSEES = 10_000
+MAX_FILTER_VALUES = 1_000_000
 MAX_HITS = 10_000
 MAX_ROWS = 1_000_000_000
 MAX_SECONDS = 1000 * 365 * 86_400
@@ -50,7 +55,11 @@ def text(value: object, what: str, max_bytes: int = MAX_CONTENT_BYTES) -> str:
 
 
 def label(value: object, what: str, max_bytes: int = MAX_ID_BYTES) -> str:
-    """A name that is matched exactly. It is refused rather than repaired, so that two never merge."""
+    """A name that is matched exactly. It is refused rather than repaired, so that two never merge.
+
+    A UUID stands for its usual spelling.
+    """
+    value = str(value) if isinstance(value, UUID) else value
     cleaned = text(value, what, max_bytes)
     if cleaned != value:
         raise InvalidInput(f"{what} holds a NUL or a lone surrogate, which cannot be stored; remove it")
@@ -58,8 +67,8 @@ def label(value: object, what: str, max_bytes: int = MAX_ID_BYTES) -> str:
 
 
 def identifier(value: object, what: str) -> str:
-    """A label that is not empty. A UUID stands for its usual spelling."""
-    name = label(str(value) if isinstance(value, UUID) else value, what)
+    """A label that is not empty."""
+    name = label(value, what)
     if not name:
         raise InvalidInput(f"{what} must not be empty")
     return name
@@ -79,7 +88,12 @@ def user_id(value: object) -> str:
 
 
 def moment(value: object, what: str) -> datetime:
-    """A datetime, date or ISO 8601 string as an aware time in UTC. One with no offset is in UTC."""
+    """A datetime, date or ISO 8601 string as an aware time in UTC. A date, or a string with no offset, is in UTC."""
+    if isinstance(value, datetime) and value.utcoffset() is None and (time.timezone or time.daylight):
+        raise InvalidInput(
+            f"{what} is a naive datetime, which could be local time or UTC; give it a time zone, as "
+            "datetime.now(UTC) and datetime.now().astimezone() do"
+        )
     try:
         if isinstance(value, str):
             value = datetime.fromisoformat(value)
@@ -94,6 +108,12 @@ def moment(value: object, what: str) -> datetime:
 
 def optional_moment(value: object, what: str) -> datetime | None:
     return None if value is None else moment(value, what)
+
+
+def listed(values: Iterable[Any], what: str, maximum: int) -> list[Any]:
+    if len(found := list(islice(values, maximum + 1))) > maximum:
+        raise InvalidInput(f"{what} has more than the limit of {maximum:,} values; use fewer")
+    return found
 
 
 def whole_number(value: Any, what: str, maximum: int = MAX_ROWS) -> int:

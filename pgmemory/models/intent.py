@@ -25,12 +25,25 @@ _ASSISTANT = re.compile(
 _USER = re.compile(r"\b(?:did|have|had) I (?:\w+ )?(?:say|said|tell|told|mention|ask)", re.IGNORECASE)
 
 _WORD = re.compile(r"[\u0e01-\u0eff]{1,4}|[\u3041-\u30ff\u3400-\u9fff]{1,2}|[^\W_]+(?:['’]\w+)?")
-_POINTS_BACK = re.compile(
-    r"^\W*(?:yes|yeah|yep|no|nope|ok|okay|sure|and|but|then|also|what about|how about|go ahead)\b"
-    r"|\b(?:it|that|this|them|these|those|one|ones|there|again|same|instead|else)\b",
+_ASSENT = re.compile(
+    r"^\W*(?:yes|yeah|yep|no|nope|ok|okay|sure|please do|go ahead|go on|sounds|great|perfect|how so|why not)\b",
     re.IGNORECASE,
 )
-_OWN_SUBJECT = re.compile(r"\b(?:my|our|(?:do|did|am|was|have) I)\b", re.IGNORECASE)
+_POINTS_BACK = re.compile(
+    r"^\W*(?:and|but|then|also|what about|how about)\b"
+    r"|\b(?:it|that|this|them|these|those|the (?:\w+ )?ones?|there|again|same|instead|else)\b",
+    re.IGNORECASE,
+)
+_OF_MEMORY = re.compile(
+    r"\b(?:know|remember|recall|discuss|talk|sa(?:y|id)|t[eo]l[ld]|happen|summar|recap|did \w+ do)", re.I
+)
+_NO_SUBJECT = re.compile(
+    r"(?:know|remember|recall|discuss|talk|happen|summar|recap|conversation|chat|day|week|month|year)\w*|\d\w*"
+    r"|what|do|did|have|has|been|was|were|can|could|you|i|we|me|my|our|us|about|on|in|of|the|a|so|far|all|give|please"
+    r"|say|said|tell|told|last|past|this|time|ago|today|yesterday|everything|anything|two|three|few"
+    r"|(?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber",
+    re.IGNORECASE,
+)
 
 
 def shortened(query: str, most: int = MAX_QUERY_CHARACTERS) -> str:
@@ -48,23 +61,31 @@ def asks_about_assistant(query: str) -> bool:
     return bool(_ASSISTANT.search(query)) and not _USER.search(query)
 
 
+def asks_about_memory(query: str) -> bool:
+    """It has no subject but what was said, or when: "what do you know about me?", "what happened on 8 May?"."""
+    return bool(_OF_MEMORY.search(query)) and all(map(_NO_SUBJECT.fullmatch, _WORD.findall(query)))
+
+
 def is_follow_up(text: str) -> bool:
-    """It has no subject of its own, as "yes, do that" has not. In any language, a few words that ask nothing."""
-    words = len(_WORD.findall(text))
-    if words > 8 or _OWN_SUBJECT.search(text):
-        return False
-    return words <= (1 if text.rstrip().endswith(("?", "？", "؟")) else 3) or bool(_POINTS_BACK.search(text))
+    """It leans on the turns before it, as "yes, do that" does. In any language, a few short words."""
+    words = _WORD.findall(text)
+    brief = len(words) <= 3 and sum(map(len, words)) <= 10
+    return brief or (len(words) <= 8 and bool(_ASSENT.search(text) or _POINTS_BACK.search(text)))
 
 
-def query_for(conversation: Sequence[Message]) -> str:
-    """The user's latest words, or else the last thing said. A follow-up comes with the turns before it."""
+def queries_for(conversation: Sequence[Message]) -> list[str]:
+    """The user's latest words, or else the last thing said. For a follow-up, also with the turns before it."""
     said = [m for m in reversed(conversation) if m.content.strip() and m.role not in INSTRUCTION_ROLES]
     start = next((position for position, message in enumerate(said) if message.role == "user"), None)
     latest = said[:1] if start is None else list(takewhile(lambda m: m.role == "user", said[start:]))
-    texts = ["\n".join(message.content for message in reversed(latest))]
-    if is_follow_up(texts[0]):
-        for message in [m for m in said[(start or 0) + len(latest) :] if m.role != "tool"][:4]:
-            texts.append(shortened(message.content, _EARLIER_CHARACTERS))
-            if message.role == "user" and not is_follow_up(message.content):
-                break
-    return "\n".join(reversed(texts))
+    request = "\n".join(message.content for message in reversed(latest))
+    earlier = []
+    for message in [m for m in said[(start or 0) + len(latest) :] if m.role != "tool"][:4]:
+        earlier.append(shortened(message.content, _EARLIER_CHARACTERS))
+        if message.role == "user" and not is_follow_up(message.content):
+            break
+    if not earlier or not is_follow_up(request):
+        return [request]
+    joined = "\n".join([*reversed(earlier), request])
+    only_assent = _ASSENT.search(request) and len(_WORD.findall(request)) <= 4
+    return [joined] if only_assent else [request, joined]

@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from enum import Enum
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Self, TypedDict, Unpack
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_serializer
@@ -21,7 +24,9 @@ class UserRequirement:
 
 _USER_REQUIREMENT = UserRequirement.__name__
 INSTRUCTION_ROLES = ("system", "developer")
-_MACHINE_ROLES = ("assistant", "system", "developer", "tool")
+# In the metadata of a turn that its client took back. It stays in the thread, and out of prompts.
+WITHDRAWN = "pgmemory_withdrawn"
+MACHINE_ROLES = ("assistant", "system", "developer", "tool")
 
 
 def new_id() -> str:
@@ -41,7 +46,25 @@ def action_name(action: object, what: str = "cause_by") -> str:
             raise InvalidInput(f"{what} must be a string, an action class or an action, not {action!r:.80}")
         action = f"{kind.__module__}.{kind.__name__}"
     name = checks.label(action, what)
+    if name.startswith("__mp_main__."):  # what multiprocessing calls the script in its children
+        name = name.replace("__mp_main__", "__main__", 1)
     return _USER_REQUIREMENT if name.rpartition(".")[2] == _USER_REQUIREMENT else name
+
+
+def action_names(action: object, what: str = "cause_by") -> list[str]:
+    """The names that an action may be stored under. A script's classes have another where it is imported."""
+    name = action_name(action, what)
+    kind = action if isinstance(action, type) else type(action)
+    script, last = (
+        sys.modules["__main__"],
+        name.removeprefix("__main__" if name.startswith("__main__.") else kind.__module__),
+    )
+    if name.startswith("__main__."):
+        module = getattr(script.__spec__, "name", None) or Path(getattr(script, "__file__", "__main__")).stem
+        return list(dict.fromkeys([name, f"__mp_main__{last}", module + last]))
+    if isinstance(action, str) or last == name or getattr(script, kind.__name__, kind) is not kind:
+        return [name]
+    return [name, f"__main__{last}", f"__mp_main__{last}"]
 
 
 def _cause(value: object) -> str | None:
@@ -56,7 +79,10 @@ def _addressees(value: object) -> set[str]:
     if value is None or value == "":
         return set()
     names = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
-    return {checks.identifier(name, "a name in send_to") for name in names}
+    return {
+        checks.identifier(name, "a name in send_to")
+        for name in checks.listed(names, "send_to", checks.MAX_ADDRESSEES)
+    }
 
 
 def _content(value: object) -> str:
@@ -182,7 +208,7 @@ class Message(_Checked):
     seq: int | None = None
 
     def __init__(self, content: str | None = "", **fields: Unpack[MessageFields]) -> None:
-        if fields.get("role") in _MACHINE_ROLES:
+        if fields.get("role") in MACHINE_ROLES:
             fields.setdefault("cause_by", None)
         if fields.get("id", "") is None:
             del fields["id"]
@@ -236,12 +262,25 @@ def short_repr(record: Any, names: Iterable[str]) -> str:
     return f"{type(record).__name__}({', '.join([repr(text), *fields])})"
 
 
+def is_withdrawn(message: Message) -> bool:
+    return WITHDRAWN in message.metadata
+
+
 def searched_text(message: Message) -> str:
     """Its content, and a line for each of its tool calls."""
     if not message.tool_calls:
         return message.content
-    calls = [f"[calls {call.name}: {arguments_text(call)}]" for call in message.tool_calls]
+    calls = [f"[calls {call.name}: {_readable(arguments_text(call))}]" for call in message.tool_calls]
     return "\n".join(filter(None, [message.content, *calls]))
+
+
+def _readable(arguments: str) -> str:
+    """Without JSON's escapes, which would run into the words after them."""
+    try:
+        arguments = checks.storable(json.dumps(json.loads(arguments), ensure_ascii=False))
+    except (ValueError, RecursionError):
+        return arguments
+    return re.sub(r'\\[\\bfnrt"]', lambda escape: str(json.loads(f'"{escape[0]}"')), arguments)
 
 
 def differences(first: Message, second: Message) -> list[str]:

@@ -73,10 +73,10 @@ def memories_block(
 
     for quote in pinned:
         take(quote, quote.passage)
-    if left_out := len(pinned) - len(lines):
-        logger.warning("%d pinned fact(s) do not fit in a recall of %d tokens.", left_out, max_tokens)
     widen(pinned, max_tokens)
-    for quote in filter(None, chain.from_iterable(zip_longest(facts, hits))):
+    if cut := sum(quote not in lines or quote.passage != quote.whole for quote in pinned):
+        logger.warning("%d pinned fact(s) do not fit whole in a recall of %d tokens.", cut, max_tokens)
+    for quote in interleaved(facts, hits):
         take(quote, quote.passage)
     # What room is left goes to quoting texts whole.
     widen(list(lines), max_tokens // 3)
@@ -85,6 +85,10 @@ def memories_block(
         [replace(quote.found, passage=quote.passage) for quote in lines if isinstance(quote.found, Hit)],
         block(lines) if lines else "",
     )
+
+
+def interleaved(*lists: Sequence[Quote]) -> list[Quote]:
+    return list(filter(None, chain.from_iterable(zip_longest(*lists))))
 
 
 def _quoted(text: str) -> str:

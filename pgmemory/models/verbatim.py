@@ -4,7 +4,15 @@ import json
 from typing import Any
 
 from pgmemory.errors import InvalidInput
-from pgmemory.models import json_values
+from pgmemory.models import checks, json_values
+from pgmemory.models.message import Message
+
+# The keys under which adapters keep the whole of a message, and what of that is still true after an edit.
+_COPIES = ("openai_agents", "agent_framework")
+_IDENTIFYING = ("type", "role", "id", "call_id", "message_id")
+EDITED = "pgmemory_edited"
+# A shorter text may be in a payload by chance.
+_TELLING = 8
 
 
 def pack(value: dict[str, Any]) -> dict[str, Any] | str:
@@ -23,4 +31,40 @@ def unpack(packed: Any) -> Any:
 
 def for_column(value: Any, what: str) -> Any:
     """The nearest JSON that a column can hold."""
-    return json_values.clean(json.loads(json.dumps(value), parse_constant=lambda _: None), what)
+    return json_values.clean(
+        json.loads(json.dumps(json_values.exactly(value, what)), parse_constant=lambda _: None), what
+    )
+
+
+def after_edit(old: Message, new: Message) -> Any:
+    """The payload, without the text that the edit has replaced."""
+    payload = old.payload
+    if (old.content, old.tool_calls) == (new.content, new.tool_calls):
+        return payload
+    if not isinstance(payload, dict):
+        return _replaced(payload, old.content, new.content)
+    edited: dict[str, Any] = {}
+    for key, value in payload.items():
+        if key in _COPIES:
+            edited[key] = {name: item for name, item in unpack(value).items() if name in _IDENTIFYING} | {
+                EDITED: True
+            }
+        elif key == "metagpt":
+            edited[key] = pack(_replaced(unpack(value), old.content, new.content))
+        else:
+            edited[key] = _replaced(value, old.content, new.content)
+    return edited
+
+
+def _replaced(value: Any, old: str, new: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _replaced(item, old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, old, new) for item in value]
+    if not isinstance(value, str) or not old:
+        return value
+    text = checks.storable(value)
+    if text == old or (len(old) >= _TELLING and old in text):
+        return text.replace(old, new)
+    is_part = len(text) >= _TELLING and " " in text.strip() and text in old and text not in new
+    return "" if is_part else value

@@ -13,7 +13,7 @@ from pgmemory.db.session import WRITE_SETTINGS, Row, Session, VectorNames
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models.message import Message, differences, equal_but_for_id
-from pgmemory.queries import fragments, rows
+from pgmemory.queries import backlog, fragments, rows
 from pgmemory.queries.bulk import insert_messages
 from pgmemory.queries.messages import MessageRepository
 from pgmemory.queries.owner import NOBODY
@@ -53,8 +53,10 @@ def _append(vector: VectorNames, locking: str, messages: int, vectors: int) -> s
 )"""
     return f"""
 WITH thread AS (
-    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, application_id, last_seq)
-    SELECT %(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(application)s, {messages}
+    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, application_id,
+        last_seq, embedded_through, embedded_with, caught_up_with)
+    SELECT %(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(application)s,
+        {messages}, {messages}, %(mark)s, %(mark)s
     FROM (SELECT {WRITE_SETTINGS}) settings
     WHERE NOT ({taken})
     {locking}
@@ -86,8 +88,9 @@ _DELETE = """
 DELETE FROM pgmemory.messages
 WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND seq = ANY(%(seqs)s::bigint[])"""
 
-_ADVANCE = """
-UPDATE pgmemory.threads SET last_seq = last_seq + %(added)s::bigint, updated_at = statement_timestamp()
+_ADVANCE = f"""
+UPDATE pgmemory.threads t SET last_seq = last_seq + %(added)s::bigint, updated_at = statement_timestamp(),
+    {", ".join(backlog.ADVANCE)}
 WHERE namespace = %(namespace)s AND id = %(thread_id)s
 RETURNING updated_at"""
 
@@ -149,6 +152,7 @@ class Appender:
     ) -> list[Message]:
         scope, count = self._scope, len(messages)
         params = self._thread.params(scope)
+        params |= {"added": count, "mark": self._mark(vectors)}
         params["ttl"] = ttl and ttl.total_seconds()
         params["model"] = scope.encoder and scope.encoder.name
         for n, columns in enumerate(values):
@@ -165,7 +169,10 @@ class Appender:
                 )
             )
         locking = upsert(
-            scope.owner, "last_seq = t.last_seq + excluded.last_seq", "updated_at = excluded.updated_at"
+            scope.owner,
+            "last_seq = t.last_seq + excluded.last_seq",
+            "updated_at = excluded.updated_at",
+            *backlog.ADVANCE,
         )
         try:
             written = scope.db.write(_append(scope.db.vector, locking, count, len(vector_rows)), params)
@@ -231,12 +238,17 @@ class Appender:
             stored.append(known)
 
         if new:
-            [(now,)] = session.write(_ADVANCE, params | {"added": len(new)})
+            [(now,)] = session.write(_ADVANCE, params | {"added": len(new), "mark": self._mark(vectors)})
             if ttl:
                 for position in new:
                     stored[position].expires_at = now + ttl
             insert_messages(self._scope, session, [(stored[i], values[i], vectors[i]) for i in new])
         return Appended(stored, len(new))
+
+    def _mark(self, vectors: Sequence[Floats | None]) -> str | None:
+        """The model that has embedded all of them, if one has."""
+        encoder = self._scope.encoder
+        return encoder.identity if encoder and all(each is not None for each in vectors) else None
 
     def _in_reach(self, stored: Message) -> bool:
         """A thread that is nobody's can hold users' messages."""

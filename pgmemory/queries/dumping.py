@@ -7,6 +7,7 @@ from psycopg.rows import tuple_row
 from sqlalchemy import Table
 
 from pgmemory.queries import fragments
+from pgmemory.queries.incoming import Assertion
 from pgmemory.queries.namespaces import NamespaceRepository
 from pgmemory.queries.scope import Scope
 from pgmemory.schema import registry, tables
@@ -48,7 +49,10 @@ SELECT type, record FROM (
 def _facts(vectors: bool) -> str:
     return f"""
 SELECT 'fact', row_to_json(r)::text FROM (
-    SELECT 'fact' AS type, {_fields(tables.facts, "f")}
+    SELECT 'fact' AS type, {_fields(tables.facts, "f")}, (
+            SELECT coalesce(json_agg(a ORDER BY a.said_at, a.id), '[]') FROM (
+                SELECT {", ".join(Assertion._fields)} FROM pgmemory.assertions
+                WHERE namespace = %(namespace)s AND fact_id = f.id) a) AS assertions
         {_vectors("fact_embeddings", "e.fact_id = f.id") if vectors else ""}
     FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND {fragments.live("f")}
 ) r ORDER BY r.valid_from, r.valid_to, r.id"""

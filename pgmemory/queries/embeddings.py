@@ -67,16 +67,6 @@ class EmbeddingRepository:
             values, columns = rows.signed(values), (*columns, "signature")
         insert_rows(session, self._table.vectors, columns, values, "ON CONFLICT DO NOTHING")
 
-    def replace(self, session: Session, key: Row, vectors: Floats | None) -> None:
-        """For a text that has changed: every model's vectors of it are stale."""
-        table = self._table
-        statement = (
-            f"DELETE FROM {table.vectors} WHERE namespace = %(namespace)s "
-            f"AND ({', '.join(table.vector_key)}) = ({table.placeholders('key')})"
-        )
-        session.change(statement, {"namespace": self._scope.namespace} | numbered("key", key))
-        self.insert(session, [(key, vectors)])
-
     def count_missing(self, *, ends_only: bool = False) -> int:
         """How many live texts lack a vector of the current model; or, quickly, of those at the key's two ends."""
         table = self._table
@@ -90,11 +80,15 @@ class EmbeddingRepository:
     def backfill(self, thread_id: str | None = None) -> Iterator[int]:
         """Embed what lacks a vector, committing batch by batch, and yield how many each batch got."""
         for batch in self._missing(thread_id):
-            vectors = self._encode([row[-1] for row in batch])
-            yield self._scope.db.transaction(
-                lambda session: self._insert_if_unchanged(session, batch, vectors),  # noqa: B023
-                idempotent=True,
-            )
+            yield self.store(batch, self.encode([row[-1] for row in batch]))
+
+    def store(self, batch: list[Row], vectors: Sequence[Floats | None]) -> int:
+        """Give the texts (*key, text) these vectors, unless they have been edited since. Counts those that got one."""
+        if not batch:
+            return 0
+        return self._scope.db.transaction(
+            lambda session: self._insert_if_unchanged(session, batch, vectors), idempotent=True
+        )
 
     def drop_other_models(self) -> Iterator[int]:
         """Delete, batch by batch, the other models' vectors of each text that has one from the current model."""
@@ -137,7 +131,7 @@ class EmbeddingRepository:
             after = f"AND ({table.columns}) > ({table.placeholders('after')})"
             params |= numbered("after", batch[-1][:-1])
 
-    def _encode(self, texts: list[str]) -> Sequence[Floats | None]:
+    def encode(self, texts: list[str]) -> Sequence[Floats | None]:
         """A text that the model rejects must not hold up the rest. A model that is down is an error."""
         encoder = self._scope.require_encoder()
         try:
@@ -147,7 +141,7 @@ class EmbeddingRepository:
             if len(texts) == 1:
                 logger.warning("One text is left without a vector. %s", error)
                 return [None]
-        return [*self._encode(texts[: len(texts) // 2]), *self._encode(texts[len(texts) // 2 :])]
+        return [*self.encode(texts[: len(texts) // 2]), *self.encode(texts[len(texts) // 2 :])]
 
     def _insert_if_unchanged(
         self, session: Session, batch: list[Row], vectors: Sequence[Floats | None]

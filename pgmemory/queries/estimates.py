@@ -40,5 +40,3 @@ class Estimates:
     broad_filters: TtlCache[int, bool] = field(default_factory=TtlCache)
     # By namespace: its embedding model. Clients that name none follow a change of it within a minute.
     models: TtlCache[str, str] = field(default_factory=TtlCache)
-    # The namespaces, models and widths whose missing vectors have been looked for.
-    checked: set[tuple[str, str, int]] = field(default_factory=set)

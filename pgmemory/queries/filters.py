@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import partial
 from typing import Any, TypedDict
 
 from pgmemory.errors import InvalidInput
-from pgmemory.models import checks, json_values
-from pgmemory.models.message import action_name
-from pgmemory.queries import fragments
+from pgmemory.models import checks
+from pgmemory.models.message import action_names
+from pgmemory.queries import fragments, metadata_filters
 from pgmemory.queries.owner import Owner
 
 Names = str | Iterable[str]
@@ -38,10 +37,7 @@ class FilterArguments(OwnerFilters, total=False):
 
 _INDEXED = frozenset({"id", "thread_id", "user_id", "agent_id", "cause_by", "sent_from", "since", "until"})
 _COMMON_ROLES = frozenset({"user", "assistant"})
-_METADATA_KEY = "jsonb_set('{}', ARRAY[m.namespace], m.metadata)"
 _UNINDEXED = ' COLLATE "POSIX"'
-_MAX_LOOKED_UP = 8  # values of one metadata key
-_COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 
 
 @dataclass(frozen=True)
@@ -94,7 +90,7 @@ class Filters:
     @property
     def lookup(self) -> str:
         """`where`, for a statement that finds the whole scope rather than testing rows that it has already."""
-        if _METADATA_KEY in self.hints and self.given.isdisjoint({"role", *_INDEXED}):
+        if metadata_filters.INDEXED in self.hints and self.given.isdisjoint({"role", *_INDEXED}):
             # That index holds the namespace already. The collation keeps the planner from also reading
             # all of the namespace's primary key, to intersect the two.
             return self.within("%(namespace)s", collation=_UNINDEXED) + self.hints
@@ -129,7 +125,8 @@ def message_filters(
             params[name] = checks.moment(value, name)
             conditions.append(f"m.created_at {'>=' if name == 'since' else '<'} %({name})s")
         elif name == "metadata":
-            conditions += metadata_conditions("m.metadata", value, params)
+            given[name] = metadata_filters.parse(value)
+            conditions += metadata_filters.conditions("m.metadata", given[name], params)
         elif name == "thread_id" and len(value := _names(name, value)) == 1:
             params[name] = value[0]
         else:
@@ -154,13 +151,7 @@ def _hints(namespace: str, given: Mapping[str, Any], params: dict[str, Any]) -> 
     hints = []
     if "role" in given and _COMMON_ROLES.isdisjoint(_names("role", params["role"])):
         hints.append("m.role NOT IN ('user', 'assistant')")
-    for key, test in json_values.clean_object(given.get("metadata"), "the metadata filter").items():
-        values = test.get("$in", [test.get("$eq", test)]) if isinstance(test, dict) else [test]
-        if 0 < len(values) <= _MAX_LOOKED_UP and not any(isinstance(value, dict | list) for value in values):
-            holds = [json_values.dump_jsonb({namespace: {key: value}}) for value in values]
-            any_of = " OR ".join(f"{_METADATA_KEY} @> {_bind(params, text)}::jsonb" for text in holds)
-            hints.append(f"m.metadata <> '{{}}' AND ({any_of})")
-    return hints
+    return hints + metadata_filters.hints(namespace, given.get("metadata", []), params)
 
 
 def given_filters(owner: Owner, arguments: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
@@ -199,53 +190,10 @@ def _names(column: str, value: object) -> list[str]:
     several = isinstance(value, Iterable) and not isinstance(value, str | bytes | type)
     values = value if several and not hasattr(value, "model_dump") else [value]
     assert isinstance(values, Iterable)
+    values = checks.listed(values, f"the filter {column}", checks.MAX_FILTER_VALUES)
     if column == "cause_by":
-        return [action_name(item) for item in values]
+        return [name for item in values for name in action_names(item)]
     if column == "user_id":
         return [checks.user_id(item) for item in values]
     check = checks.identifier if column.endswith("id") else checks.label
     return [check(item, column) for item in values]
-
-
-def _bind(params: dict[str, Any], value: object) -> str:
-    name = f"metadata_{len(params)}"
-    params[name] = value
-    return f"%({name})s"
-
-
-def metadata_conditions(column: str, wanted: object, params: dict[str, Any]) -> list[str]:
-    """Conditions for `{"key": value}` and `{"key": {"$op": value}}`. It adds their parameters to `params`."""
-
-    bind = partial(_bind, params)
-
-    def bind_json(value: object) -> str:
-        return f"{bind(json_values.dump_jsonb(value, 'a metadata filter'))}::jsonb"
-
-    conditions = []
-    for key, test in json_values.clean_object(wanted, "the metadata filter").items():
-        if key in ("$and", "$or", "$not", "$nor"):
-            raise InvalidInput(f"metadata filters have no {key}; all keys must match, and $in takes several")
-        has_operators = isinstance(test, dict) and any(name.startswith("$") for name in test)
-        key_sql = f"{bind(key)}::text"
-        field = f"{column} -> {key_sql}"
-        for operator, value in (test if has_operators else {"$eq": test}).items():
-            if operator == "$eq":
-                conditions.append(f"{field} = {bind_json(value)}")
-            elif operator == "$ne":
-                conditions.append(f"{field} IS DISTINCT FROM {bind_json(value)}")
-            elif operator == "$in" and isinstance(value, list):
-                options = [json_values.dump_jsonb(item, "a metadata filter") for item in value]
-                # In a subquery, they are parsed once rather than for each row.
-                conditions.append(f"{field} = ANY((SELECT {bind(options)}::text[]::jsonb[])::jsonb[])")
-            elif operator in _COMPARISONS and isinstance(value, str):
-                compared = f'({column} ->> {key_sql}) COLLATE "C" {_COMPARISONS[operator]} {bind(value)}'
-                conditions.append(f"jsonb_typeof({field}) = 'string' AND {compared}")
-            elif operator in _COMPARISONS and type(value) in (int, float):
-                compared = f"{field} {_COMPARISONS[operator]} {bind_json(value)}"
-                conditions.append(f"jsonb_typeof({field}) = 'number' AND {compared}")
-            else:
-                raise InvalidInput(
-                    f"the metadata filter on {key!r} cannot do {operator} with {value!r:.80}; $eq and $ne "
-                    "take any value, $in a list, and $gt, $gte, $lt and $lte a number or a string"
-                )
-    return conditions

@@ -56,14 +56,6 @@ def has_id(id_sql: str) -> str:
     )
 
 
-def counted_delete(table: str, where: str) -> str:
-    """A statement that deletes the rows `m` that pass `where`, and counts those that had not expired."""
-    return (
-        f"WITH removed AS (DELETE FROM {table} m WHERE {where} RETURNING expires_at) "
-        f"SELECT count(*) FROM removed m WHERE {live()}"
-    )
-
-
 def literal(value: str | int) -> str:
     """A value quoted for a statement that also has placeholders."""
     return sql.Literal(value).as_string().replace("%", "%%")

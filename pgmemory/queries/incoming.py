@@ -33,6 +33,18 @@ class Cursor(NamedTuple):
     updated_at: datetime
 
 
+class Assertion(NamedTuple):
+    id: str
+    said_at: datetime
+    lasts_until: datetime | None
+    source_thread_id: str | None
+    source_message_id: str | None
+    source_seq: int | None
+    source_user_id: str | None
+    source_expires_at: datetime | None
+    created_at: datetime
+
+
 @dataclass(frozen=True)
 class Entry:
     message: Message
@@ -74,6 +86,8 @@ class IncomingFact:
     fact: Fact
     metadata: str
     vectors: Sequence[Vector] = ()
+    chain_id: str | None = None
+    assertions: Sequence[Assertion] = ()
 
     @property
     def size(self) -> int:

@@ -6,10 +6,11 @@ from typing import Any
 
 from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
-from pgmemory.models import checks
-from pgmemory.models.message import Message
+from pgmemory.models import checks, verbatim
+from pgmemory.models.message import INSTRUCTION_ROLES, MACHINE_ROLES, WITHDRAWN, Message
 from pgmemory.models.window import MESSAGE_OVERHEAD
 from pgmemory.queries import derived, fragments, rows
+from pgmemory.queries.chains import Chains
 from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.queries.filters import Filters
 from pgmemory.queries.fragments import MESSAGE_COLUMNS
@@ -80,27 +81,37 @@ class MessageRepository:
         return [rows.read_message(row) for row in (found if last is None else reversed(found))]
 
     def newest_first(
-        self, filters: Filters, at_most: int | None, max_tokens: int | None
+        self,
+        filters: Filters,
+        at_most: int | None,
+        max_tokens: int | None,
+        anchors: list[Message] | None = None,
     ) -> Iterator[Message]:
-        """A thread's messages backwards, read in pages as they are asked for. One page nearly always fills a budget."""
+        """A thread's messages backwards, read in pages as they are asked for. One page nearly always fills a budget.
+
+        The first page adds to `anchors` the thread's leading instructions and its latest request.
+        """
         left, before = checks.MAX_ROWS if at_most is None else at_most, 2**63 - 1
-        size = _PAGE if max_tokens is None else min(max_tokens // MESSAGE_OVERHEAD + 1, _PAGE)
+        size = _PAGE if max_tokens is None else min(max_tokens // MESSAGE_OVERHEAD + 2, _PAGE)
         most_bytes = 2**62 if max_tokens is None else max_tokens * _BYTES_A_TOKEN
-        statement = f"""
-            SELECT through, {MESSAGE_COLUMNS} FROM (
-                SELECT m.*, sum({_BYTES}) OVER (ORDER BY m.seq DESC ROWS UNBOUNDED PRECEDING) AS through
-                FROM pgmemory.messages m WHERE {filters.where} AND m.seq < %(before)s::bigint
-                ORDER BY m.seq DESC LIMIT (SELECT %(count)s::bigint)
-            ) m WHERE through - ({_BYTES}) <= %(bytes)s::bigint ORDER BY m.seq DESC"""
         while left > 0:
-            count = min(size, left)
-            page = self._scope.db.read(
-                statement, filters.params | {"before": before, "count": count, "bytes": most_bytes}
-            )
+            params = {"before": before, "count": (count := min(size, left)), "bytes": most_bytes}
+            found = self._scope.db.read(_page(filters.where, anchors is not None), filters.params | params)
+            if anchors is not None:
+                anchors += [rows.read_message(row[1:]) for row in found if row[0] is None]
+            page, anchors = sorted((row for row in found if row[0] is not None), key=lambda row: row[0]), None
             yield from (rows.read_message(row[1:]) for row in page)
             if len(page) < count and not (page and page[-1][0] > most_bytes):
                 return
-            left, before, most_bytes = left - len(page), page[-1][-1], min(2 * most_bytes, 2**62)
+            left, before, most_bytes = left - len(page), page[-1][-1], min(2 * most_bytes + _PAGE, 2**62)
+
+    def at(self, filters: Filters, keys: Sequence[tuple[str, int]]) -> list[Message]:
+        """The messages at these (thread_id, seq) that pass the filters."""
+        statement = f"""
+            SELECT {MESSAGE_COLUMNS} FROM unnest(%(threads)b::text[], %(seqs)b::bigint[]) AS k (thread_id, seq),
+                {fragments.message_at("k")} WHERE {filters.where}"""
+        params = {"threads": [thread_id for thread_id, _ in keys], "seqs": [seq for _, seq in keys]}
+        return [rows.read_message(row) for row in self._scope.db.read(statement, filters.params | params)]
 
     def count(self, filters: Filters) -> int:
         statement = f"SELECT count(*) FROM pgmemory.messages m WHERE {filters.lookup}"
@@ -158,12 +169,15 @@ class MessageRepository:
                 raise _missing(thread, message_id)
             old = rows.read_message(found[0])
             owner.require_author(old.user_id or owner.user_id)  # nobody puts words into a guest's mouth
-            values = rows.message_values(rows.as_stored(old, **changes))
+            edited = rows.as_stored(old, **changes)
+            if "payload" not in changes:
+                edited.payload = verbatim.after_edit(old, edited)
+            values = rows.message_values(edited)
             if ttl:
                 values["expires_at"] = session.read("SELECT statement_timestamp()", {})[0][0] + ttl
             new = rows.read_message(session.write(_UPDATE, params | values | {"seq": old.seq})[0])
             if new.content != old.content:
-                EmbeddingRepository(scope, MESSAGES).replace(session, (thread.id, old.seq), vectors)
+                EmbeddingRepository(scope, MESSAGES).insert(session, [((thread.id, old.seq), vectors)])
             derived.follow_update(scope, session, old, new, vectors)
             return new
 
@@ -171,13 +185,43 @@ class MessageRepository:
             return self._scope.db.transaction(work, idempotent=True)
 
     def remove(self, thread: ThreadKey, ids: Sequence[str]) -> int:
-        where = f"{fragments.has_id('ANY(%(ids)b::text[])')} AND {self._scope.owner.messages_of_thread}"
-        return self._delete(thread, where, ids=list(ids))
+        """Take these turns back, with the facts that came from them alone."""
+        statement = f"""
+            WITH removed AS (
+                DELETE FROM pgmemory.messages m
+                WHERE {fragments.has_id("ANY(%(ids)b::text[])")} AND {self._scope.owner.messages_of_thread}
+                RETURNING user_id, id, expires_at)
+            SELECT m.user_id, m.id, {fragments.live()} FROM removed m"""
+
+        def work(session: Session) -> int:
+            if not ThreadRepository(self._scope).lock(session, thread):
+                return 0
+            removed = session.write(statement, thread.params(self._scope) | {"ids": list(ids)})
+            for user_id in {row[0] for row in removed}:
+                theirs = [message_id for author, message_id, _ in removed if author == user_id]
+                Chains(session, self._scope.namespace).take_back(thread.id, theirs, user_id)
+            return sum(live for *_, live in removed)
+
+        with self._scope.writing(thread.id):
+            return self._scope.db.transaction(work)
 
     def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR) -> int:
         """With `of`, only that owner's messages."""
-        params = {"owner": of.user_id} if of.restricted else {}
-        return self._delete(thread, f"{self._in_thread} AND {of.rows('m')}", **params)
+        params = thread.params(self._scope) | ({"owner": of.user_id} if of.restricted else {})
+        statement = f"""
+            WITH removed AS (
+                DELETE FROM pgmemory.messages m WHERE {self._in_thread} AND {of.rows("m")} RETURNING expires_at)
+            SELECT count(*) FROM removed m WHERE {fragments.live()}"""
+
+        def work(session: Session) -> int:
+            return (
+                session.write(statement, params)[0][0]
+                if ThreadRepository(self._scope).lock(session, thread)
+                else 0
+            )
+
+        with self._scope.writing(thread.id):
+            return self._scope.db.transaction(work)
 
     def pop(self, thread: ThreadKey) -> Message | None:
         params = thread.params(self._scope)
@@ -192,20 +236,32 @@ class MessageRepository:
                 return None
             newest = rows.read_message(found[0])
             session.change(_DELETE, params | {"seq": newest.seq})
+            Chains(session, self._scope.namespace).take_back(thread.id, [newest.id], newest.user_id)
             return newest
 
         with self._scope.writing(thread.id):
             return self._scope.db.transaction(work)
 
-    def _delete(self, thread: ThreadKey, where: str, **params: Any) -> int:
-        statement = fragments.counted_delete("pgmemory.messages", where)
 
-        def work(session: Session) -> int:
-            exists = ThreadRepository(self._scope).lock(session, thread)
-            return session.write(statement, thread.params(self._scope) | params)[0][0] if exists else 0
-
-        with self._scope.writing(thread.id):
-            return self._scope.db.transaction(work)
+def _page(where: str, anchored: bool) -> str:
+    """Rows of (bytes so far, *message), up to the one that passes %(bytes)s. An anchor has NULL for its bytes."""
+    page = f"""
+SELECT through, {MESSAGE_COLUMNS} FROM (
+    SELECT m.*, sum({_BYTES}) OVER (ORDER BY m.seq DESC ROWS UNBOUNDED PRECEDING) AS through
+    FROM pgmemory.messages m WHERE {where} AND m.seq < %(before)s::bigint
+    ORDER BY m.seq DESC LIMIT (SELECT %(count)s::bigint)
+) m WHERE through - ({_BYTES}) <= %(bytes)s::bigint"""
+    anchors = f"""
+UNION ALL
+SELECT NULL, {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} AND m.seq < (
+    SELECT m.seq FROM pgmemory.messages m WHERE {where} AND m.role NOT IN {INSTRUCTION_ROLES}
+    ORDER BY m.seq LIMIT (SELECT 1))
+UNION ALL (
+SELECT NULL, {MESSAGE_COLUMNS} FROM pgmemory.messages m
+WHERE {where} AND m.role NOT IN {MACHINE_ROLES} AND m.tool_call_id IS NULL AND m.tool_calls IS NULL
+  AND NOT m.metadata ? '{WITHDRAWN}'
+ORDER BY m.seq DESC LIMIT (SELECT 1))"""
+    return page + anchors * anchored
 
 
 def _after(filters: Filters, after: int | Message | None) -> Filters:

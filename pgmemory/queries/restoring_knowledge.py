@@ -10,8 +10,9 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models.results import Fact
 from pgmemory.queries import fragments
 from pgmemory.queries.bulk import insert_rows
+from pgmemory.queries.chains import Chains
 from pgmemory.queries.facts import FACT_COLUMNS, read_fact
-from pgmemory.queries.incoming import IncomingContext, IncomingFact, Outcome, variant
+from pgmemory.queries.incoming import Assertion, IncomingContext, IncomingFact, Outcome, variant
 from pgmemory.queries.namespaces import NamespaceRepository
 from pgmemory.queries.scope import Scope
 from pgmemory.schema import locks
@@ -65,6 +66,8 @@ class _Facts:
         self._language = NamespaceRepository(scope.within(session)).language()
         self._outcome = Outcome()
         self._waiting: list[IncomingFact] = []
+        self._said: list[tuple[object, ...]] = []
+        self._split: list[Fact] = []  # each fell between two assertions of a stored fact
 
     def run(self, facts: Sequence[IncomingFact]) -> Outcome:
         _one_import_at_a_time(self._session, self._here)
@@ -78,14 +81,24 @@ class _Facts:
                 self._outcome.counts["already_stored"] += 1
                 if twin.valid_to is None and fact.valid_to is not None:  # superseded since the last import
                     self._change(_CLOSE, id=fact.id, valid_to=fact.valid_to)
+                self._note_assertions(fact, incoming)
                 continue
             if fact.key is not None or fact is not original:
                 fact = self._placed(fact, original.id)
             known[fact.id] = fact
             self._outcome.counts["facts"] += 1
             self._waiting.append(replace(incoming, fact=fact))
+            self._note_assertions(fact, incoming)
         self._insert()
+        for fact in [] if self._dry_run else self._split:
+            Chains(self._session, self._here["namespace"]).recompute(fact)
         return self._outcome
+
+    def _note_assertions(self, fact: Fact, incoming: IncomingFact) -> None:
+        renamed = fact.id != incoming.fact.id
+        for said in incoming.assertions:
+            own = said._replace(id=variant(said.id, fact.id)) if renamed else said
+            self._said.append((self._here["namespace"], fact.id, *own))
 
     def _placed(self, fact: Fact, original_id: str) -> Fact:
         """Fit it among its owner's facts of the same key, or the other texts of its id: the later one holds."""
@@ -98,16 +111,25 @@ class _Facts:
         if fact.key is None:
             same.append("(f.id = %(id)s OR starts_with(f.id, %(id)s || '~'))")
         statement = f"""
-            SELECT f.id, f.valid_from, f.valid_to, {fragments.live("f")} FROM pgmemory.facts f
+            SELECT f.id, f.valid_from, f.valid_to, {fragments.live("f")}, EXISTS (
+                SELECT FROM pgmemory.assertions a
+                WHERE a.namespace = %(namespace)s AND a.fact_id = f.id AND a.said_at > %(valid_from)s)
+            FROM pgmemory.facts f
             WHERE {" AND ".join(same)} AND {_OVERLAPS} ORDER BY f.valid_from"""
         valid_to = fact.valid_to
-        for other, begins, ends, live in self._session.read(statement, params | {"id": original_id}):
+        for other, begins, ends, live, said_since in self._session.read(
+            statement, params | {"id": original_id}
+        ):
             if not live:
                 self._change(_DELETE, id=other)
             elif begins >= fact.valid_from:
                 valid_to = min(begins, valid_to or begins)
                 self._outcome.clashes["facts went into the history, behind a later stored one"] += 1
                 break
+            elif said_since and fact.key is not None:
+                self._change(_CLOSE, id=other, valid_to=fact.valid_from)
+                self._outcome.clashes["facts went into the history, behind a later stored one"] += 1
+                self._split.append(fact)
             elif valid_to is None or (ends is not None and ends <= valid_to):
                 self._change(_CLOSE, id=other, valid_to=fact.valid_from)
                 self._outcome.clashes[
@@ -130,17 +152,28 @@ class _Facts:
             self._session.change(statement, {**self._here, **params})
 
     def _insert(self) -> None:
-        waiting, self._waiting = self._waiting, []
+        waiting, self._waiting, said, self._said = self._waiting, [], self._said, []
         if self._dry_run:
             return
         namespace = self._here["namespace"]
         facts = [
-            (namespace, self._language, new.metadata, *(getattr(new.fact, name) for name in _FACT_FIELDS))
+            (
+                namespace,
+                self._language,
+                new.metadata,
+                new.chain_id,
+                *(getattr(new.fact, name) for name in _FACT_FIELDS),
+            )
             for new in waiting
         ]
         insert_rows(
-            self._session, "pgmemory.facts", ("namespace", "language", "metadata", *_FACT_FIELDS), facts
+            self._session,
+            "pgmemory.facts",
+            ("namespace", "language", "metadata", "chain_id", *_FACT_FIELDS),
+            facts,
         )
+        columns = ("namespace", "fact_id", *Assertion._fields)
+        insert_rows(self._session, "pgmemory.assertions", columns, said, "ON CONFLICT DO NOTHING")
         vectors = [(namespace, new.fact.id, *vector) for new in waiting for vector in new.vectors]
         insert_rows(
             self._session, "pgmemory.fact_embeddings", _VECTOR_COLUMNS, vectors, "ON CONFLICT DO NOTHING"

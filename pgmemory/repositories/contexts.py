@@ -4,11 +4,11 @@ import json
 from datetime import UTC
 from typing import Any, TypeVar, overload
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from pgmemory.db.session import Row, Session
 from pgmemory.errors import Conflict, InvalidInput, NotFound
-from pgmemory.models import checks, json_values
+from pgmemory.models import checks, json_values, pydantic_json
 from pgmemory.models.checks import UserId
 from pgmemory.models.results import SavedContext
 from pgmemory.queries.access import require_write_access
@@ -39,7 +39,8 @@ class Contexts:
         With `expected_version` (0 for a new context), it is a Conflict if another save came first.
         """
         params = self._params(name, user_id)
-        params["value"] = json_values.dump(value, "the context")
+        dump = pydantic_json.saved if isinstance(value, BaseModel) else json_values.dump
+        params["value"] = dump(value, "the context")
         expected = checks.optional_whole_number(expected_version, "expected_version")
 
         def work(session: Session) -> Row:
@@ -86,13 +87,13 @@ class Contexts:
             whose = f" for user {params['owner']!r}" if params["owner"] else ""
             raise NotFound(f"there is no {which}context {name!r}{whose}; save it first")
         try:
-            return _saved(params, found[0], model=cls.model_validate_json(found[0][1]) if cls else None)
-        except ValidationError as error:
-            problem = error.errors(include_input=False)[0]
-            raise InvalidInput(
-                f"context {name!r} is not a {error.title} ({'.'.join(map(str, problem['loc']))}: "
-                f"{problem['msg']}); load it with no class to see its JSON"
-            ) from None
+            return _saved(
+                params,
+                found[0],
+                model=pydantic_json.loaded(found[0][1], cls, f"context {name!r}") if cls else None,
+            )
+        except InvalidInput as error:
+            raise InvalidInput(f"{error}; load it with no class to see its JSON") from None
 
     def history(self, name: str, *, user_id: UserId = ...) -> list[SavedContext[Any]]:
         """Every version, oldest first."""

@@ -5,18 +5,18 @@ from datetime import date, datetime, timedelta
 from typing import Any, Unpack
 
 from pgmemory.db.session import Session
-from pgmemory.errors import InvalidInput, NotFound
+from pgmemory.errors import Conflict, InvalidInput, NotFound
 from pgmemory.models import checks, json_values
 from pgmemory.models.checks import UserId
 from pgmemory.models.intent import shortened
-from pgmemory.models.message import Message, new_id
+from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
 from pgmemory.queries import fragments
 from pgmemory.queries.access import require_write_access
+from pgmemory.queries.chains import Chains, Statement
 from pgmemory.queries.derived import as_stored_now
 from pgmemory.queries.embeddings import FACTS, EmbeddingRepository
-from pgmemory.queries.facts import FACT_COLUMNS, FactFilters, fact_filters, place, read_fact
-from pgmemory.queries.owner import Owner
+from pgmemory.queries.facts import FACT_COLUMNS, FactFilters, fact_filters, read_fact
 from pgmemory.queries.scope import Scope
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.search.facts import rank_facts
@@ -46,11 +46,14 @@ class Facts:
         source: Message | None = None,
         ttl: float | timedelta | None = None,
         pinned: bool | None = None,
+        replaces: str | None = None,
     ) -> Fact:
         """Store a fact, which supersedes its owner's fact of the same key. Repeating one adds nothing.
 
-        With `valid_from` it takes its place in the key's history at that time, past or future. With a `source`
-        it has that message's user, unless another is named, and expires no later than it.
+        It takes its place in that history at `valid_from`, past or future; by default when its source was said, or now.
+        With a `source` it has that message's user, unless another is named, and goes when the message expires, is
+        edited or is removed. `ttl` counts from when it begins to hold, or from now if that is later.
+        `replaces` is the id of a fact that it supersedes whatever its key, and whose owner and key it takes by default.
         A `pinned` fact is in every recall. Left out, it is as for the fact that this one repeats or supersedes.
         """
         if not (content := checks.text(content, "a fact's content")).strip():
@@ -62,33 +65,45 @@ class Facts:
         if not isinstance(pinned, bool | None):
             raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
         scope = self._scope.for_user(user_id)
-        source = source and as_stored_now(scope, source)
-        if source and source.user_id is not None:
-            self._scope.owner.require_author(source.user_id)
-        owner = scope.owner if scope.owner.restricted else Owner.of(source.user_id if source else None)
-        params = {
-            **self._scope.as_owner(owner).params,
-            "id": new_id(),
+        if source is not None:
+            stored = as_stored_now(scope, source)
+            if stored.content != source.content:
+                raise Conflict(
+                    "the source has been edited since it was read; read it again, and see what it says now"
+                )
+            source = stored
+            if source.user_id is not None:
+                self._scope.owner.require_author(source.user_id)
+        old = None if replaces is None else Facts(scope).get(replaces)
+        owner: dict[str, Any] = {
+            "user_id": scope.owner.user_id if scope.owner.restricted else source and source.user_id,
             "agent_id": checks.optional_identifier(agent_id, "agent_id"),
             "application_id": checks.optional_identifier(application_id, "application_id"),
-            "key": checks.optional_identifier(key, "key"),
-            "content": content,
-            "pinned": pinned,
-            "metadata": json_values.dump_jsonb(json_values.clean_object(metadata, "metadata")),
-            "source_thread": source and source.thread_id,
-            "source_message": source and source.id,
-            "source_user": source and source.user_id,
-            "source_expiry": source and source.expires_at,
-            "valid_from": checks.optional_moment(valid_from, "valid_from"),
         }
-        lifetime = checks.optional_duration(ttl, "ttl")
+        for name, given in owner.items() if old else ():
+            owner[name] = getattr(old, name)
+            if given not in (None, owner[name]):
+                raise InvalidInput(
+                    f"the fact to replace has another {name}; a fact supersedes only its own owner's"
+                )
+        said = Statement(
+            content=content,
+            **owner,
+            key=checks.optional_identifier(key, "key") or (old.key if old else None),
+            valid_from=checks.optional_moment(valid_from, "valid_from"),
+            metadata=json_values.clean_object(metadata, "metadata"),
+            source=source,
+            ttl=checks.optional_duration(ttl, "ttl"),
+            pinned=pinned,
+            replaces=old,
+        )
+        json_values.dump_jsonb(said.metadata)  # its limit is checked before the model runs
         scope = scope.with_model()
         [vectors] = scope.vectors_for_write([content])
 
         def work(session: Session) -> Fact:
-            fact, is_new = place(session, owner, params, lifetime)
-            if is_new:
-                EmbeddingRepository(scope, FACTS).insert(session, [((fact.id,), vectors)])
+            fact = Chains(session, scope.namespace).add(said)
+            EmbeddingRepository(scope, FACTS).insert(session, [((fact.id,), vectors)])
             return fact
 
         return self._scope.db.transaction(work, idempotent=True)
@@ -135,15 +150,21 @@ class Facts:
             )
         ]
 
-    def forget(self, fact_id: str) -> bool:
-        """Delete a fact for good. What it superseded stays superseded."""
+    def forget(self, fact_id: str, *, restore: bool = False) -> bool:
+        """Delete a fact for good. What it superseded stays superseded, or with `restore` holds again."""
         params = self._scope.params | {"id": checks.identifier(fact_id, "the fact's id")}
-        this = f"m.namespace = %(namespace)s AND m.id = %(id)s AND {self._scope.owner.rows('m')}"
-        statement = fragments.counted_delete("pgmemory.facts", this)
-        [(count,)] = self._scope.db.transaction(lambda session: session.write(statement, params))
-        if not count:
-            require_write_access(self._scope.db, self._scope.namespace)
-        return bool(count)
+        statement = f"""
+            SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f
+            WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {self._scope.owner.rows("f")}"""
+
+        def work(session: Session) -> bool:
+            for row in session.read(statement, params):
+                if Chains(session, self._scope.namespace).forget(read_fact(row[1:]), restore=restore):
+                    return bool(row[0])
+            require_write_access(session, self._scope.namespace)
+            return False
+
+        return self._scope.db.transaction(work)
 
     def _list(self, where: str, params: dict[str, Any]) -> list[Fact]:
         statement = f"""

@@ -1,14 +1,13 @@
 """LongTermMemory: a Memory that also knows what it has heard before in other words."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 from pgmemory.errors import InvalidInput
 from pgmemory.interfaces import MemoryStorageInterface
-from pgmemory.models.message import Message, action_name
+from pgmemory.models.message import Message, action_names
+from pgmemory.models.sameness import same_words
 from pgmemory.repositories.foreign import ours
 from pgmemory.repositories.memory import Memory
 from pgmemory.repositories.memory_storage import MemoryStorage
@@ -18,19 +17,6 @@ from pgmemory.repositories.thread import Thread
 
 # How many near messages are examined for one that says the same.
 CANDIDATES = 100
-
-# Words that change what a text means, and barely move its vector.
-_DECISIVE = re.compile(
-    r"""(?:(?<!\w)-)?\d+(?:[.,:]\d+)*(?:\s?[ap]m\b)? | [零〇一二两兩三四五六七八九十百千万萬亿億]+
-      | \b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve
-            |(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty
-            |hundred|thousand|million|billion|first|second|third|(?:four|fif|six|seven|eigh|nin|ten)th
-            |(?:mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|tomorrow|january|february|march|april|june|july
-            |august|(?:septem|octo|novem|decem)ber|not|no|never|off)\b""",
-    re.VERBOSE,
-)
-_CONTRACTED_NOT = re.compile(r"(?:n['’]t|(?<=can)not)\b")
-_NAME = re.compile(r"(?<=\w )[A-Z]\w+")
 
 
 class LongTermMemory(Memory):
@@ -67,23 +53,24 @@ class LongTermMemory(Memory):
             or not isinstance(actions, Iterable)
             or hasattr(actions, "model_dump")
         )
-        self._watched = {action_name(action, "watch") for action in ([actions] if one else actions)}
+        self._watched = {
+            name for each in ([actions] if one else actions) for name in action_names(each, "watch")
+        }
         return self._copies.recover_memory(role_id)
 
     async def find_news(self, observed: Iterable[Message], k: int | None = 0) -> list[Message]:  # type: ignore[override]
-        """The observed messages that are neither here nor near-duplicates of one in the storage.
+        """The observed messages that are neither here nor repeat one in the storage.
 
-        A text whose numbers, days or negations differ is never a duplicate, since models place "3pm" and
-        "4pm" very close. Nor is what only another user has said.
+        A repeat is near in meaning and says the same words. What only another user has said is news.
         """
         unseen = await self.thread._scope.pool.workers.run(partial(Memory.find_news, self, observed, k))
         return [seen for seen in unseen if not await self._has_heard(ours(seen))]
 
     def clear(self) -> None:
         """Delete every message, here and in the role's storage."""
-        super().clear()
         if self.memory_storage.is_initialized:
-            self._copies._clear()
+            self._copies._clear()  # first, since a storage may refuse
+        super().clear()
 
     def persist(self) -> None:
         """Have the storage persist itself. With ours there is nothing to do: `add` has already committed."""
@@ -110,15 +97,12 @@ class LongTermMemory(Memory):
         if not self.memory_storage.is_initialized:
             return False
         near = await self._copies.search_similar(message, CANDIDATES)
-        return any(not _differ(message.content, heard.content) for heard in near)
+        return any(
+            same_words(message.content, heard.content)
+            and (message.instruct_content, _calls(message)) == (heard.instruct_content, _calls(heard))
+            for heard in map(ours, near)
+        )
 
 
-def _differ(one: str, other: str) -> bool:
-    names, other_names = _NAME.findall(one), _NAME.findall(other)
-    swapped = names != other_names and sorted(names) == sorted(other_names)
-    return swapped or _decisive(one) != _decisive(other)
-
-
-def _decisive(text: str) -> list[str]:
-    plain = _CONTRACTED_NOT.sub(" not", unicodedata.normalize("NFKC", text).lower())
-    return [word.replace(" ", "") for word in _DECISIVE.findall(plain)]
+def _calls(message: Message) -> list[tuple[str, Any]]:
+    return [(call.name, call.arguments) for call in message.tool_calls]

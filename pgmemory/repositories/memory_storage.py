@@ -92,7 +92,10 @@ class MemoryStorage:
         """Store the message. False if it was here already."""
         added = ours(message)
         if added.user_id is None and not self._scope.owner.restricted:
-            added = as_stored_now(self._scope, added)
+            stored = as_stored_now(self._scope, added)
+            added = rows.as_stored(
+                added, thread_id=stored.thread_id, user_id=stored.user_id, expires_at=stored.expires_at
+            )
         return self._add([added]) > 0
 
     async def search_similar(self, message: Message, k: int = 4) -> list[Message]:

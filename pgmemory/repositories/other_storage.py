@@ -35,9 +35,11 @@ class OtherStorage:
         ]
 
     def _remove(self, message: Message) -> None:
-        if _key(message) in self._held and (delete := getattr(self._storage, "delete", None)):
-            delete(message)
-            self._held.remove(_key(message))
+        if delete := getattr(self._storage, "delete", None):
+            for stored in self.recover_memory(self._role_id):  # another memory may have added it
+                if _key(stored) == _key(message):
+                    delete(stored)
+            self._held.discard(_key(message))
 
     def _clear(self) -> None:
         stored = self._storage.recover_memory(self._role_id)

@@ -17,7 +17,7 @@ from pgmemory.embedders.resolve import chosen
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.intent import query_for
+from pgmemory.models.intent import queries_for
 from pgmemory.models.message import Message, as_messages, new_id, searched_text
 from pgmemory.models.results import Recalled, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens
@@ -173,6 +173,7 @@ class Store(Reader):
         user_id: UserId = ...,
         agent_id: str | None = None,
         application_id: str | None = None,
+        earlier: Iterable[MessageLike] = (),
         all_users: bool = False,
         within: str | None = None,
         outside: str | None = None,
@@ -185,6 +186,7 @@ class Store(Reader):
 
         query: a text, or the messages that the model is about to see. Their latest request is then the query, with
             the turns before it if it is a follow-up, and none of their texts is recalled.
+        earlier: turns before those messages that the model will not see. They only explain a follow-up.
         user_id: with no user it reaches only the rows that have none, unless `all_users`: what it gives is for a model.
         agent_id, application_id: leave out other agents' and applications'; with no user, also what has none.
         within, outside: a thread's id. Recall only from that thread, or no message of it.
@@ -210,10 +212,11 @@ class Store(Reader):
         prompt = (
             [] if isinstance(query, str) else as_messages([query] if isinstance(query, Message) else query)
         )
+        asked = [Message(query)] if isinstance(query, str) else prompt
         return recall(
             self._scope.as_owner(owner if all_users else Owner.of(owner.user_id)),
             audience,
-            checks.text(query, "query") if isinstance(query, str) else query_for(prompt),
+            queries_for([*as_messages(earlier), *asked]),
             [searched_text(message) for message in prompt],
             budget,
             checks.optional_distance(max_distance, "max_distance"),

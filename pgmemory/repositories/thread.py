@@ -12,7 +12,7 @@ from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message, MessageFields, as_message, as_messages
 from pgmemory.models.results import ThreadInfo
-from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit
+from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit, whole_exchanges
 from pgmemory.queries.appending import Appender
 from pgmemory.queries.cursors import LEASE_SECONDS, Consumer, Follower, checked_batch_size
 from pgmemory.queries.messages import MessageRepository
@@ -181,6 +181,17 @@ class Thread(Reader):
         )
         return newest_that_fit(newest, max_tokens, count_tokens)
 
+    def exchanges(self, max_tokens: int, count_tokens: TokenCounter = estimate_tokens) -> list[Message]:
+        """The whole exchanges that fit, oldest first, as a prompt needs them. Each begins with a user's request.
+
+        Whatever their size, it also gives the leading system and developer messages, the latest request, and the
+        newest message with its tool call.
+        """
+        anchors: list[Message] = []
+        max_tokens = checks.whole_number(max_tokens, "max_tokens")
+        newest = MessageRepository(self._scope).newest_first(self._filters({}), None, max_tokens, anchors)
+        return whole_exchanges(newest, anchors, max_tokens, count_tokens)
+
     def info(self) -> ThreadInfo:
         """The thread's owner, title, metadata, times and size; NotFound before its first write."""
         return ThreadRepository(self._scope).info(self._key)
@@ -247,6 +258,7 @@ class AsyncThread(Mirror[Thread], AsyncReader):
     pop = mirror_write(Thread.pop)
     clear = mirror_write(Thread.clear)
     window = mirror(Thread.window)
+    exchanges = mirror(Thread.exchanges)
     info = mirror(Thread.info)
     set = mirror_write(Thread.set)
     delete = mirror_write(Thread.delete)

@@ -1,4 +1,7 @@
-"""Every advisory lock that pgmemory takes. Each ends with its transaction, so a pooler can sit in between."""
+"""Every advisory lock that pgmemory takes, but for those of pgmemory._open_chain.
+
+Each ends with its transaction, so a pooler can sit in between.
+"""
 
 import json
 
@@ -21,10 +24,6 @@ def word_counts(namespace: str) -> str:
 
 def imports(namespace: str) -> str:
     return _name("import", namespace)
-
-
-def fact(*subject: str | None) -> str:
-    return _name("fact", *subject)
 
 
 def context(namespace: str, user_id: str, name: str) -> str:

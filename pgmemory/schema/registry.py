@@ -20,6 +20,7 @@ class Registered:
 
 # Children come before their parents, which is the order in which erasing counts them.
 TABLES = (
+    Registered(tables.assertions, exported_in="fact"),
     Registered(tables.fact_embeddings, exported_in="fact"),
     Registered(tables.facts, owner="user_id", expiry="expires_at", exported_in="fact"),
     Registered(tables.contexts, owner="user_id", exported_in="context"),
@@ -32,7 +33,11 @@ TABLES = (
 )
 
 # Not in an export: what the importing server computes again, and a worker's hold on a cursor.
-_NOT_EXPORTED = {"namespace", "kind", "language", "lexemes", "lease_id", "lease_until"}
+_NOT_EXPORTED = {"namespace", "kind", "language", "lexemes", "lease_id", "lease_until"} | {
+    "embedded_with",
+    "embedded_through",
+    "caught_up_with",
+}
 
 
 def exported_columns(table: Table) -> list[str]:

@@ -138,7 +138,23 @@ threads = Table(
     # Not indexed, so that an append's update of this row touches no index.
     _time("updated_at", "When a message was last added."),
     _key("application_id", "The application that it belongs to. No other writes to it.", nullable=True),
+    _key("embedded_with", "A model's name and width, for embedded_through.", nullable=True),
+    Column(
+        "embedded_through",
+        BigInteger,
+        nullable=False,
+        server_default=text("0"),
+        comment="No message up to this seq lacks a vector from that model.",
+    ),
+    Column(
+        "caught_up_with",
+        Text(collation="C"),
+        server_default=text("''::text"),
+        comment="That model if embedded_through is last_seq, else the empty string; NULL before the first message. "
+        "A trigger sets it.",
+    ),
     PrimaryKeyConstraint("namespace", "id", name="threads_pkey"),
+    _partial("threads_by_model", "caught_up_with", where="kind = 'conversation'"),
     _partial("threads_by_user", "user_id", where="user_id IS NOT NULL"),
     comment="An ordered list of messages. Writers take turns on its row, so seq order is commit order.",
 )
@@ -271,7 +287,14 @@ facts = Table(
         "application_id", "The application that knows it. It supersedes only that one's facts.", nullable=True
     ),
     _flag("pinned", "It is in every recall, whatever the query."),
+    _key(
+        "chain_id",
+        "Shared by the facts that `replaces` has joined, which supersede each other whatever their keys.",
+        nullable=True,
+    ),
     PrimaryKeyConstraint("namespace", "id", name="facts_pkey"),
+    _partial("facts_by_chain", "chain_id", where="chain_id IS NOT NULL"),
+    _partial("facts_by_source", "source_thread_id", where="source_thread_id IS NOT NULL"),
     _partial("facts_by_user", "user_id", "key", where="user_id IS NOT NULL"),
     _partial("facts_by_agent", "agent_id", "key", where="agent_id IS NOT NULL"),
     _partial(
@@ -286,6 +309,36 @@ facts = Table(
     ),
     _partial("facts_by_expiry", "expires_at", where="expires_at IS NOT NULL"),
     comment="Long-term knowledge, with its history. The view current_facts shows what holds now.",
+)
+
+assertions = Table(
+    "assertions",
+    metadata,
+    _namespace(),
+    _key("fact_id", "The fact."),
+    _key("id", "Unique in its namespace."),
+    Column(
+        "said_at",
+        DateTime(timezone=True),
+        nullable=False,
+        comment="When it was said, or from when it was said to hold.",
+    ),
+    Column("lasts_until", DateTime(timezone=True), comment="The end of its ttl; NULL for none."),
+    _key("source_thread_id", "The thread of the message it came from, which may be gone.", nullable=True),
+    _key("source_message_id", "The id of the message it came from, which may be gone.", nullable=True),
+    Column("source_seq", BigInteger, comment="That message's place, which orders those of one time."),
+    _key("source_user_id", "The user whose message it came from.", nullable=True),
+    Column(
+        "source_expires_at", DateTime(timezone=True), comment="When that message expires; NULL for never."
+    ),
+    _time("created_at", "When it was stored."),
+    PrimaryKeyConstraint("namespace", "fact_id", "id", name="assertions_pkey"),
+    _child_of("facts", "assertions_fact_fkey", fact_id="id"),
+    _partial(
+        "assertions_by_source", "source_thread_id", "source_message_id", where="source_thread_id IS NOT NULL"
+    ),
+    comment="Each time that a fact was said. Its times are computed from these. "
+    "A fact that has none stands for its only one.",
 )
 
 fact_embeddings = Table(
@@ -328,6 +381,7 @@ cursors = Table(
 )
 
 __all__ = [
+    "assertions",
     "contexts",
     "cursors",
     "embeddings",

@@ -15,6 +15,11 @@ MAX_LISTED_SENDERS = 200
 LONGER = 1.25
 SAMPLE = 256
 
+# Somebody has sent as `name`. A tool's results bear its name too, and it is no speaker.
+IS_SPEAKER = """EXISTS (
+    SELECT FROM (SELECT role FROM pgmemory.messages WHERE namespace = %(namespace)s AND sent_from = name COLLATE "C"
+                 LIMIT (SELECT 20)) sent WHERE role NOT IN ('tool', 'function'))"""
+
 
 class Ranking(NamedTuple):
     """The best messages, as parallel lists, and what scoring them showed about the query's terms."""
@@ -34,7 +39,7 @@ class Statistics(NamedTuple):
     frequencies: list[int]
     messages: int | None  # in the namespace, when its words were counted
     average_length: float | None
-    senders: list[str]
+    senders: list[str | None]  # None for a tool
     scored_whole: bool
     sampled: int
     long_replies: bool
@@ -78,7 +83,8 @@ WITH RECURSIVE senders (name) AS (
                                   WHERE namespace = %(namespace)s AND word = term COLLATE "C"), 0)
                  FROM unnest(asked.terms) term WHERE n.message_count IS NOT NULL) AS frequencies,
            n.message_count, n.average_length,
-           ARRAY(SELECT name FROM senders WHERE name <> '' LIMIT {MAX_LISTED_SENDERS}) AS senders,
+           ARRAY(SELECT CASE WHEN {IS_SPEAKER} THEN name END FROM senders WHERE name <> '' LIMIT {MAX_LISTED_SENDERS})
+               AS senders,
            n.message_count IS NULL OR {"sample.size < " + str(size) if indexed else "false"} AS scored_whole,
            sample.size, coalesce(sample.replies > {LONGER} * sample.requests, false) AS long_replies
     FROM sample, asked LEFT JOIN pgmemory.namespaces n ON n.namespace = %(namespace)s

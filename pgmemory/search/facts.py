@@ -29,11 +29,16 @@ class RankedFact(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _statement(vector: VectorNames, where: str, recalling: bool) -> str:
-    # Of two facts with one key, the asking application's own holds, and otherwise the newer.
+    # Of two facts with one key, the asking application's own holds, and otherwise the newer. A pinned one is given too.
     prevailing = f"""
     SELECT f.id FROM pgmemory.facts f
     WHERE {where} AND f.key = best.key AND f.user_id IS NOT DISTINCT FROM best.user_id
     ORDER BY f.application_id = %(application)s IS TRUE DESC, f.valid_from DESC, f.id DESC LIMIT 1"""
+    given = (
+        f"CASE WHEN best.pinned THEN best.id END, coalesce(({prevailing}), best.id)"
+        if recalling
+        else "best.id"
+    )
     return f"""
 WITH asked AS MATERIALIZED (
     SELECT terms, {fragments.any_word("terms")} AS any_word, {fragments.terms("%(rare)s")} AS rare
@@ -90,8 +95,8 @@ WITH asked AS MATERIALIZED (
     LIMIT (SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) FROM totals)
 )
 SELECT best.distance, best.share, best.rare, best.pinned, (SELECT facts FROM totals), {FACT_COLUMNS}
-FROM best, {_fact_at(f"coalesce(({prevailing}), best.id)" if recalling else "best.id")}
-ORDER BY best.pinned DESC, best.score DESC, best.valid_from DESC, best.id"""
+FROM best, unnest(ARRAY[{given}]) AS given (id), {_fact_at("given.id")}
+ORDER BY best.pinned DESC, best.score DESC, best.valid_from DESC, best.id, f.pinned DESC"""
 
 
 def _fact_at(id_sql: str) -> str:

@@ -31,13 +31,16 @@ def fusion(
 
     It takes the filters' parameters; the keyword ranking as four arrays (scores, threads, seqs, related); each weight
     as w_NAME; query, first_senders, later_senders, asks_when and farthest; with `vector`, the query's vector, model and
-    dimensions; and if `dated`, period_starts and period_ends.
+    dimensions; and if `dated`,
+    period_starts, period_ends and period_loose.
 
     A hit is within `farthest`, or has no vector and matches by words. When `recalling`, these pass too: a related
-    keyword match, the other speaker's turn beside a related match, and a message of a named sender or period.
+    keyword match, the other speaker's turn beside a related match, and a message of a named sender. A tool call,
+    which never has a vector, has to be related.
     """
     size = max(limit, CANDIDATES)
-    passes = "%(farthest)s::float8 IS NULL OR coalesce(nearest.distance <= %(farthest)s, by_words)"
+    unmeasured = "by_words AND has_text" if recalling else "by_words"
+    passes = f"%(farthest)s::float8 IS NULL OR coalesce(nearest.distance <= %(farthest)s, {unmeasured})"
     return f"""
 WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
 ), verdict AS MATERIALIZED (
@@ -80,15 +83,16 @@ WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
            sum(context) + %(w_thread)s * max(sum(keyword + vector)) OVER (PARTITION BY thread_id) AS context
     FROM shares GROUP BY thread_id, seq
 ), boosted AS MATERIALIZED (
-    SELECT parts.*, m.created_at, named.boost > 1 AS is_named,
-           named.boost * coalesce(role_boost, CASE WHEN m.role = 'assistant' THEN %(w_assistant)s ELSE 1 END)
+    SELECT parts.*, m.created_at, named.boost > 1 AS is_named, m.content <> '' AS has_text,
+           named.boost * {_DATE_BOOST if dated else "1"}
+           * coalesce(role_boost, CASE WHEN m.role = 'assistant' THEN %(w_assistant)s ELSE 1 END)
            * CASE WHEN %(asks_when)s AND ts_match_vq(m.lexemes, '{" | ".join(_TIME_WORDS.split())}')
                   THEN %(w_when)s ELSE 1 END
            * CASE WHEN {_MERE_QUESTION} THEN %(w_question)s ELSE 1 END AS boost
     FROM parts, {fragments.message_at("parts")}, LATERAL (
         SELECT CASE WHEN m.sent_from = ANY(%(first_senders)s::text[]) THEN %(w_sender)s
-                    WHEN m.sent_from = ANY(%(later_senders)s::text[]) THEN (1 + %(w_sender)s) / 2 ELSE 1 END
-               * {_DATE_BOOST if dated else "1"} AS boost) named
+                    WHEN m.sent_from = ANY(%(later_senders)s::text[]) THEN (1 + %(w_sender)s) / 2
+                    ELSE 1 END AS boost) named
     WHERE {where}
 ), best AS (
     -- Sorted first, so that distances are measured only until there are enough hits.
@@ -112,13 +116,15 @@ _ASKS = """octet_length(m.content) < 2000 AND m.content COLLATE "C" ~ '[?]([^0-9
 # A longer message that ends in a question mostly tells something first.
 _MERE_QUESTION = r"octet_length(m.content) < 150 AND right(rtrim(m.content, E' \r\n'), 1) IN ('?', '？', '؟')"
 
-_PERIODS = "unnest(%(period_starts)s::timestamptz[], %(period_ends)s::timestamptz[]) AS period (starts, ends)"
+_PERIODS = """unnest(%(period_starts)s::timestamptz[], %(period_ends)s::timestamptz[], %(period_loose)s::boolean[])
+    AS period (starts, ends, loose)"""
 
 # People tell of an event in the days after it; the day before allows for time zones.
 _DATE_BOOST = f"""CASE
     WHEN m.created_at <@ (SELECT range_agg(tstzrange(starts, ends)) FROM {_PERIODS}) THEN %(w_date)s
     WHEN m.created_at <@ (
         SELECT range_agg(tstzrange(starts - interval '24 hours', ends + interval '168 hours')) FROM {_PERIODS}
+        WHERE loose
     ) THEN (1 + 2 * %(w_date)s) / 3
     ELSE 1 END"""
 
@@ -147,7 +153,7 @@ def _turns(comparison: str, direction: str, count: int) -> str:
 
 def _in_short_periods(where: str, size: int) -> str:
     return f"""UNION ALL
-    SELECT thread_id, seq, 0, 0, {DATED_CONTEXT}, false, false, NULL FROM (
+    SELECT thread_id, seq, 0, 0, {DATED_CONTEXT}, false, %(farthest)s >= 2, NULL FROM (
         SELECT *, count(*) OVER () AS crowd FROM (
             SELECT said.* FROM {_PERIODS}, LATERAL (
                 SELECT m.thread_id, m.seq FROM pgmemory.messages m

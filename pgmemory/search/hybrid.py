@@ -21,10 +21,7 @@ from pgmemory.search.reranking import RERANKED, Reranker, rerank
 from pgmemory.search.senders import named_senders, possible_names
 from pgmemory.search.vector import SimilarityRepository
 
-_SENDERS_AMONG = """
-SELECT name FROM unnest(%(names)s::text[]) name,
-     LATERAL (SELECT FROM pgmemory.messages
-              WHERE namespace = %(namespace)s AND sent_from = name COLLATE "C" LIMIT 1) sent"""
+_SENDERS_AMONG = f"SELECT name FROM unnest(%(names)s::text[]) name WHERE {bm25.IS_SPEAKER}"
 
 
 class HybridRepository:
@@ -93,8 +90,9 @@ class HybridRepository:
             "first_senders": named[0] if named else [],
             "later_senders": [sender for mention in named[1:] for sender in mention],
             "asks_when": intent.asks_when(query),
-            "period_starts": [start for start, _ in periods],
-            "period_ends": [end for _, end in periods],
+            "period_starts": [period.start for period in periods],
+            "period_ends": [period.end for period in periods],
+            "period_loose": [period.loose for period in periods],
             "farthest": only.within(statistics.sampled) if only else max_distance,
         }
         if vector is not None:
@@ -122,8 +120,8 @@ class HybridRepository:
         return [_hit(row) for row in found], Sought(rarities, vector)
 
     def _senders(self, query: str, statistics: bm25.Statistics) -> tuple[list[list[str]], str]:
-        senders = set(statistics.senders)
-        if len(senders) == bm25.MAX_LISTED_SENDERS:
+        senders = set(filter(None, statistics.senders))
+        if len(statistics.senders) == bm25.MAX_LISTED_SENDERS:
             params = {"namespace": self._scope.namespace, "names": possible_names(query)}
             senders.update(name for (name,) in self._scope.unrestricted.db.read(_SENDERS_AMONG, params))
         return named_senders(query, sorted(senders))

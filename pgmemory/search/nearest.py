@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pgmemory.db.session import VectorNames
-from pgmemory.queries import fragments, signatures
+from pgmemory.queries import backlog, fragments, signatures
 
 SIGNATURE_INDEX = "embeddings_by_signature"
 SAMPLE = 512
@@ -29,6 +29,7 @@ class VectorQuery:
     columns: str
     whole: bool  # compare whole messages only, not their chunks
     sharded: bool
+    unless_behind: bool  # `complete` is NULL if a thread may lack vectors of the model %(mark)s
 
 
 @lru_cache(maxsize=512)
@@ -147,6 +148,9 @@ def _measured(query: VectorQuery) -> str:
 
 def _statement(query: VectorQuery, steps: str, complete: str) -> str:
     """Rank the step `found` (thread_id, seq, distance), which has a row a message, if `complete` holds."""
+    complete = f"({complete}) IS TRUE"
+    if query.unless_behind:
+        complete = f"CASE WHEN NOT EXISTS ({backlog.behind(query.one_thread)}) THEN {complete} END"
     return f"""
 WITH {steps}, best AS (
     SELECT * FROM found WHERE distance <= %(max_distance)s ORDER BY distance, thread_id, seq LIMIT {query.limit}

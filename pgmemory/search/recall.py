@@ -1,14 +1,14 @@
 """Finding the facts and past messages that bear on a query, for an agent or an application."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 from pgmemory.models import checks
-from pgmemory.models.intent import shortened
-from pgmemory.models.message import Message
-from pgmemory.models.quoting import Quote, memories_block
+from pgmemory.models.intent import asks_about_memory, shortened
+from pgmemory.models.message import INSTRUCTION_ROLES, WITHDRAWN
+from pgmemory.models.quoting import Quote, interleaved, memories_block
 from pgmemory.models.results import Fact, Hit, Recalled
 from pgmemory.models.weights import SearchWeights
 from pgmemory.models.window import TokenCounter
@@ -34,7 +34,9 @@ class Audience:
 
     agent_id: str | None
     application_id: str | None
-    within: str | None  # only this thread, and the facts that came from it
+    within: (
+        str | None
+    )  # only this thread, the facts that came from it, and the pinned ones that came from none
     outside: str | None  # no message of this thread
 
     def conditions(self, scope: Scope, alias: str, application: str) -> list[str]:
@@ -57,53 +59,94 @@ class Budget:
 def recall(
     scope: Scope,
     audience: Audience,
-    query: str,
+    queries: Sequence[str],
     known: Collection[str],
     budget: Budget,
     max_distance: float | None,
 ) -> Recalled:
-    """Facts and messages, each best first, with no text twice and none that is `known`."""
-    scope, query = scope.with_model(), shortened(query)
-    relatedness = Relatedness.of(query, scope.encoder, max_distance)
-    # The known texts are dropped after ranking, since they lead to the turns around them.
-    # Their number is rounded up, so that a growing conversation does not need a new statement for each turn.
-    limit = min(2 * budget.limit + (-(-len(known) // 60) * 60), checks.MAX_HITS)
-    indexed = {"agent_id": audience.agent_id} if scope.owner.user_id is None else {}
-    marks: dict[str, Any] = {"agent": audience.agent_id, "application": audience.application_id}
-
-    hits: list[Hit] = []
-    sought = Sought({}, None)
-    if query.strip():
-        conditions = ["m.role NOT IN ('system', 'developer')", *audience.conditions(scope, "m", _APPLICATION)]
-        if audience.outside is not None:
-            conditions.append("m.thread_id <> %(outside)s")
-        filters = message_filters(scope.namespace, scope.owner, indexed, audience.within)
-        filters = filters.narrowed("role", " AND ".join(conditions), outside=audience.outside, **marks)
-        hits, sought = HybridRepository(scope).ranked(
-            query, filters, limit, SearchWeights(), only=relatedness
-        )
-
-    where, params = fact_filters(scope.namespace, scope.owner, indexed)
-    conditions = [where, *audience.conditions(scope, "f", "f.application_id")]
-    if audience.within is not None:
-        conditions.append("f.source_thread_id = %(within)s")
-    params |= marks | {"within": audience.within}
-    ranked = rank_facts(
-        scope, " AND ".join(conditions), params, query, sought.vector, limit=limit, rare=relatedness.rare
+    """Facts and messages, each best first, with no text twice and none that is `known`. The queries take turns."""
+    recalling = _Recall(scope.with_model(), audience, known, budget)
+    pinned, facts, hits = zip(
+        *(recalling.find(shortened(query), max_distance) for query in queries), strict=True
+    )
+    facts_in_turn, hits_in_turn = (interleaved(*each)[: budget.limit] for each in (facts, hits))
+    return memories_block(
+        interleaved(*pinned), facts_in_turn, hits_in_turn, budget.max_tokens, budget.count_tokens
     )
 
-    seen = {""}
 
-    def is_new(text: str) -> bool:
-        was_seen = text.strip() in seen
-        seen.add(text.strip())
-        return not was_seen
+class _Recall:
+    def __init__(self, scope: Scope, audience: Audience, known: Collection[str], budget: Budget) -> None:
+        self._scope, self._audience, self._budget = scope, audience, budget
+        self._known, self._seen = {text.strip() for text in known}, {""}
+        # The known texts are dropped after ranking, since they lead to the turns around them.
+        # Their number is rounded up, so that a growing conversation does not need a new statement for each turn.
+        self._limit = min(2 * budget.limit + (-(-len(known) // 60) * 60), checks.MAX_HITS)
+        self._indexed = {"agent_id": audience.agent_id} if scope.owner.user_id is None else {}
+        self._marks: dict[str, Any] = {"agent": audience.agent_id, "application": audience.application_id}
 
-    pinned = [each.fact for each in ranked if each.is_pinned and is_new(each.fact.content)]
-    seen.update(text.strip() for text in known)
-    facts = [each.fact for each in ranked if _is_related(each, relatedness) and is_new(each.fact.content)]
-    hits = [hit for hit in hits if is_new(hit.passage)]
-    return _quoted(scope, pinned, facts[: budget.limit], hits[: budget.limit], sought, budget)
+    def find(self, query: str, max_distance: float | None) -> tuple[list[Quote], list[Quote], list[Quote]]:
+        """The pinned facts, the related ones, and the related messages."""
+        if max_distance is None and asks_about_memory(query):
+            max_distance = 2
+        relatedness = Relatedness.of(query, self._scope.encoder, max_distance)
+        hits, sought = self._messages(query, relatedness) if query.strip() else ([], Sought({}, None))
+        ranked = self._facts(query, relatedness, sought)
+
+        pinned = [each.fact for each in ranked if each.is_pinned and self._is_new(each.fact.content, ())]
+        related = (each.fact for each in ranked if _is_related(each, relatedness))
+        facts = list(
+            islice((fact for fact in related if self._is_new(fact.content, self._known)), self._budget.limit)
+        )
+        hits = list(
+            islice((hit for hit in hits if self._is_new(hit.passage, self._known)), self._budget.limit)
+        )
+
+        max_tokens, count_tokens = self._budget.max_tokens, self._budget.count_tokens
+        size = max(min(PASSAGE_TOKENS, max_tokens // 3), 1)
+        # Choosing a passage takes time, so those that cannot fit, even if shorter than expected, get none.
+        spent = accumulate(min(count_tokens(hit.passage[: 100 * size]), size * 3 // 4) for hit in hits)
+        hits = [hit for hit, before in zip(hits, [0, *spent], strict=False) if before <= max_tokens]
+        others = self._quoted([*facts, *hits], sought, size)
+        sizes = [count_tokens(fact.content) for fact in pinned]
+        room = max_tokens * 3 // 4 - sum(each for each in sizes if each <= size)
+        share = max(room // max(sum(each > size for each in sizes), 1), size)  # of each long pinned fact
+        return self._quoted(pinned, sought, share), others[: len(facts)], others[len(facts) :]
+
+    def _messages(self, query: str, relatedness: Relatedness) -> tuple[list[Hit], Sought]:
+        scope, audience = self._scope, self._audience
+        conditions = [f"m.role NOT IN {INSTRUCTION_ROLES}", f"NOT m.metadata ? '{WITHDRAWN}'"]
+        conditions += audience.conditions(scope, "m", _APPLICATION)
+        if audience.outside is not None:
+            conditions.append("m.thread_id <> %(outside)s")
+        filters = message_filters(scope.namespace, scope.owner, self._indexed, audience.within)
+        filters = filters.narrowed("role", " AND ".join(conditions), outside=audience.outside, **self._marks)
+        return HybridRepository(scope).ranked(query, filters, self._limit, SearchWeights(), only=relatedness)
+
+    def _facts(self, query: str, relatedness: Relatedness, sought: Sought) -> list[RankedFact]:
+        scope, audience = self._scope, self._audience
+        where, params = fact_filters(scope.namespace, scope.owner, self._indexed)
+        conditions = [where, *audience.conditions(scope, "f", "f.application_id")]
+        if audience.within is not None:
+            conditions.append("coalesce(f.source_thread_id = %(within)s, f.pinned)")
+        params |= self._marks | {"within": audience.within}
+        where = " AND ".join(conditions)
+        return rank_facts(
+            scope, where, params, query, sought.vector, limit=self._limit, rare=relatedness.rare
+        )
+
+    def _is_new(self, text: str, known: Collection[str]) -> bool:
+        text = text.strip()
+        is_new = text not in self._seen and text not in known
+        self._seen.add(text)
+        return is_new
+
+    def _quoted(self, found: Sequence[Fact | Hit], sought: Sought, size: int) -> list[Quote]:
+        sources = [each.content if isinstance(each, Fact) else each.message for each in found]
+        chosen = passages(
+            self._scope, sources, sought, max_tokens=size, count_tokens=self._budget.count_tokens, strict=True
+        )
+        return list(map(Quote, found, chosen))
 
 
 def _is_related(found: RankedFact, relatedness: Relatedness) -> bool:
@@ -111,23 +154,3 @@ def _is_related(found: RankedFact, relatedness: Relatedness) -> bool:
         return bool(found.share)
     near = found.distance <= relatedness.within(found.among)
     return near or found.has_rare_word or (found.share or 0) >= SHARE_OF_QUERY
-
-
-def _quoted(
-    scope: Scope, pinned: list[Fact], facts: list[Fact], hits: list[Hit], sought: Sought, budget: Budget
-) -> Recalled:
-    size = max(min(PASSAGE_TOKENS, budget.max_tokens // 3), 1)
-    # Choosing a passage takes time, so those that cannot fit, even if shorter than expected, get none.
-    spent = accumulate(min(budget.count_tokens(hit.passage[: 100 * size]), size * 3 // 4) for hit in hits)
-    hits = [hit for hit, before in zip(hits, [0, *spent], strict=False) if before <= budget.max_tokens]
-    sources: list[Message | str] = [
-        *(fact.content for fact in [*pinned, *facts]),
-        *(hit.message for hit in hits),
-    ]
-    found = passages(scope, sources, sought, max_tokens=size, count_tokens=budget.count_tokens, strict=True)
-    items: list[Fact | Hit] = [*pinned, *facts, *hits]
-    quotes = [Quote(item, passage) for item, passage in zip(items, found, strict=True)]
-    first, second = len(pinned), len(pinned) + len(facts)
-    return memories_block(
-        quotes[:first], quotes[first:second], quotes[second:], budget.max_tokens, budget.count_tokens
-    )

@@ -22,7 +22,9 @@ def rerank(query: str, hits: Sequence[Hit], reranker: Reranker, share: float) ->
         return []
     verdicts = _ask(reranker, [(query, hit.passage) for hit in best])
     # The reranker sees neither who spoke nor when.
-    boosted = [score * (hit.why.boost if hit.why else 1) for score, hit in zip(_scaled(verdicts), best, strict=True)]
+    boosted = [
+        score * (hit.why.boost if hit.why else 1) for score, hit in zip(_scaled(verdicts), best, strict=True)
+    ]
     low, span = best[-1].score, best[0].score - best[-1].score or 1.0
     blended = [
         replace(

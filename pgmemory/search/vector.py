@@ -4,15 +4,20 @@ The choice rests on counts that may be a minute old. A wrong one costs time, and
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from pgmemory.db.session import Bits, HalfVec, Row
 from pgmemory.embedders.encoder import unit_vector
 from pgmemory.embedders.vectors import Floats
-from pgmemory.errors import InvalidInput, logger
+from pgmemory.errors import InvalidInput, Unavailable
 from pgmemory.models import checks
 from pgmemory.models.results import Hit
 from pgmemory.queries import rows, signatures
+from pgmemory.queries.backlog import Backlog
 from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.queries.filters import Filters
 from pgmemory.queries.fragments import MESSAGE_COLUMNS
@@ -27,6 +32,9 @@ from pgmemory.search.passages import Sought, with_passages
 # an eighth of the namespace.
 VECTORS_PER_HIT = 200
 LOOKUP_COST = 8
+# So much is embedded within a search: a few seconds of the default model.
+SMALL_BACKLOG, SMALL_BACKLOG_CHARACTERS = 256, 200_000
+_MARKED_AT_ONCE = 2000
 # Nearer than this is rounding.
 SAME_VECTOR = 1e-6
 
@@ -34,6 +42,10 @@ SAME_VECTOR = 1e-6
 _COUNT = """
 SELECT count(*) FROM pgmemory.embeddings WHERE namespace = %(namespace)s COLLATE "{collation}" AND dimensions > 0"""
 _HAS_INDEX = f"SELECT FROM pg_index WHERE indexrelid = to_regclass('pgmemory.{nearest.SIGNATURE_INDEX}') AND indisvalid"
+
+
+class _Behind(Exception):
+    """A thread may have messages that lack a vector."""
 
 
 class SimilarityRepository:
@@ -54,15 +66,58 @@ class SimilarityRepository:
         vector = self._query_vector(query)
         hits = []
         if vector is not None:
-            found = self.nearest(vector, filters, limit=limit, max_distance=max_distance, exact=exact)
-            hits = [Hit(rows.read_message(row[1:]), 1 - row[0], row[0]) for row in found]
+            search = partial(
+                self.nearest, vector, filters, limit=limit, max_distance=max_distance, exact=exact
+            )
+            try:
+                hits = _hits(search(unless_behind=True))
+            except _Behind:
+                waiting = self._measure_backlog(vector, filters, max_distance)
+                both = {(hit.message.thread_id, hit.message.seq): hit for hit in waiting + _hits(search())}
+                hits = [both[key] for key in sorted(both, key=lambda key: (both[key].distance, key))][:limit]
         # Vectors cannot find a text that the model cannot read, nor tell it from others that it reads alike.
         crowded = hits and len(hits) == limit and hits[-1].score > 1 - SAME_VECTOR
         lacking = isinstance(query, str) and query.strip() and all(h.message.content != query for h in hits)
         if lacking and (vector is None or crowded):
             same = MessageRepository(self._scope).read(filters.with_content(str(query)), limit=limit)
             hits = [Hit(message, 1.0, 0.0) for message in same] + hits
+            if not hits and limit:
+                raise InvalidInput(
+                    f"{self._scope.require_encoder().name} cannot read this query, so it cannot compare its meaning; "
+                    "use search(), which also goes by words, or for other languages embedder='multilingual'"
+                )
         return with_passages(self._scope, hits[:limit], Sought({}, vector))
+
+    def _measure_backlog(self, vector: Floats, filters: Filters, max_distance: float | None) -> list[Hit]:
+        """Embed the few messages in scope that lack a vector, and store the vectors where that is allowed."""
+        scope, backlog = self._scope, Backlog(self._scope)
+        missing = backlog.missing(filters, SMALL_BACKLOG + 1)
+        if len(missing) > SMALL_BACKLOG or sum(len(text) for *_, text in missing) > SMALL_BACKLOG_CHARACTERS:
+            raise Unavailable(
+                f"many messages in namespace {scope.namespace!r} have no vector from {scope.require_encoder().name} "
+                "yet, and a search by meaning would pass over them; run store.maintain() or `pgmemory maintain`"
+            )
+        embeddings = EmbeddingRepository(scope.unrestricted, MESSAGES)
+        vectors = embeddings.encode([text for *_, text in missing])
+        # A search holds no locks in a caller's transaction. A standby or a read-only role refuses the write.
+        if scope.database is scope.pool:
+            with suppress(Unavailable):
+                embeddings.store(missing, vectors)
+                if missing or not filters.indexed or filters.thread_id:
+                    backlog.mark(thread_id=filters.thread_id, at_most=_MARKED_AT_ONCE)
+        distances = {
+            (thread_id, seq): max(1 - float(np.einsum("cd,d->c", found, vector).max()), 0.0)
+            for (thread_id, seq, _), found in zip(missing, vectors, strict=True)
+            if found is not None and len(found)
+        }
+        near = {
+            key: value for key, value in distances.items() if max_distance is None or value <= max_distance
+        }
+        return [
+            Hit(message, 1 - near[key], near[key])
+            for message in (MessageRepository(scope).at(filters, list(near)) if near else [])
+            for key in [(message.thread_id, message.seq)]
+        ]
 
     def nearest(
         self,
@@ -73,6 +128,7 @@ class SimilarityRepository:
         max_distance: float | None = None,
         exact: bool = False,
         whole: bool = False,
+        unless_behind: bool = False,
         columns: str = MESSAGE_COLUMNS,
         inside: Callable[[str], str] = str,
         extra: dict[str, Any] | None = None,
@@ -85,8 +141,6 @@ class SimilarityRepository:
         if limit == 0:
             return []
         scope, model = self._scope, self._scope.require_encoder().name
-        if not whole:  # MemoryStorage, which may have a model of its own, embeds what it lacks
-            self._warn_of_missing_vectors(model, len(vector))
         query = VectorQuery(
             vector=scope.db.vector,
             dimensions=len(vector),
@@ -97,6 +151,7 @@ class SimilarityRepository:
             columns=columns,
             whole=whole,
             sharded=scope.pool.sharded,
+            unless_behind=unless_behind,
         )
         params = (
             filters.params
@@ -104,6 +159,7 @@ class SimilarityRepository:
             | {
                 "vector": HalfVec.of(vector),
                 "model": model,
+                "mark": scope.require_encoder().identity,
                 "max_distance": 2.0 if max_distance is None else max_distance,
             }
         )
@@ -157,6 +213,8 @@ class SimilarityRepository:
     def _answer(self, statement: str, params: dict[str, Any]) -> list[Row] | None:
         """The statement's rows, or None if it gave up."""
         found = self._scope.db.read(statement, params)
+        if found[0][0] is None:
+            raise _Behind
         return [row[1:] for row in found if row[1] is not None] if found[0][0] else None
 
     def _vectors(self) -> tuple[int, bool]:
@@ -170,18 +228,6 @@ class SimilarityRepository:
         dropped = max(size.bit_length() - 3, 0)
         return scope.estimates.vectors.put(scope.namespace, (size >> dropped << dropped, has_index))
 
-    def _warn_of_missing_vectors(self, model: str, dimensions: int) -> None:
-        """Once for each namespace. After a change of model, search would otherwise just find nothing."""
-        key = (self._scope.namespace, model, dimensions)
-        if key in self._scope.estimates.checked:
-            return
-        self._scope.estimates.checked.add(key)
-        embeddings = EmbeddingRepository(self._scope.unrestricted, MESSAGES)
-        if embeddings.count_missing(ends_only=True):
-            logger.warning(
-                "%d message(s) in namespace %r have no vector from %s yet, and cannot be found by meaning "
-                "until maintain() or `pgmemory maintain` has run.",
-                embeddings.count_missing(),
-                self._scope.namespace,
-                model,
-            )
+
+def _hits(found: list[Row]) -> list[Hit]:
+    return [Hit(rows.read_message(row[1:]), 1 - row[0], row[0]) for row in found]

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from pgmemory.errors import EmbeddingError, InvalidInput, PgMemoryError
 from pgmemory.queries import embedding_model
+from pgmemory.queries.backlog import Backlog
 from pgmemory.queries.bulk import in_batches
 from pgmemory.queries.embeddings import FACTS, MESSAGES, EmbeddingRepository
 from pgmemory.queries.namespaces import NamespaceRepository
@@ -75,6 +76,7 @@ class Maintenance:
             if drop_old_vectors:
                 step = f"Dropping old vectors of {what} in {scope.namespace}"
                 self._done["vectors_dropped"] += self._step(step, embeddings.drop_other_models())
+        Backlog(scope).mark(overrule=True)
         embedding_model.record(scope.db, scope.namespace, scope.require_encoder().name)
 
     def _step(self, description: str, batches: Iterable[int], total: int | None = None) -> int:

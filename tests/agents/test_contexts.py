@@ -31,7 +31,7 @@ def busy():
 def test_each_field_is_a_titled_section():
     trip = Trip(home_city="Lisbon", stops=["Faro", "Évora"], prices={"café": 2}, place=Place(city="Porto"))
     assert str(trip) == (
-        "# Home City\nLisbon\n# Stops\n- Faro\n- Évora\n# Prices\n{\"café\": 2}\n# Place\ncity='Porto'"
+        '# Home City\nLisbon\n# Stops\n- Faro\n- Évora\n# Prices\n{"café": 2}\n# Place\n{"city": "Porto"}'
     )
 
 

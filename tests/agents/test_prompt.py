@@ -1,9 +1,12 @@
+import re
 from asyncio import run
 
 import pytest
+from pydantic import BaseModel
 
 from pgmemory import InvalidInput, LongTermContext, Message, WorkingContext
 from pgmemory.agents import AgentThread, ChatMessageStore, Context, MemoryProvider, build_prompt
+from pgmemory.models.window import estimate_tokens
 
 
 def call(*ids):
@@ -90,3 +93,92 @@ def test_a_context_that_cannot_fit_is_left_out(thread, caplog):
 def test_an_empty_thread_gives_the_system_message_alone(store):
     chat = run(build_prompt(store.aio.thread(), max_tokens=50, instructions="Go"))
     assert chat == [{"role": "system", "content": "Go"}]
+
+
+def texts(chat):
+    return [message["content"] for message in chat]
+
+
+@pytest.mark.parametrize("own_store", [False, True])
+def test_the_rules_and_the_request_stay_and_older_exchanges_give_way_whole(thread, own_store):
+    thread.add_many([Message("Rule", role="system"), Message("More", role="developer")])
+    for n in range(4):
+        thread.add_many(
+            [f"Ask {n}", call(f"c{n}"), result(f"c{n}", f"r{n}"), Message(f"Say {n}", role="assistant")]
+        )
+    thread.add_many(["Last", *(each for n in range(6) for each in (call(f"d{n}"), result(f"d{n}", f"s{n}")))])
+
+    class Listed:
+        async def list_messages(self):
+            return thread.messages()
+
+        add_messages = list_messages
+
+    everything, lengths = texts(run(build_prompt(thread, max_tokens=5000))), set()
+    for budget in range(52, 480, 7):
+        chat = run(build_prompt(Listed() if own_store else thread, max_tokens=budget, count_tokens=len))
+        said = texts(chat)
+        assert size(chat) <= budget
+        assert said[:2] == ["Rule", "More"]
+        assert chat[2]["role"] == "user"
+        assert said[3:] == everything[3 - len(said) :]
+        assert said[2] in ("Last", everything[2 - len(said)])
+        lengths.add(len(chat))
+    assert lengths == {5, 7, 9, 11, 13, 15, 19, 23, 27, 31}
+
+
+def test_every_result_of_a_call_is_kept(thread):
+    thread.add_many(
+        [call("x", "x"), result("x", "a"), result("x", "b"), call("y"), result("y", "c"), result("y", "d")]
+    )
+    assert texts(run(build_prompt(thread, max_tokens=500))) == [None, "a", "b", None, "c", "d"]
+
+
+def test_reasoning_and_empty_items_are_not_speech(thread):
+    thread.add_many(
+        ["Hi", Message("Hm", role="assistant", cause_by="reasoning"), Message(role="assistant"), "Well?"]
+    )
+    assert texts(run(build_prompt(thread, max_tokens=500))) == ["Hi", "Well?"]
+
+
+def test_no_repr_reaches_a_prompt(thread):
+    class Task(BaseModel):
+        title: str
+
+    goals = LongTermContext(past_tasks=[Task(title="Pack"), {"next": Task(title="Go")}, Message("Hi")])
+    steps = [WorkingContext(observation="Shut"), Task(title="Open")]
+    [system] = run(build_prompt(thread, max_tokens=500, long_term=goals, working=steps))
+    assert system["content"].splitlines() == [
+        "# Past Tasks", '- {"title": "Pack"}', '- {"next": {"title": "Go"}}', "- user: Hi", "",
+        "# Observation", "Shut", "", "# Title", "Open",
+    ]  # fmt: skip
+    with pytest.raises(InvalidInput, match="__str__"):
+        run(build_prompt(thread, max_tokens=500, working=object()))
+
+
+def test_a_prompt_that_left_steps_out_is_not_stored_again(store):
+    thread = store.thread("t", user_id="ana")
+    thread.add_many(["Go", *(each for n in range(30) for each in (call(f"c{n}"), result(f"c{n}")))])
+    chat = run(build_prompt(thread, max_tokens=100))
+    run(MemoryProvider(store, user_id="ana").invoked(chat, "Done", thread_id="t"))
+    assert len(chat) < 20
+    assert thread.count() == 62
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-05-17,31.5,911\n" * 9,
+        "1 2 3 4 5 6 7 8 9",
+        "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+        "123e4567-e89b-12d3-a456-426614174000",
+        '{"a":[1,2],"b":{"c":null,"d":"x"}}',
+    ],
+)
+def test_the_estimate_errs_high_where_tokenizers_cut_finely(text):
+    pieces = len(re.findall(r"\d{1,3}|[a-z]+|[^\w\s]+|\n| (?=\d)", text))
+    assert pieces <= estimate_tokens(text) <= 2 * pieces
+
+
+def test_the_estimate_of_prose_is_a_token_for_four_characters():
+    assert estimate_tokens("Please book me a quiet hotel near Washington Square.") == 13

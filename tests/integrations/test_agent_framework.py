@@ -1,6 +1,8 @@
 import json
 import math
 from asyncio import run
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from agent_framework import Agent, Content, InMemoryHistoryProvider, Message
 
 import pgmemory
 from pgmemory import Conflict, InvalidInput
+from pgmemory.agents import build_prompt
 from pgmemory.integrations.agent_framework import PgHistoryProvider, PgMemoryProvider
 from tests.support import contents, finish, start_python
 
@@ -192,6 +195,33 @@ def test_a_resent_transcript_adds_only_what_is_new(store, stored, sent, added):
     run(history.save_messages("s", chat(*stored.split())))
     run(history.save_messages("s", chat(*sent.split())))
     assert contents(store.thread("s").messages(after=len(stored.split()))) == added.split()
+
+
+@pytest.mark.parametrize("last", ["Pay Lee", "Pay Kit"])
+def test_a_turn_that_a_transcript_withdrew_stays_stored_and_reaches_no_prompt(store, last):
+    agent = agent_with(PgMemoryProvider(store, user_id="ana"), PgHistoryProvider(store, user_id="ana"))
+    say(agent, "Hello")
+    say(agent, "Pay Kit")
+    store.facts.remember("Pays Kit", source=store.messages(contains="Kit")[0])
+    say(agent, [*chat("u:Hello", "a:ok"), Message("user", [last])])
+    history = run(PgHistoryProvider(store).get_messages(store.threads()[0].id))
+    assert [message.text for message in history] == ["Hello", "ok", last, "ok"]
+    assert len(agent.client.prompts[-1]) == 3
+    assert (store.count(), store.facts.history()) == (6, [])
+    assert contents(store.recall("Pay", user_id="ana").hits).count("Pay Kit") == (last == "Pay Kit")
+    assert len(run(build_prompt(store.threads()[0], max_tokens=500))) == 4
+
+
+def test_values_that_are_not_plain_json_are_kept_or_refused(store):
+    def saved(arguments):
+        call = Content.from_function_call("c1", "act", arguments=arguments)
+        run(PgHistoryProvider(store).save_messages("s", [Message("assistant", [call])]))
+        return run(PgHistoryProvider(store).get_messages("s"))[-1].contents[0].arguments
+
+    given = {"amount": Decimal("12.50"), "hours": {date(2025, 5, 6): 8}, "tags": {"b", "a"}}
+    assert saved(given) == {"amount": "12.50", "hours": {"2025-05-06": 8}, "tags": ["a", "b"]}
+    with pytest.raises(InvalidInput, match="base64"):
+        saved({"clip": b"\x00\xff"})
 
 
 def test_a_message_with_an_id_is_known_by_it(store):

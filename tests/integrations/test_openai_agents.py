@@ -62,6 +62,8 @@ def test_it_behaves_as_sqlite_session(store, seed, settings):
             [(name, arguments)] = rng.choices(operations, [8, 6, 4, 0.4])
             ours = PgSession("s", store, session_settings=settings)
             answers = [await getattr(session, name)(*arguments) for session in (ours, oracle)]
+            if name == "get_items" and answers[1]:  # ours may reach back for a call or for reasoning
+                answers[0] = answers[0][-len(answers[1]) :]
             # As text, so that the order of keys and the types of numbers count too.
             assert json.dumps(answers[0]) == json.dumps(answers[1])
         oracle.close()
@@ -156,3 +158,28 @@ def test_a_session_that_a_user_took_over_is_refused_to_others(store):
     assert asyncio.run(PgSession("s", store, user_id="ana").get_items()) == ITEMS[:1]
     with pytest.raises(Conflict):
         asyncio.run(PgSession("s", store, user_id="bo").get_items())
+
+
+@pytest.mark.parametrize(("limit", "count"), [(1, 1), (2, 62), (40, 62), (62, 62), (63, 63)])
+def test_a_limit_parts_no_output_from_its_call_and_no_call_from_its_reasoning(store, limit, count):
+    calls = [{"type": "function_call", "call_id": str(n), "name": "f", "arguments": "{}"} for n in range(30)]
+    outputs = [{"type": "function_call_output", "call_id": str(n), "output": "x"} for n in range(30)]
+    items = [ITEMS[0], ITEMS[0], ITEMS[5], *calls, *outputs, ITEMS[3]]
+    session = PgSession("s", store)
+    asyncio.run(session.add_items(items))
+    assert asyncio.run(session.get_items(limit)) == items[-count:]
+
+
+def test_pop_item_removes_only_the_item_that_it_gives(store, thread):
+    thread.add("Looking", role="assistant", tool_calls=[{"id": i, "name": "find"} for i in "xy"])
+
+    async def drain(session):
+        items = await session.get_items()
+        while items:
+            assert await session.pop_item() == items.pop()
+            assert await session.get_items() == items
+        session.close()
+        await session.close()
+        return await session.pop_item()
+
+    assert asyncio.run(drain(PgSession(thread.id, store))) is None

@@ -128,11 +128,23 @@ def test_long_term_memory_drops_what_an_earlier_thread_heard(long_term, real_sto
         ("Please deploy the new release to production", "Please don't deploy the new release to production"),
         ("Transfer the money from Alice to Bob", "Transfer the money from Bob to Alice"),
         ("请帮我预订酒店", "请帮我删除账户"),
+        ("Buy the Tesla shares when the market opens", "Sell the Tesla shares when the market opens"),
+        ("Take the pill before the evening meal", "Take the pill after the evening meal"),
+        ("Bitte die Rechnung heute bezahlen", "Bitte die Rechnung heute nicht bezahlen"),
+        ("move the red box onto the blue box", "move the blue box onto the red box"),
+        ("Alert me when the price is > 100", "Alert me when the price is < 100"),
     ],
 )
 def test_a_near_text_that_says_something_else_is_news(long_term, heard, arrives):
     long_term.add(Message(heard))
     assert news(long_term, heard, arrives) == [arrives]
+
+
+def test_the_same_words_are_no_news_unless_their_structured_part_differs(long_term):
+    long_term.add(Message("Write a cli snake game"))
+    assert news(long_term, "Please write a CLI snake game!", "Write a game of cli snake") == []
+    structured = Message("Write a cli snake game", instruct_content={"language": "Go"})
+    assert asyncio.run(long_term.find_news([structured])) == [structured]
 
 
 def test_deleting_a_message_deletes_its_copy(long_term):

@@ -167,6 +167,7 @@ OPERATIONS = {
         "narrowed": lambda it, a: it.narrowed(**a.pick(a.owner(), {"ownerless": True})).messages(),
         "facts": lambda it, a: it.facts.history(),
         "namespace": lambda it, a: it.namespace,
+        "exchanges": lambda it, a: it.exchanges(100),
         "window": lambda it, a: it.window(last=9),
         "info": lambda it, a: it.info(),
         "set": lambda it, a: it.set(title=a.text(), **a.owner()),

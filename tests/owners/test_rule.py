@@ -112,7 +112,7 @@ def test_handing_over_takes_along_what_was_derived_and_leaves_guests(store):
     memory.recover_memory("clerk", watch=UserRequirement)
     memory.add_batch([Message("I moved to Porto"), Message("guest", user_id="bo")])
     said = memory.get()[0]
-    store.facts.remember("Lives in Paris", user_id="ana", key="home")
+    store.facts.remember("Lives in Paris", user_id="ana", key="home", valid_from="2020-01-01")
     store.facts.remember("Lives in Porto", key="home", source=said)
 
     store.thread("visit").set(user_id="ana")

@@ -118,4 +118,4 @@ def test_the_version_loads_no_driver_and_every_public_name_still_loads():
     assert loaded.isdisjoint({"psycopg", "sqlalchemy", "pydantic", "numpy", "rich"})
     code = "from pgmemory import *; import pgmemory; pgmemory.agents.Context, pgmemory.tables.messages"
     subprocess.run([sys.executable, "-c", code], check=True)
-    assert not hasattr(pgmemory, "nothing")
+    assert not any(hasattr(pgmemory, name) for name in ("nothing", "__main__", "a.b"))

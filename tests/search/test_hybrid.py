@@ -214,7 +214,7 @@ def likes_owls(pairs):
 def test_a_reranker_lifts_a_hit_from_below_the_limit(store, reranker):
     apart(store, "bird", "bird bird", "an owl is a kind of large bird")
     assert "owl" not in store.search("bird", limit=1)[0].message.content
-    [hit] = store.search("bird", limit=1, reranker=reranker)
+    [hit] = store.search("bird", limit=1, reranker=reranker, weights=SearchWeights(rerank=0.6))
     assert (hit.message.content, hit.why.rerank) == ("an owl is a kind of large bird", 1)
 
 

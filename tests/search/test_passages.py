@@ -84,6 +84,14 @@ def test_a_tool_call_is_found_by_its_name_and_arguments(store, thread, arguments
     assert (store.search("flight"), contents(store.search("cancel"))) == ([], [""])
 
 
+def test_a_long_calls_passage_holds_a_match_after_an_escape(store, thread):
+    thread.add(
+        role="assistant",
+        tool_calls=[{"name": "write", "arguments": json.dumps({"text": ENGLISH * 60 + "\nzebra 東京"})}],
+    )
+    assert ["zebra 東京" in store.search(query)[0].passage for query in ("zebra", "東京")] == [True, True]
+
+
 def test_tool_calls_of_another_shape_written_in_sql_do_not_stop_the_write(store, thread, db):
     thread.add("kiwi")
     db.execute(

@@ -41,7 +41,32 @@ def test_what_is_related_is_recalled_with_the_other_speakers_turn_and_no_other_n
     assert contents(ana.recall("What is my job?").facts) == ["Works as a nurse"]
 
 
-@pytest.mark.parametrize("word", ["QX7731", "88412", "quokka", "Toad"])
+@pytest.mark.parametrize("query", ["Who won the Super Bowl yesterday?", "What type of rock is basalt?"])
+def test_a_date_or_a_common_word_in_a_tool_call_does_not_make_a_query_related(ana, query):
+    ana.thread().add(role="assistant", tool_calls=[{"name": "book_flight", "arguments": {"type": "economy"}}])
+    assert not ana.recall(query).text
+
+
+@pytest.mark.parametrize(
+    "query", ["What do you know about me?", "What did we discuss?", "Summarize our conversations"]
+)
+def test_a_question_about_the_memory_itself_gets_the_best_there_is(ana, query):
+    assert all(text in ana.recall(query).text for text in ("nurse", "Lisbon"))
+
+
+def test_a_pinned_fact_is_given_beside_a_newer_one_of_its_key_within_a_thread_and_whole(store, caplog):
+    store.facts.remember("Is deaf", key="access", pinned=True)
+    assert contents(store.recall("volcano", within="t").facts) == ["Is deaf"]
+    store.facts.remember("Prefers dark mode", key="access", application_id="app")
+    assert contents(store.recall("volcano").facts) == ["Is deaf", "Prefers dark mode"]
+    long = store.facts.remember(FILLER * 20, pinned=True)
+    assert long.content in store.recall("volcano").text
+    assert not caplog.text
+    assert 600 < len(store.recall("volcano", max_tokens=400).text) < len(long.content)
+    assert "do not fit whole" in caplog.text
+
+
+@pytest.mark.parametrize("word", ["QX7731", "88412", "quokka", "puppy", "Texas"])
 @pytest.mark.parametrize("options", [{}, {"max_distance": 0.2}])
 def test_a_rare_word_is_enough_however_far_the_meaning(ana, word, options):
     ana.thread().add(f"{FILLER} It was {word}. {FILLER}")
@@ -127,20 +152,32 @@ def test_a_follow_up_is_recalled_by_the_turns_before_it(ana):
     before = [Message("Find me somewhere to stay in New York"), reply("Shall I look for a room?")]
     assert "I need a hotel" in ana.recall([*before, Message("Yes, do that")]).text
     assert "hotel" not in ana.recall([*before, Message("What is my job?")]).text
+    assert "Peanuts" in ana.recall([*before, Message("What about dinner without peanuts?")]).text
     ana.thread("now").add_many(before)
     alone = asyncio.run(MemoryProvider(ana).invoking("Yes, do that", thread_id="now"))
     assert "I need a hotel" in alone.instructions
 
 
 @pytest.mark.parametrize(
-    "text", ["yes, do that", "Book the second one", "And for Friday?", "why?", "ja, mach das", "好的"]
+    "text",
+    [
+        "yes, do that",
+        "Book the second one",
+        "And for Friday?",
+        "why?",
+        "How so?",
+        "Sounds good to me",
+        "Yes, add it to my project",
+        "ja, mach das",
+        "好的",
+    ],
 )
 def test_follow_ups(text):
     assert intent.is_follow_up(text)
 
 
 @pytest.mark.parametrize(
-    "text", ["Where do I live?", "my address", "Who wrote Hamlet?", "Book a table for two tonight"]
+    "text", ["Where do I live?", "Explain black holes", "Who wrote Hamlet?", "Book a table for two tonight"]
 )
 def test_requests_that_stand_alone(text):
     assert not intent.is_follow_up(text)

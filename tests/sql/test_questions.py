@@ -29,7 +29,7 @@ def fill(store):
     with trip.consume("booker"):
         trip.add("Go", send_to="booker", tool_calls=[{"name": "pay"}], metadata={"tokens": "n/a"}, **plan)
     store.thread("help", user_id="u2").add(Message("where is my refund", created_at=PAST))
-    store.facts.remember("Lives in Paris", user_id="u1", key="home")
+    store.facts.remember("Lives in Paris", user_id="u1", key="home", valid_from="2000-01-01")
     store.facts.remember("Lives in Lisbon", user_id="u1", key="home", source=moved)
     store.facts.remember("Likes tea", user_id="u1", key="drink")
 

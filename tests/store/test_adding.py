@@ -247,7 +247,6 @@ def test_text_is_stored_while_the_embedder_is_down(add, store, embedder, caplog)
         message = add(Message("cats purr"))
     assert "the model is down" in caplog.text
     embedder.down = False
-    assert store.similar("cats purr") == []
     assert store.maintain()["embedded"] == store.count()
     assert store.similar("cats purr")[0].message == message
 

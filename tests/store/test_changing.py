@@ -12,7 +12,7 @@ def test_an_edit_leaves_no_stale_hit(store, thread, url, namespace):
     with pgmemory.connect(url, namespace=namespace, embedder=WordEmbedder("another")) as other:
         other.maintain()
         edited = thread.update(message.id, content="databases")
-        assert other.similar("cats") == []
+        assert other.similar("cats", max_distance=0.5) == []
     assert (edited.seq, edited.metadata) == (1, {"a": 1})
     assert store.similar("cats", max_distance=0.5) == store.search("cats", max_distance=0.5) == []
     assert contents(store.similar("databases", max_distance=0.01)) == ["databases"]

@@ -96,7 +96,7 @@ def test_it_goes_even_when_its_source_is_gone_or_had_no_owner(store, thread, db,
     said = thread.add("I have diabetes", user_id="zorro")
     store.facts.remember("Has diabetes", source=said, agent_id="bot")
     store.facts.remember("Bo has a brother", source=said, user_id="bo")
-    thread.remove(said.id)
+    thread.clear()
     store.facts.remember("Has asthma", source=store.thread("later").add("I have asthma"))
     store.thread("later").set(user_id="zorro")
 

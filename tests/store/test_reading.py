@@ -152,13 +152,13 @@ def test_times_do_not_depend_on_a_time_zone(url, namespace, monkeypatch, on_citu
         style = "" if on_citus else " -c datestyle=German"
         in_tokyo = with_settings(url, options=f"-c timezone=Asia/Tokyo{style}")
         with pgmemory.connect(in_tokyo, namespace=namespace, embedder=None) as store:
-            store.thread("t").add("noon", created_at=datetime(2030, 1, 1, 12))  # noqa: DTZ001
+            store.thread("t").add("noon", created_at="2030-01-01T12:00")
             [message] = store.messages()
             assert message.created_at.tzinfo is UTC
             assert message.created_at == datetime(2030, 1, 1, 12, tzinfo=UTC)
             noon = datetime(2030, 1, 1, 21, tzinfo=timezone(timedelta(hours=9)))
             assert (store.count(since=noon), store.count(until=noon)) == (1, 0)
-            assert store.count(since=datetime(2030, 1, 1, 12, 1)) == 0  # noqa: DTZ001
+            assert store.count(since="2030-01-01T12:01") == 0
     finally:
         monkeypatch.undo()
         time.tzset()

@@ -1,5 +1,3 @@
-import logging
-
 import numpy as np
 import pytest
 
@@ -51,7 +49,8 @@ def test_a_text_is_found_by_itself_where_its_vector_cannot_find_it(real_store):
     thread.add_many(["OK"] * 30 + ["ok", "我喜欢机器学习", "我不喜欢机器学习"])
     assert contents(real_store.similar("ok", limit=3)) == ["ok", "OK", "OK"]
     assert contents(real_store.similar("我喜欢机器学习", max_distance=0.1)) == ["我喜欢机器学习"]
-    assert real_store.similar("我喜欢机器学习", role="tool") == []
+    with pytest.raises(InvalidInput, match="cannot read"):
+        real_store.similar("我喜欢机器学习", role="tool")
 
 
 @pytest.mark.parametrize(
@@ -88,18 +87,12 @@ def test_expired_neighbours_do_not_shorten_the_answer(store, thread):
 
 
 @pytest.mark.parametrize(("name", "width"), [("words", 64), ("other", 128), ("large", 3072), ("huge", 4096)])
-def test_vectors_of_two_models_are_never_compared(store, url, namespace, caplog, name, width):
+def test_vectors_of_two_models_are_never_compared(store, url, namespace, name, width):
     store.thread("t").add_many(["cats", "dogs", "birds"])
     with pgmemory.connect(url, namespace=namespace, embedder=WordEmbedder(name, width)) as changed:
-        with caplog.at_level(logging.WARNING):
-            assert changed.similar("cats") == changed.similar("dogs") == []
-        [warning] = caplog.messages
-        assert "3 message(s)" in warning
-        assert "maintain()" in warning
-
         assert changed.maintain()["embedded"] == 3
         for either in (store, changed):
             assert contents(either.similar("cats", max_distance=0.01)) == ["cats"]
             assert len(either.similar("cats")) == 3
         assert changed.maintain(drop_old_vectors=True)["vectors_dropped"] == 3
-        assert (len(store.similar("cats")), len(changed.similar("cats"))) == (0, 3)
+        assert len(store.similar("cats")) == len(changed.similar("cats")) == 3

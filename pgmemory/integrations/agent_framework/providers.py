@@ -13,10 +13,10 @@ from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.integrations.agent_framework.resending import may_be_resent, unsent
-from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts
+from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts, with_rows
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import INSTRUCTION_ROLES, Message
+from pgmemory.models.message import INSTRUCTION_ROLES, WITHDRAWN, Message
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.repositories.store import Store
 
@@ -92,7 +92,7 @@ class PgHistoryProvider(af.HistoryProvider):
         """Append the messages, less any at their start that repeat the stored conversation."""
         run = _current.get()
         if run is None and may_be_resent(messages):
-            messages = unsent(await self.get_messages(session_id), messages)
+            messages = await self._unsent(session_id, run, messages)
         stored = await self._thread(session_id, run).add_many(to_rows(messages))
         if run is not None:
             run.stored += stored
@@ -102,6 +102,8 @@ class PgHistoryProvider(af.HistoryProvider):
     ) -> None:
         """Load the history, and drop from the input whatever repeats it, so that the model sees it once."""
         run = self._run(agent, context)
+        if self.load_messages and may_be_resent(context.input_messages):
+            context.input_messages = await self._unsent(session.session_id, run, context.input_messages)
         token = _current.set(run)
         try:
             await super().before_run(agent=agent, session=session, context=context, state=state)
@@ -111,8 +113,6 @@ class PgHistoryProvider(af.HistoryProvider):
         if history and run.memory is not None and run.memory._application_id is not None:
             # Another application's session is refused now, and not after the model has seen it.
             await self._thread(session.session_id, run).set()
-        if may_be_resent(incoming := context.input_messages):
-            context.input_messages = _still_to_answer(history, incoming)
 
     async def after_run(
         self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
@@ -126,11 +126,22 @@ class PgHistoryProvider(af.HistoryProvider):
         token = _current.set(run)
         try:
             if may_be_resent(whole):
-                context.input_messages = _still_to_answer(await self.get_messages(context.session_id), whole)
+                context.input_messages = await self._unsent(context.session_id, run, whole)
             await super().after_run(agent=agent, session=session, context=context, state=state)
         finally:
             _current.reset(token)
             context.input_messages = whole
+
+    async def _unsent(
+        self, session_id: str | None, run: _Run | None, incoming: Sequence[af.Message]
+    ) -> list[af.Message]:
+        """What is new in a transcript. The stored turns that it withdraws are marked, and leave the history."""
+        thread = self._thread(session_id, run)
+        stored = with_rows(await thread.messages())
+        new, withdrawn = unsent([message for message, _ in stored], incoming)
+        for row in (row for place in reversed(withdrawn) for row in stored[place][1]):
+            await thread.update(row.id, metadata=row.metadata | {WITHDRAWN: True})
+        return new
 
     def _run(self, agent: Any, context: af.SessionContext) -> _Run:
         run = _run(context, self._store)
@@ -244,10 +255,3 @@ def _siblings(agent: Any, kind: type[_Provider], store: AsyncStore) -> list[_Pro
 
 def _sibling(agent: Any, kind: type[_Provider], store: AsyncStore) -> _Provider | None:
     return next(iter(_siblings(agent, kind, store)), None)
-
-
-def _still_to_answer(history: Sequence[af.Message], incoming: list[af.Message]) -> list[af.Message]:
-    """The input less what was resent. A question that is asked again for another reply stays."""
-    rest = unsent(history, incoming)
-    asked_again = not rest and incoming[-1].role == "user" and history[-1].role != "user"
-    return incoming[-1:] if asked_again else rest

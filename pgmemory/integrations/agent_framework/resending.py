@@ -18,24 +18,32 @@ def may_be_resent(incoming: Sequence[af.Message]) -> bool:
     return len(incoming) > 1 or any(m.role != "user" or m.message_id is not None for m in incoming)
 
 
-def unsent(stored: Sequence[af.Message], incoming: Sequence[af.Message]) -> list[af.Message]:
-    """The incoming messages, less those at their start that repeat the stored conversation."""
+def unsent(
+    stored: Sequence[af.Message], incoming: Sequence[af.Message]
+) -> tuple[list[af.Message], list[int]]:
+    """The incoming messages, less those at their start that repeat the stored conversation.
+
+    Also the places of the stored ones that they withdraw, by an edit or by asking for another reply.
+    """
     # Clients rewrite their system message from turn to turn, so it is no part of the comparison.
-    spoken = [position for position, message in enumerate(incoming) if message.role not in INSTRUCTION_ROLES]
-    conversation = [message for message in stored if message.role not in INSTRUCTION_ROLES]
-    if not (repeated := _repeated(conversation, [incoming[position] for position in spoken])):
-        return list(incoming)
-    end = spoken[repeated - 1] + 1
+    spoken = [place for place, message in enumerate(incoming) if message.role not in INSTRUCTION_ROLES]
+    said = [place for place, message in enumerate(stored) if message.role not in INSTRUCTION_ROLES]
+    backstage = any(content.type in _BACKSTAGE for place in spoken for content in incoming[place].contents)
+    gists = {place: _gist(stored[place], backstage) for place in said}
+    shown = [place for place in said if gists[place].contents or not stored[place].contents]
+    repeated, start = resent(
+        [gists[place] for place in shown], [_gist(incoming[place], backstage) for place in spoken]
+    )
+    if not repeated:
+        return list(incoming), []
+    last = shown[start + repeated - 1]
+    if repeated == len(spoken) and incoming[spoken[-1]].role == "user" and stored[shown[-1]].role != "user":
+        repeated, last = repeated - 1, last - 1  # the question is asked again, for another reply
+    end = spoken[repeated - 1] + 1 if repeated else 0
     known = {message.text for message in stored if message.role in INSTRUCTION_ROLES}
     changed = [m for m in incoming[:end] if m.role in INSTRUCTION_ROLES and m.text not in known]
-    return [*changed, *incoming[end:]]
-
-
-def _repeated(stored: Sequence[af.Message], incoming: Sequence[af.Message]) -> int:
-    backstage = any(content.type in _BACKSTAGE for message in incoming for content in message.contents)
-    old = [gist for message in stored if (gist := _gist(message, backstage)).contents or not message.contents]
-    new = [_gist(message, backstage) for message in incoming]
-    return resent(old, new)[0]
+    diverges = repeated < len(spoken) and last < shown[-1]
+    return [*changed, *incoming[end:]], [place for place in said if place > last and diverges]
 
 
 def _gist(message: af.Message, backstage: bool) -> Gist:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 from typing import Any
 
 import agent_framework as af
 
-from pgmemory.models import checks, verbatim
-from pgmemory.models.message import Message, ToolCall
+from pgmemory.models import checks, json_values, verbatim
+from pgmemory.models.message import Message, ToolCall, is_withdrawn
 
 # In the payload, which other adapters use too.
 _KEY = "agent_framework"
@@ -19,7 +20,7 @@ def to_rows(messages: Iterable[af.Message]) -> list[Message]:
     """A row for each message; for one with several tool results, a row for each, since a row answers one call."""
     rows = []
     for message in messages:
-        whole = message.to_dict()
+        whole = _as_json(message)
         parts: list[list[dict[str, Any]]] = [[]]
         for content in whole.get("contents", []):
             if content["type"] == "function_result" and _of_type("function_result", parts[-1]):
@@ -29,14 +30,29 @@ def to_rows(messages: Iterable[af.Message]) -> list[Message]:
     return rows
 
 
+def _as_json(message: af.Message) -> dict[str, Any]:
+    """A message's own `to_dict` drops the values that are not plain JSON, where a content's keeps them."""
+    whole = message.to_dict(exclude={"contents", "additional_properties"})
+    whole["contents"] = [content.to_dict() for content in message.contents]
+    whole["additional_properties"] = message.additional_properties
+    exact: dict[str, Any] = json_values.exactly(whole, "a message")
+    return exact
+
+
 def from_rows(rows: Iterable[Message]) -> list[af.Message]:
-    messages: list[af.Message] = []
-    for row in rows:
+    return [message for message, _ in with_rows(rows)]
+
+
+def with_rows(rows: Iterable[Message]) -> list[tuple[af.Message, list[Message]]]:
+    """Each message that has not been withdrawn, and the rows that hold it."""
+    messages: list[tuple[af.Message, list[Message]]] = []
+    for row in filterfalse(is_withdrawn, rows):
         message = _message(row)
-        if row.metadata.get(_CONTINUES) and messages and messages[-1].role == message.role:
-            messages[-1].contents += message.contents
+        if row.metadata.get(_CONTINUES) and messages and messages[-1][0].role == message.role:
+            messages[-1][0].contents += message.contents
+            messages[-1][1].append(row)
         else:
-            messages.append(message)
+            messages.append((message, [row]))
     return messages
 
 
@@ -86,7 +102,7 @@ def _message(row: Message) -> af.Message:
     """The original; or one from the columns, if something else wrote the row or its content was edited."""
     if isinstance(row.payload, dict) and _KEY in row.payload:
         original = verbatim.unpack(row.payload[_KEY])
-        if checks.storable(_text(original)) == row.content:
+        if verbatim.EDITED not in original and checks.storable(_text(original)) == row.content:
             return af.Message.from_dict(original)
     contents = []
     if row.tool_call_id is not None:

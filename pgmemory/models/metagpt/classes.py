@@ -14,6 +14,8 @@ from metagpt.actions.action_outcls_registry import action_outcls_registry
 from pydantic import BaseModel, Field, WithJsonSchema, create_model
 from pydantic_core import to_jsonable_python
 
+from pgmemory.errors import InvalidInput
+
 # Where MetaGPT makes a class for each ActionNode's output. Team.serialize can write and read back a class of
 # this module by its fields; any other, it imports.
 _GENERATED = "metagpt.actions.action_node"
@@ -67,8 +69,10 @@ def plain(value: Any) -> Any:
         return value
     try:
         return to_jsonable_python(value, fallback=repr)
-    except ValueError:  # bytes that are not UTF-8
-        return repr(value)
+    except ValueError:
+        raise InvalidInput(
+            "a message holds binary data, which has no JSON form; encode it, as with base64"
+        ) from None
 
 
 def _odd_keys(value: dict[Any, Any]) -> bool:

@@ -16,7 +16,15 @@ from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, MessageFields
 from pgmemory.models.results import Fact
 from pgmemory.queries.fragments import STORAGE_PREFIX
-from pgmemory.queries.incoming import Cursor, Entry, IncomingContext, IncomingFact, IncomingThread, Vector
+from pgmemory.queries.incoming import (
+    Assertion,
+    Cursor,
+    Entry,
+    IncomingContext,
+    IncomingFact,
+    IncomingThread,
+    Vector,
+)
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.entries import Entries
 from pgmemory.transfer.formats import values
@@ -220,7 +228,28 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
         pinned=record.get("pinned") is True,
     )
     if not reading.skip_if_expired(fact.expires_at):
-        yield IncomingFact(fact, json_values.dump_jsonb(fact.metadata), _vectors(record))
+        said = [
+            _assertion(values.fields(each), reading)
+            for each in values.items(record.get("assertions"), "assertions")
+        ]
+        yield IncomingFact(
+            fact, json_values.dump_jsonb(fact.metadata), _vectors(record), optional("chain_id"), said
+        )
+
+
+def _assertion(record: Fields, reading: Reading) -> Assertion:
+    thread_id = checks.optional_identifier(record.get("source_thread_id"), "source_thread_id")
+    return Assertion(
+        id=checks.identifier(record.get("id"), "an assertion's id"),
+        said_at=_time(record, "said_at"),
+        lasts_until=checks.optional_moment(record.get("lasts_until"), "lasts_until"),
+        source_thread_id=thread_id and _prefixed(thread_id, reading),
+        source_message_id=checks.optional_identifier(record.get("source_message_id"), "source_message_id"),
+        source_seq=checks.optional_whole_number(record.get("source_seq"), "source_seq", _MAX_SEQ),
+        source_user_id=checks.optional_identifier(record.get("source_user_id"), "source_user_id"),
+        source_expires_at=checks.optional_moment(record.get("source_expires_at"), "source_expires_at"),
+        created_at=_time(record, "created_at"),
+    )
 
 
 def _context(record: Fields) -> IncomingContext:

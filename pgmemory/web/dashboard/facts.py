@@ -16,11 +16,12 @@ VERSIONS_A_PAGE = 50
 
 _LIVE = "(f.expires_at IS NULL OR f.expires_at > statement_timestamp())"
 
-# A subject is an owner's key. A fact with no key is a subject of its own.
+# A subject is an owner's key, or a chain. A fact with neither is a subject of its own.
 _FACTS = f"""
 facts AS (
     SELECT f.*,
-           json_build_array(user_id, agent_id, application_id, key, CASE WHEN key IS NULL THEN id END)::text AS subject,
+           json_build_array(user_id, agent_id, application_id, CASE WHEN chain_id IS NULL THEN key END,
+                            coalesce(chain_id, CASE WHEN key IS NULL THEN id END))::text AS subject,
            CASE WHEN valid_to <= greatest(valid_from, statement_timestamp()) THEN 'superseded'
                 WHEN valid_from > statement_timestamp() THEN 'upcoming' ELSE 'current' END AS state
     FROM pgmemory.facts f

@@ -1,0 +1,154 @@
+"""A filter on metadata, as SQL conditions."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks, json_values
+
+MAX_TESTS = 1000
+# What messages_by_metadata indexes.
+INDEXED = "jsonb_set('{}', ARRAY[m.namespace], m.metadata)"
+
+_WHAT = "the metadata filter"
+_MAX_LOOKED_UP = 8  # values of one key
+_COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
+_TIME_WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*(?:Z|[-+]\d\d:?\d\d)")
+
+
+@dataclass(frozen=True)
+class Test:
+    path: tuple[str, ...]
+    operator: str
+    value: Any
+
+
+def parse(wanted: object) -> list[Test]:
+    """`{"key": value}` and `{"key": {"$op": value}}`, under any number of keys."""
+    json_values.require_bounded(wanted, _WHAT, checks.MAX_METADATA_BYTES)
+    tests = list(
+        _tests((), wanted if isinstance(wanted, Mapping) else json_values.clean_object(wanted, _WHAT))
+    )
+    if len(tests) > MAX_TESTS:
+        raise InvalidInput(
+            f"{_WHAT} has {len(tests):,} tests, over the limit of {MAX_TESTS:,}; $in takes many values"
+        )
+    return tests
+
+
+def _tests(path: tuple[str, ...], wanted: Mapping[Any, Any]) -> Iterator[Test]:
+    for given, value in wanted.items():
+        [key] = json_values.clean({given: None}, _WHAT)
+        if key in ("$and", "$or", "$not", "$nor"):
+            raise InvalidInput(f"metadata filters have no {key}; all keys must match, and $in takes several")
+        if path and key.startswith("$"):
+            yield Test(path, key, value)
+        elif isinstance(value, Mapping) and value:
+            yield from _tests((*path, key), value)
+        else:
+            yield Test((*path, key), "$eq", value)
+
+
+def conditions(column: str, tests: list[Test], params: dict[str, Any]) -> list[str]:
+    """It adds their parameters to `params`."""
+    return [_condition(_field(column, test.path, params), test, params) for test in tests]
+
+
+def hints(namespace: str, tests: list[Test], params: dict[str, Any]) -> list[str]:
+    """Conditions on `m` that those imply, spelled as the index is."""
+    found = []
+    for test in tests:
+        values = _listed(test.value) if test.operator == "$in" else [test.value]
+        plain = all(value is None or type(value) in (str, int, float, bool) for value in values)
+        looked_up = test.operator in ("$eq", "$in", "$contains") and 0 < len(values) <= _MAX_LOOKED_UP
+        if plain and looked_up and not any("." in key for key in test.path):
+            options = []
+            for value in values:
+                holds = [value] if test.operator == "$contains" else value
+                for key in reversed((namespace, *test.path)):
+                    holds = {key: holds}
+                options.append(f"{INDEXED} @> {_bind_json(params, holds)}")
+            found.append(f"m.metadata <> '{{}}' AND ({' OR '.join(options)})")
+    return found
+
+
+def _field(column: str, path: tuple[str, ...], params: dict[str, Any]) -> str:
+    """A key with dots in it is also read as a path."""
+    field = f"({column}{''.join(f' -> {_bind(params, key)}::text' for key in path)})"
+    if not any("." in key for key in path):
+        return field
+    return f"coalesce({field}, {column} #> {_bind(params, '.'.join(path).split('.'))}::text[])"
+
+
+def _condition(field: str, test: Test, params: dict[str, Any]) -> str:
+    operator, value = test.operator, test.value
+    if operator == "$eq":
+        return _equals(field, value, params)
+    if operator == "$ne":
+        return f"({_equals(field, value, params)}) IS NOT TRUE"
+    if operator == "$contains":
+        return (
+            f"jsonb_typeof({field}) = 'array' AND {field} @> {_bind_json(params, _listed(value) or [value])}"
+        )
+    if operator == "$in" and isinstance(value, list | tuple | set | frozenset):
+        typed = [
+            _equals(field, each, params) for each in checks.listed(filter(_is_typed, value), _WHAT, MAX_TESTS)
+        ]
+        options = [json_values.dump_jsonb(each, _WHAT) for each in _listed(value) if not _is_typed(each)]
+        # In a subquery, they are parsed once rather than for each row.
+        plain = f"{field} = ANY((SELECT {_bind(params, options)}::text[]::jsonb[])::jsonb[])"
+        return f"({' OR '.join([plain, *typed])})"
+    if operator in _COMPARISONS and (compared := _compared(field, _COMPARISONS[operator], value, params)):
+        return compared
+    raise InvalidInput(
+        f"the metadata filter on {'.'.join(test.path)!r} cannot do {operator} with {value!r:.80}; "
+        "$eq, $ne and $contains take any value, $in a list, and $gt, $gte, $lt and $lte a number, a time or a string"
+    )
+
+
+def _is_typed(value: object) -> bool:
+    """It has several spellings in JSON."""
+    return isinstance(value, Decimal | datetime)
+
+
+def _equals(field: str, value: object, params: dict[str, Any]) -> str:
+    return (
+        _is_typed(value) and _compared(field, "=", value, params)
+    ) or f"{field} = {_bind_json(params, value)}"
+
+
+def _compared(field: str, sign: str, value: object, params: dict[str, Any]) -> str | None:
+    text = f"({field} #>> '{{}}')"
+    if isinstance(value, str) and _TIME_WITH_OFFSET.fullmatch(value):
+        with suppress(ValueError):
+            value = datetime.fromisoformat(value)
+    if isinstance(value, date):
+        return f"pgmemory._instant({field}) {sign} {_bind(params, checks.moment(value, _WHAT))}::timestamptz"
+    cleaned = json_values.clean(value, _WHAT)
+    if (isinstance(value, Decimal) and value.is_finite()) or type(cleaned) in (int, float):
+        # A Decimal is stored as text, which has a point unless version 0.1 wrote it.
+        fraction = r"(\.[0-9]{1,99})?(E[-+][0-9]{1,2})?" if isinstance(value, Decimal) else r"\.[0-9]{1,99}"
+        is_number = f"jsonb_typeof({field}) = 'number' OR {text} ~ '^-?[0-9]{{1,99}}{fraction}$'"
+        return f"CASE WHEN {is_number} THEN {text}::numeric END {sign} {_bind(params, str(cleaned))}::text::numeric"
+    if isinstance(cleaned, str):
+        return f"""jsonb_typeof({field}) = 'string' AND {text} COLLATE "C" {sign} {_bind(params, cleaned)}"""
+    return None
+
+
+def _listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else []
+
+
+def _bind(params: dict[str, Any], value: object) -> str:
+    name = f"metadata_{len(params)}"
+    params[name] = value
+    return f"%({name})s"
+
+
+def _bind_json(params: dict[str, Any], value: object) -> str:
+    return f"{_bind(params, json_values.dump_jsonb(value, _WHAT))}::jsonb"
