@@ -37,10 +37,11 @@ SELECT t.id, coalesce((
       AND m.seq > CASE WHEN t.embedded_with = %(mark)s THEN t.embedded_through ELSE 0 END AND {_LACKS}
     ORDER BY m.seq LIMIT (SELECT 1)), t.last_seq)
 FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = ANY(%(threads)b::text[])"""
+# Not an array's subscript in SET, on which Citus 14 crashes.
 _MARK = """
-UPDATE pgmemory.threads SET embedded_with = %(mark)s,
-    embedded_through = (%(seqs)b::bigint[])[array_position(%(threads)b::text[], id COLLATE "default")]
-WHERE namespace = %(namespace)s AND id = ANY(%(threads)b::text[])"""
+UPDATE pgmemory.threads t SET embedded_with = %(mark)s, embedded_through = marks.seq
+FROM unnest(%(threads)b::text[], %(seqs)b::bigint[]) AS marks (id, seq)
+WHERE t.namespace = %(namespace)s AND t.id = ANY(%(threads)b::text[]) AND t.id = marks.id"""
 
 
 def behind(one_thread: bool) -> str:

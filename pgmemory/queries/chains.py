@@ -17,10 +17,10 @@ _EVER = datetime.min.replace(tzinfo=UTC) + timedelta(days=1)
 _FACTS = "f.namespace = %(namespace)s AND f.id = ANY(%(members)b::text[])"
 _ASSERTIONS = "a.namespace = %(namespace)s AND a.fact_id = ANY(%(members)b::text[])"
 
-_OPEN = f"""
+_OPEN = """
 SELECT pgmemory._open_chain(%(namespace)s, %(owner)s, %(agent_id)s, %(application_id)s, %(keys)s::text[],
                             %(texts)s::text[], least(%(since)s::timestamptz, clock_timestamp())),
-       clock_timestamp(), {fragments.LANGUAGE}"""
+       clock_timestamp()"""
 _RECHAIN = "SELECT pgmemory._rechain(%(namespace)s, %(members)b::text[])"
 
 # With the time and the source left out, a repeat cannot be told from the same thing said again.
@@ -135,6 +135,7 @@ class Chains:
             session.change(_ASSERT, params | {"fact_id": holding.id})
         else:
             params |= {"fact_id": params["id"], "members": [*params["members"], params["id"]]}
+            [(params["language"],)] = session.read(f"SELECT {fragments.LANGUAGE}", params)
             pinned = (
                 any(fact and fact.pinned for fact in (holding, replaces))
                 if said.pinned is None
@@ -254,8 +255,8 @@ class Chains:
             "texts": [each.content for each in both if each.key is None],
             "since": since,
         }
-        [(members, now, language)] = self._session.write(_OPEN, params)
-        return params | {"members": members, "now": now, "language": language}
+        [(members, now)] = self._session.write(_OPEN, params)
+        return params | {"members": members, "now": now}
 
     def _amended(self, fact: Fact, said: Statement) -> Fact:
         """Said again, it takes any new metadata, and is pinned or not if that is asked."""
