@@ -48,8 +48,11 @@ def _columns(context: click.Context, option: click.Parameter, given: tuple[str, 
 def import_(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Add chat histories, memories or a pgmemory export.
 
-    It reads ChatGPT and Claude exports, OpenAI, ShareGPT and LangChain messages, MetaGPT's team.json, mem0's
-    memories, CSV and TSV. FILE can be a folder, a ZIP or gzip archive, or - for standard input. Nothing is
+    It reads the exports of ChatGPT, Claude, Grok, Google AI Studio, Open WebUI and LibreChat; Claude Code's
+    logs; OpenAI, Anthropic, ShareGPT, LangChain and LlamaIndex messages; MetaGPT's team.json; mem0's memories;
+    CSV and TSV.
+
+    FILE can be a folder, a ZIP or gzip archive, or - for standard input. Nothing is
     replaced or added twice, so run it again to resume.
     """
     dry_run = options["dry_run"]

@@ -4,8 +4,8 @@ import hashlib
 import json
 import unicodedata
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -44,6 +44,10 @@ class Turn:
     # What has no column of its own, such as images. It is kept in the payload.
     rest: Mapping[str, Any] = field(default_factory=dict)
     more: MessageFields = field(default_factory=MessageFields)
+    # Where the file has its text inside an object: that object as JSON, which its id is made from.
+    written: str | None = None
+    # It is no message, and is counted under this name. It still takes part in the ids of those after it.
+    left_out: str = ""
 
 
 @dataclass
@@ -56,6 +60,8 @@ class Chat:
     names: list[str] | None = None
     # The file has other users' conversations under the same id.
     shares_id: bool = False
+    # The same conversation under the ids that earlier releases gave it, where those differ.
+    former: "Chat | None" = None
 
 
 def digest(*parts: object) -> str:
@@ -94,8 +100,12 @@ def build_chat(
     users: set[str] = set()
     messages = _Messages(reading, time)
     try:
-        for turn in turns:
-            entries.append(messages.next(turn))
+        for turn in turns if time else _dated(turns):
+            entry = messages.next(turn)
+            if turn.left_out:
+                reading.skip(turn.left_out)
+            else:
+                entries.append(entry)
             title = title or turn.title
             users.update(filter(None, [turn.user_id]))
             if thread_id is None:
@@ -127,6 +137,31 @@ def build_chat(
     return Chat(line, thread, None if thread_id else names)
 
 
+def former(reading: Reading, build: Callable[[Reading], Chat | None]) -> Chat | None:
+    """For `Chat.former`. It counts nothing as skipped, and is None if it could never have been stored."""
+    try:
+        return build(replace(reading, skipped=Counter()))
+    except InvalidInput:
+        return None
+
+
+def _dated(turns: Iterable[Turn]) -> Iterator[Turn]:
+    """Leading turns with no time, such as a system prompt, get the first time that follows."""
+    remaining, leading = iter(turns), []
+    try:
+        for turn in remaining:
+            leading.append(turn)
+            if turn.time:
+                for earlier in leading:
+                    earlier.more.setdefault("created_at", turn.time)
+                break
+    except InvalidInput:
+        yield from leading  # so that the error gets its message's number
+        raise
+    yield from leading
+    yield from remaining
+
+
 class _Messages:
     """Makes one conversation's messages, in order. The same turns always get the same ids."""
 
@@ -140,9 +175,11 @@ class _Messages:
 
     def next(self, turn: Turn) -> Entry:
         calls = [self._call(call) for call in turn.calls]
-        said = [turn.role, turn.name, turn.content, [[call.name, call.arguments] for call in calls]]
+        words = turn.written or turn.content
+        said = [turn.role, turn.name, words, [[call.name, call.arguments] for call in calls]]
         rest = json_values.clean(turn.rest, "the message") if turn.rest else None
-        own = digest(said, turn.time and turn.time.isoformat(), (rest or {}).get("parts"))
+        parts = None if turn.written else (rest or {}).get("parts")
+        own = digest(said, turn.time and turn.time.isoformat(), parts)
         self.so_far = digest(self.so_far, own)
         # A time tells one "yes" from another, so overlapping logs merge. Without it, what came before must.
         message_id = turn.id or (own if turn.time else self.so_far)

@@ -1,13 +1,13 @@
 """One thread's messages, between being read and being stored."""
 
 import pickle
-import tempfile
 import weakref
 from collections.abc import Iterator
 from typing import IO
 
 from pgmemory.queries import incoming
 from pgmemory.queries.incoming import Entry
+from pgmemory.transfer import temporary
 
 
 class Entries:
@@ -23,11 +23,12 @@ class Entries:
 
     def append(self, entry: Entry) -> None:
         if self.size - self._written > incoming.BATCH_SIZE:
-            if self._file is None:
-                self._file = tempfile.TemporaryFile()  # noqa: SIM115
-                weakref.finalize(self, self._file.close)
-            self._offsets.append(self._file.tell())
-            pickle.dump(self._batch, self._file)
+            with temporary.writing(self._file) as file:
+                if self._file is None:
+                    self._file = file
+                    weakref.finalize(self, file.close)
+                self._offsets.append(file.tell())
+                pickle.dump(self._batch, file)
             self._batch, self._written = [], self.size
         self._batch.append(entry)
         self.size += entry.size

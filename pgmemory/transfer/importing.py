@@ -1,7 +1,6 @@
 """`import_files`: from paths to a summary."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -25,8 +24,6 @@ from pgmemory.upkeep.maintenance import Progress
 FilePath = str | os.PathLike[str]
 
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".gz")
-# How a ChatGPT export names what was uploaded to its chats. Such a file may look like a chat, or be broken.
-_UPLOAD = re.compile(r"file(?:-[A-Za-z0-9]{22,24}|_[0-9a-f]{32})[-.]")
 
 
 class Imported(TypedDict):
@@ -101,8 +98,14 @@ def import_files(
         literal_quotes=literal_quotes,
     )
     run = _Run(scope, options, dry_run, progress)
-    for path in _paths(paths):
+    names = _paths(paths)
+    for path in names:
         run.import_path(path)
+    if names and not run.items:
+        causes = "".join(f"; skipped {what}: {count:,}" for what, count in run.skipped.items())
+        if run.other_files:
+            causes += f"; in no format that pgmemory reads: {', '.join(run.other_files):.300}"
+        raise InvalidInput(f"found no message or fact to import in {', '.join(names):.300}{causes}")
 
     embedded = 0
     if not dry_run:
@@ -144,6 +147,8 @@ class _Run:
     def __init__(self, scope: Scope, options: Options, dry_run: bool, progress: Progress | None) -> None:
         self._scope, self._options, self._dry_run, self._progress = scope, options, dry_run, progress
         self.total = Outcome()
+        # How many conversations, facts and the like were read, whether or not they were stored already.
+        self.items = 0
         self.skipped: Counter[str] = Counter()
         self.files: dict[str, str] = {}
         self.other_files: list[str] = []
@@ -157,14 +162,11 @@ class _Run:
             raise InvalidInput(f"{error}{kept if stored and not self._dry_run else ''}") from None
         if not any(read):
             raise InvalidInput(
-                f"{path} holds no file in a format that pgmemory reads; save a spreadsheet as CSV, and unpack an "
-                "archive that is inside another"
+                f"{path} holds no file in a format that pgmemory reads; save a spreadsheet as CSV, or give "
+                "one file's own path to see why it is not read"
             )
 
     def _import(self, path: str, source: Source) -> bool:
-        if source.found and _UPLOAD.match(Path(source.name).name):
-            self.other_files.append(source.name)
-            return False
         step = f"Reading {path} (kB)"
 
         reading = Reading(
@@ -177,7 +179,7 @@ class _Run:
 
         source.on_read = report
         try:
-            Loader(self._scope, reading, self.total, dry_run=self._dry_run).load()
+            items = Loader(self._scope, reading, self.total, dry_run=self._dry_run).load()
         except Unreadable as error:
             # An archive's pictures and pages are no chats, but its broken conversations.json is.
             foreign = isinstance(error, Unrecognised) or not source.name.lower().endswith(_DATA_SUFFIXES)
@@ -185,9 +187,11 @@ class _Run:
                 raise
             self.other_files.append(source.name)
             return False
+        self.items += items
         if source.found and reading.format is None:  # an empty list, of who knows what
             self.other_files.append(source.name)
             return True
+        reading.skip("files with no messages", not items)
         self.files[source.name] = reading.format or "unknown"
         if self._progress:
             self._progress(step, *_kilobytes(source))

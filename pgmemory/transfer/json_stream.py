@@ -7,6 +7,7 @@ emoji, a NaN or a 65-bit integer, all of which real exports hold.)
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pgmemory.errors import InvalidInput
@@ -18,7 +19,11 @@ _decode = json.JSONDecoder(parse_constant=lambda name: None).raw_decode
 _SPACE = re.compile(r"[ \t\n]*")
 # Between documents: the byte-order marks of joined files, comments, and a Markdown fence.
 _FILLER = re.compile(r"(?:[\s\ufeff]+|(?://|```).*)*+")
-_BEGINS = re.compile(r'\{\s*(?:["\'}]|$)|\[\s*(?:[\[\]{"\d]|null|$)')
+_SCALAR = r'(?:"(?:[^"\\\n]|\\.)*+"|-?\d++(?:\.\d+)?|null|true|false)'
+_OBJECT = r"""\{\s*(?:["'}]|$)"""
+# A bracket is not enough: text begins with "[12:30] Ana:" or "[1] Note". An array must reach an object, or end.
+_ARRAY = rf"\[(?:[\[\s]|{_SCALAR}\s*,)*+(?:{_OBJECT}|$|{_SCALAR}?\s*\][\s\]]*+(?:[,\[{{]|$))"
+_BEGINS = re.compile(rf'{_OBJECT}|{_ARRAY}|"\{{\\"')
 
 
 def looks_like_json(text: Text) -> bool:
@@ -59,7 +64,7 @@ class JsonStream:
                 yield Record(line, InvalidInput(str(error)))
                 self._skip_to_next_document()
             else:
-                yield Record(line, value)
+                yield Record(line, _decoded(value))
 
     def _array_items(self) -> Iterator[Record]:
         self._at += 1
@@ -142,6 +147,14 @@ class _Malformed(Exception):
     def __init__(self, problem: str, line: int) -> None:
         super().__init__(problem)
         self.line = line
+
+
+def _decoded(value: Any) -> Any:
+    """An object that was encoded twice, as by `json.dumps(model.json())`."""
+    if isinstance(value, str) and value.startswith('{"'):
+        with suppress(ValueError):
+            return _decode(value)[0]
+    return value
 
 
 def _end(pattern: re.Pattern[str], text: str, start: int) -> int:

@@ -21,10 +21,12 @@ class Loader:
         self._namer = Namer(self._threads)
         self._batch: list[Chat | IncomingFact | IncomingContext] = []
 
-    def load(self) -> None:
-        size = 0
+    def load(self) -> int:
+        """Returns how many items the file has."""
+        size = count = 0
         try:
             for item in read(self._reading):
+                count += 1
                 if isinstance(item, Language):
                     self._count(restore_language(self._scope, item.name, dry_run=self._dry_run))
                     continue
@@ -38,6 +40,7 @@ class Loader:
             self._store()
             raise
         self._store()
+        return count
 
     def _store(self) -> None:
         batch, self._batch = self._batch, []

@@ -11,6 +11,8 @@ from pgmemory.transfer.text import Text, Unreadable
 from pgmemory.transfer.times import DateOrder, read_time
 
 INVALID = "invalid records"
+HIDDEN = "hidden messages"
+REASONING = "pieces of reasoning"
 MAX_WARNINGS = 20
 
 
@@ -37,10 +39,15 @@ class Reading:
     text: Text
     options: Options
     skipped: Counter[str]
-    # It was in a folder or an archive, so a weak likeness to a format is not enough.
+    # It was in a folder or an archive.
     found: bool
     format: str | None = None
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def in_doubt(self) -> bool:
+        """It was found among other files, and nothing has yet shown that it holds chats."""
+        return self.found and self.format is None
 
     def skip(self, what: str, count: int = 1) -> None:
         if count:

@@ -27,10 +27,14 @@ class Text:
     def __init__(self, name: str, stream: Any, encoding: str | None, newline: str | None = None) -> None:
         buffer = io.BufferedReader(stream, CHUNK)
         first = buffer.peek()
-        # A byte-order mark, UTF-16 and UTF-32 speak for themselves; any other encoding has to be named.
-        if (detected := json.detect_encoding(first)) != "utf-8" or not encoding:
-            encoding = detected
         try:
+            if encoding:
+                io.TextIOWrapper(
+                    io.BytesIO(), encoding
+                )  # a wrong name is an error even where it is not needed
+            # A byte-order mark, UTF-16 and UTF-32 speak for themselves; any other encoding has to be named.
+            if (detected := json.detect_encoding(first)) != "utf-8" or not encoding:
+                encoding = detected
             self._file = io.TextIOWrapper(buffer, encoding, newline=newline)
             # The beginning, to tell the format by. Reading starts at the beginning all the same.
             self.head = first.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")

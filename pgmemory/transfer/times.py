@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Literal
 
@@ -30,6 +31,8 @@ def order_shown(value: str) -> DateOrder | None:
 
 def read_time(value: object, order: DateOrder | None, zone: tzinfo | None) -> datetime | None:
     """In UTC; None for no time. One with no offset is in `zone`, or else in UTC."""
+    while isinstance(value, Mapping) and value.keys() in ({"$date"}, {"$numberLong"}):  # from MongoDB
+        [value] = value.values()
     text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip()
     if text.lower() in _NOTHING:
         return None
@@ -48,10 +51,16 @@ def _number(text: str, is_cell: bool) -> datetime | None:
     number = float(text.replace(",", "."))
     if number == 0:
         return None
-    if is_cell and text.isdigit() and len(text) in (8, 14):
+    if text.isdigit() and len(text) in (8, 14) and (is_cell or text.startswith(("19", "20"))):
         return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}")
     if is_cell and 20_000 < number < 80_000:  # a spreadsheet's count of days
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    # As Unix time these are in the early 1970s. They are years, counters, or seconds into a recording.
+    if number < 10**8 if is_cell else 1900 <= number <= 2100:
+        raise InvalidInput(
+            f"{text!r} is a year or a count, not a date and time; write it like 2030-05-17 09:30 or, in a table, "
+            "keep the column as metadata with --column time= or --column date="
+        )
     for per_second in (1, 10**3, 10**6, 10**9):
         if number / per_second < 10**11:
             return datetime.fromtimestamp(number / per_second, UTC)

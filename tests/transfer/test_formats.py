@@ -11,12 +11,19 @@ from tests.transfer.support import SAMPLES, chat, exported, jsonl, said, sample,
 def test_each_format_is_told_by_its_content(load):
     found = {name: [*load(sample(name))["files"].values()] for name in SAMPLES}
     assert found == {
+        "ai-studio.json": ["ai-studio"],
         "chat.csv": ["csv"],
         "chatgpt.json": ["chatgpt"],
+        "claude-code.jsonl": ["claude-code"],
         "claude.json": ["claude"],
+        "grok.json": ["grok"],
         "langchain.json": ["langchain"],
+        "librechat.json": ["librechat"],
+        "llamaindex.json": ["llamaindex"],
         "mem0.json": ["mem0"],
+        "open-webui.json": ["open-webui"],
         "openai.jsonl": ["openai"],
+        "responses.json": ["openai"],
         "sharegpt.json": ["sharegpt"],
         "team.json": ["metagpt"],
     }
@@ -234,7 +241,7 @@ def test_what_python_and_browsers_write_beyond_json_is_read(load, store):
     [
         ("", "is empty"),
         ('{"a": 1}', "line 1: this JSON is not in a format"),
-        (b"\x89PNG\r\n\x1a\n\x00\x00\xff", "neither a known kind of JSON nor a table"),
+        (b"\x89PNG\r\n\x1a\n\x00\x00\xff", "not in a format that pgmemory reads, nor a table"),
         (jsonl(chat("a"), {"messages": [{"content": "b"}]}), "line 2: message 1: it has no role"),
         (jsonl(chat("a"), {"messages": "b"}), "line 2: messages must be a list"),
         (jsonl(chat("a"), {"prompt": "b"}), "line 2: the record is not in the openai format"),

@@ -1,11 +1,13 @@
 import gzip
 import json
+import tempfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from pgmemory import InvalidInput
+from pgmemory import InvalidInput, Unavailable
 from pgmemory.queries import incoming
 from pgmemory.transfer import import_files
 from tests.support import PAST, contents
@@ -126,7 +128,9 @@ def test_skipped_records_are_counted_and_named(load, store, caplog):
 
 @pytest.mark.parametrize("first", ["Exported today", '{"note": 1}'])
 def test_a_first_line_of_something_else_can_be_skipped(load, first):
-    with pytest.raises(InvalidInput, match=r"line 1: this .*JSON"):
+    with pytest.raises(
+        InvalidInput, match=r"line 1: (this is not valid JSON|the record is not in the openai)"
+    ):
         load(f"{first}\n{jsonl(chat('a'))}")
     assert load(f"{first}\n{jsonl(chat('a'))}", skip_invalid=True)["messages"] == 1
 
@@ -274,3 +278,88 @@ def test_the_command_reports_a_bad_file_in_one_line(cli, write):
 def test_a_byte_order_mark_outranks_the_named_encoding(load, store, encoding):
     load("text\ncafé\n".encode(encoding), encoding="cp1252")
     assert [message.content for message in store.messages()] == ["café"]
+
+
+def test_a_file_in_a_folder_is_read_as_when_it_is_named(store, other):
+    done = import_files(store, FILES)
+    alone = import_files(other, sorted(FILES.iterdir()))
+    assert done == alone
+    assert (len(done["files"]), done["other_files"]) == (len(SAMPLES), [])
+
+
+def test_archives_inside_an_archive_are_read_but_uploads_and_documents_are_not(load, store):
+    def holding(text):
+        return zipped({"conversations.json": jsonl(chat(text))})
+
+    inner = {"deep.ZIP": holding("a"), "log.jsonl.gz": gzip.compress(jsonl(chat("b")).encode())}
+    others = {f"file-{'a1' * 11}-data.zip": holding("upload"), "letter.docx": holding("document")}
+    assert len(load(zipped({"chats.zip": zipped(inner), **others}))["other_files"]) == 2
+    assert transcripts(store) == [["a"], ["b"]]
+    with pytest.raises(InvalidInput, match=r"deep\.ZIP is inside 3 archives"):
+        load(zipped({"1.zip": zipped({"2.zip": zipped(inner)})}))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("[]", "files with no messages: 1"),
+        ("role,text\n", "files with no messages: 1"),
+        ('{"messages": []}', "conversations with no messages: 1"),
+        ('{"messages": [5]}', "invalid records: 1"),
+        (zipped({"orders.json": "[]", "chat.html": "<p>hi</p>"}), r"in no format .*chat\.html"),
+    ],
+)
+def test_an_import_that_reads_nothing_is_an_error(load, content, cause):
+    with pytest.raises(InvalidInput, match=f"found no message or fact to import in .*{cause}"):
+        load(content, skip_invalid=True)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    ("good", "faulty", "problem"),
+    [
+        ({"role": "user", "content": "a"}, {"content": "b"}, "it has no role"),
+        ({"role": "user", "content": "a"}, 5, "must be a JSON object"),
+        (chat("a"), {"prompt": "b"}, "not in the openai format"),
+        ({"memory": "a"}, {"id": "b"}, "not in the mem0 format"),
+    ],
+)
+def test_a_faulty_first_record_is_reported_as_a_later_one_is(load, good, faulty, problem, packed):
+    for line, both in enumerate([[faulty, good], [good, faulty]], 1):
+        text = "[" + ",\n".join(map(json.dumps, both)) + "]"
+        with pytest.raises(InvalidInput, match=f"line {line}: .*{problem}"):
+            load(zipped({"log.json": text}) if packed else text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[14.03.25, 09:15:02] Ana: Hi\n",
+        "[2025-03-14 09:15] Ana: Hi\n",
+        "[1] A note\n",
+        "[[Page]]\n",
+        "Ana: Hi\n",
+    ],
+)
+def test_text_is_not_called_json(load, text):
+    with pytest.raises(InvalidInput, match="line 1: this is not in a format that pgmemory reads"):
+        load(text)
+
+
+def test_an_unknown_encoding_is_reported_even_where_a_byte_order_mark_makes_it_needless(load):
+    with pytest.raises(InvalidInput, match="there is no encoding 'utf-9'"):
+        load("text\nhi\n".encode("utf-16"), encoding="utf-9")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    "content",
+    [jsonl(chat("a", "b", "c")), zipped({"in.zip": zipped({"a.json": jsonl(chat("a"))})})],
+    ids=["a long thread", "an inner archive"],
+)
+def test_a_full_temporary_folder_is_named_and_is_no_invalid_record(load, store, monkeypatch, content):
+    monkeypatch.setattr(incoming, "BATCH_SIZE", 10)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("w+b"))  # noqa: SIM115
+    with pytest.raises(Unavailable, match=r"temporary folder .*No space left.*TMPDIR"):
+        load(content, skip_invalid=True)
+    assert store.count() == 0

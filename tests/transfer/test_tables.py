@@ -126,3 +126,78 @@ def test_a_thread_that_several_users_wrote_in_belongs_to_none(load, store):
     load("thread,user_id,text\na,ana,1\na,bo,2\na,,3\nb,bo,4\n")
     assert [message.user_id for message in store.thread("a").messages()] == ["ana", "bo", None]
     assert [thread.id for thread in store.threads(user_id="bo")] == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("separator", "column", "expected"),
+    [
+        (",", ["5", "-2", "0", "n/a"], [5, -2, 0, "n/a"]),
+        (",", ["1.234", "2"], [1.234, 2]),
+        (",", ['"1,234.5"', "1e-05", "0.30000000000000004"], [1234.5, 0.00001, 0.30000000000000004]),
+        (";", ["4,5", "1.234"], [4.5, 1234]),
+        (";", ["1.234", "2"], ["1.234", "2"]),
+        (",", ["007", "120"], ["007", "120"]),
+        (",", ["12345678901234567890", "1"], ["12345678901234567890", "1"]),
+        (",", ["+351210000000"], ["+351210000000"]),
+        (",", ["12e34", "12"], ["12e34", "12"]),
+    ],
+)
+def test_a_column_of_numbers_is_stored_as_numbers_and_one_of_ids_as_text(
+    load, store, separator, column, expected
+):
+    load(f"text{separator}n\n" + "".join(f"hi{separator}{cell}\n" for cell in column))
+    stored = [message.metadata["n"] for message in store.messages()]
+    assert [(value, type(value)) for value in stored] == [(value, type(value)) for value in expected]
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("", "Sum,,,,6\n"),
+        ("", ",,,Total:,6\n,,Average,,3\n"),
+        ("", ",Total,,,6\n"),
+        ("", ",,,,6\n"),
+        ("", "Razem,,,,6\n"),
+        ("", "Total\n"),
+        ("", "Total,,,2,6\n"),
+        (",(UTC),,,[ms]\n", ""),
+        (",,,,per call\n", ""),
+        ("text,yyyy-mm-dd,text,text,ms\n", ""),
+    ],
+)
+def test_a_row_of_totals_or_units_is_no_message(load, store, above, below):
+    done = load(
+        f"thread,time,role,text,took\n{above}t,2024-05-06,user,a,4\nt,2024-05-06,assistant,b,2\n{below}"
+    )
+    assert [(m.thread_id, m.content, m.metadata["took"]) for m in store.messages()] == [
+        ("t", "a", 4),
+        ("t", "b", 2),
+    ]
+    assert done["skipped"] == {"rows of totals or units": (above + below).count("\n")}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "text\n(laughs)\n42\nTotal\n",
+        "author,text,n\nAna,(laughs),1\nSum,42,2\nAna,Total,3\n",
+        "author,text,stars\nAna,Good,1\nBo,Fair,2\nAna,,3\n",
+    ],
+)
+def test_a_message_that_looks_like_totals_or_units_is_kept(load, table):
+    assert load(table)["messages"] == 3
+
+
+@pytest.mark.parametrize("heading", ["author", "role"])
+def test_two_speakers_of_one_role_stay_two(load, store, heading):
+    load(f"{heading},text\nMe,a\nYou,b\nBot,c\n")
+    speakers = [(m.role, m.sent_from) for m in store.messages()]
+    assert speakers == [("user", "Me"), ("user", "You"), ("assistant", None)]
+
+
+@pytest.mark.parametrize("written", ["2024", "202405", "12.5"])
+def test_a_year_or_a_count_is_not_unix_time(load, store, written):
+    with pytest.raises(InvalidInput, match=f"line 2: '{written}' is a year or a count.*--column date="):
+        load(f"date,text\n{written},hi\n")
+    load(f"date,text\n{written},hi\n", columns={"date": ""})
+    assert store.messages()[0].metadata == {"date": float(written)}

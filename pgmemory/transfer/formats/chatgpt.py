@@ -8,7 +8,7 @@ from pgmemory.transfer.chats import Call, Chat, Turn, build_chat
 from pgmemory.transfer.formats import values
 from pgmemory.transfer.formats.branches import OFF_BRANCH, branch
 from pgmemory.transfer.formats.values import Fields
-from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.reading import HIDDEN, Reading
 
 _NOT_TURNS = ("user_editable_context", "model_editable_context", "thoughts", "reasoning_recap")
 
@@ -58,7 +58,7 @@ def _turns(nodes: Mapping[str, Any], leaf: str | None, reading: Reading) -> Iter
             continue
         off_branch -= 1
         if (turn := _turn(key, values.fields(message), reading)) is None:
-            reading.skip("hidden messages")
+            reading.skip(HIDDEN)
             continue
         # A call can have several results.
         if turn.role == "tool":
@@ -79,7 +79,9 @@ def _turn(key: str, message: Fields, reading: Reading) -> Turn | None:
         return None
     role = values.role(author.get("role"))
     content = values.filled(content)
-    words, parts = values.content(values.first(content, "parts", "text", "result"))
+    words, parts = (values.output if role == "tool" else values.content)(
+        values.first(content, "parts", "text", "result")
+    )
     turn = Turn(
         role,
         words,

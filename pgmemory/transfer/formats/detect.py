@@ -12,7 +12,22 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import json_values
 from pgmemory.queries.incoming import IncomingContext, IncomingFact
 from pgmemory.transfer.chats import Chat, Turn, build_chat
-from pgmemory.transfer.formats import chatgpt, claude, listed, mem0, metagpt, native, sessions, values
+from pgmemory.transfer.formats import (
+    aistudio,
+    chatgpt,
+    claude,
+    claude_code,
+    grok,
+    librechat,
+    listed,
+    llamaindex,
+    mem0,
+    metagpt,
+    native,
+    open_webui,
+    sessions,
+    values,
+)
 from pgmemory.transfer.formats.interleaved import Interleaved
 from pgmemory.transfer.formats.table import Table
 from pgmemory.transfer.formats.values import Fields
@@ -26,6 +41,24 @@ _CONVERSATIONS = {
     "chatgpt": chatgpt.conversation,
     "claude": claude.conversation,
     "metagpt": metagpt.conversation,
+    "open-webui": open_webui.conversation,
+    "librechat": librechat.conversation,
+    "grok": grok.conversation,
+    "ai-studio": aistudio.conversation,
+}
+# How many records or messages may be faulty before the first that shows the format.
+_LOOKED_AT = 100
+_TEXT_KEYS = {
+    "content",
+    "text",
+    "value",
+    "parts",
+    "blocks",
+    "message",
+    "data",
+    "kwargs",
+    "tool_calls",
+    "function_call",
 }
 _JSON_BELOW = re.compile(r'.*\n+\{"')
 _WRAPPERS = ("results", "memories", "conversations", "data")
@@ -54,22 +87,45 @@ def read(reading: Reading) -> Iterator[Item]:
 
 
 def _group(records: Iterator[Record], reading: Reading) -> Iterator[Item]:
-    first = next(records, None)
-    while first is not None and isinstance(first.value, InvalidInput):
-        reading.refuse(*first)
-        first = next(records, None)
-    if first is None:
-        return
-    opening = _fields(first.value)
-    records = chain([first], records)
-    if values.kind(opening.get("format")) == native.FORMAT:
-        reading.format = native.FORMAT
-        yield from native.read(records, reading)
-    elif _is_message(opening, reading):
+    """The first record that is in some format decides, so a fault before it is reported as one after it is."""
+    opening: list[Record] = []
+    found = None
+    for record in records:
+        if isinstance(record.value, InvalidInput) and not opening:
+            reading.refuse(*record)
+            continue
+        opening.append(record)
+        if (found := _group_format(record.value, reading)) or len(opening) == _LOOKED_AT:
+            break
+    if len(opening) > 1 and found not in (None, "wrapper"):
+        reading.format = reading.format or ("openai" if found in ("listed", "message") else found)
+    records = chain(opening, records)
+    if found == native.FORMAT:
+        reading.format = found
+        for line, _ in opening[:-1]:
+            reading.refuse(line, "the record comes before the export's header")
+        yield from native.read(islice(records, len(opening) - 1, None), reading)
+    elif found == "claude-code":
+        reading.format = found
+        yield from claude_code.conversations(records, reading)
+    elif found == "message":
         yield from _messages(records, reading)
     else:
         for line, value in records:
             yield from _record(line, value, reading)
+
+
+def _group_format(value: Any, reading: Reading) -> str | None:
+    record = _fields(value)
+    if values.kind(record.get("format")) == native.FORMAT:
+        return native.FORMAT
+    if claude_code.is_line(record):
+        return "claude-code"
+    if _is_message(record, reading):
+        return "message"
+    if _holds_messages(value, reading):
+        return "listed"
+    return _format(record, reading) or (None if _wrapped(record) is None else "wrapper")
 
 
 def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
@@ -86,16 +142,19 @@ def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
             yield from _group((Record(line, item) for item in inner), reading)
         reading.options = options
         return
-    bare_list = isinstance(value, list) and _is_message(_fields(next(iter(value), None)), reading)
+    bare_list = _holds_messages(value, reading)
     skippable = reading.options.skip_invalid and not reading.found
     if found is None and not bare_list and reading.format is None and not skippable:
         raise Unrecognised(f"{reading.text.name}, line {line}: {_UNKNOWN}")
     with reading.record(line):
         item: Item | None
         if bare_list:
-            item = build_chat(reading, line, listed.turns(value, reading))
-        elif found == "listed":
-            item = listed.conversation(record, line, reading)
+            item = build_chat(reading, line, listed.with_text(listed.turns(value, reading)))
+        elif found == "llamaindex":
+            reading.format, item = reading.format or found, None
+            yield from llamaindex.conversations(record, line, reading)
+        elif found == "listed" and (key := _list_key(record, reading)):
+            item = listed.conversation(record, key, line, reading)
             reading.format = reading.format or "openai"
         elif found is None:
             values.fields(value, "the record")
@@ -123,17 +182,27 @@ def _format(record: Fields, reading: Reading) -> str | None:
         return "claude"
     if "roles" in _fields(record.get("env")):
         return "metagpt"
-    if "memory" in record and not isinstance(record["memory"], Mapping):
+    if "memory" in record and not isinstance(record["memory"], Mapping | list):
         return "mem0"
-    if key := next((key for key in listed.LISTS if key in record), None):
-        opening = _fields(next(iter(record[key]), None)) if isinstance(record[key], list) else {}
-        if _format(opening, reading):  # a wrapper around conversations
-            return None
+    if open_webui.is_chat(record):
+        return "open-webui"
+    if "chunkedprompt" in record:
+        return "ai-studio"
+    if "responses" in record and isinstance(record.get("conversation"), Mapping):
+        return "grok"
+    if "messagestree" in record or any(
+        "iscreatedbyuser" in message and "role" not in message for message in _first(record.get("messages"))
+    ):
+        return "librechat"
+    if llamaindex.store(record) is not None:
+        return "llamaindex"
+    if key := _list_key(record, reading):
+        is_wrapper = any(_format(item, reading) for item in islice(_first(record[key]), 2))
         # Among other files, only a list of what are clearly messages makes this one a chat.
-        doubtful = reading.found and reading.format is None and record[key] != []
-        return None if doubtful and not listed.message_format(opening) else "listed"
+        is_unclear = reading.in_doubt and record[key] != [] and not _holds_messages(record[key], reading)
+        return None if is_wrapper or is_unclear else "listed"
     # A conversation that lacks its messages. Other files of these exports look much the same.
-    if not reading.found or PurePath(reading.text.name).name.startswith("conversations"):
+    if not reading.in_doubt or PurePath(reading.text.name).name.startswith("conversations"):
         if "title" in record and (
             "create_time" in record or reading.format == "chatgpt" or record.keys() == {"id", "title"}
         ):
@@ -148,11 +217,31 @@ def _wrapped(record: Fields) -> Any:
     return next((record[key] for key in _WRAPPERS if isinstance(record.get(key), list)), None)
 
 
+def _list_key(record: Fields, reading: Reading) -> str | None:
+    """Where a conversation has its messages. A message can have a history of its own, and is still a message."""
+    keys = [key for key in listed.LISTS if key in record]
+    if not keys and not listed.message_format(record):
+        keys = [key for key in listed.OTHER_LISTS if _holds_messages(record.get(key), reading)]
+    return next(iter(keys), None)
+
+
+def _first(value: object) -> Iterator[Fields]:
+    """The first items, if it is a list."""
+    return map(_fields, value[:_LOOKED_AT] if isinstance(value, list) else [])
+
+
+def _holds_messages(value: object, reading: Reading) -> bool:
+    return any(_is_message(item, reading) for item in _first(value))
+
+
 def _is_message(record: Fields, reading: Reading) -> bool:
-    if listed.message_format(record) is None or _format(record, reading):
+    if (found := listed.message_format(record)) is None or _format(record, reading):
         return False
-    said = {"content", "text", "value", "parts", "message", "data", "kwargs", "tool_calls", "function_call"}
-    return bool(record.keys() & said) or record.keys() == {"role"}
+    if found == "messages" and reading.in_doubt:  # commits and reviews have an author and a text too
+        senders = (values.kind(record.get(key)) for key in values.SENDERS)
+        if "iscreatedbyuser" not in record and not any(map(values.known_role, senders)):
+            return False
+    return found == "responses" or bool(record.keys() & _TEXT_KEYS) or record.keys() == {"role"}
 
 
 def _messages(records: Iterator[Record], reading: Reading) -> Iterator[Chat]:
@@ -175,9 +264,14 @@ def _messages(records: Iterator[Record], reading: Reading) -> Iterator[Chat]:
         for current, message in rows.rows(thread):  # noqa: B007
             yield from listed.turns([message], reading)
 
+    def checked_turns(thread: str) -> Iterator[Turn]:
+        return listed.with_text(turns(thread))
+
     for thread, line in rows.threads():
         try:
-            yield from sessions.chats(reading, line, thread, partial(turns, thread), is_session=is_session)
+            yield from sessions.chats(
+                reading, line, thread, partial(checked_turns, thread), is_session=is_session
+            )
         except Unreadable:
             raise
         except InvalidInput as error:

@@ -69,8 +69,8 @@ def find_header(reading: Reading) -> Header:
     if best is None:
         hint = f"no line has the heading {chosen['content']!r}" if "content" in chosen else None
         raise Unrecognised(
-            f"{reading.text.name}, line 1: this is neither a known kind of JSON nor a table with a column of "
-            f"text; {hint or 'if it is a table, name that column with --column content=HEADING'}"
+            f"{reading.text.name}, line 1: this is not in a format that pgmemory reads, nor a table with a column "
+            f"of text; {hint or 'if it is a table, name that column with --column content=HEADING'}"
         )
     _, separator, number, names = best
     found = _candidates(names, chosen)

@@ -1,21 +1,37 @@
-"""Conversations that are a plain list of messages: OpenAI's, ShareGPT's and LangChain's."""
+"""Conversations that are a plain list of messages: OpenAI's, Anthropic's, ShareGPT's and the frameworks'."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from pgmemory.errors import InvalidInput
-from pgmemory.transfer.chats import Chat, Turn, build_chat
-from pgmemory.transfer.formats import langchain, openai, sharegpt, values
+from pgmemory.transfer.chats import Chat, Turn, build_chat, former
+from pgmemory.transfer.formats import blocks, langchain, llamaindex, openai, responses, sharegpt, values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import Reading
 
 LISTS = ("messages", "conversations", "conversation")
+# These count only where they hold what are clearly messages.
+OTHER_LISTS = ("input", "output", "items", "contents", "history", "chat_history", "chat", "turns", "memory")
 THREAD_KEYS = ("thread_id", "conversation_id", "session_id")
+
+_SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systeminstruction")
+# A logged request has these beside its messages.
+_CREDENTIALS = ("api_key", "apikey", "authorization", "headers", "extra_headers")
+
+
+def _sender_turns(message: Fields, reading: Reading) -> Iterator[Turn]:
+    role, name = values.speaker(message)
+    return openai.turns({"name": name} | message | {"role": role}, reading)
+
 
 _READERS: dict[str, Callable[[Fields, Reading], Iterator[Turn]]] = {
     "openai": openai.turns,
+    "responses": responses.turns,
     "sharegpt": sharegpt.turns,
     "langchain": langchain.turns,
+    "llamaindex": llamaindex.turns,
+    "messages": _sender_turns,
 }
 
 
@@ -23,10 +39,14 @@ def message_format(message: Fields) -> str | None:
     if "type" in message and isinstance(message.get("data", message.get("kwargs")), dict):
         return "langchain"
     if "role" in message:
-        return "openai"
+        return "llamaindex" if "blocks" in message and not message.keys() & {"content", "text"} else "openai"
     if "from" in message:
         return "sharegpt"
-    return "langchain" if values.known_role(values.kind(message.get("type"))) else None
+    if values.known_role(values.kind(message.get("type"))):
+        return "langchain"
+    if responses.is_item(message):
+        return "responses"
+    return "messages" if message.keys() & {*values.SENDERS, "iscreatedbyuser"} else None
 
 
 def turns(messages: Iterable[Any], reading: Reading) -> Iterator[Turn]:
@@ -38,23 +58,51 @@ def turns(messages: Iterable[Any], reading: Reading) -> Iterator[Turn]:
         yield from _READERS[found](message, reading)
 
 
-def conversation(record: Fields, line: int, reading: Reading) -> Chat | None:
-    """{messages: [...]}. The keys beside the list become the thread's metadata."""
-    key = next(key for key in LISTS if key in record)
-    messages = values.items(record.pop(key), key)
-    system = record.pop("system") if isinstance(record.get("system"), str) else None
+def with_text(found: Iterable[Turn]) -> Iterator[Turn]:
+    """Refuses a conversation whose messages would all be empty, because their text is under unknown keys."""
+    unknown: set[str] = set()
+    says_something = False
+    for turn in found:
+        if not says_something:
+            parts = [part for part in turn.rest.get("parts", []) if isinstance(part, Mapping)]
+            # An object in place of the content is a part only if it says of which type.
+            has_parts = any(not turn.written or "type" in part for part in parts)
+            says_something = bool(turn.content or turn.calls or has_parts)
+            unknown.update(turn.rest.keys() - {"parts"}, *parts)
+        yield turn
+    if unknown and not says_something:
+        raise InvalidInput(
+            f"no message has text; rename the key that holds it ({', '.join(sorted(unknown)):.200}) to content"
+        )
 
-    def all_turns() -> Iterator[Turn]:
-        if system:
-            yield Turn("system", system)
-        yield from turns(messages, reading)
 
-    return build_chat(
-        reading,
-        line,
-        all_turns(),
-        label=values.name(values.first(record, *THREAD_KEYS, "id")),
-        title=values.text(record.pop("title", None)),
-        user_id=values.user_id(record),
-        metadata=values.filled(record),
-    )
+def conversation(record: Fields, key: str, line: int, reading: Reading) -> Chat | None:
+    """{key: [messages]}. The keys beside the list become the thread's metadata."""
+    messages = list(values.items(record.pop(key), key))
+    # A request to the Responses API, with its response.
+    if key == "input" and isinstance(record.get("output"), list):
+        messages += record.pop("output")
+    elif key == "output" and isinstance(record.get("input"), str):
+        messages.insert(0, {"role": "user", "content": record.pop("input")})
+    system_key = next((name for name in _SYSTEM_KEYS if blocks.system(record.get(name))), "system")
+    prompt = record.get(system_key)
+    system = blocks.system(prompt)
+    label = values.name(values.first(record, *THREAD_KEYS, "id"))
+    title, user_id = values.text(record.pop("title", None)), values.user_id(record)
+    reading.skip("API keys and request headers", sum(bool(record.pop(name, None)) for name in _CREDENTIALS))
+
+    def build(reading: Reading, opening: list[Turn]) -> Chat | None:
+        return build_chat(
+            reading,
+            line,
+            chain(opening, with_text(turns(messages, reading))),
+            label=label,
+            title=title,
+            user_id=user_id,
+            metadata=values.filled(record | ({system_key: None} if opening else {})),
+        )
+
+    chat = build(reading, system)
+    if chat and system and key in LISTS and not (system_key == "system" and isinstance(prompt, str)):
+        chat.former = former(reading, lambda quiet: build(quiet, []))
+    return chat

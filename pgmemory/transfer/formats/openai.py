@@ -13,7 +13,8 @@ from pgmemory.transfer.reading import Reading
 
 def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
     role = values.role(message.pop("role", None))
-    words, parts = values.content(values.first(message, "content", "text", "parts", "message", "refusal"))
+    given = values.first(message, "content", "text", "parts", "message", "refusal")
+    words, parts = values.output(given) if role == "tool" else values.content(given)
     calls = [call(item) for item in values.items(message.pop("tool_calls", None), "tool_calls")]
     if older := message.pop("function_call", None):
         calls.append(call(older))
@@ -30,6 +31,7 @@ def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
         calls=calls,
         user_id=values.user_id(message),
         answers=values.name(message.pop("tool_call_id", None)),
+        written=values.text(given) if isinstance(given, Mapping) else None,
     )
     if isinstance(message.get("metadata"), Mapping):
         turn.more["metadata"] = message.pop("metadata")
@@ -54,7 +56,7 @@ def call(value: object) -> Call:
 def result(value: object) -> Turn:
     """A tool_result part."""
     part = values.fields(value)
-    words, parts = values.content(part.get("content"))
+    words, parts = values.output(part.get("content"))
     return Turn(
         "tool",
         words,

@@ -18,7 +18,11 @@ def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
             "assistant", "", calls=_calls(values.text(value)), user_id=user_id, rest=values.filled(message)
         )
     else:
-        yield from openai.turns(message | {"role": sender, "content": values.text(value)}, reading)
+        written = values.text(value)
+        content = written if values.known_role(values.kind(sender)) == "tool" else value
+        for turn in openai.turns(message | {"role": sender, "content": content}, reading):
+            turn.written = written or None
+            yield turn
 
 
 def _calls(written: str) -> list[Call]:

@@ -2,13 +2,15 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
+from itertools import islice, starmap
 
-from pgmemory.errors import InvalidInput
-from pgmemory.transfer.chats import Chat, Turn
+from pgmemory.errors import InvalidInput, logger
+from pgmemory.transfer.chats import Chat, Turn, build_chat, former
 from pgmemory.transfer.formats import sessions, values
+from pgmemory.transfer.formats.cells import Number, decimal_marks, is_total, is_units, number
 from pgmemory.transfer.formats.header import Header, find_header
 from pgmemory.transfer.formats.interleaved import Interleaved
 from pgmemory.transfer.reading import Reading
@@ -16,6 +18,7 @@ from pgmemory.transfer.text import MAX_HELD
 from pgmemory.transfer.times import DateOrder, order_shown, read_time
 
 _CLOCK = re.compile(r"\d\d?:\d\d")
+_NOT_MESSAGES = "rows of totals or units"
 
 
 class Table:
@@ -24,15 +27,27 @@ class Table:
         self._header: Header = find_header(reading)
         self._order: DateOrder | None = reading.options.date_order
         self._rows = Interleaved()
+        self._not_messages: set[int] = set()
+        self._marks: dict[int, str] = {}
+        self._shared_roles: set[str | None] = set()
 
     def chats(self) -> Iterator[Chat]:
         """The whole file is read first: a thread's rows can be anywhere, and any date may settle the rest."""
         reading, rows = self._reading, self._rows
         reading.format = "csv"
-        for line, cells in self._data():
-            time = self._written_time(cells)
+        data = list(self._data())
+        self._not_messages = self._units_and_totals(data)
+        reading.skip(_NOT_MESSAGES, len(self._not_messages))
+        for line, cells in data:
+            is_message = line not in self._not_messages
+            if is_message and (problem := self._misshapen(cells)) and not reading.options.skip_invalid:
+                reading.refuse(line, problem)
+            time = self._written_time(cells) if is_message else ""
             self._order = self._order or order_shown(time)
             rows.add(line, self._cell(cells, "thread"), time, cells)
+        messages = [cells for line, cells in data if line not in self._not_messages]
+        self._marks = self._number_columns(messages)
+        self._shared_roles = self._roles_of_several(messages)
         rows.sort(self._sorting_time)
         for thread, line in rows.threads():
             with reading.record(line):
@@ -68,9 +83,51 @@ class Table:
             if [cell.strip(" \ufeff") for cell in cells] == header.names:
                 reading.skip("repeats of the header")
                 continue
-            if (problem := self._misshapen(cells)) and not reading.options.skip_invalid:
-                reading.refuse(line, problem)
             yield line, cells
+
+    def _units_and_totals(self, data: list[tuple[int, list[str]]]) -> set[int]:
+        """Their lines."""
+        columns = self._header.columns
+        lines = {line for line, cells in data[:1] if is_units(cells, columns)}
+        above = [cells for _, cells in data]
+        at_end = True
+        for line, cells in reversed(data):
+            above.pop()
+            if is_total(cells, columns, above if at_end else None):
+                lines.add(line)
+            else:
+                at_end = False
+        return lines
+
+    def _number_columns(self, rows: list[list[str]]) -> dict[int, str]:
+        """The decimal mark of each column of metadata that holds numbers, by position."""
+        header, found = self._header, {}
+        for position, name in enumerate(header.names):
+            if position in header.columns.values():
+                continue
+            column = [cells[position].strip() for cells in rows if position < len(cells)]
+            marks = decimal_marks(column)
+            # Where commas part the cells, numbers have a decimal point.
+            if len(marks) == 1 or (marks and header.separator == ","):
+                found[position] = marks[0]
+            elif marks:
+                logger.warning(
+                    "%s: the column %r is kept as text, since numbers such as 1.234 or 1,234 can be read in two "
+                    "ways; save it without thousands separators, or with commas between the cells",
+                    self._reading.text.name,
+                    name,
+                )
+        return found
+
+    def _roles_of_several(self, rows: list[list[str]]) -> set[str | None]:
+        """The roles that several speakers stand for, as "Me" and "You" do, or "Bot" and "Agent"."""
+        speakers = {values.keyword(self._speaker(cells)[:50]) for cells in rows}
+        return {
+            role for role, count in Counter(map(values.known_role, speakers)).items() if role and count > 1
+        }
+
+    def _speaker(self, cells: list[str]) -> str:
+        return self._cell(cells, "role") or self._cell(cells, "author")
 
     def _lines_above(self) -> list[str]:
         return self._reading.text.head.split("\n")[: self._header.line - 1]
@@ -106,14 +163,28 @@ class Table:
                 raise self._reading.text.error(line, error) from None
             return None  # its thread is refused when it is built
 
-    def _chats(self, thread: str, line: int) -> Iterator[Chat]:
+    def _chats(self, thread: str, line: int) -> list[Chat]:
         position = self._header.columns.get("thread")
         is_session = position is not None and "session" in self._header.names[position].lower()
 
-        def turns() -> Iterator[Turn]:
-            return (self._turn(*row) for row in self._rows.rows(thread))
+        rows = list(self._rows.rows(thread))
+        if not (messages := [row for row in rows if row[0] not in self._not_messages]):
+            return []
+        chats = list(
+            sessions.chats(
+                self._reading, line, thread, lambda: starmap(self._turn, messages), is_session=is_session
+            )
+        )
+        if len(messages) < len(rows) and len(chats) == 1:
+            turns = starmap(self._turn, rows)
+            chats[0].former = former(
+                self._reading, lambda quiet: build_chat(quiet, line, turns, thread_id=thread or None)
+            )
+        return chats
 
-        return sessions.chats(self._reading, line, thread, turns, is_session=is_session)
+    def _value(self, position: int, cell: str) -> str | Number:
+        found = number(cell, self._marks[position]) if position in self._marks else None
+        return cell if found is None else found
 
     def _turn(self, line: int, cells: list[str]) -> Turn:
         header = self._header
@@ -128,7 +199,9 @@ class Table:
             role, author = author, ""
         used = header.columns.values()
         others = {
-            (name if name and header.names.index(name) == i else f"column {i + 1}"): cell.strip()
+            (name if name and header.names.index(name) == i else f"column {i + 1}"): self._value(
+                i, cell.strip()
+            )
             for i, (name, cell) in enumerate(zip(header.names, cells, strict=False))
             if i not in used and cell.strip()
         }
@@ -141,7 +214,11 @@ class Table:
             user_id=self._cell(cells, "user") or None,
             title=self._cell(cells, "title"),
             more={"metadata": others},
+            left_out=_NOT_MESSAGES if line in self._not_messages else "",
         )
+        speaker = self._speaker(cells)
+        if not author and turn.role in self._shared_roles and values.kind(speaker) not in ("", turn.role):
+            turn.more["sent_from"] = speaker  # not its `name`, which is part of its id
         if agent := self._cell(cells, "agent"):
             turn.more["agent_id"] = agent
         return turn

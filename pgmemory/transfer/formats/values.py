@@ -22,6 +22,7 @@ _ROLES = {
     }.items()
     for spelling in spellings.split()
 }
+SENDERS = ("sender", "author", "speaker")
 _MAX_FIELDS = 10_000
 
 
@@ -83,18 +84,47 @@ def text(value: object) -> str:
 
 
 def content(value: Any) -> tuple[str, list[Any]]:
-    """The words of a content that may be a list of parts, and the parts that are not words."""
-    if not isinstance(value, list):
+    """The words of a content that may be a part or a list of parts, and the parts that are not words."""
+    while isinstance(value, Mapping) and (key := _holder(value)):
+        value = value[key]
+    if not isinstance(value, list | Mapping):
         return text(value), []
     words, others = [], []
-    for part in value:
-        if isinstance(part, str):
-            words.append(part)
-        elif isinstance(part, Mapping) and isinstance(part.get("text"), str):
-            words.append(part["text"])
+    for part in value if isinstance(value, list) else [value]:
+        said = part.get("text") if isinstance(part, Mapping) else part
+        if isinstance(said, Mapping):  # {"text": {"value": "..."}}, as the Assistants API has it
+            said = said.get("value")
+        if isinstance(said, str):
+            words.append(said)
         elif part is not None:
             others.append(part)
     return "\n".join(filter(None, words)), others
+
+
+def _holder(value: Mapping[str, Any]) -> str | None:
+    """The key under which an object such as {"role": ..., "content": ...} has its content."""
+    if "text" in value or value.get("type") == "tool_result":
+        return None
+    return next((key for key in ("content", "parts", "value", "body", "message") if value.get(key)), None)
+
+
+def output(value: Any) -> tuple[str, list[Any]]:
+    """`content` for a tool's result. An object that is no part is the result itself, which models read as JSON."""
+    is_part = isinstance(value, Mapping) and kind(value.get("type")).endswith(("text", "image", "screenshot"))
+    return (text(value), []) if isinstance(value, Mapping) and not is_part else content(value)
+
+
+def speaker(message: Fields) -> tuple[str, str | None]:
+    """Pop the role and the name of a message that has a sender in place of a role."""
+    sender, by_user = first(message, *SENDERS), message.pop("iscreatedbyuser", None)
+    if isinstance(sender, Mapping):
+        sender = sender.get("role") or sender.get("name")
+    named = name(sender)
+    if by_user is None:
+        found = known_role(role(named)) or "user"
+    else:
+        found = "user" if str(by_user).strip().lower() in ("true", "1") else "assistant"
+    return found, None if kind(named) == found else named
 
 
 def first(record: Fields, *keys: str) -> Any:
