@@ -131,7 +131,8 @@ def test_a_thread_that_several_users_wrote_in_belongs_to_none(load, store):
 @pytest.mark.parametrize(
     ("separator", "column", "expected"),
     [
-        (",", ["5", "-2", "0", "n/a"], [5, -2, 0, "n/a"]),
+        (",", ["5", "-2", "0", "n/a", "#DIV/0!", "about 3"], [5, -2, 0, "n/a", "#DIV/0!", "about 3"]),
+        (",", ["\uff11\uff12"], [12]),
         (",", ["1.234", "2"], [1.234, 2]),
         (",", ['"1,234.5"', "1e-05", "0.30000000000000004"], [1234.5, 0.00001, 0.30000000000000004]),
         (";", ["4,5", "1.234"], [4.5, 1234]),
@@ -148,6 +149,12 @@ def test_a_column_of_numbers_is_stored_as_numbers_and_one_of_ids_as_text(
     load(f"text{separator}n\n" + "".join(f"hi{separator}{cell}\n" for cell in column))
     stored = [message.metadata["n"] for message in store.messages()]
     assert [(value, type(value)) for value in stored] == [(value, type(value)) for value in expected]
+
+
+def test_one_column_settles_the_decimal_mark_of_another(load, store):
+    load("text;tokens;cost\nhi;1.200;0,25\n")
+    assert store.messages()[0].metadata == {"tokens": 1200, "cost": 0.25}
+    assert store.count(metadata={"tokens": {"$gte": 200}}) == 1
 
 
 @pytest.mark.parametrize(

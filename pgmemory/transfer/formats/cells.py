@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from pgmemory.transfer.formats.values import keyword, known_role
 
@@ -17,7 +17,8 @@ _NUMBERS = {
     )
     for mark, group in (".,", ",.")
 }
-_MISSING = {"-", "\u2013", "\u2014", "?", "n/a", "#n/a", "na", "nan", "none", "null"}
+_CODE = re.compile(r"\+?[\w.-]*\d[\w.-]*")
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}  # full width, and minus
 _TOTAL = re.compile(
     r"(?:grand |sub-?|zwischen|gesamt)?"
     r"(?:totals?|totale|totaal|sum|summe|suma|soma|somme|gesamt|average|avg|mean|count|итого|合计|总计|合計|합계)"
@@ -30,19 +31,31 @@ _UNIT = re.compile(
 
 
 def number(cell: str, mark: str) -> Number | None:
-    cell = cell.replace("\u2212", "-")
-    if len(cell) > 40 or not _NUMBERS[mark].fullmatch(cell):
+    if len(cell) > 40 or not _NUMBERS[mark].fullmatch(cell := cell.translate(_PLAIN)):
         return None
     plain = re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", ".")
     return int(plain) if plain.lstrip("-").isdigit() else float(plain)
 
 
-def decimal_marks(column: Iterable[str]) -> list[str]:
-    """The marks with which the whole column is numbers: none for text, and both if they give other values."""
-    cells = {cell for cell in column if cell and cell.lower() not in _MISSING}
-    marks = [mark for mark in _NUMBERS if all(number(cell, mark) is not None for cell in cells)]
-    agree = len(marks) == 2 and all(number(cell, ".") == number(cell, ",") for cell in cells)
-    return marks[:1] if agree else marks
+def decimal_marks(columns: Mapping[int, set[str]], usual: str | None) -> dict[int, str | None]:
+    """For each column that holds numbers, its decimal mark; None if 1.234 in it could be read in two ways.
+
+    Words such as "n/a" can stand among numbers, but one code such as 007 or A12 makes the whole column text.
+    """
+    found: dict[int, str | None] = {}
+    shown = set()
+    for position, cells in columns.items():
+        point, comma = ({cell: n for cell in cells if (n := number(cell, mark)) is not None} for mark in ".,")
+        numbers = point.keys() | comma.keys()
+        if not numbers or any(_CODE.fullmatch(cell[:80]) for cell in cells - numbers):
+            continue
+        if point.keys() == comma.keys():
+            found[position] = "." if point == comma else None
+        elif len(numbers) in (len(point), len(comma)):
+            found[position] = "." if len(point) == len(numbers) else ","
+            shown.add(found[position])
+    settled = shown.pop() if len(shown) == 1 else usual
+    return {position: mark or settled for position, mark in found.items()}
 
 
 def is_units(row: Sequence[str], columns: Mapping[str, int]) -> bool:

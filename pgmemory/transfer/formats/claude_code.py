@@ -16,7 +16,7 @@ _SPEAKERS = ("user", "assistant")
 _HIDING = ("ismeta", "iscompactsummary", "isapierrormessage")
 # What the program writes in the user's name.
 _INJECTED = re.compile(
-    r"\s*(?:<(local-command-\w+|system-reminder|ide_\w+)>(?:(?!</\1>).)*</\1>"
+    r"\s*(?:<(local-command-\w+|system-reminder|task-notification|ide_\w+)>(?:(?!</\1>).)*+</\1>"
     r"|\[Request interrupted by user[^]]*\])\s*",
     re.DOTALL,
 )
@@ -93,7 +93,7 @@ def _line(position: int, number: int, fields: Fields, session: str | None, readi
     role = values.kind(fields.get("type"))
     attachment = values.optional_fields(fields.get("attachment"), "attachment")
     message: Fields = {}
-    if attachment.get("type") == "queued_command" and attachment.get("commandmode", "prompt") == "prompt":
+    if _is_queued_prompt(attachment):
         role, message = "user", {"content": attachment.get("prompt")}
     elif role in _SPEAKERS:
         message = values.fields(fields.get("message"), "its message")
@@ -116,6 +116,15 @@ def _line(position: int, number: int, fields: Fields, session: str | None, readi
         role,
         message,
         content,
+    )
+
+
+def _is_queued_prompt(attachment: Fields) -> bool:
+    """The user typed it during a reply. Other agents and background tasks use the same queue."""
+    return (
+        attachment.get("type") == "queued_command"
+        and attachment.get("commandmode", "prompt") == "prompt"
+        and values.optional_fields(attachment.get("origin"), "origin").get("kind", "human") == "human"
     )
 
 

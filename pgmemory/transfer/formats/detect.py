@@ -191,7 +191,8 @@ def _format(record: Fields, reading: Reading) -> str | None:
     if "responses" in record and isinstance(record.get("conversation"), Mapping):
         return "grok"
     if "messagestree" in record or any(
-        "iscreatedbyuser" in message and "role" not in message for message in _first(record.get("messages"))
+        "iscreatedbyuser" in message and "role" not in message
+        for message in islice(_first(record.get("messages")), 2)
     ):
         return "librechat"
     if llamaindex.store(record) is not None:

@@ -7,10 +7,12 @@ from pgmemory.transfer.formats import values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import REASONING, Reading
 
-_OUTPUTS = ("_call_output", "_call_result")
+_OUTPUTS = ("_call_output", "_call_result", "tool_search_output")
 _BOOKKEEPING = (
     "item_reference",
     "compaction",
+    "compaction_trigger",
+    "additional_tools",
     "mcp_list_tools",
     "mcp_approval_request",
     "mcp_approval_response",
@@ -34,7 +36,9 @@ def turns(item: Fields, reading: Reading) -> Iterator[Turn]:
     time = reading.time(values.first(item, "created_at", "timestamp", "time"))
     is_output = kind.endswith(_OUTPUTS)
     if not is_output:
-        arguments = values.first(item, "arguments", "input", "action", "operation", "queries", "code")
+        arguments = values.first(
+            item, "arguments", "input", "action", "actions", "operation", "queries", "code"
+        )
         call = Call(call_id or item_id, name or kind.removesuffix("_call"), arguments or {})
         yield Turn("assistant", "", id=item_id, time=time, calls=[call], user_id=user_id)
     # A tool that OpenAI runs itself has no call_id, and its call holds its outcome.

@@ -101,23 +101,21 @@ class Table:
 
     def _number_columns(self, rows: list[list[str]]) -> dict[int, str]:
         """The decimal mark of each column of metadata that holds numbers, by position."""
-        header, found = self._header, {}
-        for position, name in enumerate(header.names):
-            if position in header.columns.values():
-                continue
-            column = [cells[position].strip() for cells in rows if position < len(cells)]
-            marks = decimal_marks(column)
-            # Where commas part the cells, numbers have a decimal point.
-            if len(marks) == 1 or (marks and header.separator == ","):
-                found[position] = marks[0]
-            elif marks:
-                logger.warning(
-                    "%s: the column %r is kept as text, since numbers such as 1.234 or 1,234 can be read in two "
-                    "ways; save it without thousands separators, or with commas between the cells",
-                    self._reading.text.name,
-                    name,
-                )
-        return found
+        header = self._header
+        columns = {
+            position: {cells[position].strip() for cells in rows if position < len(cells)}
+            for position in range(len(header.names))
+            if position not in header.columns.values()
+        }
+        marks = decimal_marks(columns, "." if header.separator == "," else None)
+        for position in (position for position, mark in marks.items() if mark is None):
+            logger.warning(
+                "%s: the column %r is kept as text, since numbers such as 1.234 or 1,234 can be read in two "
+                "ways; for numbers, save it without thousands separators and with commas between the cells",
+                self._reading.text.name,
+                header.names[position],
+            )
+        return {position: mark for position, mark in marks.items() if mark}
 
     def _roles_of_several(self, rows: list[list[str]]) -> set[str | None]:
         """The roles that several speakers stand for, as "Me" and "You" do, or "Bot" and "Agent"."""
