@@ -1,10 +1,12 @@
 """The store's view of any embedder: checked, chunked, unit-length vectors."""
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
+from pgmemory.embedders.failures import from_library
 from pgmemory.embedders.protocol import Embedder
 from pgmemory.embedders.splitting import split_by_characters
 from pgmemory.embedders.vectors import MAX_DIMENSIONS, Floats, as_numbers, marked, unit_rows, unit_vector
@@ -34,6 +36,7 @@ class Encoder:
         self._split = _method(embedder, "split")
         self._embed_query = _method(embedder, "embed_query")
         self._rare_words = _method(embedder, "rare_words")
+        self._is_paid_for = _method(embedder, "is_paid_for")
         self._width: int | None = None
         given = checks.optional_distance(
             getattr(embedder, "max_distance", None), "an embedder's max_distance"
@@ -71,6 +74,12 @@ class Encoder:
         rows = _combined(chunks, rows, usable)
         return rows[0] if len(rows) else None
 
+    def count_paid_for(self, texts: Sequence[str]) -> int:
+        """After `encode` has failed, how many of the first texts it can now encode without a request."""
+        if (is_paid_for := self._is_paid_for) is None:
+            return 0
+        return len(list(takewhile(lambda text: all(map(is_paid_for, self.chunks(text))), texts)))
+
     def rare_words(self, text: str) -> list[str]:
         """The words that the model takes to be uncommon, if it can tell."""
         try:
@@ -90,6 +99,8 @@ class Encoder:
         return self._width
 
     def _embed_queries(self, chunks: list[str]) -> Any:
+        if at_once := _method(self.embedder, "embed_queries"):
+            return at_once(chunks)
         if self._embed_query is None:
             return self.embedder.embed(chunks)
         return [self._embed_query(chunk) for chunk in chunks]
@@ -121,7 +132,9 @@ class Encoder:
         except EmbeddingError:
             raise
         except Exception as error:
-            raise EmbeddingError(f"Embedder {self.name!r} failed: {type(error).__name__}: {error}") from error
+            raise from_library(
+                error, f"Embedder {self.name!r} failed: {type(error).__name__}: {error}"
+            ) from error
 
     def _vectors(self, embed: Callable[[list[str]], Any], chunks: list[str]) -> tuple[Floats, list[bool]]:
         """A unit row for each chunk, and whether it is usable."""
@@ -189,7 +202,7 @@ def _combined(chunks: list[str], rows: Floats, usable: list[bool]) -> Floats:
     return np.vstack([whole, rows])
 
 
-def _method(embedder: object, name: str) -> Callable[[str], Any] | None:
+def _method(embedder: object, name: str) -> Callable[[Any], Any] | None:
     method = getattr(embedder, name, None)
     return method if callable(method) else None
 

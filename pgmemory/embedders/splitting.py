@@ -27,6 +27,12 @@ def split_by_tokens(text: str, count_tokens: Callable[[str], int], budget: int) 
     return _split(text, budget * _CHARACTERS_PER_TOKEN, count_tokens, budget)
 
 
+def halves(text: str) -> list[str]:
+    """Two parts of like length, or one if the other is blank."""
+    middle = _end(text, 0, len(text) * 2 // 3)
+    return [part for part in (text[:middle], text[middle:]) if part.strip()]
+
+
 def ends_of_pieces(text: str, limit: int) -> list[int]:
     """Where each piece of at most `limit` characters ends."""
     ends = [_end(text, 0, limit)]

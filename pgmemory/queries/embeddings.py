@@ -1,11 +1,15 @@
 """Keeping the vectors of messages and facts in step with their text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import tenacity
+
+from pgmemory.db import cancel
 from pgmemory.db.session import Row, Session
 from pgmemory.embedders.encoder import MAX_EMBEDDED_CHARACTERS
+from pgmemory.embedders.failures import RateLimited
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, logger
 from pgmemory.queries import fragments, rows
@@ -50,9 +54,12 @@ _EMBEDDED_TEXT = f"left(m.content, {MAX_EMBEDDED_CHARACTERS})"
 
 
 class EmbeddingRepository:
-    def __init__(self, scope: Scope, table: Embedded) -> None:
+    """`patience` is how many seconds to wait for a rate limit that lets nothing through."""
+
+    def __init__(self, scope: Scope, table: Embedded, *, patience: float = 0) -> None:
         self._scope = scope
         self._table = table
+        self._patience = patience
 
     def insert(self, session: Session, entries: Sequence[tuple[Row, Floats | None]]) -> None:
         """Store the vectors of the texts with these keys. The caller holds their rows."""
@@ -90,11 +97,7 @@ class EmbeddingRepository:
     def backfill(self, thread_id: str | None = None) -> Iterator[int]:
         """Embed what lacks a vector, committing batch by batch, and yield how many each batch got."""
         for batch in self._missing(thread_id):
-            vectors = self._encode([row[-1] for row in batch])
-            yield self._scope.db.transaction(
-                lambda session: self._insert_if_unchanged(session, batch, vectors),  # noqa: B023
-                idempotent=True,
-            )
+            yield from self._embed(batch)
 
     def drop_other_models(self) -> Iterator[int]:
         """Delete, batch by batch, the other models' vectors of each text that has one from the current model."""
@@ -118,7 +121,8 @@ class EmbeddingRepository:
 
     def _params(self) -> dict[str, Any]:
         encoder = self._scope.require_encoder()
-        return {"namespace": self._scope.namespace, "model": encoder.name, "dimensions": encoder.dimensions()}
+        dimensions = self._waiting()(encoder.dimensions)
+        return {"namespace": self._scope.namespace, "model": encoder.name, "dimensions": dimensions}
 
     def _missing(self, thread_id: str | None) -> Iterator[list[Row]]:
         """Batches of (*key, text), in key order, so that the table is read once."""
@@ -137,21 +141,56 @@ class EmbeddingRepository:
             after = f"AND ({table.columns}) > ({table.placeholders('after')})"
             params |= numbered("after", batch[-1][:-1])
 
-    def _encode(self, texts: list[str]) -> Sequence[Floats | None]:
+    def _embed(self, batch: list[Row]) -> Iterator[int]:
         """A text that the model rejects must not hold up the rest. A model that is down is an error."""
         encoder = self._scope.require_encoder()
-        try:
-            return encoder.encode(texts)
-        except EmbeddingError as error:
-            encoder.encode(["Is the model answering?"])
-            if len(texts) == 1:
-                logger.warning("One text is left without a vector. %s", error)
-                return [None]
-        return [*self._encode(texts[: len(texts) // 2]), *self._encode(texts[len(texts) // 2 :])]
+        while batch:
+            texts = [row[-1] for row in batch]
+            vectors, error = self._encode_leading(texts)
+            if vectors:
+                yield self._store(batch[: len(vectors)], vectors)
+                batch = batch[len(vectors) :]
+            if isinstance(error, RateLimited):
+                if not vectors or (wait := error.wait or 1) > self._patience:
+                    raise error
+                cancel.sleep(wait)
+            elif error and not vectors:
+                self._waiting()(encoder.encode, ["Is the model answering?"])
+                if len(batch) > 1:
+                    yield from self._embed(batch[: len(batch) // 2])
+                    yield from self._embed(batch[len(batch) // 2 :])
+                else:
+                    logger.warning("One text is left without a vector. %s", error)
+                return
 
-    def _insert_if_unchanged(
-        self, session: Session, batch: list[Row], vectors: Sequence[Floats | None]
-    ) -> int:
+    def _encode_leading(self, texts: list[str]) -> tuple[list[Floats], EmbeddingError | None]:
+        """The vectors of as many of the first texts as can be had, and the error that stopped the rest."""
+        encoder = self._scope.require_encoder()
+        try:
+            for attempt in self._waiting(until=lambda: encoder.count_paid_for(texts[:1]) > 0):
+                with attempt:
+                    # Half as many after each minute in vain: the batch may exceed what a minute allows.
+                    minutes = int(attempt.retry_state.idle_for // 60)
+                    vectors = encoder.encode(texts[: len(texts) >> minutes or 1])
+        except EmbeddingError as error:
+            return encoder.encode(texts[: encoder.count_paid_for(texts)]), error
+        return vectors, None
+
+    def _waiting(self, until: Callable[[], bool] = lambda: False) -> tenacity.Retrying:
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(RateLimited),
+            stop=lambda state: until() or state.idle_for + _pause(state) > self._patience,
+            wait=_pause,
+            sleep=cancel.sleep,
+            reraise=True,
+        )
+
+    def _store(self, batch: list[Row], vectors: Sequence[Floats]) -> int:
+        return self._scope.db.transaction(
+            lambda session: self._insert_if_unchanged(session, batch, vectors), idempotent=True
+        )
+
+    def _insert_if_unchanged(self, session: Session, batch: list[Row], vectors: Sequence[Floats]) -> int:
         # The lock holds off an edit until the vector is in, when the edit will delete it. Rows that are
         # being edited are skipped, so this waits for no writer.
         table = self._table
@@ -166,13 +205,16 @@ class EmbeddingRepository:
         unchanged = set(
             session.read(statement, {"namespace": self._scope.namespace} | numbered("keys", keys))
         )
-        entries = [
-            (row[:-1], found)
-            for row, found in zip(batch, vectors, strict=True)
-            if row in unchanged and found is not None
-        ]
+        entries = [(row[:-1], found) for row, found in zip(batch, vectors, strict=True) if row in unchanged]
         self.insert(session, entries)
         return len(entries)
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    """What the server asked for, or else a second that doubles. One that keeps asking for too little gets more."""
+    error = state.outcome and state.outcome.exception()
+    asked = error.wait if isinstance(error, RateLimited) else None
+    return max(asked or 0, tenacity.wait_exponential(0.01 if asked else 1, max=60)(state))
 
 
 def numbered(prefix: str, values: Sequence[Any]) -> dict[str, Any]:

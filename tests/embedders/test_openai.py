@@ -1,63 +1,15 @@
-import json
 import socket
-import threading
-import time
 import traceback
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import pytest
 
-from pgmemory.embedders import OpenAIEmbedder, openai
+from pgmemory.embedders import OpenAIEmbedder
 from pgmemory.embedders.resolve import resolve
 from pgmemory.errors import EmbeddingError, InvalidInput
 
 KEY = "sk-made-up-for-tests"
-
-
-class Handler(BaseHTTPRequestHandler):
-    """Plays the server's script, then embeds each text as [its length, 1], last text first."""
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
-        data = [{"index": at, "embedding": [len(text), 1]} for at, text in enumerate(body["input"])]
-        step = self.server.script.pop(0) if self.server.script else (200, {}, {"data": data[::-1]})
-        if step == "hang":
-            self.server.finished.wait(30)
-        if step in ("hang", "drop"):
-            return
-        status, headers, answer = step
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
-
-    def log_message(self, *args):
-        pass
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.script, server.finished = [], [], threading.Event()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1/")
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.finished.set()
-        server.shutdown()
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    waits = []
-    monkeypatch.setattr(openai, "time", SimpleNamespace(monotonic=time.monotonic, sleep=waits.append))
-    return waits
 
 
 def test_a_request_follows_the_api_and_skips_blank_texts(server):
@@ -65,7 +17,7 @@ def test_a_request_follows_the_api_and_skips_blank_texts(server):
     (request,) = server.requests
     assert request.path == "/v1/embeddings"
     assert request.headers["Authorization"] == f"Bearer {KEY}"
-    assert request.body == {"model": "m", "input": ["a", "ccc"], "encoding_format": "float", "dimensions": 2}
+    assert request.body == {"model": "m", "input": ["a", "ccc"], "dimensions": 2}
 
 
 def test_a_local_server_needs_no_key(server, monkeypatch):
@@ -94,6 +46,29 @@ def test_retry_after_is_honoured_as_seconds_or_a_date(server, waits):
     server.script = [(429, {"Retry-After": "7"}, {}), (503, {"Retry-After": date}, {})]
     OpenAIEmbedder("m", timeout=900).embed(["a"])
     assert waits == [7, pytest.approx(600, abs=60)]
+
+
+def test_retry_after_in_milliseconds_comes_first(server, waits):
+    server.script = [(429, {"retry-after-ms": "1500", "Retry-After": "2"}, {})]
+    OpenAIEmbedder("m").embed(["a"])
+    assert waits == [1.5]
+
+
+def test_prefixes_are_sent_and_the_documents_is_part_of_the_name(server):
+    encoder = resolve(OpenAIEmbedder("m", query_prefix="query: ", document_prefix="passage: "))
+    encoder.encode(["a", " "])
+    encoder.encode_query("b")
+    assert server.accepted == ["passage: a", "query: b"]
+    assert encoder.name == "openai:m prefix='passage: '"
+    assert OpenAIEmbedder("m", query_prefix="query: ").name == "openai:m"
+
+
+def test_the_environments_key_is_not_sent_to_another_server(server, monkeypatch):
+    url = f"http://127.0.0.1:{server.server_port}/v1"
+    OpenAIEmbedder("m", base_url=url).embed(["a"])
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    OpenAIEmbedder("m", base_url=url).embed(["a"])
+    assert ["Authorization" in request.headers for request in server.requests] == [True, False]
 
 
 def test_a_wait_beyond_the_timeout_fails_at_once(server, waits):
