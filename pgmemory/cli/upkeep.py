@@ -11,7 +11,7 @@ from pgmemory.cli.options import chosen, json_option, open_store, store_options
 from pgmemory.cli.output import print_json, progress_bars
 from pgmemory.cli.terminal import note
 from pgmemory.db.opening import inspect, open_pool
-from pgmemory.errors import Conflict, EmbeddingError, Unavailable
+from pgmemory.errors import InvalidInput, PgMemoryError, SchemaOutdated
 from pgmemory.models import checks
 from pgmemory.schema.migrate import upgrade_sql
 
@@ -35,8 +35,8 @@ def maintain(all_namespaces: bool, drop_old_vectors: bool, every: float | None, 
                     all_namespaces=all_namespaces, drop_old_vectors=drop_old_vectors, progress=progress
                 )
             _print_counts(done, as_json)
-        except (Unavailable, EmbeddingError, Conflict) as error:
-            if every is None:
+        except PgMemoryError as error:
+            if every is None or isinstance(error, InvalidInput | SchemaOutdated):
                 raise
             note(f"warning: {error} (trying again in {every:g} s)")
         if every is None:

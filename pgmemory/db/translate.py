@@ -20,6 +20,13 @@ def cause_of(error: BaseException) -> str:
     return " ".join((primary or str(error).partition("\n")[0]).split())
 
 
+def is_about_a_row(error: psycopg.Error) -> bool:
+    """Whether a constraint or a trigger refused a row, so that the statement may work on others."""
+    # A trigger can raise any code. These classes are the connection's, the transaction's and the server's own.
+    general = (error.sqlstate or "08").startswith(("08", "25", "40", "53", "55P03", "57", "58", "XX"))
+    return isinstance(error, psycopg.IntegrityError) or (bool(error.diag.context) and not general)
+
+
 def may_not_write(detail: str) -> Unavailable:
     return Unavailable(
         f"this role may not write to this namespace ({detail}); check the namespace, or have the "

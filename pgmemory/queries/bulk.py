@@ -1,13 +1,18 @@
-"""Writing many message and vector rows at once."""
+"""Writing many rows at once."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from pgmemory.db.session import Params, Session
+import psycopg
+
+from pgmemory.db.session import Params, Row, Session
+from pgmemory.db.translate import cause_of, is_about_a_row
 from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import logger
 from pgmemory.models.message import Message
 from pgmemory.queries import fragments, rows
 from pgmemory.queries.scope import Scope
+from pgmemory.schema import tables
 
 # Each column, and the type whose binary form COPY is sent. JSON's is its text.
 _MESSAGE = {
@@ -92,13 +97,58 @@ def in_batches(scope: Scope, change: str, table: str, where: str, size: int, par
     """Apply `change` (a DELETE FROM, or an UPDATE with its SET) to the namespace's rows that pass `where`.
 
     It commits each batch, yields its size, and skips rows that are locked, so it waits for no writer.
+    Rows that an application's own foreign key or trigger holds are left as they are, with a warning.
     """
+    key = ", ".join(column.name for column in tables.metadata.tables[table].primary_key)
+    # The inner SELECT hides how many are held. Shown a long list, the planner would scan it for each row.
+    lock = f"""
+        SELECT ctid::text, ROW({key})::text, {key} FROM {table}
+        WHERE namespace = %(namespace)s AND {where}
+          AND ROW({key})::text NOT IN (SELECT unnest((SELECT %(held)b::text[])))
+        LIMIT {size} FOR UPDATE SKIP LOCKED"""
     # By physical address, and in a collation that no index has, so that it is never planned as a join:
     # where the planner expects few rows, that takes time quadratic in their real number.
     statement = f"""
-        {change} WHERE namespace = %(namespace)s COLLATE "POSIX" AND ctid = ANY(ARRAY(
-            SELECT ctid FROM {table} WHERE namespace = %(namespace)s AND {where}
-            LIMIT {size} FOR UPDATE SKIP LOCKED))"""
+        {change} WHERE namespace = %(namespace)s COLLATE "POSIX"
+        AND ctid = ANY((SELECT %(rows)b::text[]::tid[])::tid[]) RETURNING {key}"""
     params = {**params, "namespace": scope.namespace}
-    while changed := scope.db.transaction(lambda session: session.change(statement, params), idempotent=True):
-        yield changed
+    held: dict[str, str] = {}
+
+    def work(session: Session) -> tuple[int, dict[str, str]]:
+        if not (batch := session.read(lock, {**params, "held": list(held)})):
+            return 0, {}
+        session.script("SET CONSTRAINTS ALL IMMEDIATE")  # a deferred one would fail the commit, for every row
+        left = _change_or_bisect(session, statement, params, batch)
+        return len(batch) - len(left), left
+
+    while any(outcome := scope.db.transaction(work, idempotent=True)):
+        changed, left = outcome
+        held |= left
+        if changed:
+            yield changed
+    if held:
+        logger.warning(
+            "%d row(s) of %s in namespace %r could not be %s, and maintain() will try again. The first is %s: %s",
+            len(held),
+            table,
+            scope.namespace,
+            "deleted" if change.startswith("DELETE") else "updated",
+            *next(iter(held.items())),
+        )
+
+
+def _change_or_bisect(session: Session, statement: str, params: Params, batch: list[Row]) -> dict[str, str]:
+    """Change what can be changed of the rows (ctid, key as text, *key). Gives the others' keys, with the causes."""
+    session.script("SAVEPOINT batch")
+    try:
+        changed = set(session.read(statement, {**params, "rows": [row[0] for row in batch]}))
+    except psycopg.Error as error:
+        if not is_about_a_row(error):
+            raise
+        session.script("ROLLBACK TO batch; RELEASE batch")
+        if len(batch) == 1:
+            return {batch[0][1]: cause_of(error)}
+        first = _change_or_bisect(session, statement, params, batch[: len(batch) // 2])
+        return first | _change_or_bisect(session, statement, params, batch[len(batch) // 2 :])
+    session.script("RELEASE batch")
+    return {row[1]: "a trigger, rule or policy skipped it" for row in batch if row[2:] not in changed}

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import psycopg
 from sqlalchemy import Index, MetaData
 from sqlalchemy.schema import CreateIndex
 
 from pgmemory.db import cancel
 from pgmemory.db.pool import Pool
 from pgmemory.db.session import HalfVec, Row, Session
-from pgmemory.errors import logger
+from pgmemory.errors import Unavailable, logger
 from pgmemory.queries import rows
 from pgmemory.queries.scope import Scope
 from pgmemory.schema import locks, tables
@@ -84,11 +85,20 @@ def build_missing(pool: Pool) -> tuple[int, int]:
         return 0, 0
     with _alone(pool) as session:
         missing = _missing(pool)  # another maintain() may have built them meanwhile
-        for index, invalid in missing:
-            if invalid:
-                session.script(f"DROP INDEX CONCURRENTLY pgmemory.{index.name}")
-            index.dialect_kwargs["postgresql_concurrently"] = True
-            session.script(str(CreateIndex(index).compile(dialect=pool.target.engine.dialect)))
+        for index, _ in missing:
+            try:
+                _build(pool, session, index)
+            except psycopg.Error as error:
+                # Parallel workers meet in dynamic shared memory, of which a container has 64 MB.
+                if error.diag.source_file not in ("dsm_impl.c", "dsm.c", "dsa.c"):
+                    raise
+                if not pool.prepare:  # behind a pooler, the setting would reach other clients
+                    raise Unavailable(
+                        "the server has too little shared memory to build an index in parallel; run maintain on "
+                        "a direct URL, where it falls back to one process"
+                    ) from error
+                session.script("SET max_parallel_maintenance_workers = 0")
+                _build(pool, session, index)
     return len(missing), sum(invalid for _, invalid in missing)
 
 
@@ -96,9 +106,16 @@ def vacuum(pool: Pool) -> None:
     """After a large load, do at once what autovacuum would do later."""
     if pool.read(_NEEDS_VACUUM, {})[0][0]:
         with _patient(pool) as session:
+            # In parallel it would reserve up to maintenance_work_mem of shared memory: all that a container has.
             session.script(
-                "VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) pgmemory.embeddings, pgmemory.messages"
+                "VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false, PARALLEL 0) pgmemory.embeddings, pgmemory.messages"
             )
+
+
+def _build(pool: Pool, session: Session, index: Index) -> None:
+    session.script(f"DROP INDEX CONCURRENTLY IF EXISTS pgmemory.{index.name}")  # a failed build leaves one
+    index.dialect_kwargs["postgresql_concurrently"] = True
+    session.script(str(CreateIndex(index).compile(dialect=pool.target.engine.dialect)))
 
 
 def _missing(pool: Pool) -> list[tuple[Index, bool]]:

@@ -1,10 +1,11 @@
 """The work of `maintain()`. Every step commits in small batches, so running it again resumes it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypedDict
 
-from pgmemory.errors import EmbeddingError, InvalidInput, PgMemoryError
+from pgmemory.errors import EmbeddingError, PgMemoryError, logger
 from pgmemory.queries import embedding_model
 from pgmemory.queries.bulk import in_batches
 from pgmemory.queries.embeddings import FACTS, MESSAGES, EmbeddingRepository
@@ -15,6 +16,8 @@ from pgmemory.schema import registry
 from pgmemory.upkeep import indexes
 
 SWEEP_BATCH = 2000
+# A limit by the minute is waited out, and one by the day is not.
+RATE_LIMIT_SECONDS = 600
 
 # Called with a step's description, how much of it is done, and its total if that is known.
 Progress = Callable[[str, int, int | None], None]
@@ -35,7 +38,7 @@ class Maintenance:
         self._scope = scope
         self._progress = progress
         self._done = Maintained(expired=0, embedded=0, vectors_dropped=0, indexes_built=0, indexes_dropped=0)
-        self._model_error: PgMemoryError | None = None
+        self._errors: list[PgMemoryError] = []
 
     def run(self, *, all_namespaces: bool, drop_old_vectors: bool) -> Maintained:
         scope = self._scope
@@ -44,31 +47,47 @@ class Maintenance:
         namespaces = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
         for namespace in namespaces:
             self._maintain(replace(scope, namespace=namespace), drop_old_vectors)
-        self._done["indexes_built"], self._done["indexes_dropped"] = indexes.build_missing(scope.pool)
-        indexes.vacuum(scope.pool)
+        with self._carrying_on():
+            self._done["indexes_built"], self._done["indexes_dropped"] = indexes.build_missing(scope.pool)
+        with self._carrying_on():
+            indexes.vacuum(scope.pool)
         scope.estimates.vectors.clear()  # upkeep follows a large load
-        if self._model_error:  # raised last, so that a model that is down holds up nothing else
-            raise self._model_error
+        if self._errors:
+            for error in self._errors[1:]:
+                logger.warning("Another step of maintain() failed too: %s", error)
+            raise self._errors[0]
         return self._done
 
     def _maintain(self, scope: Scope, drop_old_vectors: bool) -> None:
-        done, name = self._done, scope.namespace
-        done["expired"] += self._step(f"Deleting what expired in {name}", _sweep(scope))
-        self._step(f"Indexing words in {name}", NamespaceRepository(scope).restem())
-        self._step(f"Indexing words again in {name}", NamespaceRepository(scope).reindex())
-        WordRepository(scope).refresh()
-        if scope.embedder is not None and not isinstance(self._model_error, EmbeddingError):
-            try:
+        name = scope.namespace
+        with self._carrying_on():
+            self._done["expired"] += self._step(f"Deleting what expired in {name}", _sweep(scope))
+        with self._carrying_on():
+            self._step(f"Indexing words in {name}", NamespaceRepository(scope).restem())
+            self._step(f"Indexing words again in {name}", NamespaceRepository(scope).reindex())
+        with self._carrying_on():
+            WordRepository(scope).refresh()
+        model_is_down = any(isinstance(error, EmbeddingError) for error in self._errors)
+        if scope.embedder is not None and not model_is_down:
+            with self._carrying_on():
                 scope.estimates.models.clear()
                 self._embed(scope.with_model(), drop_old_vectors)
-            except (EmbeddingError, InvalidInput) as error:  # the model is down, or has to be named
-                self._model_error = error
-        if unsigned := indexes.count_unsigned(scope):
-            self._step(f"Indexing vectors in {name}", indexes.sign(scope), unsigned)
+        with self._carrying_on():
+            if unsigned := indexes.count_unsigned(scope):
+                self._step(f"Indexing vectors in {name}", indexes.sign(scope), unsigned)
+
+    @contextmanager
+    def _carrying_on(self) -> Iterator[None]:
+        """A step that fails holds up no other. Its error is raised last, unless the server is gone."""
+        try:
+            yield
+        except PgMemoryError as error:
+            self._scope.db.read("SELECT 1", {})
+            self._errors.append(error)
 
     def _embed(self, scope: Scope, drop_old_vectors: bool) -> None:
         for what, table in (("messages", MESSAGES), ("facts", FACTS)):
-            embeddings = EmbeddingRepository(scope, table)
+            embeddings = EmbeddingRepository(scope, table, patience=RATE_LIMIT_SECONDS)
             if missing := embeddings.count_missing():
                 step = f"Embedding {what} in {scope.namespace}"
                 self._done["embedded"] += self._step(step, embeddings.backfill(), missing)

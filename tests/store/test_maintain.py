@@ -165,3 +165,48 @@ def test_several_at_once_build_the_index_once(upgraded):
         results = list(pool.map(lambda _: upgraded.maintain(), range(4)))
     assert sum(result["indexes_built"] for result in results) == 1
     assert index_is_valid(upgraded)
+
+
+_VOTES = """CREATE TABLE votes (n text, t text, s bigint, FOREIGN KEY (n, t, s) REFERENCES pgmemory.messages {});
+    INSERT INTO votes SELECT namespace, thread_id, seq FROM pgmemory.messages WHERE content = 'held'"""
+_TRIGGER = """CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {}; END $$;
+    CREATE TRIGGER hold BEFORE DELETE ON pgmemory.messages FOR EACH ROW WHEN (old.content = 'held')
+    EXECUTE FUNCTION hold()"""
+_SOFT_DELETE = """UPDATE pgmemory.messages SET role = 'gone'
+    WHERE (namespace, thread_id, seq) = (old.namespace, old.thread_id, old.seq); RETURN NULL"""
+
+
+@pytest.mark.parametrize(
+    ("holding", "cause"),
+    [
+        (_VOTES.format(""), "votes"),
+        (_VOTES.format("DEFERRABLE INITIALLY DEFERRED"), "votes"),
+        (_TRIGGER.format("RAISE insufficient_privilege USING MESSAGE = 'legal hold'"), "legal hold"),
+        (_TRIGGER.format(_SOFT_DELETE), "skipped"),
+    ],
+    ids=["foreign key", "deferred", "trigger raises", "trigger skips"],
+)
+def test_rows_that_cannot_be_deleted_hold_up_nothing_else(empty_url, holding, cause, caplog, monkeypatch):
+    monkeypatch.setattr(maintenance, "SWEEP_BATCH", 4)
+    with pgmemory.connect(empty_url, embedder=None) as plain, psycopg.connect(empty_url) as db:
+        for each in (plain, plain.with_namespace("other")):
+            expired = [Message(text, expires_at=PAST) for text in ["held"] * 5 + ["x", "held", "x", "x"]]
+            each.thread("t").add_many([*expired, "kept"])
+        db.execute(holding)
+    with pgmemory.connect(empty_url, embedder=WordEmbedder()) as store:
+        assert store.maintain(all_namespaces=True) == NOTHING | {"expired": 6, "embedded": 2}
+    assert caplog.text.count("6 row(s) of pgmemory.messages") == 2
+    assert "(other,t,1)" in caplog.text
+    assert cause in caplog.text
+
+
+def test_a_step_that_fails_holds_up_no_other_and_is_raised_last(empty_url):
+    with pgmemory.connect(empty_url, embedder=None) as plain, psycopg.connect(empty_url) as db:
+        plain.thread("t").add_many([Message("held", expires_at=PAST), "a", "b"])
+        plain.with_namespace("other").thread("t").add("x", expires_at=PAST)
+        db.execute(_TRIGGER.format("RAISE lock_not_available"))
+    with pgmemory.connect(empty_url, embedder=WordEmbedder()) as store:
+        with pytest.raises(pgmemory.Conflict):
+            store.maintain(all_namespaces=True)
+        assert len(store.similar("a")) == 2
+        assert not store.sql("SELECT FROM pgmemory.messages WHERE namespace = 'other'")
