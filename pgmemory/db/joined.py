@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import psycopg
 import sqlalchemy
 from psycopg import sql
-from psycopg.pq import TransactionStatus
+from psycopg.pq import PipelineStatus, TransactionStatus
 
 from pgmemory.db import cancel
 from pgmemory.db.pool import Pool
@@ -63,7 +63,7 @@ class Joined:
         """Run `work` in a savepoint, and put back the settings that it changes."""
         try:
             with self._lock:
-                session = Session(self._connection(), self.vector, prepare=self._prepare)
+                session = Session(_ready(self._connection()), self.vector, prepare=self._prepare)
                 begin, commit, rollback = _bracket(session.connection)
                 saving = ", ".join(f"current_setting('{name}', true)" for name in settings)
                 with cancel.shielded():
@@ -99,6 +99,20 @@ class Joined:
         if not caller.in_transaction():
             caller.begin()  # or SQLAlchemy would see nothing to commit
         return cast("psycopg.Connection[Any]", caller.connection.driver_connection)
+
+
+def _ready(connection: psycopg.Connection[Any]) -> psycopg.Connection[Any]:
+    """Refuse before anything is sent: a savepoint that failed would abort the caller's transaction."""
+    if connection.pgconn.pipeline_status != PipelineStatus.OFF:
+        raise InvalidInput(
+            "the connection passed to using() is in pipeline mode; make the call outside `with "
+            "connection.pipeline()`, where it still joins the transaction"
+        )
+    if connection.pgconn.transaction_status == TransactionStatus.ACTIVE:
+        raise InvalidInput(
+            "the connection passed to using() is busy, as during a COPY or a stream(); finish that first"
+        )
+    return connection
 
 
 def _bracket(connection: psycopg.Connection[Any]) -> tuple[str, str, str]:

@@ -9,8 +9,9 @@ from psycopg import errors, sql
 
 from pgmemory.db.pool import Pool
 from pgmemory.db.session import VectorNames
-from pgmemory.db.target import APPLICATION_NAME, Location, open_target, open_temporary
+from pgmemory.db.target import Location, open_target, open_temporary
 from pgmemory.db.translate import DRIVER_ERRORS, cause_of, translate, unwrap
+from pgmemory.db.url import is_direct_neon
 from pgmemory.errors import Conflict, PgMemoryError, SchemaOutdated, Unavailable
 from pgmemory.schema import migrate as migrations
 
@@ -32,12 +33,6 @@ SELECT current_setting('server_version_num')::int / 10000, current_setting('serv
        (SELECT has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT') FROM version),
        (SELECT relname::text FROM version)
 """
-# Version 0.1 calls itself "pgmemory", and later ones add their revision.
-_OLDER_CLIENTS = f"""
-SELECT format('%%s of role %%s%%s', count(*), usename, ' from ' || host(client_addr)) FROM pg_stat_activity
-WHERE datname = current_database() AND application_name ~ '^pgmemory( [0-9]+)?$'
-  AND application_name COLLATE "C" < '{APPLICATION_NAME}'
-GROUP BY usename, client_addr ORDER BY 1"""
 
 
 @dataclass(frozen=True)
@@ -82,12 +77,6 @@ def open_pool(location: Location, *, migrate: bool, temporary: bool = False) -> 
         if server.revision != migrations.REVISION:
             if not migrate or (server.revision or "") > migrations.REVISION:
                 raise SchemaOutdated(str(outdated(server)))
-            if server.revision and (clients := pool.read(_OLDER_CLIENTS, {})):
-                raise SchemaOutdated(
-                    f"the schema needs an upgrade, and clients of an older pgmemory are connected "
-                    f"({', '.join(name for (name,) in clients)}); stop them, then connect again or run "
-                    "`pgmemory migrate`"
-                )
             _upgrade(pool, server)
             server = _usable(pool)
     except BaseException:
@@ -121,11 +110,12 @@ def _inspect(pool: Pool) -> Server:
         )
         revision = None
         if readable:
-            [(revision,)] = session.script(f"SELECT max(version_num) FROM pgmemory.{_text(table)}")
-        # A pooler makes up the process id that it gives its client.
-        pooled = pid != session.connection.info.backend_pid
+            [(revision,)] = session.script(f"SELECT max(version_num) FROM pgmemory.{table}")
+        # A pooler makes up the process id that it gives its client. So does Neon's proxy, pooling or not.
+        info = session.connection.info
+        pooled = pid != info.backend_pid and not is_direct_neon(info.host, info.options)
     return Server(
-        major, _text(encoding), role, database, pooled, citus, pgvector, schema, revision, usable, readable
+        major, encoding, role, database, pooled, citus, pgvector, schema, revision, usable, readable
     )
 
 
@@ -206,10 +196,6 @@ def _usable(pool: Pool) -> Server:
     return server
 
 
-def _text(value: str | bytes) -> str:
-    return value.decode() if isinstance(value, bytes) else value  # as SQL_ASCII connections give it
-
-
 def _upgrade(pool: Pool, server: Server) -> None:
     if server.pgvector is None and (found := pgvector_not_on_offer(pool, server)):
         raise Unavailable(str(found))
@@ -228,6 +214,8 @@ def _upgrade(pool: Pool, server: Server) -> None:
             case errors.InvalidSchemaName() if server.pgvector is None:
                 fix = server.administer("CREATE EXTENSION vector SCHEMA public;")
                 raise Unavailable(f"the search path has no schema to put pgvector in; {fix}") from error
+            case errors.ObjectInUse():  # 0002/00_older_clients.sql
+                raise SchemaOutdated(cause) from error
             case errors.LockNotAvailable():
                 raise Conflict(
                     "another transaction, such as a migration of your own, holds a lock that pgmemory's "

@@ -15,6 +15,7 @@ from psycopg.rows import tuple_row
 
 from pgmemory.db import cancel
 from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import InvalidInput
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -109,6 +110,13 @@ class Session:
     """One connection, in use. As a Database, it adds to whatever transaction it is in."""
 
     def __init__(self, connection: psycopg.Connection[Any], vector: VectorNames, *, prepare: bool) -> None:
+        # Binary values, such as COPY's rows and JSON, go as UTF-8 whatever the setting.
+        encoding = (connection.pgconn.parameter_status(b"client_encoding") or b"UTF8").decode()
+        if encoding.upper() not in ("UTF8", "UTF-8", "UNICODE"):  # PgBouncer repeats the client's spelling
+            raise InvalidInput(
+                f"this connection's client_encoding is {encoding}, in which text would be "
+                "refused or garbled; open it with client_encoding='utf8'"
+            )
         self.connection = connection
         self.vector = vector
         self._prepare = None if prepare else False

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import ssl
 import tempfile
 import weakref
 from collections.abc import Callable
@@ -16,13 +17,13 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Engine, create_engine
 
+from pgmemory.db.url import URL_EXAMPLE, libpq_url
 from pgmemory.embedded import EmbeddedServer
 from pgmemory.errors import InvalidInput
 from pgmemory.schema.migrate import REVISION
 
 POOL_SIZE = 10
 APPLICATION_NAME = f"pgmemory {REVISION}"
-URL_EXAMPLE = "postgresql://user:password@host:5432/database"
 
 # Each applies unless the URL sets it. Together they bound the wait for a host that has gone silent.
 _CONNECTION_DEFAULTS = {
@@ -32,7 +33,6 @@ _CONNECTION_DEFAULTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "25000",
     "fallback_application_name": APPLICATION_NAME,
-    "client_encoding": "utf8",
 }
 _URL = re.compile(r"postgres(?:ql)?(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
 _MEANT_AS_URL = re.compile(
@@ -96,7 +96,7 @@ def locate(location: str | os.PathLike[str] | None) -> str | EmbeddedServer:
         raise InvalidInput(f"connect to a URL, a folder or a sync Engine, not a {type(location).__name__}")
     written = os.fspath(location).strip()
     if isinstance(location, str) and (url := _URL.fullmatch(written)):
-        return _checked_url(url[1])
+        return libpq_url(url[1])
     # The text is not repeated in these errors: it may hold a password.
     if not written:
         raise InvalidInput(f"the location is empty; give a folder, or a URL such as {URL_EXAMPLE}")
@@ -116,25 +116,6 @@ def require_psycopg(engine: Engine) -> None:
         )
 
 
-def _checked_url(after_scheme: str) -> str:
-    url = f"postgresql://{after_scheme}"
-    try:
-        parts = {key: str(value) for key, value in conninfo_to_dict(url).items()}
-    except (psycopg.Error, ValueError) as error:
-        unknown = re.search(r'invalid URI query parameter: "(\w+)"', str(error))
-        problem = f"has an unknown parameter, {unknown[1]}" if unknown else "is malformed"
-    else:
-        # A stray @ or / moves part of the password into the host or port, which errors would then show.
-        stray = any("@" in host[1:] and host[0] != "/" for host in parts.get("host", "").split(","))
-        stray = stray or ("@" in parts.get("dbname", "") and "user" not in parts)
-        if not stray and re.fullmatch(r"[\d,]*", parts.get("port", "")) and "\x00" not in url:
-            return url
-        problem = "has an invalid host or port"
-    raise InvalidInput(
-        f"the URL {problem}; write {URL_EXAMPLE}, with any @ / % or space in the password percent-encoded"
-    )
-
-
 def _url_of(engine: Engine) -> str:
     # SQLAlchemy writes a space as +, or leaves it, and libpq takes neither.
     plain = engine.url.set(drivername="postgresql", query={}).render_as_string(hide_password=False)
@@ -144,8 +125,21 @@ def _url_of(engine: Engine) -> str:
 
 def _connect(url: Callable[[], str], *, autocommit: bool = False) -> psycopg.Connection[Any]:
     # libpq reads the URL, so several hosts, sockets and every parameter work as they do in psql.
-    options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url())
+    options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url()) | {"client_encoding": "utf8"}
+    options |= _system_roots(options)
     return psycopg.connect(**options, autocommit=autocommit)
+
+
+def _system_roots(options: dict[str, Any]) -> dict[str, str]:
+    """What sslrootcert=system means. The OpenSSL in psycopg's wheel looks in a folder that no system has."""
+    roots = options.get("sslrootcert", os.environ.get("PGSSLROOTCERT"))
+    mode = options.get("sslmode", os.environ.get("PGSSLMODE", "verify-full"))
+    # libpq refuses a weaker mode with the system's roots, and any OpenSSL obeys the two variables.
+    if roots != "system" or mode != "verify-full" or {"SSL_CERT_FILE", "SSL_CERT_DIR"} & os.environ.keys():
+        return {}
+    import certifi
+
+    return {"sslmode": mode, "sslrootcert": ssl.get_default_verify_paths().cafile or certifi.where()}
 
 
 def _engine(url: Callable[[], str]) -> Engine:

@@ -81,3 +81,12 @@ def test_an_engine_and_a_callers_connection_prepare_nothing_either(pooled, embed
             store.using(connection).thread("t").add("c")
     assert store.count() == 30
     engine.dispose()
+
+
+@pytest.mark.parametrize(("endpoint", "is_pooled"), [("ep-calm-1", False), ("ep-calm-1-pooler", True)])
+def test_neons_host_name_says_whether_it_pools(pooled, command, monkeypatch, endpoint, is_pooled):
+    """PgBouncer stands in for Neon's proxy: both make up process ids."""
+    monkeypatch.setattr(psycopg.ConnectionInfo, "host", f"{endpoint}.us-east-2.aws.neon.tech")
+    connected = command(pooled, "doctor", status=1).splitlines()[0]
+    assert connected.startswith("ok")
+    assert ("through a pooler" in connected) == is_pooled

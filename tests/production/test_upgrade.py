@@ -131,9 +131,19 @@ def test_an_old_client_holds_up_the_upgrade_and_is_then_kept_out(old, written, c
     with pytest.raises(SchemaOutdated, match=r"older pgmemory are connected \(1 of role .*pgmemory migrate"):
         pgmemory.connect(written, embedder=None)
     assert "older pgmemory are connected" in command(written, "migrate", status=1)
+    script = command(written, "migrate", "--sql", "--from", "0001")
+    psql = [installed_bin() / "psql", "-X", "-q", written]
+    refusal = subprocess.run(psql, input=script, text=True, capture_output=True).stderr
+    assert "older pgmemory are connected (1 of role" in refusal
+    assert run_sql(written, "TABLE pgmemory.schema_version") == [("0001",)]
     output(client)
     pgmemory.connect(written, embedder=None).close()
     assert "upgrade pgmemory" in old("-c", CONNECT, written).communicate()[1]
+
+
+def test_a_new_schema_is_created_whoever_is_connected(empty_url):
+    with psycopg.connect(empty_url, application_name="pgmemory"):
+        pgmemory.connect(empty_url, embedder=None).close()
 
 
 def test_a_migration_that_is_killed_leaves_the_old_store_usable(old, written, tmp_path):

@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 import sqlalchemy
+from psycopg.conninfo import conninfo_to_dict
 
 import pgmemory
 from pgmemory import InvalidInput, Unavailable
-from tests.support import contents, finish, start_python
+from pgmemory.db.target import locate
+from tests.support import contents, finish, start_python, with_settings
 
 
 def test_importing_loads_nothing_heavy():
@@ -80,6 +82,7 @@ def test_an_engine_with_another_driver_is_refused():
         "postgresql://user:s3cret/x@host/db",
         "postgresql://user:s3cret%zz@host/db",
         "postgresql://user:s3cret@host/db?nope=1",
+        "postgresql://user:s3cret@host/db?sslmode",
     ],
 )
 def test_a_mistyped_url_never_becomes_a_folder_or_shows_its_password(location, tmp_path, monkeypatch):
@@ -161,3 +164,48 @@ def test_only_a_new_namespace_inherits_the_language(store, url, namespace):
         assert [
             len(german.with_namespace(f"{namespace}-{age}").search("Katze")) for age in ("old", "new")
         ] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "supa=base-pooler.x",
+        "pgbouncer=true&connection_limit=1&schema=public&pool_timeout=0&sslaccept=accept_invalid_certs",
+        "ssl=prefer&prepared_statement_cache_size=0&command_timeout=60&timeout=10",
+        "client_encoding=LATIN1",
+    ],
+)
+def test_a_url_with_another_clients_parameters_connects(url, namespace, query):
+    with pgmemory.connect(f"{with_settings(url)}&{query}", namespace=namespace, embedder=None) as store:
+        store.thread("t").add_many(["Café 记忆", "ferry"])
+        assert contents(store.search("café", limit=1)) == ["Café 记忆"]
+        psycopg.connect(store.url).close()
+
+
+@pytest.mark.parametrize(
+    ("query", "meaning"),
+    [
+        ("ssl=true", {"sslmode": "require"}),
+        ("ssl=False", {"sslmode": "disable"}),
+        ("ssl=verify-full", {"sslmode": "verify-full"}),
+        ("sslmode=verify-full&ssl=true", {"sslmode": "verify-full"}),
+        ("sslmode=no-verify&uselibpqcompat=true", {"sslmode": "require"}),
+        ("sslmode=require&sslaccept=strict", {"sslmode": "verify-full", "sslrootcert": "system"}),
+        ("sslaccept=strict&sslcert=ca.pem", {"sslmode": "verify-full", "sslrootcert": "ca.pem"}),
+        ("sslcert=mine.pem", {"sslcert": "mine.pem"}),
+        ("options=endpoint=ep-1", {"options": "endpoint=ep-1"}),
+        ("options=-c+jit%3Doff&search_path=a,%20b", {"options": r"-c jit=off -c search_path=a,\ b"}),
+    ],
+)
+def test_another_clients_parameters_keep_their_meaning(query, meaning):
+    address = {"user": "me", "password": "a?b+c", "host": "db.example", "dbname": "app"}
+    assert conninfo_to_dict(locate(f"postgres://me:a?b+c@db.example/app?{query}")) == address | meaning
+
+
+def test_an_engine_with_another_client_encoding_is_refused(url):
+    engine = sqlalchemy.create_engine(
+        url.replace("postgresql", "postgresql+psycopg", 1), connect_args={"client_encoding": "LATIN1"}
+    )
+    with pytest.raises(InvalidInput, match="client_encoding is LATIN1"):
+        pgmemory.connect(engine)
+    engine.dispose()

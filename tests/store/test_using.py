@@ -117,3 +117,33 @@ def test_overlapping_calls_on_one_connection_lose_nothing(store, caller):
     asyncio.run(overlap())
     connection.commit()
     assert store.count() == 10
+
+
+@contextmanager
+def _in_latin1(connection):
+    connection.execute("SET client_encoding = LATIN1")
+    yield
+    connection.execute("RESET client_encoding")
+
+
+@contextmanager
+def _copying(connection):
+    with connection.cursor().copy("COPY orders FROM STDIN"):
+        yield
+
+
+@pytest.mark.parametrize(
+    ("state", "named"),
+    [(psycopg.Connection.pipeline, "pipeline mode"), (_in_latin1, "client_encoding"), (_copying, "busy")],
+)
+def test_a_connection_that_cannot_be_used_now_is_refused_and_keeps_its_work(store, url, state, named):
+    with psycopg.connect(url) as connection:
+        connection.execute("CREATE TEMP TABLE orders AS SELECT 1")
+        thread = store.using(connection).thread("t")
+        with state(connection):
+            for call in (lambda: thread.add("Café"), thread.messages):
+                with pytest.raises(InvalidInput, match=named):
+                    call()
+        thread.add("Café")
+        assert connection.execute("TABLE orders").fetchall() == [(1,)]
+    assert contents(store.messages()) == ["Café"]
