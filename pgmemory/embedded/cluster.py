@@ -5,6 +5,7 @@ import shutil
 import stat
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from pgmemory.embedded.accounts import Account, unprivileged_account
@@ -15,6 +16,7 @@ SUPERUSER = "postgres"
 DATABASE = "postgres"
 LOG_NAME = "server.log"
 
+_PATH_NAME = "pgmemory.path"
 _LOG_LIMIT = 1 << 20
 _UNFINISHED_PREFIX = ".pgdata-unfinished-"
 _UNICODE_LOCALES = ("C.UTF-8", "en_US.UTF-8")
@@ -36,7 +38,7 @@ max_wal_size = 2GB
 
 shared_buffers = 256MB
 work_mem = 16MB
-# On Linux `posix` lives in /dev/shm, which a container limits to 64 MB: too little for a parallel build.
+# On Linux `posix` lives in /dev/shm, which a container limits to 64 MB: too little for parallel work.
 dynamic_shared_memory_type = {"sysv" if sys.platform == "linux" else "posix"}
 
 random_page_cost = 1.1
@@ -102,6 +104,21 @@ def prepare(data: Path, account: Account) -> None:
         data.chmod(0o700)
     with os.fdopen(_open_own(data / "pgmemory.conf", os.O_TRUNC, account), "w") as settings:
         settings.write(_SETTINGS)
+    path = known_path(data)
+    with os.fdopen(_open_own(data / _PATH_NAME, os.O_TRUNC, account), "wb") as record:
+        record.write(os.fsencode(path))
+
+
+def known_path(data: Path) -> Path:
+    """The one spelling of the folder that all its clients go by: that of its first start.
+
+    A disk that ignores case, or a bind mount, gives a folder several paths. A copy or a move gets its own.
+    """
+    with suppress(OSError, ValueError):
+        recorded = Path(os.fsdecode((data / _PATH_NAME).read_bytes()))
+        if recorded.is_absolute() and recorded.samefile(data):
+            return recorded
+    return data
 
 
 def open_log(data: Path, account: Account) -> int:

@@ -104,11 +104,13 @@ class EmbeddedServer:
         return bin_folder / name
 
     def _socket_folder(self) -> Path:
-        return folders.socket_folder(self._data, server_account(self._data))
+        return folders.socket_folder(cluster.known_path(self._data), server_account(self._data))
 
     def _url(self) -> str:
         host = quote(os.fsencode(self._socket_folder()))
-        return f"postgresql://{cluster.SUPERUSER}@/{cluster.DATABASE}?host={host}&port={postmaster.PORT}"
+        # The empty hostaddr keeps PGHOSTADDR or PGSERVICE from sending clients to another server.
+        address = f"host={host}&hostaddr=&port={postmaster.PORT}"
+        return f"postgresql://{cluster.SUPERUSER}@/{cluster.DATABASE}?{address}"
 
     def _is_ready(self) -> bool:
         running = postmaster.find(self._data)

@@ -5,10 +5,12 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import psycopg
 import pytest
 
+from pgmemory.embedded import EmbeddedServer
 from pgmemory.embedded.accounts import server_account
 from pgmemory.embedded.locks import locked
 from pgmemory.errors import Unavailable
@@ -77,6 +79,23 @@ def test_a_folder_may_be_moved_while_its_server_runs(server, tmp_path):
             assert sql(moved.start(), "table kept") == "kept"
     finally:
         (tmp_path / "moved").rename(server.folder)
+
+
+def test_two_spellings_of_a_folder_share_its_server(server, tmp_path, monkeypatch):
+    """A link that is not resolved stands in for a disk that ignores case."""
+    url, pid = server.start(), server.status().pid
+    (tmp_path / "MEMORY").symlink_to(server.folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "resolve", Path.absolute)
+        other = EmbeddedServer(tmp_path / "MEMORY")
+    assert (other.start(), other.status().pid) == (url, pid)
+    other.stop()
+    assert other.start() == server.start() == url
+
+
+def test_the_environment_cannot_send_its_clients_to_another_server(server, monkeypatch):
+    monkeypatch.setenv("PGHOSTADDR", "not an address")
+    assert sql(server.start(), "table kept") == "kept"
 
 
 def test_a_folder_deleted_under_its_server_starts_afresh(tmp_path):
