@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
+from importlib.util import find_spec
 from pathlib import Path
 
 from pgmemory.embedded.accounts import Account, unprivileged_account
@@ -101,6 +102,11 @@ def _make_readable_folder(folder: Path) -> None:
 
 
 def _install(major: int, prefix: Path, lock: int) -> None:
+    if find_spec("rattler") is None:
+        raise Unavailable(
+            "PostgreSQL cannot be downloaded, because py-rattler is not installed. Set PGMEMORY_PG_BIN to the bin "
+            "folder of a PostgreSQL with pgvector, set PGMEMORY_URL to a running server, or install py-rattler."
+        )
     cache = prefix / "downloads"
     for leftover in prefix.iterdir():
         if leftover.is_symlink() or not leftover.is_dir():

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ POOLINGS = {
 }
 # Longer chunks blur what they say, and attention's cost grows with the square of the length.
 _LONGEST_DEFAULT = 512
+_LIBRARIES = ("onnxruntime", "tokenizers")
 
 
 class Model:
@@ -131,9 +133,18 @@ def load(key: str, source: str | Path) -> Model:
         with _loading:
             if key not in _loaded:
                 try:
+                    # Before the download, which would be wasted.
+                    if missing := [name for name in _LIBRARIES if find_spec(name) is None]:
+                        raise ImportError(f"{' and '.join(missing)} not installed")
                     _loaded[key] = Model(source if isinstance(source, Path) else hub.fetch(source))
                 except EmbeddingError:
                     raise
+                except ImportError as error:
+                    raise EmbeddingError(
+                        f"The embedding model {source} cannot run here: {error}. Install pgmemory's `onnx` extra "
+                        "if onnxruntime has a build for this platform. Otherwise set embedder= (or "
+                        "PGMEMORY_EMBEDDER) to 'openai:MODEL', to a model of your own, or to 'none' for no vectors."
+                    ) from error
                 except Exception as error:
                     raise EmbeddingError(
                         f"The embedding model {source} could not be loaded: {error}. "
