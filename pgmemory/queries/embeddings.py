@@ -1,11 +1,15 @@
 """Keeping the vectors of messages and facts in step with their text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import tenacity
+
+from pgmemory.db import cancel
 from pgmemory.db.session import Row, Session
 from pgmemory.embedders.encoder import MAX_EMBEDDED_CHARACTERS
+from pgmemory.embedders.failures import RateLimited
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, logger
 from pgmemory.queries import fragments, rows
@@ -50,9 +54,12 @@ _EMBEDDED_TEXT = f"left(m.content, {MAX_EMBEDDED_CHARACTERS})"
 
 
 class EmbeddingRepository:
-    def __init__(self, scope: Scope, table: Embedded) -> None:
+    """`patience` is how many seconds to wait for a rate limit that lets nothing through."""
+
+    def __init__(self, scope: Scope, table: Embedded, *, patience: float = 0) -> None:
         self._scope = scope
         self._table = table
+        self._patience = patience
 
     def insert(self, session: Session, entries: Sequence[tuple[Row, Floats | None]]) -> None:
         """Store the vectors of the texts with these keys. The caller holds their rows."""
@@ -67,28 +74,19 @@ class EmbeddingRepository:
             values, columns = rows.signed(values), (*columns, "signature")
         insert_rows(session, self._table.vectors, columns, values, "ON CONFLICT DO NOTHING")
 
-    def count_missing(self, *, ends_only: bool = False) -> int:
-        """How many live texts lack a vector of the current model; or, quickly, of those at the key's two ends."""
+    def count_missing(self) -> int:
+        """How many live texts lack a vector of the current model."""
         table = self._table
-        texts = f"SELECT * FROM {table.texts} m WHERE m.namespace = %(namespace)s"
-        if ends_only:
-            descending = ", ".join(f"m.{column} DESC" for column in table.key)
-            texts = f"({texts} ORDER BY {table.columns} LIMIT 50) UNION ALL ({texts} ORDER BY {descending} LIMIT 50)"
-        statement = f"SELECT count(*) FROM ({texts}) m WHERE {table.lacks_vector}"
+        statement = (
+            f"SELECT count(*) FROM {table.texts} m WHERE m.namespace = %(namespace)s AND {table.lacks_vector}"
+        )
         return int(self._scope.db.read(statement, self._params())[0][0])
 
     def backfill(self, thread_id: str | None = None) -> Iterator[int]:
         """Embed what lacks a vector, committing batch by batch, and yield how many each batch got."""
         for batch in self._missing(thread_id):
-            yield self.store(batch, self.encode([row[-1] for row in batch]))
-
-    def store(self, batch: list[Row], vectors: Sequence[Floats | None]) -> int:
-        """Give the texts (*key, text) these vectors, unless they have been edited since. Counts those that got one."""
-        if not batch:
-            return 0
-        return self._scope.db.transaction(
-            lambda session: self._insert_if_unchanged(session, batch, vectors), idempotent=True
-        )
+            for part, vectors in self.encode(batch):
+                yield self.store(part, vectors)
 
     def drop_other_models(self) -> Iterator[int]:
         """Delete, batch by batch, the other models' vectors of each text that has one from the current model."""
@@ -112,7 +110,8 @@ class EmbeddingRepository:
 
     def _params(self) -> dict[str, Any]:
         encoder = self._scope.require_encoder()
-        return {"namespace": self._scope.namespace, "model": encoder.name, "dimensions": encoder.dimensions()}
+        dimensions = self._waiting()(encoder.dimensions)
+        return {"namespace": self._scope.namespace, "model": encoder.name, "dimensions": dimensions}
 
     def _missing(self, thread_id: str | None) -> Iterator[list[Row]]:
         """Batches of (*key, text), in key order, so that the table is read once."""
@@ -131,21 +130,60 @@ class EmbeddingRepository:
             after = f"AND ({table.columns}) > ({table.placeholders('after')})"
             params |= numbered("after", batch[-1][:-1])
 
-    def encode(self, texts: list[str]) -> Sequence[Floats | None]:
-        """A text that the model rejects must not hold up the rest. A model that is down is an error."""
+    def encode(self, batch: list[Row]) -> Iterator[tuple[list[Row], list[Floats]]]:
+        """The rows (*key, text) with their vectors, part by part.
+
+        A text that the model rejects is left out, and does not hold up the rest. A model that is down is an error.
+        """
+        encoder = self._scope.require_encoder()
+        while batch:
+            texts = [row[-1] for row in batch]
+            vectors, error = self._encode_leading(texts)
+            if vectors:
+                yield batch[: len(vectors)], vectors
+                batch = batch[len(vectors) :]
+            if isinstance(error, RateLimited):
+                if not vectors or (wait := error.wait or 1) > self._patience:
+                    raise error
+                cancel.sleep(wait)
+            elif error and not vectors:
+                self._waiting()(encoder.encode, ["Is the model answering?"])
+                if len(batch) > 1:
+                    yield from self.encode(batch[: len(batch) // 2])
+                    yield from self.encode(batch[len(batch) // 2 :])
+                else:
+                    logger.warning("One text is left without a vector. %s", error)
+                return
+
+    def _encode_leading(self, texts: list[str]) -> tuple[list[Floats], EmbeddingError | None]:
+        """The vectors of as many of the first texts as can be had, and the error that stopped the rest."""
         encoder = self._scope.require_encoder()
         try:
-            return encoder.encode(texts)
+            for attempt in self._waiting(until=lambda: encoder.count_paid_for(texts[:1]) > 0):
+                with attempt:
+                    # Half as many after each minute in vain: the batch may exceed what a minute allows.
+                    minutes = int(attempt.retry_state.idle_for // 60)
+                    vectors = encoder.encode(texts[: len(texts) >> minutes or 1])
         except EmbeddingError as error:
-            encoder.encode(["Is the model answering?"])
-            if len(texts) == 1:
-                logger.warning("One text is left without a vector. %s", error)
-                return [None]
-        return [*self.encode(texts[: len(texts) // 2]), *self.encode(texts[len(texts) // 2 :])]
+            return encoder.encode(texts[: encoder.count_paid_for(texts)]), error
+        return vectors, None
 
-    def _insert_if_unchanged(
-        self, session: Session, batch: list[Row], vectors: Sequence[Floats | None]
-    ) -> int:
+    def _waiting(self, until: Callable[[], bool] = lambda: False) -> tenacity.Retrying:
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(RateLimited),
+            stop=lambda state: until() or state.idle_for + _pause(state) > self._patience,
+            wait=_pause,
+            sleep=cancel.sleep,
+            reraise=True,
+        )
+
+    def store(self, batch: list[Row], vectors: Sequence[Floats]) -> int:
+        """Give the texts these vectors, unless they have been edited since. Counts those that got one."""
+        return self._scope.db.transaction(
+            lambda session: self._insert_if_unchanged(session, batch, vectors), idempotent=True
+        )
+
+    def _insert_if_unchanged(self, session: Session, batch: list[Row], vectors: Sequence[Floats]) -> int:
         # The lock holds off an edit until the vector is in, when the edit will delete it. Rows that are
         # being edited are skipped, so this waits for no writer.
         table = self._table
@@ -160,13 +198,16 @@ class EmbeddingRepository:
         unchanged = set(
             session.read(statement, {"namespace": self._scope.namespace} | numbered("keys", keys))
         )
-        entries = [
-            (row[:-1], found)
-            for row, found in zip(batch, vectors, strict=True)
-            if row in unchanged and found is not None
-        ]
+        entries = [(row[:-1], found) for row, found in zip(batch, vectors, strict=True) if row in unchanged]
         self.insert(session, entries)
         return len(entries)
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    """What the server asked for, or else a second that doubles. One that keeps asking for too little gets more."""
+    error = state.outcome and state.outcome.exception()
+    asked = error.wait if isinstance(error, RateLimited) else None
+    return max(asked or 0, tenacity.wait_exponential(0.01 if asked else 1, max=60)(state))
 
 
 def numbered(prefix: str, values: Sequence[Any]) -> dict[str, Any]:

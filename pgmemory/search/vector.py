@@ -98,17 +98,19 @@ class SimilarityRepository:
                 "yet, and a search by meaning would pass over them; run store.maintain() or `pgmemory maintain`"
             )
         embeddings = EmbeddingRepository(scope.unrestricted, MESSAGES)
-        vectors = embeddings.encode([text for *_, text in missing])
+        parts = list(embeddings.encode(missing))
         # A search holds no locks in a caller's transaction. A standby or a read-only role refuses the write.
         if scope.database is scope.pool:
             with suppress(Unavailable):
-                embeddings.store(missing, vectors)
+                for part in parts:
+                    embeddings.store(*part)
                 if missing or not filters.indexed or filters.thread_id:
                     backlog.mark(thread_id=filters.thread_id, at_most=_MARKED_AT_ONCE)
         distances = {
             (thread_id, seq): max(1 - float(np.einsum("cd,d->c", found, vector).max()), 0.0)
-            for (thread_id, seq, _), found in zip(missing, vectors, strict=True)
-            if found is not None and len(found)
+            for part in parts
+            for (thread_id, seq, _), found in zip(*part, strict=True)
+            if len(found)
         }
         near = {
             key: value for key, value in distances.items() if max_distance is None or value <= max_distance

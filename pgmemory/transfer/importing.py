@@ -111,7 +111,7 @@ def import_files(
     if not dry_run:
         try:
             embedded = store.maintain(progress=progress)["embedded"]
-        except EmbeddingError as error:
+        except (EmbeddingError, InvalidInput) as error:  # the model is down, or is not the namespace's
             logger.warning("The text is stored; maintain() adds its vectors later. %s", error)
     counts = run.total.counts
     return Imported(

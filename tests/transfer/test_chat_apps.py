@@ -170,3 +170,20 @@ def test_messages_whose_text_is_under_an_unknown_key_are_refused(load, store, me
     with pytest.raises(InvalidInput, match=r"no message has text.*\(said\)"):
         load({"messages": [{"role": "user", **message}]})
     assert store.count() == 0
+
+
+def test_a_table_from_librechat_says_who_spoke_by_a_flag(load, store):
+    load("sender,text,isCreatedByUser\nUser,a,true\nGPT-4o,b,false\n")
+    assert transcripts(store) == [PAIR]
+
+
+@pytest.mark.parametrize("key", ["sessionId", "conversationId", "threadId"])
+def test_messages_name_their_conversation_in_camel_case(load, store, key):
+    load(jsonl(*({"role": role, "content": text, key: name} for name in "xy" for role, text in PAIR)))
+    assert [said(store.thread(name)) for name in "xy"] == [PAIR, PAIR]
+
+
+def test_a_thought_is_not_what_the_model_said(load, store):
+    reply = {"role": "model", "parts": [{"text": "Let me see.", "thought": True}, {"text": "b"}]}
+    load(json.dumps({"contents": [{"role": "user", "parts": [{"text": "a"}]}, reply]}))
+    assert transcripts(store) == [PAIR]

@@ -46,6 +46,7 @@ _CONVERSATIONS = {
     "grok": grok.conversation,
     "ai-studio": aistudio.conversation,
 }
+_THREAD_KEYS = (*listed.THREAD_KEYS, "threadid", "conversationid", "sessionid")
 # How many records or messages may be faulty before the first that shows the format.
 _LOOKED_AT = 100
 _TEXT_KEYS = {
@@ -240,7 +241,7 @@ def _is_message(record: Fields, reading: Reading) -> bool:
         return False
     if found == "messages" and reading.in_doubt:  # commits and reviews have an author and a text too
         senders = (values.kind(record.get(key)) for key in values.SENDERS)
-        if "iscreatedbyuser" not in record and not any(map(values.known_role, senders)):
+        if values.BY_USER not in record and not any(map(values.known_role, senders)):
             return False
     return found == "responses" or bool(record.keys() & _TEXT_KEYS) or record.keys() == {"role"}
 
@@ -254,8 +255,8 @@ def _messages(records: Iterator[Record], reading: Reading) -> Iterator[Chat]:
         thread = ""
         try:
             value = json_values.clean(values.fields(value), "the message")
-            is_session = is_session or "session_id" in value
-            thread = values.name(values.first(value, *listed.THREAD_KEYS)) or ""
+            is_session = is_session or "session_id" in value or "sessionid" in value
+            thread = values.name(values.first(value, *_THREAD_KEYS)) or ""
         except InvalidInput as error:
             value = InvalidInput(str(error))  # it spoils the conversation that has no id, if there is one
         rows.add(line, thread, "", value)

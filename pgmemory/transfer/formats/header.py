@@ -29,7 +29,11 @@ HEADINGS = {
         "time messagetime zeit uhrzeit heure hora",
     ),
     "date": ("date messagedate day datum fecha",),
-    "role": ("role", "authorrole senderrole speakerrole sendertype authortype rolle rol rôle"),
+    "role": (
+        "role",
+        "authorrole senderrole speakerrole sendertype authortype rolle rol rôle",
+        "iscreatedbyuser",
+    ),
     "author": ("sentfrom", "author sender speaker from", "authorname sendername username user name who"),
     "id": ("messageid msgid", "id uuid"),
     "user": ("userid",),

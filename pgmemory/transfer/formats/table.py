@@ -146,6 +146,8 @@ class Table:
     def _cell(self, cells: list[str], field: str) -> str:
         position = self._header.columns.get(field, len(cells))
         cell = cells[position] if position < len(cells) else ""
+        if field == "role" and cell.strip() and values.kind(self._header.names[position]) == values.BY_USER:
+            return values.speaker({values.BY_USER: cell})[0]
         # Around one line, spaces are padding. In several, they may be a program's indentation.
         return cell if field == "content" and "\n" in cell else cell.strip()
 

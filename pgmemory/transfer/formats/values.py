@@ -23,6 +23,8 @@ _ROLES = {
     for spelling in spellings.split()
 }
 SENDERS = ("sender", "author", "speaker")
+# LibreChat has this in place of a role.
+BY_USER = "iscreatedbyuser"
 _MAX_FIELDS = 10_000
 
 
@@ -94,7 +96,7 @@ def content(value: Any) -> tuple[str, list[Any]]:
         said = part.get("text") if isinstance(part, Mapping) else part
         if isinstance(said, Mapping):  # {"text": {"value": "..."}}, as the Assistants API has it
             said = said.get("value")
-        if isinstance(said, str):
+        if isinstance(said, str) and not (isinstance(part, Mapping) and part.get("thought")):
             words.append(said)
         elif part is not None:
             others.append(part)
@@ -116,7 +118,7 @@ def output(value: Any) -> tuple[str, list[Any]]:
 
 def speaker(message: Fields) -> tuple[str, str | None]:
     """Pop the role and the name of a message that has a sender in place of a role."""
-    sender, by_user = first(message, *SENDERS), message.pop("iscreatedbyuser", None)
+    sender, by_user = first(message, *SENDERS), message.pop(BY_USER, None)
     if isinstance(sender, Mapping):
         sender = sender.get("role") or sender.get("name")
     named = name(sender)
