@@ -174,7 +174,7 @@ def test_messages_whose_text_is_under_an_unknown_key_are_refused(load, store, me
 
 def test_a_table_from_librechat_says_who_spoke_by_a_flag(load, store):
     load("sender,text,isCreatedByUser\nUser,a,true\nGPT-4o,b,false\n")
-    assert transcripts(store) == [PAIR]
+    assert [said(thread) for thread in store.threads()] == [PAIR]
 
 
 @pytest.mark.parametrize("key", ["sessionId", "conversationId", "threadId"])
@@ -186,4 +186,4 @@ def test_messages_name_their_conversation_in_camel_case(load, store, key):
 def test_a_thought_is_not_what_the_model_said(load, store):
     reply = {"role": "model", "parts": [{"text": "Let me see.", "thought": True}, {"text": "b"}]}
     load(json.dumps({"contents": [{"role": "user", "parts": [{"text": "a"}]}, reply]}))
-    assert transcripts(store) == [PAIR]
+    assert [said(thread) for thread in store.threads()] == [PAIR]
