@@ -25,10 +25,13 @@ DELETE FROM pgmemory.messages
 WHERE {_HERE} AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL AND (id, md5(content)) IN (
     SELECT id, md5(content) FROM pgmemory.messages WHERE {_THEIRS}
     UNION ALL SELECT id, md5(content) FROM pgmemory.messages WHERE {_OWNERLESS})"""
-# What was learned from their words is theirs, unless it names another user.
+# What was learned from their words is theirs, unless it names another user. A thread's id can be used again.
 _LEARNED_FROM_THEM = f"""{_HERE} AND user_id IS NULL AND (
-    source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS})
-    OR (source_thread_id, source_message_id) IN (SELECT thread_id, id FROM pgmemory.messages WHERE {_THEIRS}))"""
+    source_user_id = %(user_id)s
+    OR (source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS})
+        OR (source_thread_id, source_message_id) IN (SELECT thread_id, id FROM pgmemory.messages WHERE {_THEIRS}))
+    AND EXISTS (SELECT FROM pgmemory.threads t
+                WHERE t.{_HERE} AND t.id = source_thread_id AND t.created_at <= facts.created_at))"""
 # Another user's fact stays, and no longer says where it came from.
 _UNNAME_SOURCE = f"""
 UPDATE pgmemory.facts SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL

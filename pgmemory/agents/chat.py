@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from pgmemory.models.message import INSTRUCTION_ROLES, Message, arguments_text
-from pgmemory.models.window import TokenCounter, is_speech, message_tokens
+from pgmemory.models.window import TokenCounter, is_request, is_speech, message_tokens
 
 
 def chat_role(message: Message) -> str:
@@ -14,6 +14,18 @@ def chat_role(message: Message) -> str:
 
 
 def sendable(messages: Sequence[Message]) -> list[Message]:
+    return list(map(_with_chat_role, _paired(messages)))
+
+
+def _with_chat_role(message: Message) -> Message:
+    return (
+        message
+        if message.tool_call_id is not None
+        else message.model_copy(update={"role": chat_role(message)})
+    )
+
+
+def _paired(messages: Sequence[Message]) -> list[Message]:
     """Chat APIs refuse a call that its result does not follow, so results move up, and lone calls go."""
     messages = list(filter(is_speech, messages))
     results: defaultdict[tuple[int, str], list[Message]] = defaultdict(list)
@@ -35,16 +47,23 @@ def sendable(messages: Sequence[Message]) -> list[Message]:
                 del waiting[: len(own)]
         if calls:
             chat += [message.model_copy(update={"role": "assistant", "tool_calls": calls}), *answers]
-        elif message.tool_call_id is None and (message.content or not message.tool_calls):
-            chat.append(message.model_copy(update={"role": chat_role(message), "tool_calls": []}))
+        elif message.tool_call_id is None and (not message.tool_calls or _has_own_words(message)):
+            chat.append(message.model_copy(update={"tool_calls": []}))
     return chat
+
+
+def _has_own_words(message: Message) -> bool:
+    """The row of a hosted tool's call is named after the tool, and its text is the tool's output."""
+    return bool(message.content) and message.cause_by != message.tool_calls[0].name
 
 
 class Chat:
     """Sendable messages, from which a prompt takes what fits."""
 
     def __init__(self, messages: Sequence[Message], count_tokens: TokenCounter) -> None:
-        self._messages = messages = sendable(messages)
+        messages = _instructions_first(_paired(messages))
+        asked = [place for place, message in enumerate(messages) if message.role == "user"]
+        self._messages = messages = list(map(_with_chat_role, messages))
         self._sizes = [message_tokens(message, count_tokens) for message in messages]
         self.leading = list(takewhile(lambda message: message.role in INSTRUCTION_ROLES, messages))
         first, roles = len(self.leading), [message.role for message in messages]
@@ -53,6 +72,7 @@ class Chat:
         steps = [place for place in range(after_request, len(roles)) if roles[place] != "tool"]
         self._required = {
             *range(first),
+            *asked[-1:],
             *requests[-1:],
             *range(steps[-1] if steps else len(roles), len(roles)),
         }
@@ -71,6 +91,14 @@ class Chat:
         return [
             each for place, each in enumerate(self._messages) if place >= begin or place in self._required
         ]
+
+
+def _instructions_first(messages: list[Message]) -> list[Message]:
+    """Those that come before the first request lead, also where the assistant greeted first."""
+    opening = next((place for place, message in enumerate(messages) if is_request(message)), 0)
+    return (
+        sorted(messages[:opening], key=lambda each: each.role not in INSTRUCTION_ROLES) + messages[opening:]
+    )
 
 
 def as_dict(message: Message) -> dict[str, Any]:

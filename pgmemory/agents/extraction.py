@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import inspect
+import re
 from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
@@ -15,6 +16,7 @@ from pgmemory.models.message import Message
 Extractor = Callable[[list[Message]], Any]
 
 _FIELDS = ("content", "key", "valid_from", "metadata", "ttl")
+_WORD = re.compile(r"\w+")
 
 
 async def extract_facts(
@@ -27,7 +29,6 @@ async def extract_facts(
     within: str | None,
 ) -> None:
     """Remember what the extractor finds. Its failures are logged: the turn is safe already."""
-    source = next((message for message in reversed(turn) if message.role == "user"), turn[-1])
     try:
         # A blocking extractor is likely to call a model, which must not stall the event loop.
         found = await asyncio.to_thread(lambda: _listed(extractor(list(turn))))
@@ -40,14 +41,18 @@ async def extract_facts(
         return
     for fact in found:
         try:
-            await facts.remember(
-                **_fields(fact, within),
-                agent_id=agent_id,
-                application_id=application_id,
-                source=source,
-            )
+            fields = _fields(fact, within)
+            source = _source(str(fields["content"]), turn)
+            await facts.remember(**fields, agent_id=agent_id, application_id=application_id, source=source)
         except PgMemoryError as error:
             logger.error("A fact from the extractor was not stored: %s", error)
+
+
+def _source(fact: str, turn: list[Message]) -> Message:
+    """The user's message that shares most words with the fact, and of equals the latest."""
+    words = set(_WORD.findall(fact.casefold()))
+    said = [message for message in reversed(turn) if message.role == "user"] or turn[-1:]
+    return max(said, key=lambda message: len(words.intersection(_WORD.findall(message.content.casefold()))))
 
 
 def _listed(found: Any) -> Any:

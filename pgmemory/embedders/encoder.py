@@ -10,7 +10,7 @@ from pgmemory.embedders.failures import from_library
 from pgmemory.embedders.protocol import Embedder
 from pgmemory.embedders.splitting import split_by_characters
 from pgmemory.embedders.vectors import MAX_DIMENSIONS, Floats, as_numbers, marked, unit_rows, unit_vector
-from pgmemory.errors import EmbeddingError, InvalidInput, logger
+from pgmemory.errors import EmbeddingError, InvalidInput
 from pgmemory.models import checks
 
 __all__ = ["MAX_EMBEDDED_CHARACTERS", "Encoder", "unit_vector"]
@@ -43,7 +43,6 @@ class Encoder:
         )
         # Beyond it, texts are unrelated. None if that is not known for this model.
         self.max_distance = _MAX_DISTANCES.get(self.name.rpartition("/")[2]) if given is None else given
-        self._warned_of_nan = False
 
     def encode(self, texts: Sequence[str]) -> list[Floats]:
         """For each text, a 2-D array of unit rows.
@@ -168,13 +167,9 @@ class Encoder:
             )
         self._check_width(matrix.shape[1])
         rows, usable = unit_rows(matrix)
-        if not (all(usable) or self._warned_of_nan or np.isfinite(matrix).all()):
-            self._warned_of_nan = True
-            logger.warning(
-                "Embedder %r returned NaN or infinity. Such texts are stored, but not found by meaning. Once "
-                "the model is mended, delete the rows with dimensions = 0 from pgmemory.embeddings and "
-                "pgmemory.fact_embeddings, and run maintain().",
-                self.name,
+        if not (all(usable) or np.isfinite(matrix).all()):
+            raise EmbeddingError(
+                f"Embedder {self.name!r} returned NaN or infinity. Check its weights, or run it at a higher precision."
             )
         return rows, usable
 

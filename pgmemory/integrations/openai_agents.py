@@ -122,6 +122,8 @@ def _whole_from(items: list[Item], start: int) -> int:
         place -= 1
         if _is_output(items[place]) and (call := _call_of(items, place)) is not None:
             start = min(start, call)
+        if request := items[place].get("approval_request_id"):
+            start = min([start, *(at for at in range(place) if items[at].get("id") == request)])
         if place == start and _is_response(items[place]):
             response = takewhile(lambda at: _is_response(items[at]), range(place - 1, -1, -1))
             if items[place].get("type") != "reasoning":

@@ -60,11 +60,25 @@ def _replaced(value: Any, old: str, new: str) -> Any:
     if isinstance(value, dict):
         return {key: _replaced(item, old, new) for key, item in value.items()}
     if isinstance(value, list):
+        if (
+            old
+            and all(isinstance(item, str) for item in value)
+            and _squeezed("".join(value)) == _squeezed(old)
+        ):
+            return [new]
         return [_replaced(item, old, new) for item in value]
     if not isinstance(value, str) or not old:
         return value
     text = checks.storable(value)
     if text == old or (len(old) >= _TELLING and old in text):
         return text.replace(old, new)
+    for ascii_only in (True, False):  # JSON that is kept as text
+        was, now = (json.dumps(each, ensure_ascii=ascii_only) for each in (old, new))
+        if was in text:
+            return text.replace(was, now)
     is_part = len(text) >= _TELLING and " " in text.strip() and text in old and text not in new
     return "" if is_part else value
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())

@@ -40,6 +40,9 @@ VALUES (%(namespace)s, %(fact_id)s, %(owner)s, %(agent_id)s, %(application_id)s,
     %(pinned)s, %(said_at)s, 'infinity', %(language)s)"""
 _JOIN = f"""
 UPDATE pgmemory.facts f SET chain_id = %(chain_id)s WHERE {_FACTS} AND f.chain_id IS DISTINCT FROM %(chain_id)s"""
+_END = """
+UPDATE pgmemory.facts SET valid_to = %(said_at)s
+WHERE namespace = %(namespace)s AND id = %(replaced)s AND coalesce(valid_to > %(said_at)s, true)"""
 _ASSERT = """
 INSERT INTO pgmemory.assertions (namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id,
     source_seq, source_user_id, source_expires_at, created_at)
@@ -104,6 +107,8 @@ class Chains:
         now = params["now"]
         # A message's time is by its client's clock, which may be ahead of the server's.
         said_at = said.valid_from or min(source.created_at if source else now, now)
+        if replaces and not said.valid_from and replaces.valid_from > now:
+            said_at = replaces.valid_from  # it takes the place of what was scheduled
         if source and source.expires_at and said_at > now and source.expires_at <= said_at:
             raise InvalidInput(
                 "the fact's source expires before valid_from, so it would never hold; leave out source"
@@ -123,8 +128,9 @@ class Chains:
         }
         found = session.read(_MEMBERS, params) if params["members"] else []
         facts = [read_fact(row[2:]) for row in found]
+        rivals = (fact for fact in facts if not _differ_in_key(fact, said))
         holding = next(
-            (f for f in facts if f.valid_from <= said_at and (not f.valid_to or said_at < f.valid_to)), None
+            (f for f in rivals if f.valid_from <= said_at and (not f.valid_to or said_at < f.valid_to)), None
         )
         if holding and holding.expires_at and holding.expires_at <= max(now, said_at):
             holding = None
@@ -147,18 +153,17 @@ class Chains:
             session.change(_ASSERT, params)
         if chain_id := min(filter(None, (row[0] for row in found)), default=replaces and replaces.id):
             session.change(_JOIN, params | {"chain_id": chain_id})
+        if replaces and _differ_in_key(replaces, said) and replaces.valid_from <= said_at:
+            session.change(_END, params | {"replaced": replaces.id})
         session.read(_RECHAIN, params)
         return self._amended(read_fact(session.read(_HOLDER, params)[0]), said)
 
     def forget(self, fact: Fact, *, restore: bool) -> bool:
-        params = self._open(fact, None, fact.valid_from) | {"id": fact.id}
+        params: dict[str, Any] = self._open(fact, None, fact.valid_from) | {"id": fact.id}
         if fact.id not in params["members"]:
             return False
-        if restore:
-            self._session.change(
-                f"DELETE FROM pgmemory.assertions a WHERE {_ASSERTIONS} AND a.fact_id = %(id)s", params
-            )
-            self._session.read(_RECHAIN, params)
+        if restore or fact.valid_from > params["now"]:  # a scheduled fact has superseded nothing yet
+            self._retract(f"{_ASSERTIONS} AND a.fact_id = %(id)s", params)
         else:
             self._session.change(f"DELETE FROM pgmemory.facts f WHERE {_FACTS} AND f.id = %(id)s", params)
         return True
@@ -169,8 +174,17 @@ class Chains:
     def take_back(self, thread_id: str, ids: Sequence[str], source_user: str | None) -> None:
         """As if these messages had never been said: what they superseded holds again."""
         for _, params in self._derived(thread_id, ids, source_user):
-            self._session.change(f"DELETE FROM pgmemory.assertions a WHERE {_OF_SOURCE}", params)
-            self._session.read(_RECHAIN, params)
+            self._retract(_OF_SOURCE, params)
+
+    def _retract(self, which: str, params: dict[str, Any]) -> None:
+        """Delete these assertions, and reopen what they had ended."""
+        session = self._session
+        times = session.write(f"DELETE FROM pgmemory.assertions a WHERE {which} RETURNING a.said_at", params)
+        reopen = f"""
+            UPDATE pgmemory.facts f SET valid_to = 'infinity'
+            WHERE {_FACTS} AND f.valid_to = ANY(%(times)s::timestamptz[])"""
+        session.change(reopen, params | {"times": [time for (time,) in times]})
+        session.read(_RECHAIN, params)
 
     def follow_expiry(self, old: Message, expires_at: datetime | None) -> None:
         # A fact from version 0.1 has its source's expiry as its own.
@@ -272,3 +286,7 @@ class Chains:
             }
             self._session.change(_AMEND, params)
         return amended
+
+
+def _differ_in_key(fact: Fact, said: Statement) -> bool:
+    return None not in (fact.key, said.key) and fact.key != said.key

@@ -4,7 +4,7 @@ import hashlib
 
 from pgmemory.db.session import Session
 from pgmemory.embedders.vectors import Floats
-from pgmemory.errors import InvalidInput
+from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models.message import Message, is_withdrawn
 from pgmemory.queries import fragments, rows
 from pgmemory.queries.chains import Chains
@@ -22,6 +22,11 @@ _ORIGINALS = f"""
 SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
 WHERE m.id = %(id)s AND m.namespace = %(namespace)s COLLATE "POSIX"
   AND coalesce(m.thread_id = %(thread_id)s, m.created_at = %(created_at)s AND {fragments.conversation()})"""
+
+_HOLD = """
+SELECT m.content = %(content)s FROM pgmemory.messages m
+WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = %(seq)s::bigint AND m.id = %(id)s
+  AND m.user_id IS NOT DISTINCT FROM %(owner)s FOR SHARE"""
 
 # Only messages_by_id has this collation.
 _FOLLOW_COPIES = f"""
@@ -56,6 +61,20 @@ def as_stored_now(scope: Scope, message: Message) -> Message:
     if len({each.user_id for each in found}) > 1:
         raise InvalidInput("several users' threads hold this message; pass the one that add() gave back")
     return found[0] if found else message
+
+
+def hold_source(scope: Scope, session: Session, source: Message) -> None:
+    """Until the transaction ends, so that an edit or an erasure comes either before it or after."""
+    if source.seq is not None:
+        params = scope.params | {
+            name: getattr(source, name) for name in ("thread_id", "seq", "id", "content")
+        }
+        if not (found := session.read(_HOLD, params | {"owner": source.user_id})):
+            raise Conflict("the source is no longer stored; to keep the fact all the same, leave out source")
+        if not found[0][0]:
+            raise Conflict(
+                "the source has been edited since it was read; read it again, and see what it says now"
+            )
 
 
 def copy_ids(message: Message) -> list[str]:

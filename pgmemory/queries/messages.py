@@ -253,12 +253,15 @@ SELECT through, {MESSAGE_COLUMNS} FROM (
 ) m WHERE through - ({_BYTES}) <= %(bytes)s::bigint"""
     anchors = f"""
 UNION ALL
-SELECT NULL, {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} AND m.seq < (
-    SELECT m.seq FROM pgmemory.messages m WHERE {where} AND m.role NOT IN {INSTRUCTION_ROLES}
-    ORDER BY m.seq LIMIT (SELECT 1))
+SELECT NULL, {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} AND m.role IN {INSTRUCTION_ROLES} AND m.seq < (
+    SELECT coalesce(min(seq) FILTER (WHERE role NOT IN {MACHINE_ROLES}), min(seq)) FROM (
+        SELECT m.seq, m.role FROM pgmemory.messages m WHERE {where} AND m.role NOT IN {INSTRUCTION_ROLES}
+        ORDER BY m.seq LIMIT (SELECT 4)) opening)"""  # the assistant may greet before the instructions come
+    for role in ("= 'user'", f"NOT IN {MACHINE_ROLES}"):
+        anchors += f"""
 UNION ALL (
 SELECT NULL, {MESSAGE_COLUMNS} FROM pgmemory.messages m
-WHERE {where} AND m.role NOT IN {MACHINE_ROLES} AND m.tool_call_id IS NULL AND m.tool_calls IS NULL
+WHERE {where} AND m.role {role} AND m.tool_call_id IS NULL AND m.tool_calls IS NULL
   AND NOT m.metadata ? '{WITHDRAWN}'
 ORDER BY m.seq DESC LIMIT (SELECT 1))"""
     return page + anchors * anchored

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 from pgmemory.errors import InvalidInput
@@ -17,6 +18,8 @@ INDEXED = "jsonb_set('{}', ARRAY[m.namespace], m.metadata)"
 
 _WHAT = "the metadata filter"
 _MAX_LOOKED_UP = 8  # values of one key
+_MAX_PLACES = 28  # as many as Python's Decimal has by default
+_FRACTION = r"\.[0-9]{1,99}"
 _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _TIME_WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*(?:Z|[-+]\d\d:?\d\d)")
 
@@ -64,17 +67,31 @@ def hints(namespace: str, tests: list[Test], params: dict[str, Any]) -> list[str
     found = []
     for test in tests:
         values = _listed(test.value) if test.operator == "$in" else [test.value]
-        plain = all(value is None or type(value) in (str, int, float, bool) for value in values)
+        plain = all(
+            _is_number(value) or (isinstance(value, str | bool | None) and not _is_typed(value))
+            for value in values
+        )
         looked_up = test.operator in ("$eq", "$in", "$contains") and 0 < len(values) <= _MAX_LOOKED_UP
         if plain and looked_up and not any("." in key for key in test.path):
             options = []
-            for value in values:
-                holds = [value] if test.operator == "$contains" else value
+            for value in chain.from_iterable(map(_spellings, values)):
+                holds: object = [value] if test.operator == "$contains" else value
                 for key in reversed((namespace, *test.path)):
                     holds = {key: holds}
-                options.append(f"{INDEXED} @> {_bind_json(params, holds)}")
-            found.append(f"m.metadata <> '{{}}' AND ({' OR '.join(options)})")
+                options.append(json_values.dump_jsonb(holds, _WHAT))
+            found.append(
+                f"m.metadata <> '{{}}' AND {INDEXED} @> ANY({_bind(params, options)}::text[]::jsonb[])"
+            )
     return found
+
+
+def _spellings(value: object) -> list[object]:
+    """A number may be stored as a decimal's text, with any count of zeros at its end."""
+    if not _is_number(value):
+        return [value]
+    exact = Decimal(str(value))
+    texts = (f"{exact:.{places}f}" for places in range(1, _MAX_PLACES + 1))
+    return [value, *(text for text in texts if Decimal(text) == exact)]
 
 
 def _field(column: str, path: tuple[str, ...], params: dict[str, Any]) -> str:
@@ -92,17 +109,27 @@ def _condition(field: str, test: Test, params: dict[str, Any]) -> str:
     if operator == "$ne":
         return f"({_equals(field, value, params)}) IS NOT TRUE"
     if operator == "$contains":
-        return (
-            f"jsonb_typeof({field}) = 'array' AND {field} @> {_bind_json(params, _listed(value) or [value])}"
-        )
-    if operator == "$in" and isinstance(value, list | tuple | set | frozenset):
+        values = _listed(value) or [value]
+        items = f"jsonb_array_elements(CASE jsonb_typeof({field}) WHEN 'array' THEN {field} END) item"
         typed = [
-            _equals(field, each, params) for each in checks.listed(filter(_is_typed, value), _WHAT, MAX_TESTS)
+            f"EXISTS (SELECT FROM {items} WHERE {_equals('item', each, params)})"
+            for each in checks.listed(filter(_is_typed, values), _WHAT, MAX_TESTS)
         ]
-        options = [json_values.dump_jsonb(each, _WHAT) for each in _listed(value) if not _is_typed(each)]
+        others = _bind_json(params, [each for each in values if not _is_typed(each)])
+        return " AND ".join([f"jsonb_typeof({field}) = 'array' AND {field} @> {others}", *typed])
+    if operator == "$in" and isinstance(value, list | tuple | set | frozenset):
+        rest = [each for each in value if not _is_number(each)]
+        typed = [
+            _equals(field, each, params) for each in checks.listed(filter(_is_typed, rest), _WHAT, MAX_TESTS)
+        ]
         # In a subquery, they are parsed once rather than for each row.
-        plain = f"{field} = ANY((SELECT {_bind(params, options)}::text[]::jsonb[])::jsonb[])"
-        return f"({' OR '.join([plain, *typed])})"
+        for kind, stored, options in (
+            ("jsonb", field, [each for each in rest if not _is_typed(each)]),
+            ("numeric", _as_number(field), list(filter(_is_number, value))),
+        ):
+            texts = _bind(params, [json_values.dump_jsonb(each, _WHAT) for each in options])
+            typed.append(f"{stored} = ANY((SELECT {texts}::text[]::{kind}[])::{kind}[])")
+        return f"({' OR '.join(typed)})"
     if operator in _COMPARISONS and (compared := _compared(field, _COMPARISONS[operator], value, params)):
         return compared
     raise InvalidInput(
@@ -113,7 +140,18 @@ def _condition(field: str, test: Test, params: dict[str, Any]) -> str:
 
 def _is_typed(value: object) -> bool:
     """It has several spellings in JSON."""
-    return isinstance(value, Decimal | datetime)
+    is_time = isinstance(value, str) and _TIME_WITH_OFFSET.fullmatch(value)
+    return bool(is_time) or _is_number(value) or isinstance(value, Decimal | datetime)
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float)
+
+
+def _as_number(field: str, fraction: str = _FRACTION) -> str:
+    text = f"({field} #>> '{{}}')"
+    is_number = f"jsonb_typeof({field}) = 'number' OR {text} ~ '^-?[0-9]{{1,99}}{fraction}$'"
+    return f"CASE WHEN {is_number} THEN {text}::numeric END"
 
 
 def _equals(field: str, value: object, params: dict[str, Any]) -> str:
@@ -132,9 +170,9 @@ def _compared(field: str, sign: str, value: object, params: dict[str, Any]) -> s
     cleaned = json_values.clean(value, _WHAT)
     if (isinstance(value, Decimal) and value.is_finite()) or type(cleaned) in (int, float):
         # A Decimal is stored as text, which has a point unless version 0.1 wrote it.
-        fraction = r"(\.[0-9]{1,99})?(E[-+][0-9]{1,2})?" if isinstance(value, Decimal) else r"\.[0-9]{1,99}"
-        is_number = f"jsonb_typeof({field}) = 'number' OR {text} ~ '^-?[0-9]{{1,99}}{fraction}$'"
-        return f"CASE WHEN {is_number} THEN {text}::numeric END {sign} {_bind(params, str(cleaned))}::text::numeric"
+        fraction = r"(\.[0-9]{1,99})?(E[-+][0-9]{1,2})?" if isinstance(value, Decimal) else _FRACTION
+        digits = cleaned if isinstance(cleaned, str) else json_values.dump_jsonb(cleaned, _WHAT)
+        return f"{_as_number(field, fraction)} {sign} {_bind(params, digits)}::text::numeric"
     if isinstance(cleaned, str):
         return f"""jsonb_typeof({field}) = 'string' AND {text} COLLATE "C" {sign} {_bind(params, cleaned)}"""
     return None

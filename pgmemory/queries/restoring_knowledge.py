@@ -21,8 +21,13 @@ _HERE = "namespace = %(namespace)s"
 _BY_ID = f"""
 SELECT f.* FROM unnest(%(ids)b::text[]) k (id), LATERAL (
     SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f WHERE {_HERE} AND f.id = k.id OFFSET 0) f"""
-_OVERLAPS = """tstzrange(f.valid_from, greatest(f.valid_from, coalesce(f.valid_to, 'infinity')))
-    && tstzrange(%(valid_from)s, greatest(%(valid_from)s, coalesce(%(valid_to)s::timestamptz, 'infinity')))"""
+_ASSERTED = f"""
+SELECT f.* FROM unnest(%(ids)b::text[]) k (id), LATERAL (
+    SELECT a.id, f.user_id, f.agent_id, f.application_id, f.key, f.content
+    FROM pgmemory.assertions a JOIN pgmemory.facts f ON f.namespace = a.namespace AND f.id = a.fact_id
+    WHERE a.{_HERE} AND f.{_HERE} AND a.id = k.id AND {fragments.live("f")} OFFSET 0) f"""
+_MEETS = """tstzrange(f.valid_from, greatest(f.valid_from, coalesce(f.valid_to, 'infinity')), '{0}')
+    && tstzrange(%(valid_from)s, greatest(%(valid_from)s, coalesce(%(valid_to)s::timestamptz, 'infinity')), '{0}')"""
 _CLOSE = f"UPDATE pgmemory.facts SET valid_to = %(valid_to)s WHERE {_HERE} AND id = %(id)s"
 _DELETE = f"DELETE FROM pgmemory.facts WHERE {_HERE} AND id = %(id)s"
 _FACT_FIELDS = [name for name in Fact.__annotations__ if name != "metadata"]
@@ -67,38 +72,45 @@ class _Facts:
         self._outcome = Outcome()
         self._waiting: list[IncomingFact] = []
         self._said: list[tuple[object, ...]] = []
-        self._split: list[Fact] = []  # each fell between two assertions of a stored fact
+        self._new: set[str] = set()
+        # A fact of each chain in which the file's news met what was stored. Its intervals are computed again.
+        self._changed: dict[object, Fact] = {}
 
     def run(self, facts: Sequence[IncomingFact]) -> Outcome:
         _one_import_at_a_time(self._session, self._here)
         known = self._stored([incoming.fact.id for incoming in facts])
+        # Late news splits and merges facts, so what is stored already may be under another fact's id.
+        ids = [*(new.fact.id for new in facts), *(said.id for new in facts for said in new.assertions)]
+        asserted = set(self._session.read(_ASSERTED, self._here | {"ids": ids}))
         for incoming in facts:
             fact = original = incoming.fact
             if fact.id in known and _said(known[fact.id]) != _said(fact):
                 fact = replace(fact, id=variant(fact.id, *_said(fact)))
                 known |= self._stored([fact.id])
+            fresh = [said for said in incoming.assertions if (said.id, *_said(fact)) not in asserted]
+            if fact is not original:
+                fresh = [said._replace(id=variant(said.id, fact.id)) for said in fresh]
             if twin := known.get(fact.id):
                 self._outcome.counts["already_stored"] += 1
-                if twin.valid_to is None and fact.valid_to is not None:  # superseded since the last import
+                superseded = twin.valid_to is None and fact.valid_to is not None  # since the last import
+                if superseded:
                     self._change(_CLOSE, id=fact.id, valid_to=fact.valid_to)
-                self._note_assertions(fact, incoming)
-                continue
-            if fact.key is not None or fact is not original:
-                fact = self._placed(fact, original.id)
-            known[fact.id] = fact
-            self._outcome.counts["facts"] += 1
-            self._waiting.append(replace(incoming, fact=fact))
-            self._note_assertions(fact, incoming)
+                if fresh or (superseded and incoming.assertions):
+                    self._changed[_chain(fact)] = fact
+            elif not fresh and (incoming.assertions or (fact.id, *_said(fact)) in asserted):
+                self._outcome.counts["already_stored"] += 1
+            else:
+                if fact.key is not None or fact is not original:
+                    fact = self._placed(fact, original.id)
+                known[fact.id] = fact
+                self._new.add(fact.id)
+                self._outcome.counts["facts"] += 1
+                self._waiting.append(replace(incoming, fact=fact))
+            self._said += [(self._here["namespace"], fact.id, *said) for said in fresh]
         self._insert()
-        for fact in [] if self._dry_run else self._split:
+        for fact in [] if self._dry_run else self._changed.values():
             Chains(self._session, self._here["namespace"]).recompute(fact)
         return self._outcome
-
-    def _note_assertions(self, fact: Fact, incoming: IncomingFact) -> None:
-        renamed = fact.id != incoming.fact.id
-        for said in incoming.assertions:
-            own = said._replace(id=variant(said.id, fact.id)) if renamed else said
-            self._said.append((self._here["namespace"], fact.id, *own))
 
     def _placed(self, fact: Fact, original_id: str) -> Fact:
         """Fit it among its owner's facts of the same key, or the other texts of its id: the later one holds."""
@@ -111,15 +123,18 @@ class _Facts:
         if fact.key is None:
             same.append("(f.id = %(id)s OR starts_with(f.id, %(id)s || '~'))")
         statement = f"""
-            SELECT f.id, f.valid_from, f.valid_to, {fragments.live("f")}, EXISTS (
+            SELECT f.id, f.valid_from, f.valid_to, {fragments.live("f")}, {_MEETS.format("[)")}, EXISTS (
                 SELECT FROM pgmemory.assertions a
                 WHERE a.namespace = %(namespace)s AND a.fact_id = f.id AND a.said_at > %(valid_from)s)
             FROM pgmemory.facts f
-            WHERE {" AND ".join(same)} AND {_OVERLAPS} ORDER BY f.valid_from"""
+            WHERE {" AND ".join(same)} AND {_MEETS.format("[]")} ORDER BY f.valid_from"""
         valid_to = fact.valid_to
-        for other, begins, ends, live, said_since in self._session.read(
-            statement, params | {"id": original_id}
-        ):
+        met = self._session.read(statement, params | {"id": original_id})
+        if fact.key is not None and any(row[0] not in self._new for row in met):
+            self._changed[_chain(fact)] = fact
+        for other, begins, ends, live, overlaps, said_since in met:
+            if not overlaps:
+                continue
             if not live:
                 self._change(_DELETE, id=other)
             elif begins >= fact.valid_from:
@@ -129,7 +144,6 @@ class _Facts:
             elif said_since and fact.key is not None:
                 self._change(_CLOSE, id=other, valid_to=fact.valid_from)
                 self._outcome.clashes["facts went into the history, behind a later stored one"] += 1
-                self._split.append(fact)
             elif valid_to is None or (ends is not None and ends <= valid_to):
                 self._change(_CLOSE, id=other, valid_to=fact.valid_from)
                 self._outcome.clashes[
@@ -182,6 +196,10 @@ class _Facts:
 
 def _said(fact: Fact) -> tuple[str | None, ...]:
     return fact.user_id, fact.agent_id, fact.application_id, fact.key, fact.content
+
+
+def _chain(fact: Fact) -> tuple[str | None, ...]:
+    return _said(fact) if fact.key is None else _said(fact)[:-1]
 
 
 class ContextRestorer:

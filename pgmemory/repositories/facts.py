@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 from typing import Any, Unpack
 
 from pgmemory.db.session import Session
-from pgmemory.errors import Conflict, InvalidInput, NotFound
+from pgmemory.errors import InvalidInput, NotFound
 from pgmemory.models import checks, json_values
 from pgmemory.models.checks import UserId
 from pgmemory.models.intent import shortened
@@ -14,7 +14,7 @@ from pgmemory.models.results import Fact
 from pgmemory.queries import fragments
 from pgmemory.queries.access import require_write_access
 from pgmemory.queries.chains import Chains, Statement
-from pgmemory.queries.derived import as_stored_now
+from pgmemory.queries.derived import as_stored_now, hold_source
 from pgmemory.queries.embeddings import FACTS, EmbeddingRepository
 from pgmemory.queries.facts import FACT_COLUMNS, FactFilters, fact_filters, read_fact
 from pgmemory.queries.scope import Scope
@@ -66,12 +66,7 @@ class Facts:
             raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
         scope = self._scope.for_user(user_id)
         if source is not None:
-            stored = as_stored_now(scope, source)
-            if stored.content != source.content:
-                raise Conflict(
-                    "the source has been edited since it was read; read it again, and see what it says now"
-                )
-            source = stored
+            source = as_stored_now(scope, source).model_copy(update={"content": source.content})
             if source.user_id is not None:
                 self._scope.owner.require_author(source.user_id)
         old = None if replaces is None else Facts(scope).get(replaces)
@@ -102,6 +97,8 @@ class Facts:
         [vectors] = scope.vectors_for_write([content])
 
         def work(session: Session) -> Fact:
+            if source is not None:
+                hold_source(scope, session, source)
             fact = Chains(session, scope.namespace).add(said)
             EmbeddingRepository(scope, FACTS).insert(session, [((fact.id,), vectors)])
             return fact

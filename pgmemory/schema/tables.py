@@ -334,6 +334,7 @@ assertions = Table(
     _time("created_at", "When it was stored."),
     PrimaryKeyConstraint("namespace", "fact_id", "id", name="assertions_pkey"),
     _child_of("facts", "assertions_fact_fkey", fact_id="id"),
+    Index("assertions_by_id", "namespace", "id"),
     _partial(
         "assertions_by_source", "source_thread_id", "source_message_id", where="source_thread_id IS NOT NULL"
     ),

@@ -22,12 +22,30 @@ _DAY = timedelta(days=1)
 _LONG_AGO = datetime(1, 2, 1, tzinfo=UTC)
 _YEARS_BACK = 20  # A date without a year means that date in any of these.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NUMBERS = {"a": 1, "an": 1, "couple of": 2, "few": 4} | {
-    word: count
-    for count, word in enumerate(
-        ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"], 1
-    )
-}
+_UNITS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+_TEENS = [
+    "ten",
+    "eleven",
+    "twelve",
+    "thirteen",
+    "fourteen",
+    "fifteen",
+    "sixteen",
+    "seventeen",
+    "eighteen",
+    "nineteen",
+]
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_NUMBERS = (
+    {"a": 1, "an": 1, "couple of": 2, "few": 4}
+    | {word: count for count, word in enumerate(_UNITS + _TEENS, 1)}
+    | {
+        f"{ten}{gap}{unit}".strip(" -"): tens * 10 + units
+        for tens, ten in enumerate(_TENS, 2)
+        for units, unit in enumerate(["", *_UNITS])
+        for gap in " -"
+    }
+)
 
 # "May" is a month beside a year or an ordinal, at the end of a clause, after "on 8", or with a capital in mid-sentence.
 _VERB_MAY = re.compile(
@@ -66,13 +84,17 @@ _SPELLINGS = [
         rf"\b{_YEAR}[年년]",
     )
 ]
-_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})"
+# Not the end of a longer number, such as 1.5 or "a hundred and two".
+_COUNT = (
+    rf"(?<!\d[.,])(?<!hundred and )(?P<count>\d{{1,3}}|{'|'.join(sorted(_NUMBERS, key=len, reverse=True))})"
+)
 _UNIT = r"(?P<unit>hour|day|week|month|year)"
 _RECENT = re.compile(
     rf"\b(?:(?:past|last|previous) {_COUNT}|past|the last) {_UNIT}s?\b(?! of| before)", re.ASCII
 )
 _AGO = re.compile(rf"\b{_COUNT} (?P<unit>day|week|month|year)s? ago\b", re.ASCII)
 _LAST = re.compile(r"(?<!the )\blast (week|month|year)\b(?! of| before)")
+_OF_A_YEAR = re.compile(rf"\b{_MONTH_NAME},? (?:of )?(?P<which>last|this) year\b")
 # In "the week before 8 May", that day is when it was told.
 _BOUND = re.compile(
     r"(?P<near>(?:day|week|weekend|month|night)s? )?"
@@ -91,6 +113,7 @@ def named_periods(query: str, now: datetime) -> list[Period]:
         Period(now - relativedelta(**{f"{found['unit']}s": _count(found)}), now + _DAY, loose=False)  # type: ignore[arg-type]
         for found in _RECENT.finditer(text)
     ]
+    text = _OF_A_YEAR.sub(lambda found: f"{found['month']} {now.year - (found['which'] == 'last')}", text)
     text = _LAST.sub(r"1 \1 ago", re.sub(r"\b(yesterday|last night)\b", "1 day ago", text))
     mentions = sorted(_mentions(text, now))
 

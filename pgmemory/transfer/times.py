@@ -53,6 +53,8 @@ def _number(text: str, is_cell: bool) -> datetime | None:
         return None
     if text.isdigit() and len(text) in (8, 14) and (is_cell or text.startswith(("19", "20"))):
         return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}")
+    if re.fullmatch(r"(19|20)\d{10}", text):  # as milliseconds, it would be in 1976
+        return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
     if is_cell and 20_000 < number < 80_000:  # a spreadsheet's count of days
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
     # As Unix time these are in the early 1970s. They are years, counters, or seconds into a recording.

@@ -320,3 +320,21 @@ def test_a_bad_fact_does_not_lose_the_good_ones(store, caplog):
     run(MemoryProvider(store, user_id="ana", extractor=lambda turn: [" ", 7, "Good"]).invoked("Hello"))
     assert contents(store.facts.current()) == ["Good"]
     assert caplog.text.count("was not stored") == 2
+
+
+def test_an_extracted_fact_goes_with_the_message_that_said_it(store):
+    ana, said = store.for_user("ana"), Message("My PIN is 1234")
+    run(MemoryProvider(ana, extractor=lambda turn: "PIN is 1234").invoked([said, Message("Thanks")], "OK"))
+    assert len(ana.facts.current()) == 1
+    ana.threads()[0].remove(said.id)
+    assert ana.facts.history() == []
+
+
+def test_an_erasure_while_the_extractor_runs_wins(store):
+    ana = store.for_user("ana")
+    run(
+        MemoryProvider(ana, extractor=lambda turn: ana.erase() and "PIN is 1234").invoked(
+            "My PIN is 1234", "OK"
+        )
+    )
+    assert (ana.count(), ana.facts.history()) == (0, [])

@@ -182,3 +182,15 @@ def test_the_estimate_errs_high_where_tokenizers_cut_finely(text):
 
 def test_the_estimate_of_prose_is_a_token_for_four_characters():
     assert estimate_tokens("Please book me a quiet hotel near Washington Square.") == 13
+
+
+@pytest.mark.parametrize("role", ["function", "critic"])
+def test_the_users_request_and_instructions_after_a_greeting_are_kept(thread, role):
+    opening = [Message("Hello", role="assistant"), Message("Be brief", role="system")]
+    thread.add_many([*opening, "Request", Message("w " * 300, role="assistant"), Message("Fine", role=role)])
+    assert [m["content"] for m in run(build_prompt(thread, max_tokens=60))] == ["Be brief", "Request", "Fine"]
+
+
+def test_a_hosted_tools_output_is_not_the_assistants_speech(thread):
+    thread.add_many(["Request", call("c1").model_copy(update={"content": "42", "cause_by": "find"})])
+    assert [m["content"] for m in run(build_prompt(thread, max_tokens=100))] == ["Request"]

@@ -44,19 +44,17 @@ def test_a_long_text_is_its_length_weighted_mean_and_then_its_chunks():
     np.testing.assert_allclose(encoder.encode_query("aaa|bbbb"), [0.6, 0.8])
 
 
-@pytest.mark.parametrize("bad", [[0, 0], [np.nan, 1], [1, np.inf], None])
+@pytest.mark.parametrize("bad", [[0, 0], None])
 def test_an_unusable_vector_costs_only_its_own_text(bad):
     encoder = table({"bad": bad, "good": [1, 0]})
     assert [rows.shape for rows in encoder.encode(["bad", "good", "bad|bad"])] == [(0, 0), (1, 2), (0, 0)]
     assert encoder.encode_query("bad") is None
 
 
-@pytest.mark.parametrize(("bad", "warnings"), [([np.nan, 1], 1), ([1, np.inf], 1), ([0, 0], 0), (None, 0)])
-def test_a_vector_that_is_not_finite_is_reported_once(bad, warnings, caplog):
-    encoder = table({"bad": bad, "good": [1, 0]})
-    for _ in range(2):
-        encoder.encode(["bad", "good"])
-    assert caplog.text.count("returned NaN or infinity") == warnings
+@pytest.mark.parametrize("bad", [[np.nan, 1], [1, np.inf]])
+def test_a_vector_that_is_not_finite_is_the_models_failure(bad):
+    with pytest.raises(EmbeddingError, match="NaN or infinity"):
+        table({"bad": bad, "good": [1, 0]}).encode(["bad", "good"])
 
 
 def test_texts_that_differ_only_in_a_chunk_without_a_vector_are_not_near_duplicates():

@@ -133,6 +133,12 @@ def test_long_term_memory_drops_what_an_earlier_thread_heard(long_term, real_sto
         ("Bitte die Rechnung heute bezahlen", "Bitte die Rechnung heute nicht bezahlen"),
         ("move the red box onto the blue box", "move the blue box onto the red box"),
         ("Alert me when the price is > 100", "Alert me when the price is < 100"),
+        ("Run git add", "Run git add ."),
+        ("Run rm -rf /tmp/build", "Run rm -rf / tmp/build"),
+        ("Use password aBc9xQ", "Use password AbC9Xq"),
+        ("The limit is 10 Mb", "The limit is 10 MB"),
+        ("Buy a glass of wine", "Buy a wine glass"),
+        ("if x:\n    a()\n    b()", "if x:\n    a()\nb()"),
     ],
 )
 def test_a_near_text_that_says_something_else_is_news(long_term, heard, arrives):

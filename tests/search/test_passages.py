@@ -94,9 +94,6 @@ def test_a_long_calls_passage_holds_a_match_after_an_escape(store, thread):
 
 def test_tool_calls_of_another_shape_written_in_sql_do_not_stop_the_write(store, thread, db):
     thread.add("kiwi")
-    db.execute(
-        """UPDATE pgmemory.messages SET tool_calls = '{"a": 1}' WHERE namespace = %s""", [store.namespace]
-    )
-    assert store.sql(
-        "SELECT lexemes::text FROM pgmemory.messages WHERE namespace = %s", [store.namespace]
-    ) == [{"lexemes": "'kiwi':1"}]
+    spoil = """UPDATE pgmemory.messages SET tool_calls = '{"a": 1}' WHERE namespace = %s RETURNING lexemes::text"""
+    with db.transaction(force_rollback=True):
+        assert db.execute(spoil, [store.namespace]).fetchall() == [("'kiwi':1",)]

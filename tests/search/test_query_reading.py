@@ -51,6 +51,8 @@ def test_a_day_has_many_spellings(day):
         ("on 8 may 2023 we met", "2023-05-08 2023-05-09"),
         ("May 2023 sales", "2023-05-01 2023-06-01"),
         ("the summer of 2022", "2022-01-01 2023-01-01"),
+        ("twenty-two days ago", "2023-12-19 2023-12-20"),
+        ("in March last year", "2023-03-01 2023-04-01"),
         ("2 months ago", "2023-11-01 2023-12-01"),
     ],
 )
@@ -87,6 +89,7 @@ def test_a_date_without_a_year_is_in_any_year():
     [
         "may I march on?",
         "port 2048",
+        "1.5 years ago",
         "31 June 2023",
         "5/8/23",
         "2023-13-45",

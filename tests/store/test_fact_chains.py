@@ -201,3 +201,56 @@ def test_metadata_that_passes_its_limit_by_merging_is_refused(store):
     with pytest.raises(InvalidInput, match="over the limit"):
         store.facts.remember("Likes tea", metadata={"b": "x" * 600_000})
     assert store.facts.history() == [fact]
+
+
+@pytest.mark.parametrize(
+    "take_back", [lambda ana, said: ana.erase(), lambda ana, said: ana.thread("t").remove(said.id)]
+)
+def test_a_source_that_has_gone_meanwhile_gives_no_fact(store, take_back):
+    ana = store.for_user("ana")
+    take_back(ana, said := ana.thread("t").add("My PIN is 1234"))
+    with pytest.raises(Conflict, match="no longer stored"):
+        ana.facts.remember("PIN is 1234", source=said)
+    assert ana.facts.history() == []
+
+
+def test_two_keys_that_replaces_has_joined_go_on_apart(store, thread):
+    facts = store.facts
+    job = facts.remember("Works at Acme", key="job")
+    said = thread.add("I have retired")
+    for undo in (lambda fact: facts.forget(fact.id, restore=True), lambda fact: thread.pop()):
+        retired = facts.remember("Retired", key="status", replaces=job.id, source=said)
+        assert contents(facts.current()) == ["Retired"]
+        undo(retired)
+        assert facts.current() == [job]
+    facts.remember("Retired", key="status", replaces=job.id)
+    facts.remember("Married", key="status")
+    assert contents(facts.current()) == ["Married"]
+    facts.remember("Works at Beta", key="job")
+    assert contents(facts.current()) == ["Married", "Works at Beta"]
+
+
+def test_a_scheduled_fact_that_is_forgotten_or_replaced_never_holds(store):
+    _, rome = tell(store, (2020, "Paris"), (2998, "Rome"))
+    store.facts.forget(rome.id)
+    assert history(store) == [("Paris", 2020, None)]
+    [oslo] = tell(store, (2999, "Oslo"))
+    store.facts.remember("Bern", replaces=oslo.id)
+    assert [contents(store.facts.current(as_of=when)) for when in (None, year(2999))] == [["Paris"], ["Bern"]]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_imports_in_any_order_give_the_history_of_all_that_was_said(store, tmp_path, seed):
+    rng = random.Random(seed)
+    stores = [store, store.with_namespace(f"{store.namespace} other")]
+    heard, backups = [set(), set()], []
+    for when in rng.sample(range(2000, 2012), 12):
+        which, city = rng.randrange(2), rng.choice("ab")
+        tell(stores[which], (when, city))
+        heard[which].add((when, city))
+        export(stores[which], path := tmp_path / f"{when}.jsonl")
+        backups.append((path, set(heard[which])))
+        which, (path, said) = rng.randrange(2), rng.choice(backups)
+        import_files(stores[which], path)
+        heard[which] |= said
+        assert history(stores[which]) == expected(heard[which])

@@ -62,13 +62,11 @@ def test_a_text_that_the_model_rejects_holds_up_no_other(url, namespace, caplog)
     assert "left without a vector" in caplog.text
 
 
-def test_texts_that_a_broken_model_spoiled_are_embedded_again_as_its_warning_says(url, namespace, db, caplog):
+def test_texts_that_a_broken_model_spoiled_are_embedded_once_it_is_mended(url, namespace):
     with pgmemory.connect(
         url, namespace=namespace, embedder=TableEmbedder({"a": [float("nan"), 1]})
     ) as store:
         store.thread("t").add("a")
-    assert "dimensions = 0" in caplog.text
-    db.execute("DELETE FROM pgmemory.embeddings WHERE namespace = %s AND dimensions = 0", [namespace])
     with pgmemory.connect(url, namespace=namespace, embedder=TableEmbedder({"a": [0, 1]})) as store:
         assert store.maintain()["embedded"] == 1
         assert contents(store.similar("a")) == ["a"]
@@ -81,7 +79,7 @@ def test_an_old_vector_is_dropped_only_when_it_has_been_replaced(store, thread, 
     with pgmemory.connect(url, namespace=store.namespace, embedder=new) as changed:
         assert changed.maintain(drop_old_vectors=True)["vectors_dropped"] == 1
     assert "1 old vector(s)" in caplog.text
-    assert contents(store.similar("unreadable")) == ["unreadable"]
+    assert store.maintain()["embedded"] == 1  # only "readable" has lost this model's vector
 
 
 def test_a_late_vector_never_lands_on_edited_text(url, namespace):

@@ -35,13 +35,14 @@ def test_the_threshold_and_the_limit_cut_the_list(compass):
     assert compass.similar("east", limit=0) == compass.similar([0, -1], max_distance=0.5) == []
 
 
-def test_a_zero_or_non_finite_vector_is_kept_and_matches_only_its_own_text(compass):
+def test_a_text_with_a_zero_or_non_finite_vector_is_kept_and_matches_no_other(compass):
     assert compass.count() == 7
-    assert compass.maintain()["embedded"] == 0
+    assert compass.maintain()["embedded"] == 5  # the rest of the batch that the model failed on
     for query in ("", [0, 0], [float("nan"), 1]):
         assert compass.similar(query) == []
-    for text in ("zero", "nan"):
-        assert contents(compass.similar(text)) == [text]
+    assert contents(compass.similar("zero")) == ["zero"]
+    with pytest.raises(pgmemory.EmbeddingError, match="NaN"):
+        compass.similar("nan")
 
 
 def test_a_text_is_found_by_itself_where_its_vector_cannot_find_it(real_store):

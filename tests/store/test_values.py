@@ -1,6 +1,7 @@
 """Ordinary Python values are kept or refused, and filters compare them as what they are."""
 
 import itertools
+import json
 import time
 import uuid
 from dataclasses import dataclass
@@ -184,3 +185,31 @@ def test_an_action_of_a_script_matches_where_the_script_is_imported(store, tmp_p
         for code in (script, imported, script)
     ]
     assert list(map(int, counts)) == [1, 2, 3]
+
+
+NOON = datetime(2024, 1, 1, 12, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("stored", "wanted"),
+    [
+        (Decimal("19.99"), 19.99),
+        (Decimal("20.00"), 20),
+        (Decimal("1.50"), Decimal("1.5")),
+        (20, 20.0),
+        (NOON, NOON.isoformat()),
+        ("2024-01-01T14:00:00+02:00", "2024-01-01T12:00:00Z"),
+    ],
+)
+def test_every_test_of_equality_compares_decimals_as_numbers_and_times_as_instants(store, stored, wanted):
+    store.thread("t").add("it", metadata={"one": stored, "many": ["x", stored]})
+    store.thread("t").add("other", metadata={"one": 7, "many": 7})
+    for test in ({"one": wanted}, {"one": {"$in": [wanted, "x"]}}, {"many": {"$contains": wanted}}):
+        assert [message.content for message in store.messages(metadata=test)] == ["it"]
+    assert [message.content for message in store.messages(metadata={"one": {"$ne": wanted}})] == ["other"]
+
+
+def test_an_edit_takes_the_text_out_of_a_payload_that_has_it_escaped_or_in_parts(thread):
+    text = 'Jürgen:\n"4711"'
+    said = thread.add(text, payload={"raw": json.dumps({"text": text}), "parts": text.split()})
+    assert thread.update(said.id, content="gone").payload == {"raw": '{"text": "gone"}', "parts": ["gone"]}

@@ -187,3 +187,16 @@ def test_a_thought_is_not_what_the_model_said(load, store):
     reply = {"role": "model", "parts": [{"text": "Let me see.", "thought": True}, {"text": "b"}]}
     load(json.dumps({"contents": [{"role": "user", "parts": [{"text": "a"}]}, reply]}))
     assert [said(thread) for thread in store.threads()] == [PAIR]
+
+
+@pytest.mark.parametrize("logged", [lambda reply: reply, lambda reply: {"response": reply}])
+def test_a_logged_completion_follows_its_request_without_its_reasoning(load, store, logged):
+    parts = [{"type": "reasoning", "text": "Let me see."}, {"type": "text", "text": "b"}]
+    reply = {"choices": [{"message": {"role": "assistant", "content": parts}}]}
+    load(json.dumps({"messages": [{"role": "user", "content": "a"}], **logged(reply)}))
+    assert [said(thread) for thread in store.threads()] == [PAIR]
+
+
+def test_twelve_digits_are_a_date_and_its_minute(load, store):
+    load("time,role,text\n202405061030,user,a\n")
+    assert store.messages()[0].created_at == datetime(2024, 5, 6, 10, 30, tzinfo=UTC)

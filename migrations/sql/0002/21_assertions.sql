@@ -22,6 +22,7 @@ CREATE TABLE pgmemory.assertions (
 );
 ALTER TABLE pgmemory.assertions ALTER COLUMN source_thread_id SET STATISTICS 0,
     ALTER COLUMN source_message_id SET STATISTICS 0, ALTER COLUMN source_user_id SET STATISTICS 0;
+CREATE INDEX assertions_by_id ON pgmemory.assertions (namespace, id);
 CREATE INDEX assertions_by_source ON pgmemory.assertions (namespace, source_thread_id, source_message_id)
     WHERE source_thread_id IS NOT NULL;
 COMMENT ON TABLE pgmemory.assertions IS

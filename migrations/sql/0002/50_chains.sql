@@ -80,23 +80,42 @@ DECLARE
     keeper text;
     current_id text;
 BEGIN
+    -- Where `replaces` has joined two keys, each keeps its own intervals. A fact with no key goes with the next that has one.
+    IF (SELECT min(f.key) <> max(f.key) FROM pgmemory.facts AS f
+        WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C")) THEN
+        FOR run IN
+            WITH chain AS MATERIALIZED (
+                SELECT f.id, f.key, f.valid_from FROM pgmemory.facts AS f
+                WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C"))
+            SELECT array_agg(f.id) AS ids FROM chain AS f
+            GROUP BY coalesce(f.key, (SELECT key FROM chain WHERE key IS NOT NULL
+                                      ORDER BY valid_from < f.valid_from, valid_from, key LIMIT 1))
+        LOOP
+            PERFORM pgmemory._rechain(tenant, run.ids);
+        END LOOP;
+        RETURN;
+    END IF;
+
     -- A run is the assertions of one text with nothing in between. Each run is a fact.
     FOR run IN
         WITH chain AS MATERIALIZED (
             SELECT f.id, f.key, md5(f.content) AS text, f.valid_from, f.valid_to, f.created_at
             FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C")
-        ), events AS (
+        ), said AS (
             SELECT a.*, (f.key, f.text)::text AS says, f.created_at AS fact_created_at,
                    coalesce(least(a.lasts_until, a.source_expires_at), 'infinity') AS expiry
             FROM chain AS f, LATERAL (
                 SELECT id, fact_id, said_at, lasts_until, source_thread_id, source_message_id, source_seq, source_user_id,
                        source_expires_at, created_at
                 FROM pgmemory.assertions WHERE namespace = tenant AND fact_id = f.id OFFSET 0) AS a
+        ), events AS (
+            SELECT * FROM said
             UNION ALL
             -- Where a successor has been forgotten or has expired, what it superseded stays superseded.
             SELECT NULL, NULL, f.valid_to, NULL, NULL, NULL, NULL, NULL, NULL, 'infinity', '', NULL, 'infinity'
             FROM chain AS f
             WHERE f.valid_to < 'infinity' AND NOT EXISTS (SELECT 1 FROM chain WHERE valid_from = f.valid_to AND id <> f.id)
+              AND NOT EXISTS (SELECT 1 FROM said WHERE said_at = f.valid_to AND fact_id <> f.id)
         ), ordered AS (
             SELECT *, row_number() OVER by_time AS place, says IS DISTINCT FROM lag(says) OVER by_time AS changes
             FROM events WINDOW by_time AS (ORDER BY said_at, source_seq, created_at, id)

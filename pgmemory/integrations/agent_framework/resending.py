@@ -6,6 +6,7 @@ from typing import Any
 import agent_framework as af
 
 from pgmemory.agents.resending import Gist, resent
+from pgmemory.models import json_values
 from pgmemory.models.message import INSTRUCTION_ROLES
 
 # What a chat window does not show, and so may leave out of the transcript that it resends.
@@ -51,5 +52,7 @@ def _gist(message: af.Message, backstage: bool) -> Gist:
     for content in message.contents:
         if content.type != "text" and (backstage or content.type not in _BACKSTAGE):
             fields = content.to_dict()
-            contents.append([fields.get(name) for name in _TELLING])
+            # Some models give every call one id.
+            arguments = json_values.exactly(content.parse_arguments() or None, "a call's arguments")
+            contents.append([arguments, *(fields.get(name) for name in _TELLING)])
     return Gist(message.role, message.message_id, contents)

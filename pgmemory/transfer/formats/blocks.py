@@ -12,8 +12,6 @@ from pgmemory.transfer.formats import openai, values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import REASONING, Reading
 
-_REASONING = ("thinking", "redacted_thinking", "think", "reasoning")
-
 
 def of(content: Any) -> list[Fields]:
     """The blocks of a content that may be just text, or just one block."""
@@ -26,7 +24,7 @@ def of(content: Any) -> list[Fields]:
 
 
 def without_reasoning(blocks: list[Fields], reading: Reading) -> list[Fields]:
-    kept = [block for block in blocks if values.kind(block.get("type")) not in _REASONING]
+    kept = [block for block in blocks if not values.is_reasoning(block)]
     reading.skip(REASONING, len(blocks) - len(kept))
     return kept
 

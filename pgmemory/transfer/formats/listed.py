@@ -76,6 +76,20 @@ def with_text(found: Iterable[Turn]) -> Iterator[Turn]:
         )
 
 
+def _reply(record: Fields) -> list[Any]:
+    """Pop the first choice of a chat completion that was logged with its request."""
+    for holder in (record, record.get("response")):
+        choices = holder.get("choices") if isinstance(holder, dict) else None
+        if (
+            choices
+            and isinstance(choices, list)
+            and isinstance(choices[0], dict)
+            and choices[0].get("message")
+        ):
+            return [choices[0].pop("message")]
+    return []
+
+
 def conversation(record: Fields, key: str, line: int, reading: Reading) -> Chat | None:
     """{key: [messages]}. The keys beside the list become the thread's metadata."""
     messages = list(values.items(record.pop(key), key))
@@ -84,6 +98,7 @@ def conversation(record: Fields, key: str, line: int, reading: Reading) -> Chat 
         messages += record.pop("output")
     elif key == "output" and isinstance(record.get("input"), str):
         messages.insert(0, {"role": "user", "content": record.pop("input")})
+    messages += _reply(record)
     system_key = next((name for name in _SYSTEM_KEYS if blocks.system(record.get(name))), "system")
     prompt = record.get(system_key)
     system = blocks.system(prompt)

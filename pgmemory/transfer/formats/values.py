@@ -25,6 +25,7 @@ _ROLES = {
 SENDERS = ("sender", "author", "speaker")
 # LibreChat has this in place of a role.
 BY_USER = "iscreatedbyuser"
+_REASONING = ("thinking", "redacted_thinking", "think", "reasoning")
 _MAX_FIELDS = 10_000
 
 
@@ -96,11 +97,15 @@ def content(value: Any) -> tuple[str, list[Any]]:
         said = part.get("text") if isinstance(part, Mapping) else part
         if isinstance(said, Mapping):  # {"text": {"value": "..."}}, as the Assistants API has it
             said = said.get("value")
-        if isinstance(said, str) and not (isinstance(part, Mapping) and part.get("thought")):
+        if isinstance(said, str) and not (isinstance(part, Mapping) and is_reasoning(part)):
             words.append(said)
         elif part is not None:
             others.append(part)
     return "\n".join(filter(None, words)), others
+
+
+def is_reasoning(part: Mapping[str, Any]) -> bool:
+    return bool(part.get("thought")) or kind(part.get("type")) in _REASONING
 
 
 def _holder(value: Mapping[str, Any]) -> str | None:
