@@ -92,10 +92,11 @@ class Maintenance:
             if missing := embeddings.count_missing():
                 step = f"Embedding {what} in {scope.namespace}"
                 self._done["embedded"] += self._step(step, embeddings.backfill(), missing)
+            if table is MESSAGES:
+                Backlog(scope).mark(overrule=True)
             if drop_old_vectors:
                 step = f"Dropping old vectors of {what} in {scope.namespace}"
                 self._done["vectors_dropped"] += self._step(step, embeddings.drop_other_models())
-        Backlog(scope).mark(overrule=True)
         embedding_model.record(scope.db, scope.namespace, scope.require_encoder().name)
 
     def _step(self, description: str, batches: Iterable[int], total: int | None = None) -> int:

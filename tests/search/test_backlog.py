@@ -97,3 +97,9 @@ def test_a_query_that_the_model_cannot_read_finds_itself_or_names_the_other_mode
     assert real_store.similar("Забронируй мне гостиницу")[0].distance == 0
     with pytest.raises(InvalidInput, match="multilingual"):
         real_store.similar("Найди отель")
+
+
+def test_a_vector_that_sql_deleted_is_made_again(store, thread, db):
+    thread.add_many(["cats", "taxes"])
+    db.execute("DELETE FROM pgmemory.embeddings WHERE namespace = %s AND seq = 1", [store.namespace])
+    assert contents(store.similar("cats", max_distance=0.1)) == ["cats"]

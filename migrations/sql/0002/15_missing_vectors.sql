@@ -33,6 +33,19 @@ COMMENT ON FUNCTION pgmemory._forget_message_vectors IS 'Deletes the vectors of 
 CREATE TRIGGER forget_vectors AFTER UPDATE OF content ON pgmemory.messages
 FOR EACH ROW WHEN (OLD.content <> NEW.content) EXECUTE FUNCTION pgmemory._forget_message_vectors();
 
+CREATE FUNCTION pgmemory._note_lost_vector() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE pgmemory.threads SET embedded_through = OLD.seq - 1
+    WHERE namespace = OLD.namespace AND id = OLD.thread_id AND embedded_through >= OLD.seq
+      AND starts_with(embedded_with, OLD.model || ' ');
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._note_lost_vector IS 'Makes a message whose vector was deleted part of the backlog again.';
+-- Not where the vector goes with its message, or with its message's text.
+CREATE TRIGGER note_lost_vector AFTER DELETE ON pgmemory.embeddings
+FOR EACH ROW WHEN (OLD.chunk = 0 AND pg_trigger_depth() = 0) EXECUTE FUNCTION pgmemory._note_lost_vector();
+
 CREATE FUNCTION pgmemory._forget_fact_vectors() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM pgmemory.fact_embeddings WHERE namespace = NEW.namespace AND fact_id = NEW.id;
