@@ -33,13 +33,16 @@ _LEARNED_FROM_THEM = f"""{_HERE} AND user_id IS NULL AND (
     AND EXISTS (SELECT FROM pgmemory.threads t
                 WHERE t.{_HERE} AND t.id = source_thread_id AND t.created_at <= facts.created_at))"""
 # Another user's fact stays, and no longer says where it came from.
+_FROM_THEM = (
+    f"source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS})"
+)
 _UNNAME_SOURCE = f"""
 UPDATE pgmemory.facts SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL
-WHERE {_HERE} AND (source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS}))"""
+WHERE {_HERE} AND ({_FROM_THEM})"""
 _UNNAME_ASSERTIONS = f"""
 UPDATE pgmemory.assertions
 SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL, source_seq = NULL
-WHERE {_HERE} AND (source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS}))"""
+WHERE {_HERE} AND ({_FROM_THEM})"""
 # A thread that the user starts meanwhile comes after the erasure, and stays theirs.
 _LOCKED = f"{_THEIRS} AND id = ANY(%(locked)b::text[])"
 _DELETE_EMPTIED = f"""

@@ -8,16 +8,15 @@ from pgmemory.queries.scope import Scope
 
 _BATCH = 200
 
+_THROUGH = "CASE WHEN embedded_with = %(mark)s THEN embedded_through ELSE 0 END"
+_MARKS = (
+    f"SELECT id, {_THROUGH} AS through, embedded_with FROM pgmemory.threads WHERE namespace = %(namespace)s"
+)
 # Two ranges, which an index can serve where it cannot serve <>.
 _BEHIND = " UNION ALL ".join(
-    f"""SELECT id, CASE WHEN embedded_with = %(mark)s THEN embedded_through ELSE 0 END AS through, embedded_with
-    FROM pgmemory.threads WHERE namespace = %(namespace)s
-    AND kind = 'conversation' AND caught_up_with {side} %(mark)s"""
-    for side in "<>"
+    f"{_MARKS} AND kind = 'conversation' AND caught_up_with {side} %(mark)s" for side in "<>"
 )
-_THIS_BEHIND = """
-SELECT id, CASE WHEN embedded_with = %(mark)s THEN embedded_through ELSE 0 END AS through, embedded_with
-FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = %(thread_id)s AND caught_up_with <> %(mark)s"""
+_THIS_BEHIND = f"{_MARKS} AND id = %(thread_id)s AND caught_up_with <> %(mark)s"
 _LACKS = f"m.content <> '' AND {MESSAGES.lacks_vector}"
 
 # For an append of %(added)s messages to the thread `t`. %(mark)s is their model, or NULL if they lack vectors.
@@ -34,7 +33,7 @@ FOR NO KEY UPDATE SKIP LOCKED"""
 _FIRST_MISSING = f"""
 SELECT t.id, coalesce((
     SELECT m.seq - 1 FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = t.id
-      AND m.seq > CASE WHEN t.embedded_with = %(mark)s THEN t.embedded_through ELSE 0 END AND {_LACKS}
+      AND m.seq > {_THROUGH} AND {_LACKS}
     ORDER BY m.seq LIMIT (SELECT 1)), t.last_seq)
 FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = ANY(%(threads)b::text[])"""
 # Not an array's subscript in SET, on which Citus 14 crashes.

@@ -1,8 +1,8 @@
 """Reading, changing and removing messages. Adding them is in `appending`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
@@ -17,6 +17,8 @@ from pgmemory.queries.fragments import MESSAGE_COLUMNS
 from pgmemory.queries.owner import OPERATOR, Owner
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.threads import ThreadKey, ThreadRepository
+
+T = TypeVar("T")
 
 _IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
 
@@ -194,16 +196,13 @@ class MessageRepository:
             SELECT m.user_id, m.id, {fragments.live()} FROM removed m"""
 
         def work(session: Session) -> int:
-            if not ThreadRepository(self._scope).lock(session, thread):
-                return 0
             removed = session.write(statement, thread.params(self._scope) | {"ids": list(ids)})
             for user_id in {row[0] for row in removed}:
                 theirs = [message_id for author, message_id, _ in removed if author == user_id]
                 Chains(session, self._scope.namespace).take_back(thread.id, theirs, user_id)
             return sum(live for *_, live in removed)
 
-        with self._scope.writing(thread.id):
-            return self._scope.db.transaction(work)
+        return self._while_locked(thread, work) or 0
 
     def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR) -> int:
         """With `of`, only that owner's messages."""
@@ -213,15 +212,7 @@ class MessageRepository:
                 DELETE FROM pgmemory.messages m WHERE {self._in_thread} AND {of.rows("m")} RETURNING expires_at)
             SELECT count(*) FROM removed m WHERE {fragments.live()}"""
 
-        def work(session: Session) -> int:
-            return (
-                session.write(statement, params)[0][0]
-                if ThreadRepository(self._scope).lock(session, thread)
-                else 0
-            )
-
-        with self._scope.writing(thread.id):
-            return self._scope.db.transaction(work)
+        return self._while_locked(thread, lambda session: session.write(statement, params)[0][0]) or 0
 
     def pop(self, thread: ThreadKey) -> Message | None:
         params = thread.params(self._scope)
@@ -230,17 +221,23 @@ class MessageRepository:
             ORDER BY m.seq DESC LIMIT (SELECT 1)"""
 
         def work(session: Session) -> Message | None:
-            if not ThreadRepository(self._scope).lock(session, thread) or not (
-                found := session.read(statement, params)
-            ):
+            if not (found := session.read(statement, params)):
                 return None
             newest = rows.read_message(found[0])
             session.change(_DELETE, params | {"seq": newest.seq})
             Chains(session, self._scope.namespace).take_back(thread.id, [newest.id], newest.user_id)
             return newest
 
+        return self._while_locked(thread, work)
+
+    def _while_locked(self, thread: ThreadKey, work: Callable[[Session], T]) -> T | None:
+        """In a transaction that holds the thread's row; None if there is no such thread."""
+
+        def locked(session: Session) -> T | None:
+            return work(session) if ThreadRepository(self._scope).lock(session, thread) else None
+
         with self._scope.writing(thread.id):
-            return self._scope.db.transaction(work)
+            return self._scope.db.transaction(locked)
 
 
 def _page(where: str, anchored: bool) -> str:

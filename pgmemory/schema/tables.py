@@ -289,7 +289,7 @@ facts = Table(
     _flag("pinned", "It is in every recall, whatever the query."),
     _key(
         "chain_id",
-        "Shared by the facts that `replaces` has joined, which supersede each other whatever their keys.",
+        "Shared by the facts that `replaces` has joined, which are locked and computed together.",
         nullable=True,
     ),
     PrimaryKeyConstraint("namespace", "id", name="facts_pkey"),

@@ -34,9 +34,8 @@ class Audience:
 
     agent_id: str | None
     application_id: str | None
-    within: (
-        str | None
-    )  # only this thread, the facts that came from it, and the pinned ones that came from none
+    # Only this thread, the facts that came from it, and the pinned ones that came from none.
+    within: str | None
     outside: str | None  # no message of this thread
 
     def conditions(self, scope: Scope, alias: str, application: str) -> list[str]:

@@ -1,6 +1,6 @@
 ALTER TABLE pgmemory.facts ADD COLUMN chain_id text COLLATE "C";
 COMMENT ON COLUMN pgmemory.facts.chain_id IS
-'Shared by the facts that `replaces` has joined, which supersede each other whatever their keys.';
+'Shared by the facts that `replaces` has joined, which are locked and computed together.';
 CREATE INDEX facts_by_chain ON pgmemory.facts (namespace, chain_id) WHERE chain_id IS NOT NULL;
 CREATE INDEX facts_by_source ON pgmemory.facts (namespace, source_thread_id) WHERE source_thread_id IS NOT NULL;
 

@@ -192,7 +192,7 @@ def _format(record: Fields, reading: Reading) -> str | None:
     if "responses" in record and isinstance(record.get("conversation"), Mapping):
         return "grok"
     if "messagestree" in record or any(
-        "iscreatedbyuser" in message and "role" not in message
+        values.BY_USER in message and "role" not in message
         for message in islice(_first(record.get("messages")), 2)
     ):
         return "librechat"

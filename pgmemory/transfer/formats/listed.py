@@ -46,7 +46,7 @@ def message_format(message: Fields) -> str | None:
         return "langchain"
     if responses.is_item(message):
         return "responses"
-    return "messages" if message.keys() & {*values.SENDERS, "iscreatedbyuser"} else None
+    return "messages" if message.keys() & {*values.SENDERS, values.BY_USER} else None
 
 
 def turns(messages: Iterable[Any], reading: Reading) -> Iterator[Turn]:
