@@ -5,46 +5,27 @@ from typing import Any, TypedDict
 
 from pgmemory.db.session import Session
 from pgmemory.queries.access import require_write_access
-from pgmemory.queries.fragments import STORAGE_PREFIX
 from pgmemory.queries.scope import Scope
+from pgmemory.queries.users_rows import COPIES, HERE, LEARNED, OWNERLESS, THEIR_THREADS, THEIRS
 from pgmemory.queries.words import WordRepository
 from pgmemory.schema import registry
 
-_HERE = "namespace = %(namespace)s"
-_THEIRS = f"{_HERE} AND user_id = %(user_id)s"
-_THEIR_THREADS = f"SELECT id FROM pgmemory.threads WHERE {_THEIRS}"
-
 # Writers take a thread's row before its messages, and so does this; in one order, against another erase.
 _LOCK_THREADS = "SELECT id FROM pgmemory.threads WHERE {where} ORDER BY id FOR UPDATE"
-_TOUCHED = f"({_THEIRS}) OR ({_HERE} AND id IN (SELECT thread_id FROM pgmemory.messages WHERE {_THEIRS}))"
-_OWNERLESS = f"{_HERE} AND user_id IS NULL AND thread_id IN ({_THEIR_THREADS})"
-
-# A copy that was made before its message was stored has no owner, but has the message's id.
-_DELETE_COPIES = f"""
-DELETE FROM pgmemory.messages
-WHERE {_HERE} AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL AND (id, md5(content)) IN (
-    SELECT id, md5(content) FROM pgmemory.messages WHERE {_THEIRS}
-    UNION ALL SELECT id, md5(content) FROM pgmemory.messages WHERE {_OWNERLESS})"""
-# What was learned from their words is theirs, unless it names another user. A thread's id can be used again.
-_LEARNED_FROM_THEM = f"""{_HERE} AND user_id IS NULL AND (
-    source_user_id = %(user_id)s
-    OR (source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS})
-        OR (source_thread_id, source_message_id) IN (SELECT thread_id, id FROM pgmemory.messages WHERE {_THEIRS}))
-    AND EXISTS (SELECT FROM pgmemory.threads t
-                WHERE t.{_HERE} AND t.id = source_thread_id AND t.created_at <= facts.created_at))"""
+_TOUCHED = f"({THEIRS}) OR ({HERE} AND id IN (SELECT thread_id FROM pgmemory.messages WHERE {THEIRS}))"
 # Another user's fact stays, and no longer says where it came from.
 _FROM_THEM = (
-    f"source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({_THEIR_THREADS})"
+    f"source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({THEIR_THREADS})"
 )
 _UNNAME_SOURCE = f"""
 UPDATE pgmemory.facts SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL
-WHERE {_HERE} AND ({_FROM_THEM})"""
+WHERE {HERE} AND ({_FROM_THEM})"""
 _UNNAME_ASSERTIONS = f"""
 UPDATE pgmemory.assertions
 SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL, source_seq = NULL
-WHERE {_HERE} AND ({_FROM_THEM})"""
+WHERE {HERE} AND ({_FROM_THEM})"""
 # A thread that the user starts meanwhile comes after the erasure, and stays theirs.
-_LOCKED = f"{_THEIRS} AND id = ANY(%(locked)b::text[])"
+_LOCKED = f"{THEIRS} AND id = ANY(%(locked)b::text[])"
 _DELETE_EMPTIED = f"""
 DELETE FROM pgmemory.threads t WHERE {_LOCKED}
 AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = t.id)"""
@@ -75,22 +56,22 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
         require_write_access(session, scope.namespace)
         words = WordRepository(scope.within(session))
         had_counts = words.purge()
-        locked = session.read(_LOCK_THREADS.format(where=_HERE if user_id is None else _TOUCHED), params)
+        locked = session.read(_LOCK_THREADS.format(where=HERE if user_id is None else _TOUCHED), params)
         params["locked"] = [thread_id for (thread_id,) in locked]
         deleted: Counter[str] = Counter()
         if user_id is not None:
-            deleted["facts"] = delete("facts", _LEARNED_FROM_THEM)
+            deleted["facts"] = delete("facts", LEARNED)
             run(_UNNAME_SOURCE)
             run(_UNNAME_ASSERTIONS)
-            deleted["messages"] = run(_DELETE_COPIES) + delete("messages", _OWNERLESS)
+            deleted["messages"] = delete("messages", COPIES) + delete("messages", OWNERLESS)
         for entry in registry.TABLES:
             name = entry.table.name
             if user_id is None:
-                deleted[name] += delete(name, _HERE)
+                deleted[name] += delete(name, HERE)
             elif name == "threads":
                 deleted[name] += run(_DELETE_EMPTIED) + run(_DISOWN)
             elif entry.owner:
-                deleted[name] += delete(name, f"{_HERE} AND {entry.owner} = %(user_id)s")
+                deleted[name] += delete(name, f"{HERE} AND {entry.owner} = %(user_id)s")
         if user_id is not None and had_counts:
             words.refresh()  # anew, since they may hold words of messages that the user deleted earlier
         return Erased(

@@ -3,14 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any
 
-from pgmemory.models.message import INSTRUCTION_ROLES, Message, arguments_text
+from pgmemory.models import openai_chat
+from pgmemory.models.message import INSTRUCTION_ROLES, Message
 from pgmemory.models.window import TokenCounter, is_request, is_speech, message_tokens
-
-
-def chat_role(message: Message) -> str:
-    return message.role if message.role in ("system", "developer", "user", "assistant") else "user"
 
 
 def sendable(messages: Sequence[Message]) -> list[Message]:
@@ -18,11 +14,9 @@ def sendable(messages: Sequence[Message]) -> list[Message]:
 
 
 def _with_chat_role(message: Message) -> Message:
-    return (
-        message
-        if message.tool_call_id is not None
-        else message.model_copy(update={"role": chat_role(message)})
-    )
+    if message.tool_call_id is not None or message.role in openai_chat.ROLES:
+        return message
+    return message.model_copy(update={"role": "user", "sent_from": message.to_openai().get("name")})
 
 
 def _paired(messages: Sequence[Message]) -> list[Message]:
@@ -54,7 +48,7 @@ def _paired(messages: Sequence[Message]) -> list[Message]:
 
 def _has_own_words(message: Message) -> bool:
     """The row of a hosted tool's call is named after the tool, and its text is the tool's output."""
-    return bool(message.content) and message.cause_by != message.tool_calls[0].name
+    return bool(message.content or message.parts) and message.cause_by != message.tool_calls[0].name
 
 
 class Chat:
@@ -99,20 +93,3 @@ def _instructions_first(messages: list[Message]) -> list[Message]:
     return (
         sorted(messages[:opening], key=lambda each: each.role not in INSTRUCTION_ROLES) + messages[opening:]
     )
-
-
-def as_dict(message: Message) -> dict[str, Any]:
-    """A sendable message, in OpenAI's form."""
-    if message.role == "tool":
-        return {"role": "tool", "tool_call_id": message.tool_call_id, "content": message.content}
-    if not message.tool_calls:
-        return {"role": message.role, "content": message.content}
-    calls = [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": arguments_text(call)},
-        }
-        for call in message.tool_calls
-    ]
-    return {"role": message.role, "content": message.content or None, "tool_calls": calls}

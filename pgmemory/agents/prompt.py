@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pgmemory.agents.chat import Chat, as_dict, sendable
+from pgmemory.agents.chat import Chat, sendable
 from pgmemory.agents.contexts import BaseContext, rendered
 from pgmemory.agents.handles import async_thread
 from pgmemory.agents.providers import Context, ContextProvider
@@ -85,7 +85,9 @@ async def build_prompt(
             logger.warning("The provider's context was left out of a prompt of %d tokens.", max_tokens)
     # A context's own messages come after every instruction.
     system, examples = (head[:1], head[1:]) if head and head[0].role == "system" else ([], head)
-    return list(map(as_dict, [*system, *chat.leading, *sendable(examples), *window[len(chat.leading) :]]))
+    return list(
+        map(Message.to_openai, [*system, *chat.leading, *sendable(examples), *window[len(chat.leading) :]])
+    )
 
 
 def _system(parts: Sequence[str]) -> list[Message]:

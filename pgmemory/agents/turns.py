@@ -11,6 +11,7 @@ from pgmemory.agents.chat import sendable
 from pgmemory.agents.resending import Gist, common_run, resent
 from pgmemory.aio import AsyncThread
 from pgmemory.models.message import INSTRUCTION_ROLES, Message, as_messages, new_id
+from pgmemory.models.parts import attachments
 from pgmemory.repositories.thread import MessageLike
 
 Messages = MessageLike | Sequence[MessageLike]
@@ -35,7 +36,7 @@ def given(messages: Messages | None, *, text_role: str = "user") -> list[Given]:
     one = isinstance(messages, Message | str | Mapping) or not isinstance(messages, Iterable)
     values = [messages] if one else list(messages)
     return [
-        Given(Message(value, role=text_role), has_id=False, is_text=True)
+        Given(Message(value, role=text_role, created_at=message.created_at), has_id=False, is_text=True)
         if isinstance(value, str)
         else Given(message, has_id=not isinstance(value, Mapping) or "id" in value, is_text=False)
         for value, message in zip(values, as_messages(values), strict=True)
@@ -87,7 +88,12 @@ def _twins(
 
 def _gist(item: Given) -> Gist:
     message = item.message
-    said = [message.content, message.tool_call_id, [call.name for call in message.tool_calls]]
+    said = [
+        message.content,
+        message.tool_call_id,
+        [call.name for call in message.tool_calls],
+        attachments(message.parts),
+    ]
     return Gist(None if item.is_text else message.role, message.id if item.has_id else None, said)
 
 

@@ -59,14 +59,15 @@ def add(
 
 
 @click.command()
-@filter_options("user_id", "agent_id")
+@filter_options("user_id", "agent_id", "metadata")
 @click.option("--limit", type=COUNT, default=50, show_default=True)
+@click.option("--offset", type=COUNT, default=0, help="Skip this many.")
 @json_option
 @store_options
-def threads(filters: dict[str, Any], limit: int, as_json: bool) -> None:
+def threads(filters: dict[str, Any], limit: int, offset: int, as_json: bool) -> None:
     """List threads, most recently active first."""
     store = open_store(vectors=False)
-    found = store.thread_infos(limit=limit + 1, **filters)
+    found = store.thread_infos(limit=limit + 1, offset=offset, **filters)
     shown = found[:limit]
     if as_json:
         print_json(shown)
@@ -78,6 +79,8 @@ def threads(filters: dict[str, Any], limit: int, as_json: bool) -> None:
                 for t in shown
             ],
         )
+    elif not found and (filters or offset):
+        note("No threads match.")
     elif not found:
         note(f"No threads in namespace {store.namespace!r}. Start one: pgmemory add THREAD TEXT")
     if len(found) > limit:

@@ -15,6 +15,7 @@ from rich.text import Text
 
 from pgmemory.cli.terminal import CONTROL, note, printable
 from pgmemory.models.message import Message, arguments_text
+from pgmemory.models.parts import attachments
 from pgmemory.upkeep import maintenance
 
 
@@ -56,6 +57,8 @@ def print_message(message: Message) -> None:
     heading += [f"to {', '.join(sorted(message.send_to))}"] if message.send_to else []
     heading += [f"({message.cause_by})"] if message.cause_by not in (None, "UserRequirement") else []
     heading += [f"result of {message.tool_call_id}"] if message.tool_call_id else []
+    heading += ["failed"] if message.is_error else []
+    heading += [f"[{part['type']}]" for part in attachments(message.parts)]
     console().print(Text(printable(one_line("  ".join(heading), 1000)), style="bold"), soft_wrap=True)
     body = [message.content] if message.content else []
     body += [f"call {call.id}: {call.name}({arguments_text(call)})" for call in message.tool_calls]

@@ -29,6 +29,9 @@ _BREAKDOWNS = {
     "top_actions": """
         SELECT cause_by, message_count, thread_count, last_message_at FROM pgmemory.action_stats
         WHERE namespace = :namespace ORDER BY message_count DESC, cause_by LIMIT 10""",
+    "tokens": """
+        SELECT model, sum(input_tokens)::bigint AS input_tokens, sum(output_tokens)::bigint AS output_tokens
+        FROM pgmemory.token_usage WHERE namespace = :namespace GROUP BY model ORDER BY 2 DESC, model LIMIT 10""",
     "vectors": """
         SELECT model, dimensions, embedded_count, skipped_count, missing_count FROM pgmemory.embedding_coverage
         WHERE namespace = :namespace ORDER BY embedded_count DESC, model""",
@@ -36,6 +39,17 @@ _BREAKDOWNS = {
         SELECT consumer, thread_id, unread_count, oldest_unread_at FROM pgmemory.consumer_lag
         WHERE namespace = :namespace AND unread_count > 0 ORDER BY unread_count DESC, consumer, thread_id LIMIT 10""",
 }
+
+
+def _texts(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for name, equals, text in (pair.partition("=") for pair in given):
+        if not (equals and name.isidentifier()):
+            raise click.BadParameter('write it as NAME=TEXT, as in q="refunds".')
+        if name in ("namespace", "model", *texts):
+            raise click.BadParameter(f":{name} is taken; choose another name.")
+        texts[name] = text
+    return texts
 
 
 @click.command()
@@ -51,10 +65,23 @@ _BREAKDOWNS = {
     help="Stop the query after this long; 0 for never.",
 )
 @click.option("--all-namespaces", is_flag=True, help="Let the views show every namespace.")
+@click.option(
+    "--embed",
+    multiple=True,
+    metavar="NAME=TEXT",
+    callback=_texts,
+    help="Bind the vector of TEXT as :NAME, and the embedder's name as :model.",
+)
 @encoding_option
 @store_options
 def sql(
-    query: str, encoding: str | None, as_json: bool, as_csv: bool, timeout: float, all_namespaces: bool
+    query: str,
+    encoding: str | None,
+    as_json: bool,
+    as_csv: bool,
+    timeout: float,
+    all_namespaces: bool,
+    embed: dict[str, str],
 ) -> None:
     """Run one read-only SQL query, given as QUERY or on stdin.
 
@@ -64,10 +91,14 @@ def sql(
         raise click.UsageError("Give either --json or --csv.")
     if query == "-":
         query = _piped_query(encoding)
-    store = open_store(vectors=False)
-    answer = run_query(
-        store._scope, query, {"namespace": store.namespace}, timeout or None, all_namespaces=all_namespaces
-    )
+    store = open_store(vectors=bool(embed))
+    # As text, which the server reads as whichever type of vector the query needs.
+    params = {"namespace": store.namespace} | {
+        name: json.dumps(store.embed(text)) for name, text in embed.items()
+    }
+    if embed:
+        params["model"] = store._scope.with_model().require_encoder().name
+    answer = run_query(store._scope, query, params, timeout or None, all_namespaces=all_namespaces)
     if as_json:
         print_json(_plain(answer.mappings()))
     elif as_csv:
@@ -80,7 +111,7 @@ def sql(
 @json_option
 @store_options
 def stats(as_json: bool) -> None:
-    """Sum up a namespace: totals, agents, actions, vectors and consumers."""
+    """Sum up a namespace: totals, agents, actions, tokens, vectors and consumers."""
     store = open_store(vectors=False)
     summary = {"namespace": store.namespace} | store.stats()
     breakdowns = {
@@ -98,7 +129,7 @@ def stats(as_json: bool) -> None:
         if answer.rows:
             print()
             _print_rows(answer)
-    if not any(summary[name] for name in ("threads", "facts", "contexts")):
+    if not any(summary[name] for name in ("threads", "stored_memories", "facts", "contexts")):
         others = [name for name in store.namespaces() if name != store.namespace]
         note(
             "This namespace is empty."

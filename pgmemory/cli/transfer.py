@@ -25,7 +25,9 @@ def _columns(context: click.Context, option: click.Parameter, given: tuple[str, 
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @click.option("--user", "--user-id", "user_id", help="The user who owns whatever names none.")
 @click.option("--agent", "--agent-id", "agent_id", help="The agent that owns whatever names none.")
-@click.option("--thread", "--thread-id", "thread_id", help="The thread of a conversation that has no id.")
+@click.option(
+    "--thread", "--thread-id", "thread_id", help="The thread of a document, or of a chat with no id."
+)
 @click.option("--thread-prefix", default="", help="Put this before every thread's id.")
 @click.option("--dry-run", is_flag=True, help="Report what would be added, and add nothing.")
 @click.option("--skip-invalid", is_flag=True, help="Count and skip a conversation that cannot be read.")
@@ -46,14 +48,14 @@ def _columns(context: click.Context, option: click.Parameter, given: tuple[str, 
 @json_option
 @store_options
 def import_(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Add chat histories, memories or a pgmemory export.
+    """Add chat histories, documents, memories or a pgmemory export.
 
     It reads the exports of ChatGPT, Claude, Grok, Google AI Studio, Open WebUI and LibreChat; Claude Code's
     logs; OpenAI, Anthropic, ShareGPT, LangChain and LlamaIndex messages; MetaGPT's team.json; mem0's memories;
-    CSV and TSV.
+    CSV and TSV; Markdown and text.
 
     FILE can be a folder, a ZIP or gzip archive, or - for standard input. Nothing is
-    replaced or added twice, so run it again to resume.
+    added twice, so run it again to resume. An edited document replaces its old sections.
     """
     dry_run = options["dry_run"]
     if options["user_id"] is None:
@@ -95,16 +97,21 @@ def _summary(done: transfer.Imported, dry_run: bool) -> list[str]:
     show_default=True,
     help="pgmemory holds everything; openai holds a conversation a line.",
 )
+@click.option("--user", "--user-id", "user_id", help="Only what `erase --user` would remove.")
 @click.option("--vectors", is_flag=True, help="Include the embeddings.")
 @store_options
 def export(
-    path: str | None, output: str | None, format_: Literal["pgmemory", "openai"], vectors: bool
+    path: str | None,
+    output: str | None,
+    format_: Literal["pgmemory", "openai"],
+    user_id: str | None,
+    vectors: bool,
 ) -> None:
-    """Write the namespace as JSON Lines, to FILE or to standard output."""
+    """Write the namespace, or one user, as JSON Lines, to FILE or to standard output."""
     if path and output:
         raise click.UsageError("Give either FILE or --output.")
     path = path or output or "-"
-    store = open_store(vectors=False, create=False)
+    store = open_store(vectors=False, create=False, user_id=user_id)
     if path == "-":
         done = transfer.export(store, sys.stdout.buffer, format=format_, vectors=vectors)
         sys.stdout.buffer.flush()

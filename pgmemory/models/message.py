@@ -1,11 +1,12 @@
 """A message, and the tool calls that it can carry."""
 
+import copy
 import json
 import os
 import re
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from enum import Enum
 from functools import partial
@@ -15,7 +16,8 @@ from typing import Annotated, Any, Self, TypedDict, Unpack
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_serializer
 
 from pgmemory.errors import InvalidInput
-from pgmemory.models import checks, json_values
+from pgmemory.models import checks, json_values, openai_chat
+from pgmemory.models import parts as content_parts
 
 
 class UserRequirement:
@@ -27,6 +29,11 @@ INSTRUCTION_ROLES = ("system", "developer")
 # In the metadata of a turn that its client took back. It stays in the thread, and out of prompts.
 WITHDRAWN = "pgmemory_withdrawn"
 MACHINE_ROLES = ("assistant", "system", "developer", "tool")
+DOCUMENT_ROLE = "document"
+# What the view token_usage adds up, as the providers name it.
+_TOKEN_COUNTS = ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens")
+
+Content = str | Sequence[Mapping[str, Any]] | None
 
 
 def new_id() -> str:
@@ -87,6 +94,24 @@ def _addressees(value: object) -> set[str]:
 
 def _content(value: object) -> str:
     return "" if value is None else checks.text(value, "content")
+
+
+def _usage(value: object) -> dict[str, Any] | None:
+    usage = json_values.clean_object(value, "usage")
+    counts = {name: usage[name] for name in _TOKEN_COUNTS if usage.get(name) is not None}
+    if usage and not counts:
+        raise InvalidInput(
+            'usage has no count of tokens; write it as {"input_tokens": 120, "output_tokens": 8}'
+        )
+    for name, count in counts.items():
+        checks.whole_number(count, f"{name} in usage")
+    return usage or None
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, bool | None):
+        raise InvalidInput(f"is_error must be True or False, not {value!r:.80}")
+    return bool(value)
 
 
 def _call_id(value: object) -> str | None:
@@ -168,6 +193,10 @@ class MessageFields(TypedDict, total=False):
     instruct_content: Any
     tool_calls: Iterable[ToolCall | Mapping[str, Any]] | None
     tool_call_id: str | None
+    is_error: bool
+    parts: Sequence[Mapping[str, Any]] | None
+    model: str | None
+    usage: Any
     metadata: Mapping[str, Any] | None
     payload: Any
     created_at: datetime | str | None
@@ -181,6 +210,7 @@ class MessageFields(TypedDict, total=False):
 class Message(_Checked):
     """One turn of a thread.
 
+    It is made from a text or from a list of content parts. `content` is always the text, and `parts` the list.
     `==` ignores the times and what storing fills in (`user_id`, `agent_id`, `thread_id`, `seq`), so a
     stored message equals the one that was added.
     """
@@ -194,6 +224,10 @@ class Message(_Checked):
     instruct_content: Annotated[Any, _check(json_values.clean, "instruct_content")] = None
     tool_calls: Annotated[list[ToolCall], BeforeValidator(_tool_calls)] = Field(default_factory=list)
     tool_call_id: Annotated[str | None, BeforeValidator(_call_id)] = None
+    is_error: Annotated[bool, BeforeValidator(_flag)] = False
+    parts: Annotated[list[dict[str, Any]] | None, BeforeValidator(content_parts.checked)] = None
+    model: Annotated[str | None, _check(checks.optional_identifier, "model")] = None
+    usage: Annotated[dict[str, Any] | None, BeforeValidator(_usage)] = None
     metadata: Annotated[dict[str, Any], _check(json_values.clean_object, "metadata")] = Field(
         default_factory=dict
     )
@@ -207,14 +241,60 @@ class Message(_Checked):
     thread_id: Annotated[str | None, _check(checks.optional_identifier, "thread_id")] = None
     seq: int | None = None
 
-    def __init__(self, content: str | None = "", **fields: Unpack[MessageFields]) -> None:
+    def __init__(self, content: Content = "", **fields: Unpack[MessageFields]) -> None:
         if fields.get("role") in MACHINE_ROLES:
             fields.setdefault("cause_by", None)
         if fields.get("id", "") is None:
             del fields["id"]
         if fields.get("created_at", "") is None:
             del fields["created_at"]
+        if isinstance(content, list | tuple):
+            fields["parts"] = list(content)
+            content = ""
         super().__init__(content=content, **fields)
+        if self.parts is not None:
+            self.__dict__["content"] = self.content or content_parts.text_of(self.parts)
+            require_text_of_parts(self)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """The text and the parts are one content, so setting either replaces both."""
+        if name == "content" and isinstance(value, list | tuple):
+            name = "parts"
+        before = self.content
+        super().__setattr__(name, value)
+        if name == "parts" and self.parts is not None:
+            self.__dict__["content"] = content_parts.text_of(self.parts)
+        elif self.content != before:
+            self.__dict__["parts"] = None
+
+    @classmethod
+    def from_openai(cls, chat: Mapping[str, Any] | BaseModel, **fields: Unpack[MessageFields]) -> Self:
+        """A message of OpenAI's chat API, as a dict or as the SDK's object, with any further fields.
+
+        `name` becomes `sent_from`, and a `refusal` the text. `to_openai()` gives the same dict back.
+        """
+        if isinstance(chat, BaseModel):
+            chat = chat.model_dump(mode="json", exclude_none=True)
+        if not isinstance(chat, Mapping):
+            raise InvalidInput(f"a chat message must be a dict, not {type(chat).__name__}")
+        decoded = openai_chat.decode(chat)
+        if decoded["payload"] and (payload := fields.pop("payload", None)) is not None:
+            if not isinstance(payload, Mapping):
+                raise InvalidInput("beside keys of OpenAI's own, such as refusal, payload must be a dict")
+            decoded["payload"] |= payload
+        decoded.update(fields)
+        return cls(**decoded)
+
+    def to_openai(self) -> dict[str, Any]:
+        """The message as OpenAI's chat API takes it. A role that the API lacks becomes a user of that name."""
+        return openai_chat.encode(
+            content=copy.deepcopy(self.parts) or self.content,
+            role=self.role,
+            sent_from=self.sent_from,
+            tool_calls=[dict(call) for call in self.tool_calls],
+            tool_call_id=self.tool_call_id,
+            form=openai_chat.form_of(self.payload),
+        )
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Message):
@@ -222,7 +302,7 @@ class Message(_Checked):
         return self.id == other.id and equal_but_for_id(self, other)
 
     def __repr__(self) -> str:
-        return short_repr(self, ("role", "tool_calls", "seq"))
+        return short_repr(self, ("role", "tool_calls", "is_error", "seq"))
 
     __str__ = __repr__
 
@@ -250,9 +330,18 @@ _COMPARED = (
     "instruct_content",
     "tool_calls",
     "tool_call_id",
+    "is_error",
+    "parts",
+    "model",
+    "usage",
     "metadata",
     "payload",
 )
+
+
+def require_text_of_parts(message: Message) -> None:
+    if message.parts is not None and message.content != content_parts.text_of(message.parts):
+        raise InvalidInput("content is not the text of parts; give the parts alone, or parts=None")
 
 
 def short_repr(record: Any, names: Iterable[str]) -> str:
@@ -292,14 +381,19 @@ def equal_but_for_id(first: Message, second: Message) -> bool:
     return first.content == second.content and not differences(first, second)
 
 
-def as_message(value: object) -> Message:
-    """A Message, from itself, its text or a dict of its fields."""
+def as_message(value: object, now: datetime | None = None) -> Message:
+    """A Message, from itself, its text, or a dict of its fields or of OpenAI's. `now` is its time by default."""
     if isinstance(value, Message):
         return value
     if isinstance(value, str):
-        return Message(value)
+        return Message(value, created_at=now)
     if isinstance(value, Mapping):
-        return Message(**{str(name): item for name, item in value.items()})
+        fields: dict[str, Any] = {"created_at": now} | {str(name): item for name, item in value.items()}
+        if not openai_chat.needs_codec(fields):
+            return Message(**fields)
+        shared = ("content", "role", "tool_calls", "tool_call_id", *openai_chat.OWN_KEYS)
+        chat = {"role": "user"} | {name: fields.pop(name) for name in list(fields) if name in shared}
+        return Message.from_openai(chat, **fields)
     raise InvalidInput(f"expected a Message, its text or a dict of its fields, not {type(value).__name__}")
 
 
@@ -307,10 +401,11 @@ def as_messages(values: Iterable[object]) -> list[Message]:
     """Each value as a Message; an error names the position of the one at fault."""
     if isinstance(values, str | bytes | Mapping | BaseModel) or not isinstance(values, Iterable):
         raise InvalidInput(f"expected a list of messages, not one {type(values).__name__}")
-    messages = []
+    # One time for them all: the microseconds between them would pass for a tool's delay.
+    messages, now = [], datetime.now(UTC)
     for position, value in enumerate(values):
         try:
-            messages.append(as_message(value))
+            messages.append(as_message(value, now))
         except InvalidInput as error:
             raise InvalidInput(f"messages[{position}]: {error}") from None
     return messages

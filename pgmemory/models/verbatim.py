@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from pgmemory.errors import InvalidInput
-from pgmemory.models import checks, json_values
+from pgmemory.models import checks, json_values, openai_chat
 from pgmemory.models.message import Message
 
 # The keys under which adapters keep the whole of a message, and what of that is still true after an edit.
@@ -39,7 +39,7 @@ def for_column(value: Any, what: str) -> Any:
 def after_edit(old: Message, new: Message) -> Any:
     """The payload, without the text that the edit has replaced."""
     payload = old.payload
-    if (old.content, old.tool_calls) == (new.content, new.tool_calls):
+    if (old.content, old.parts, old.tool_calls) == (new.content, new.parts, new.tool_calls):
         return payload
     if not isinstance(payload, dict):
         return _replaced(payload, old.content, new.content)
@@ -51,9 +51,9 @@ def after_edit(old: Message, new: Message) -> Any:
             }
         elif key == "metagpt":
             edited[key] = pack(_replaced(unpack(value), old.content, new.content))
-        else:
+        elif key != openai_chat.FORM:  # a refusal, citations and reasoning were the old text's
             edited[key] = _replaced(value, old.content, new.content)
-    return edited
+    return edited or (None if payload else payload)
 
 
 def _replaced(value: Any, old: str, new: str) -> Any:

@@ -4,11 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from pgmemory.models.message import MACHINE_ROLES, Message, arguments_text, is_withdrawn
+from pgmemory.models.parts import attachments
 
 TokenCounter = Callable[[str], int]
 
 # What chat formats spend on a message's role and separators.
 MESSAGE_OVERHEAD = 4
+# For an image, audio or a file, whatever its size: OpenAI's price of a 1024-pixel square in high detail.
+ATTACHMENT_TOKENS = 765
 
 
 # Each byte as its kind: a small letter, a capital, a digit, a mark, a line break, or a space.
@@ -51,7 +54,9 @@ def estimate_tokens(text: str) -> int:
 
 
 def message_tokens(message: Message, count_tokens: TokenCounter) -> int:
-    tokens = MESSAGE_OVERHEAD + count_tokens(message.content)
+    tokens = (
+        MESSAGE_OVERHEAD + count_tokens(message.content) + ATTACHMENT_TOKENS * len(attachments(message.parts))
+    )
     for call in message.tool_calls:
         tokens += MESSAGE_OVERHEAD + count_tokens(call.name) + count_tokens(arguments_text(call))
     return tokens
@@ -106,7 +111,7 @@ def is_speech(message: Message) -> bool:
     """It is not a model's reasoning, an item with no text such as a framework keeps, or a withdrawn turn."""
     if is_withdrawn(message):
         return False
-    silent = message.cause_by == "reasoning" or not message.content
+    silent = message.cause_by == "reasoning" or not (message.content or message.parts)
     return not (
         message.role == "assistant" and silent and not message.tool_calls and message.tool_call_id is None
     )

@@ -23,18 +23,28 @@ from pgmemory.queries.threads import ThreadKey, ThreadRepository, upsert
 # Up to these, a batch is one statement. A larger one is quicker by COPY.
 _FEW_MESSAGES, _FEW_VECTORS = 8, 32
 
+# Each column that a message fills, with its type.
 _GIVEN = {
     "id": "text", "role": "text", "content": "text", "cause_by": "text", "sent_from": "text", "send_to": "text[]",
-    "user_id": "text", "agent_id": "text", "instruct_content": "json", "tool_calls": "json", "tool_call_id": "text",
-    "metadata": "jsonb", "payload": "json", "created_at": "timestamptz", "expires_at": "timestamptz",
+    "instruct_content": "json", "tool_calls": "json", "tool_call_id": "text", "is_error": "boolean", "parts": "json",
+    "model": "text", "usage": "jsonb", "metadata": "jsonb", "payload": "json", "created_at": "timestamptz",
 }  # fmt: skip
+# Those that the handle or the thread fills if the message does not.
+_DEFAULTED = {"user_id": "text", "agent_id": "text", "expires_at": "timestamptz"}
+# Most messages have none of these, and each parameter costs time, so a statement has them only if one is used.
+_RARE = {
+    "structure": ("instruct_content", "tool_calls", "tool_call_id", "is_error", "parts", "payload"),
+    "cost": ("model", "usage"),
+}
+_USUAL = tuple(name for name in _GIVEN if not any(name in group for group in _RARE.values()))
 
 
 @lru_cache(maxsize=256)
-def _append(vector: VectorNames, locking: str, messages: int, vectors: int) -> str:
+def _append(vector: VectorNames, locking: str, columns: tuple[str, ...], messages: int, vectors: int) -> str:
     """One round trip. It writes nothing, and gives no row, if an id is taken or the thread is another's."""
+    types = {name: _GIVEN[name] for name in columns} | _DEFAULTED
     given = ", ".join(
-        f"({messages - 1 - n}, {', '.join(f'%({name}{n})s::{kind}' for name, kind in _GIVEN.items())})"
+        f"({messages - 1 - n}, {', '.join(f'%({name}{n})s::{kind}' for name, kind in types.items())})"
         for n in range(messages)
     )
     taken = " OR ".join(
@@ -62,13 +72,11 @@ WITH thread AS (
     {locking}
 ), message AS (
     INSERT INTO pgmemory.messages (
-        namespace, thread_id, seq, id, role, content, cause_by, sent_from, send_to, user_id, agent_id,
-        instruct_content, tool_calls, tool_call_id, metadata, payload, created_at, expires_at, language)
-    SELECT %(namespace)s, %(thread_id)s, last_seq - back, id, role, content, cause_by, sent_from, send_to,
+        namespace, thread_id, seq, {", ".join(columns)}, user_id, agent_id, expires_at, language)
+    SELECT %(namespace)s, %(thread_id)s, last_seq - back, {", ".join(columns)},
         coalesce(given.user_id, thread.user_id), coalesce(given.agent_id, %(agent)s, thread.agent_id),
-        instruct_content, tool_calls, tool_call_id, metadata, payload, created_at,
         coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), expires_at), {fragments.LANGUAGE}
-    FROM thread, (VALUES {given}) AS given (back, {", ".join(_GIVEN)})
+    FROM thread, (VALUES {given}) AS given (back, {", ".join(types)})
     RETURNING seq, user_id, agent_id, expires_at
 ){embedding if vectors else ""}
 SELECT * FROM message"""
@@ -155,8 +163,12 @@ class Appender:
         params |= {"added": count, "mark": self._mark(vectors)}
         params["ttl"] = ttl and ttl.total_seconds()
         params["model"] = scope.encoder and scope.encoder.name
-        for n, columns in enumerate(values):
-            params.update({f"{name}{n}": value for name, value in columns.items()})
+        columns = _USUAL
+        for group in _RARE.values():
+            if any(each[name] not in (None, False) for each in values for name in group):
+                columns += group
+        for n, each in enumerate(values):
+            params.update({f"{name}{n}": each[name] for name in (*columns, *_DEFAULTED)})
         vector_rows = [
             (count - 1 - n, *row) for n, each in enumerate(vectors) for row in rows.vector_values(each)
         ]
@@ -175,7 +187,9 @@ class Appender:
             *backlog.ADVANCE,
         )
         try:
-            written = scope.db.write(_append(scope.db.vector, locking, count, len(vector_rows)), params)
+            written = scope.db.write(
+                _append(scope.db.vector, locking, columns, count, len(vector_rows)), params
+            )
         except Conflict as error:
             if isinstance(
                 error.__cause__, UniqueViolation

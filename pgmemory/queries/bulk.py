@@ -24,6 +24,7 @@ _MESSAGE = {
     "agent_id": "text",
     "expires_at": "timestamptz",
     "metadata": "text",
+    "usage": "text",
     "id": "text",
     "content": "text",
     "role": "text",
@@ -33,10 +34,13 @@ _MESSAGE = {
     "instruct_content": "text",
     "tool_calls": "text",
     "tool_call_id": "text",
+    "is_error": "bool",
+    "parts": "text",
+    "model": "text",
     "payload": "text",
     "created_at": "timestamptz",
 }
-_AS_GIVEN = list(_MESSAGE)[8:]
+_AS_GIVEN = list(_MESSAGE)[9:]
 _JSONB_VERSION = "\x01"
 EMBEDDING = {
     "namespace": "text",
@@ -65,7 +69,8 @@ def insert_messages(
     message_rows = [
         (
             namespace, m.thread_id, m.seq, language, m.user_id, m.agent_id, m.expires_at,
-            jsonb_prefix + values["metadata"], *[values[name] for name in _AS_GIVEN],
+            jsonb_prefix + values["metadata"], values["usage"] and jsonb_prefix + values["usage"],
+            *[values[name] for name in _AS_GIVEN],
         )
         for m, values, _ in entries
     ]  # fmt: skip

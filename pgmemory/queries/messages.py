@@ -8,7 +8,7 @@ from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
 from pgmemory.models import checks, verbatim
 from pgmemory.models.message import INSTRUCTION_ROLES, MACHINE_ROLES, WITHDRAWN, Message
-from pgmemory.models.window import MESSAGE_OVERHEAD
+from pgmemory.models.window import ATTACHMENT_TOKENS, MESSAGE_OVERHEAD
 from pgmemory.queries import derived, fragments, rows
 from pgmemory.queries.chains import Chains
 from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
@@ -25,15 +25,15 @@ _IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
 _PAGE = 4096
 # More than prose has. A text's size in bytes is known without fetching it.
 _BYTES_A_TOKEN = 6
-_BYTES = f"octet_length(m.content) + {_BYTES_A_TOKEN * MESSAGE_OVERHEAD}"
+# Parts nearly always hold an image, which can be megabytes: a page must not fetch hundreds of those.
+_BYTES = f"""octet_length(m.content) + {_BYTES_A_TOKEN * MESSAGE_OVERHEAD}
+    + CASE WHEN pg_column_size(m.parts) > {ATTACHMENT_TOKENS} THEN {_BYTES_A_TOKEN * ATTACHMENT_TOKENS} ELSE 0 END"""
 
 _UPDATE = f"""
 UPDATE pgmemory.messages m SET
     {rows.EDITABLE}, user_id = %(user_id)s, agent_id = %(agent_id)s, expires_at = %(expires_at)s
 WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint
 RETURNING {MESSAGE_COLUMNS}"""
-
-_DELETE = f"DELETE FROM pgmemory.messages m WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint"
 
 
 class MessageRepository:
@@ -53,6 +53,7 @@ class MessageRepository:
         *,
         last: int | None = None,
         after: int | Message | None = None,
+        before: int | Message | None = None,
         limit: int | None = None,
         offset: int = 0,
     ) -> list[Message]:
@@ -63,7 +64,7 @@ class MessageRepository:
         if count is None:
             count = checks.optional_whole_number(limit, "limit")
         order = ["m.seq"] if filters.thread_id else ["m.created_at", "m.thread_id", "m.seq"]
-        filters = _after(filters, after)
+        filters = _beyond(_beyond(filters, "after", after), "before", before)
         where, params = filters.where, filters.params
         if count is None or "id" in filters.given:  # a page is better read in order: its value may be common
             where = filters.lookup
@@ -156,7 +157,9 @@ class MessageRepository:
         if changes.get("created_at", "") is None:
             raise InvalidInput("created_at cannot be removed; give a time, or leave it out")
         checked = Message(**changes)
-        changes = {name: getattr(checked, name) for name in changes}
+        # The text and the parts are one content. Without its parts, a message keeps its text.
+        rewritten = ("content", "parts") if "content" in changes or checked.parts else ()
+        changes = {name: getattr(checked, name) for name in (*changes, *rewritten)}
         owner = self._scope.owner
         if "user_id" in changes:
             owner.require_author(checks.user_id(changes["user_id"]))
@@ -188,21 +191,42 @@ class MessageRepository:
 
     def remove(self, thread: ThreadKey, ids: Sequence[str]) -> int:
         """Take these turns back, with the facts that came from them alone."""
-        statement = f"""
-            WITH removed AS (
-                DELETE FROM pgmemory.messages m
-                WHERE {fragments.has_id("ANY(%(ids)b::text[])")} AND {self._scope.owner.messages_of_thread}
-                RETURNING user_id, id, expires_at)
-            SELECT m.user_id, m.id, {fragments.live()} FROM removed m"""
+        which = fragments.has_id("ANY(%(ids)b::text[])")
+        return (
+            self._while_locked(thread, lambda session: self._take_back(session, thread, which, ids=list(ids)))
+            or 0
+        )
+
+    def truncate(self, thread: ThreadKey, after: Message | str) -> int:
+        """Take back every turn that follows this one."""
+        if isinstance(after, Message) and after.thread_id not in (None, thread.id):
+            raise InvalidInput(f"after is a message of thread {after.thread_id!r}, not of {thread.id!r}")
+        message_id = (
+            after.id
+            if isinstance(after, Message)
+            else checks.identifier(after, "after, a message or its id,")
+        )
 
         def work(session: Session) -> int:
-            removed = session.write(statement, thread.params(self._scope) | {"ids": list(ids)})
-            for user_id in {row[0] for row in removed}:
-                theirs = [message_id for author, message_id, _ in removed if author == user_id]
-                Chains(session, self._scope.namespace).take_back(thread.id, theirs, user_id)
-            return sum(live for *_, live in removed)
+            kept = MessageRepository(self._scope.within(session)).get(thread, message_id)
+            return self._take_back(session, thread, f"{_IN_THREAD} AND m.seq > %(seq)s::bigint", seq=kept.seq)
 
-        return self._while_locked(thread, work) or 0
+        if (count := self._while_locked(thread, work)) is None:
+            raise _missing(thread, message_id)
+        return count
+
+    def _take_back(self, session: Session, thread: ThreadKey, which: str, **params: object) -> int:
+        """Delete these messages and what came from them alone. Counts those that had not expired."""
+        statement = f"""
+            WITH removed AS (
+                DELETE FROM pgmemory.messages m WHERE {which} AND {self._scope.owner.messages_of_thread}
+                RETURNING user_id, id, expires_at)
+            SELECT m.user_id, m.id, {fragments.live()} FROM removed m"""
+        removed = session.write(statement, thread.params(self._scope) | params)
+        for user_id in {row[0] for row in removed}:
+            theirs = [message_id for author, message_id, _ in removed if author == user_id]
+            Chains(session, self._scope.namespace).take_back(thread.id, theirs, user_id)
+        return sum(live for *_, live in removed)
 
     def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR) -> int:
         """With `of`, only that owner's messages."""
@@ -224,8 +248,7 @@ class MessageRepository:
             if not (found := session.read(statement, params)):
                 return None
             newest = rows.read_message(found[0])
-            session.change(_DELETE, params | {"seq": newest.seq})
-            Chains(session, self._scope.namespace).take_back(thread.id, [newest.id], newest.user_id)
+            self._take_back(session, thread, f"{_IN_THREAD} AND m.seq = %(seq)s::bigint", seq=newest.seq)
             return newest
 
         return self._while_locked(thread, work)
@@ -264,20 +287,27 @@ ORDER BY m.seq DESC LIMIT (SELECT 1))"""
     return page + anchors * anchored
 
 
-def _after(filters: Filters, after: int | Message | None) -> Filters:
-    if after is None:
+def _beyond(filters: Filters, side: str, place: int | Message | None) -> Filters:
+    """Only what comes "after" or "before" that place."""
+    if place is None:
         return filters
-    if isinstance(after, Message) and after.seq is None:
-        raise InvalidInput("after takes a message that was read from the store; this one has no seq")
+    if isinstance(place, Message) and place.seq is None:
+        raise InvalidInput(f"{side} takes a message that was read from the store; this one has no seq")
+    sign = ">" if side == "after" else "<"
     if filters.thread_id:
-        seq = after.seq if isinstance(after, Message) else checks.whole_number(after, "after", 2**63 - 1)
-        return filters.narrowed("thread_id", "m.seq > %(after)s::bigint", after=seq)
-    if not isinstance(after, Message):
-        raise InvalidInput("a seq is a place in one thread; across threads, pass the last message as after")
-    later = "(m.created_at, m.thread_id, m.seq) > (%(after_time)s, %(after_thread)s, %(after)s::bigint)"
-    return filters.narrowed(
-        "since", later, after_time=after.created_at, after_thread=after.thread_id, after=after.seq
+        if isinstance(place, Message) and place.thread_id != filters.thread_id:
+            raise InvalidInput(
+                f"{side} is a message of thread {place.thread_id!r}, not of {filters.thread_id!r}"
+            )
+        seq = place.seq if isinstance(place, Message) else checks.whole_number(place, side, 2**63 - 1)
+        return filters.narrowed("thread_id", f"m.seq {sign} %({side})s::bigint", **{side: seq})
+    if not isinstance(place, Message):
+        raise InvalidInput(f"a seq is a place in one thread; across threads, pass a message as {side}")
+    beyond = (
+        f"(m.created_at, m.thread_id, m.seq) {sign} (%({side}_time)s, %({side}_thread)s, %({side})s::bigint)"
     )
+    key = {f"{side}_time": place.created_at, f"{side}_thread": place.thread_id, side: place.seq}
+    return filters.narrowed("since", beyond, **key)
 
 
 def _missing(thread: ThreadKey, message_id: str) -> NotFound:

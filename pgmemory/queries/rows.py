@@ -10,14 +10,15 @@ import numpy as np
 
 from pgmemory.db.session import Bits, HalfVec
 from pgmemory.embedders.vectors import Floats
-from pgmemory.models import json_values
-from pgmemory.models.message import Message, ToolCall
+from pgmemory.models import json_values, parts
+from pgmemory.models.message import Message, ToolCall, require_text_of_parts
 from pgmemory.queries import signatures
 
 # For an UPDATE with `message_values`: the columns that hold what a message says.
 EDITABLE = """content = %(content)s, role = %(role)s, cause_by = %(cause_by)s, sent_from = %(sent_from)s,
     send_to = %(send_to)s, instruct_content = %(instruct_content)s, tool_calls = %(tool_calls)s,
-    tool_call_id = %(tool_call_id)s, metadata = %(metadata)s, payload = %(payload)s, created_at = %(created_at)s"""
+    tool_call_id = %(tool_call_id)s, is_error = %(is_error)s, parts = %(parts)s, model = %(model)s,
+    usage = %(usage)s, metadata = %(metadata)s, payload = %(payload)s, created_at = %(created_at)s"""
 
 # Twice as fast as json.loads, which first looks for the spaces that jsonb's text never starts with.
 _read_jsonb = json.JSONDecoder().raw_decode
@@ -31,7 +32,7 @@ def read_message(row: Sequence[Any]) -> Message:
     """From the columns of fragments.MESSAGE_COLUMNS."""
     (
         id_, content, role, cause_by, sent_from, send_to, instruct_content, tool_calls, tool_call_id,
-        metadata, payload, created_at, expires_at, user_id, agent_id, thread_id, seq,
+        is_error, listed, model, usage, metadata, payload, created_at, expires_at, user_id, agent_id, thread_id, seq,
     ) = row  # fmt: skip
     return Message._trusted(
         {
@@ -46,6 +47,10 @@ def read_message(row: Sequence[Any]) -> Message:
             if tool_calls
             else [],
             "tool_call_id": tool_call_id,
+            "is_error": is_error,
+            "parts": listed and json.loads(listed),
+            "model": model,
+            "usage": usage and json.loads(usage),
             "metadata": {} if metadata == "{}" else _read_jsonb(metadata)[0],
             "payload": payload and json.loads(payload),
             "created_at": created_at.astimezone(UTC),
@@ -60,6 +65,9 @@ def read_message(row: Sequence[Any]) -> Message:
 
 def message_values(message: Message) -> dict[str, Any]:
     """The message's own columns, by name. JSON is text, checked against its limits."""
+    if message.parts is not None:  # the list may have changed since the message was made
+        parts.checked(message.parts)
+        require_text_of_parts(message)
     calls = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in message.tool_calls]
     return {
         "id": message.id,
@@ -71,6 +79,10 @@ def message_values(message: Message) -> dict[str, Any]:
         "instruct_content": json_values.dump_optional(message.instruct_content, "instruct_content"),
         "tool_calls": json_values.dump_optional(calls or None, "tool_calls"),
         "tool_call_id": message.tool_call_id,
+        "is_error": message.is_error,
+        "parts": json_values.dump_optional(message.parts, "content, with all of its parts,"),
+        "model": message.model,
+        "usage": json_values.dump_jsonb(message.usage, "usage") if message.usage else None,
         "metadata": json_values.dump_jsonb(message.metadata) if message.metadata else "{}",
         "payload": json_values.dump_optional(message.payload, "payload"),
         "created_at": message.created_at,

@@ -10,9 +10,9 @@ from pgmemory.db.session import WRITE_SETTINGS, Row, Session
 from pgmemory.errors import Conflict, InvalidInput, NotFound
 from pgmemory.models import checks, json_values
 from pgmemory.models.results import ThreadInfo
-from pgmemory.queries import derived, fragments
+from pgmemory.queries import derived, fragments, metadata_filters
 from pgmemory.queries.access import require_write_access
-from pgmemory.queries.filters import OwnerFilters, given_filters, one_of
+from pgmemory.queries.filters import Names, OwnerFilters, given_filters, one_of
 from pgmemory.queries.owner import NOBODY, Owner
 from pgmemory.queries.scope import Scope
 
@@ -39,6 +39,13 @@ def upsert(owner: Owner, *changes: str) -> str:
     return f"""ON CONFLICT (namespace, id) DO UPDATE SET {", ".join([*adopted, *changes])}
     WHERE {owner.may_write} AND (t.application_id <> excluded.application_id) IS NOT TRUE
     RETURNING last_seq, user_id, agent_id"""
+
+
+class ThreadFilters(OwnerFilters, total=False):
+    """The filters of `threads` and `thread_infos`."""
+
+    application_id: Names | None
+    metadata: Mapping[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -182,8 +189,11 @@ class ThreadRepository:
         owner = self._scope.owner
         params = self._scope.params | {"limit": limit, "offset": offset}
         conditions = ["t.namespace = %(namespace)s", "t.kind = 'conversation'", owner.rows("t")]
-        for name, value in given_filters(owner, filters, OwnerFilters.__annotations__).items():
-            conditions.append(one_of("t", name, value, params))
+        for name, value in given_filters(owner, filters, ThreadFilters.__annotations__).items():
+            if name == "metadata":
+                conditions += metadata_filters.conditions("t.metadata", metadata_filters.parse(value), params)
+            else:
+                conditions.append(one_of("t", name, value, params))
         statement = f"""
             SELECT {columns} FROM (
                 SELECT * FROM pgmemory.threads t WHERE {" AND ".join(conditions)}

@@ -11,6 +11,7 @@ SELECT (SELECT count(*) FROM pgmemory.thread_stats WHERE namespace = :namespace)
        count(DISTINCT user_id) AS users,
        count(DISTINCT agent) AS agents,
        coalesce(sum(json_array_length(tool_calls)), 0) AS tool_calls,
+       (SELECT count(*) FROM pgmemory.stored_memories WHERE namespace = :namespace) AS stored_memories,
        (SELECT count(*) FROM pgmemory.current_facts WHERE namespace = :namespace) AS facts,
        (SELECT count(*) FROM pgmemory.contexts WHERE namespace = :namespace AND version = 1) AS contexts,
        min(created_at) AS first_message_at,

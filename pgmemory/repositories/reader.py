@@ -33,19 +33,21 @@ class Reader:
         *,
         last: int | None = None,
         after: int | Message | None = None,
+        before: int | Message | None = None,
         limit: int | None = None,
         offset: int = 0,
         **filters: Unpack[FilterArguments],
     ) -> list[Message]:
         """Messages, oldest first: all, the `last` ones, or the first `limit`.
 
-        To page, pass the last message of a page as `after`; in one thread its `seq` will do. `offset` skips
-        some at the end that is being read.
+        To page, pass the last message of a page as `after`; to scroll back, its first as `before`, with `last`.
+        In one thread a `seq` will do. `offset` skips some at the end that is being read.
         """
         return MessageRepository(self._scope).read(
             self._filters(filters),
             last=last,
             after=after,
+            before=before,
             limit=limit,
             offset=checks.whole_number(offset, "offset"),
         )

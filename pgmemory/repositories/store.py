@@ -21,11 +21,10 @@ from pgmemory.models.intent import queries_for
 from pgmemory.models.message import Message, as_messages, new_id, searched_text
 from pgmemory.models.results import Recalled, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens
-from pgmemory.queries.filters import OwnerFilters
 from pgmemory.queries.namespaces import NamespaceRepository
 from pgmemory.queries.owner import NOBODY, Owner
 from pgmemory.queries.scope import Scope
-from pgmemory.queries.threads import ThreadKey, ThreadRepository
+from pgmemory.queries.threads import ThreadFilters, ThreadKey, ThreadRepository
 from pgmemory.queries.totals import totals
 from pgmemory.queries.user_sql import TIMEOUT_SECONDS, Parameters, Statement, run_query
 from pgmemory.repositories.contexts import AsyncContexts, Contexts
@@ -154,14 +153,17 @@ class Store(Reader):
         return Thread(self._scope.for_user(user_id), key)
 
     def threads(
-        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[OwnerFilters]
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[ThreadFilters]
     ) -> list[Thread]:
-        """Handles on the threads, of a `user_id` or an `agent_id` if given, most recently active first."""
+        """Handles on the threads, most recently active first.
+
+        The filters are `user_id`, `agent_id`, `application_id` and `metadata`.
+        """
         keys = ThreadRepository(self._scope).keys(filters, *_page(limit, offset))
         return [Thread(self._scope.for_user(user_id or ...), key) for key, user_id in keys]
 
     def thread_infos(
-        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[OwnerFilters]
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[ThreadFilters]
     ) -> list[ThreadInfo]:
         """What `info()` gives for each of `threads()`, in one query."""
         return ThreadRepository(self._scope).infos(filters, *_page(limit, offset))
@@ -237,7 +239,7 @@ class Store(Reader):
         return NamespaceRepository(self._scope).all()
 
     def stats(self, *, timeout: float | None = None) -> dict[str, Any]:
-        """How many threads, messages, users, agents, tool calls, facts and contexts the namespace has."""
+        """The namespace's counts of threads, messages, users, agents, tool calls, facts and so on."""
         self._scope.owner.require_operator("stats()")
         return totals(self._scope, timeout)
 
@@ -378,7 +380,7 @@ class AsyncStore(Mirror[Store], AsyncReader):
         )
 
     async def threads(
-        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[OwnerFilters]
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[ThreadFilters]
     ) -> list[AsyncThread]:
         return [
             AsyncThread(thread)

@@ -10,7 +10,7 @@ from typing import Any, TypedDict, Unpack
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import Message, MessageFields, as_message, as_messages
+from pgmemory.models.message import Content, Message, MessageFields, as_message, as_messages
 from pgmemory.models.results import ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit, whole_exchanges
 from pgmemory.queries.appending import Appender
@@ -27,7 +27,7 @@ MessageLike = Message | str | Mapping[str, Any]
 
 
 class _MessageChanges(MessageFields, total=False):
-    content: str
+    content: Content
 
 
 class _ThreadChanges(TypedDict, total=False):
@@ -104,16 +104,16 @@ class Thread(Reader):
 
     def add(
         self,
-        content: MessageLike = "",
+        content: MessageLike | Content = "",
         *,
         ttl: float | timedelta | None = None,
         **fields: Unpack[MessageFields],
     ) -> Message:
-        """Append a Message, or a text with a Message's fields, and give it back as stored.
+        """Append a Message, or a text or content parts with a Message's fields, and give it back as stored.
 
         Adding the same message again changes nothing. `ttl` is in seconds.
         """
-        if isinstance(content, str) or content is None:
+        if content is None or isinstance(content, str | list | tuple):
             message = Message(content, **fields)
         elif fields:
             message = as_message(
@@ -162,6 +162,13 @@ class Thread(Reader):
     def pop(self) -> Message | None:
         """Delete the newest message and give it back; None if the thread is empty."""
         return MessageRepository(self._scope).pop(self._key)
+
+    def truncate(self, *, after: Message | str) -> int:
+        """Delete what follows a message, given as itself or its id, and count that. For edit and regenerate.
+
+        The facts that came from those turns alone go too. NotFound if the message is not in the thread.
+        """
+        return MessageRepository(self._scope).truncate(self._key, after)
 
     def clear(self) -> int:
         """Delete every message, and count them. The thread stays, and its `seq` goes on."""
@@ -256,6 +263,7 @@ class AsyncThread(Mirror[Thread], AsyncReader):
     update = mirror_write(Thread.update)
     remove = mirror_write(Thread.remove)
     pop = mirror_write(Thread.pop)
+    truncate = mirror_write(Thread.truncate)
     clear = mirror_write(Thread.clear)
     window = mirror(Thread.window)
     exchanges = mirror(Thread.exchanges)

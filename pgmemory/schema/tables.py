@@ -25,6 +25,13 @@ from sqlalchemy.dialects.postgresql import ARRAY, BIT, JSON, JSONB, TSVECTOR
 
 metadata = MetaData(schema="pgmemory")
 
+# In an index's info: the numbers of its expressions that can hold a user's name or words, and so get no statistics.
+PRIVATE = "private_columns"
+_AUTHOR = (
+    "CASE role WHEN 'user' THEN nullif(sent_from, user_id) WHEN 'tool' THEN NULL "
+    "ELSE coalesce(sent_from, agent_id) END"
+)
+
 
 def _key(name: str, comment: str, *, nullable: bool = False) -> Column[str]:
     # Bytewise order is the fastest, and no upgrade of the system's locales can corrupt its indexes.
@@ -82,7 +89,7 @@ def _child_of(parent: str, name: str, **columns: str) -> ForeignKeyConstraint:
     return ForeignKeyConstraint(["namespace", *columns], targets, name=name, ondelete="CASCADE")
 
 
-def _partial(name: str, *columns: str, where: str, **options: Any) -> Index:
+def _partial(name: str, *columns: Any, where: str, **options: Any) -> Index:
     return Index(name, "namespace", *columns, postgresql_where=text(where), **options)
 
 
@@ -192,6 +199,14 @@ messages = Table(
     _time("created_at", "When it was written or said. Within a thread, order by seq instead."),
     _expiry(),
     *_words("the content and the tool calls"),
+    Column(
+        "parts",
+        JSON,
+        comment="Its text, images, audio and files, in OpenAI's chat form; NULL for plain text.",
+    ),
+    _key("model", "The model that wrote it.", nullable=True),
+    Column("usage", JSONB, comment="The tokens that it cost, as the provider gave them. See token_usage."),
+    _flag("is_error", "It reports a failure, such as a tool's."),
     PrimaryKeyConstraint("namespace", "thread_id", "seq", name="messages_pkey"),
     _child_of("threads", "messages_thread_fkey", thread_id="id"),
     Index(
@@ -213,6 +228,22 @@ messages = Table(
     _partial("messages_by_sender", "sent_from", where="sent_from IS NOT NULL"),
     _partial("messages_by_action", "cause_by", where="cause_by IS NOT NULL"),
     _partial("messages_by_expiry", "expires_at", where="expires_at IS NOT NULL"),
+    # The columns day and agent of the views.
+    _partial(
+        "messages_by_day",
+        text("((created_at AT TIME ZONE 'UTC')::date)"),
+        where="NOT starts_with(thread_id, 'memory-storage:')",
+    ),
+    _partial(
+        "messages_by_author", text(f"({_AUTHOR})"), where=f"({_AUTHOR}) IS NOT NULL", info={PRIVATE: [2]}
+    ),
+    # A call's result. The id is hashed, since it can be longer than an index allows.
+    Index(
+        "messages_by_call",
+        text("hashtextextended(namespace || thread_id || tool_call_id, 0)"),
+        "seq",
+        postgresql_where=text("tool_call_id IS NOT NULL"),
+    ),
     # The two common roles are most of any conversation, so an index would not help to find them.
     _partial("messages_by_role", "role", where="role NOT IN ('user', 'assistant')"),
     # Nested under the namespace, so that a lookup finds only that tenant's rows.
@@ -222,6 +253,7 @@ messages = Table(
         postgresql_using="gin",
         postgresql_with={"gin_pending_list_limit": 128},
         postgresql_where=text("metadata <> '{}'"),
+        info={PRIVATE: [1]},
     ),
     # Every keyword search reads the whole pending list, so it is kept short.
     Index(

@@ -42,6 +42,8 @@ live_messages = _view(
     **_of(tables.messages, "thread_id seq id role content cause_by sent_from send_to user_id agent_id"),
     **_of(tables.messages, "instruct_content tool_calls tool_call_id metadata payload created_at expires_at"),
     agent=Text,
+    **_of(tables.messages, "parts model usage is_error"),
+    day=Date,
 )
 thread_stats = _view(
     "thread_stats",
@@ -51,6 +53,7 @@ thread_stats = _view(
     **_SPAN,
     duration=Interval,
     **_of(tables.threads, "created_at updated_at application_id"),
+    duration_seconds=Double,
 )
 agent_activity = _view(
     "agent_activity",
@@ -71,6 +74,27 @@ tool_calls = _view(
     **{"thread_id": Text, "seq": BigInteger, "message_id": Text, "call_number": Integer, "call_id": Text},
     **{"name": Text, "arguments": JSONB, "agent": Text, "user_id": Text, "called_at": _TIME},
     **{"result_seq": BigInteger, "result": Text, "result_at": _TIME, "delay": Interval},
+    **{"delay_seconds": Double, "is_error": Boolean, "day": Date},
+)
+turns = _view(
+    "turns",
+    **{"thread_id": Text, "seq": BigInteger, "message_id": Text, "user_id": Text, "request": Text},
+    **{"asked_at": _TIME, "day": Date, "reply_seq": BigInteger, "reply": Text, "agent": Text, "model": Text},
+    **{"replied_at": _TIME, "latency": Interval, "latency_seconds": Double},
+    **_counts("tool_call error"),
+    **{"input_tokens": BigInteger, "output_tokens": BigInteger},
+)
+token_usage = _view(
+    "token_usage",
+    **{"day": Date, "user_id": Text, "agent": Text, "model": Text},
+    **{"input_tokens": BigInteger, "output_tokens": BigInteger, "cached_tokens": BigInteger},
+    **_counts("message"),
+)
+stored_memories = _view(
+    "stored_memories",
+    role_id=Text,
+    **_of(tables.messages, "seq id role content cause_by sent_from send_to user_id agent_id"),
+    **_of(tables.messages, "instruct_content metadata created_at expires_at"),
 )
 handoffs = _view("handoffs", sender=Text, recipient=Text, **_counts("message thread"), **_SPAN)
 current_facts = _view(
@@ -83,6 +107,7 @@ consumer_lag = _view(
     **{"thread_id": Text, "consumer": Text, "read_seq": BigInteger, "last_seq": BigInteger},
     **{"unread_count": BigInteger, "oldest_unread_at": _TIME, "lag": Interval, "is_working": Boolean},
     updated_at=_TIME,
+    lag_seconds=Double,
 )
 embedding_coverage = _view(
     "embedding_coverage",
@@ -101,6 +126,9 @@ __all__ = [
     "embedding_coverage",
     "handoffs",
     "live_messages",
+    "stored_memories",
     "thread_stats",
+    "token_usage",
     "tool_calls",
+    "turns",
 ]

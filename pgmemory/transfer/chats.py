@@ -11,7 +11,8 @@ from typing import Any
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
-from pgmemory.models.message import Message, MessageFields, ToolCall
+from pgmemory.models import parts as content_parts
+from pgmemory.models.message import Content, Message, MessageFields, ToolCall
 from pgmemory.queries.incoming import Entry, IncomingThread
 from pgmemory.transfer.entries import Entries
 from pgmemory.transfer.reading import Reading
@@ -41,9 +42,11 @@ class Turn:
     user_id: str | None = None
     # Of its conversation, where the file repeats that on each row.
     title: str = ""
-    # What has no column of its own, such as images. It is kept in the payload.
+    # What has no column of its own. It is kept in the payload, but for those of its "parts" that are images or files.
     rest: Mapping[str, Any] = field(default_factory=dict)
     more: MessageFields = field(default_factory=MessageFields)
+    # From OpenAI's codec, for the payload.
+    form: dict[str, Any] = field(default_factory=dict)
     # Where the file has its text inside an object: that object as JSON, which its id is made from.
     written: str | None = None
     # It is no message, and is counted under this name. It still takes part in the ids of those after it.
@@ -162,6 +165,18 @@ def _dated(turns: Iterable[Turn]) -> Iterator[Turn]:
     yield from remaining
 
 
+def _content(turn: Turn, rest: dict[str, Any]) -> tuple[Content, dict[str, Any]]:
+    """The turn's text or parts, and what is left for the payload."""
+    blocks = rest.pop("parts", [])
+    if "parts" in turn.more:
+        return "", rest
+    media = list(filter(None, map(content_parts.converted, blocks)))
+    if others := [block for block in blocks if not content_parts.converted(block)]:
+        rest["parts"] = others
+    words = [content_parts.text(turn.content)] if turn.content else []
+    return [*words, *media] if media else turn.content, rest
+
+
 class _Messages:
     """Makes one conversation's messages, in order. The same turns always get the same ids."""
 
@@ -185,18 +200,19 @@ class _Messages:
         message_id = turn.id or (own if turn.time else self.so_far)
         message_id = unique(message_id, self._ids)
         self._time = turn.time or self._time
+        content, rest = _content(turn, rest or {})
         fields = MessageFields(
             id=message_id,
             role=turn.role,
             sent_from=turn.name,
             tool_calls=calls,
             tool_call_id=self._answered(turn, calls),
-            payload=rest and {"imported": rest},
+            payload=({"imported": rest} if rest else {}) | turn.form or None,
             created_at=self._time,
             user_id=turn.user_id,
             agent_id=self._agent_id,
         )
-        message = Message(turn.content, **(fields | turn.more))
+        message = Message(content, **(fields | turn.more))
         return Entry.of(message, id_is_digest=turn.id is None)
 
     def _call(self, call: Call) -> ToolCall:

@@ -1,4 +1,4 @@
-"""`export`: a namespace as JSON Lines."""
+"""`export`: a namespace, or one user, as JSON Lines."""
 
 import io
 import json
@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import IO, Any, Literal, TypedDict
 
 from pgmemory.errors import InvalidInput
+from pgmemory.models import openai_chat
+from pgmemory.models.checks import UserId
 from pgmemory.queries.dumping import dump
 from pgmemory.queries.fragments import STORAGE_PREFIX
 from pgmemory.repositories.store import Store
@@ -21,7 +23,6 @@ from pgmemory.transfer.formats import native
 from pgmemory.transfer.importing import FilePath, own_scope
 from pgmemory.upkeep.maintenance import Progress
 
-_OPENAI_ROLES = ("system", "developer", "user", "assistant", "tool")
 # JSON allows these in a string, but terminals obey some, and many programs end a line at others.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -40,6 +41,7 @@ def export(
     store: Store,
     target: FilePath | IO[str] | IO[bytes],
     *,
+    user_id: UserId = ...,
     format: Literal["pgmemory", "openai"] = "pgmemory",
     vectors: bool = False,
     progress: Progress | None = None,
@@ -47,9 +49,12 @@ def export(
     """Write the namespace, as it is at one instant, to an open file or a path, which is replaced atomically.
 
     The "pgmemory" format holds everything, and with `vectors` the embeddings too. The "openai" format holds
-    the conversations alone, a line each.
+    the conversations alone, a line each. With `user_id`, or from a user's store, it writes exactly what
+    `erase` would remove for that user.
     """
-    scope = own_scope(store, "export()")
+    scope = own_scope(store, "export()").for_user(user_id)
+    if (user := scope.owner.user_id) is None:
+        scope.owner.require_operator("export()")
     if format not in ("pgmemory", "openai"):
         raise InvalidInput(f"format must be 'pgmemory' or 'openai', not {format!r:.80}")
     if vectors and format == "openai":
@@ -57,7 +62,7 @@ def export(
     counts: Counter[str] = Counter()
     with (
         _opened(target) as write,
-        closing(dump(scope, vectors=vectors, threads_only=format == "openai")) as rows,
+        closing(dump(scope.unrestricted, user, vectors=vectors, threads_only=format == "openai")) as rows,
     ):
         _, language = next(rows)
         pieces = (
@@ -88,7 +93,8 @@ def _native(
         counts[kind] += 1
         # A json column keeps its writer's layout. A raw line break in JSON is never inside a string.
         yield record.replace("\n", " ").replace("\r", " ") + "\n"
-    yield _encode({"type": "end", **{f"{kind}s": counts[kind] for kind in native.RECORD_TYPES}}) + "\n"
+    records = counts + Counter(thread=counts["visited thread"])
+    yield _encode({"type": "end", **{f"{kind}s": records[kind] for kind in native.RECORD_TYPES}}) + "\n"
 
 
 def _openai(rows: Iterator[tuple[str, str]], counts: Counter[str]) -> Iterator[str]:
@@ -97,7 +103,7 @@ def _openai(rows: Iterator[tuple[str, str]], counts: Counter[str]) -> Iterator[s
     ending = ""
     for kind, text in rows:
         record = json.loads(text)
-        if kind == "thread":
+        if kind != "message":
             yield ending
             thread, ending = record, ""
         elif not thread["id"].startswith(STORAGE_PREFIX):
@@ -105,34 +111,20 @@ def _openai(rows: Iterator[tuple[str, str]], counts: Counter[str]) -> Iterator[s
             yield ("," if ending else '{"messages":[') + _encode(_openai_message(record))
             if not ending:
                 counts["thread"] += 1
-                tools = thread["metadata"].get("tools")
+                tools = thread.get("metadata", {}).get("tools")
                 ending = f'],"tools":{_encode(tools)}}}\n' if isinstance(tools, list) else "]}\n"
     yield ending
 
 
 def _openai_message(record: dict[str, Any]) -> dict[str, Any]:
-    role, name = record["role"], record["sent_from"]
-    if role not in _OPENAI_ROLES:
-        role, name = "assistant", name or role
-    message = {"role": role, "content": record["content"]}
-    if name and role != "tool":
-        message["name"] = re.sub(r"[\s<|\\/>]", "_", name)[:64]
-    if record["tool_calls"]:
-        message["content"] = record["content"] or None
-        message["tool_calls"] = [_openai_call(call) for call in record["tool_calls"]]
-    if record["tool_call_id"] is not None:
-        message["tool_call_id"] = record["tool_call_id"]
-    return message
-
-
-def _openai_call(call: dict[str, Any]) -> dict[str, Any]:
-    arguments = call.get("arguments", {})
-    written = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return {
-        "id": call.get("id"),
-        "type": "function",
-        "function": {"name": call.get("name"), "arguments": written},
-    }
+    return openai_chat.encode(
+        content=record["parts"] or record["content"],
+        role=record["role"],
+        sent_from=record["sent_from"],
+        tool_calls=record["tool_calls"] or [],
+        tool_call_id=record["tool_call_id"],
+        form=openai_chat.form_of(record["payload"]),
+    )
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from pgmemory.models.checks import UserId
 from pgmemory.queries.incoming import Outcome
 from pgmemory.queries.scope import Scope
 from pgmemory.repositories.store import Store
+from pgmemory.transfer.formats import document
 from pgmemory.transfer.formats.header import HEADINGS
 from pgmemory.transfer.loading import Loader
 from pgmemory.transfer.reading import Options, Reading
@@ -64,13 +65,14 @@ def import_files(
     literal_quotes: bool = False,
     progress: Progress | None = None,
 ) -> Imported:
-    """Add the chats, facts or pgmemory exports in files, folders or ZIP archives, then run `maintain()`.
+    """Add the chats, documents, facts or pgmemory exports in files, folders or ZIP archives, then run `maintain()`.
 
-    Nothing stored is replaced, and nothing is added twice. Each thread goes in whole or not at all; after an
-    error or an interruption, the same call carries on where it stopped.
+    Nothing is added twice, and nothing stored is replaced but the sections of a document that has been edited.
+    Each thread goes in whole or not at all; after an error, the same call carries on where it stopped.
 
     user_id, agent_id: the owner of whatever names none.
-    thread_id: the thread of a conversation that has no id. thread_prefix: put before every thread's id.
+    thread_id: the thread of a document, or of a conversation that has no id.
+    thread_prefix: put before every thread's id.
     skip_invalid: count and skip a conversation that cannot be read, instead of raising InvalidInput.
     encoding: of the files, if it is not UTF-8, UTF-16 or UTF-32.
     date_order: "dmy" or "mdy", for 5/6/2024. timezone: of times with no offset; by default UTC.
@@ -79,6 +81,7 @@ def import_files(
     progress: called with (step, done, total) as it goes.
     """
     scope = own_scope(store, "import_files()")
+    scope.owner.require_operator("import_files()")
     if date_order not in (None, "dmy", "mdy"):
         raise InvalidInput(f"date_order must be 'dmy' or 'mdy', not {date_order!r:.80}")
     if unknown := (columns or {}).keys() - HEADINGS.keys():
@@ -135,7 +138,6 @@ def own_scope(store: Store, caller: str) -> Scope:
         raise InvalidInput(
             f"{caller} takes a store from pgmemory.connect() first, not a {type(store).__name__}"
         )
-    store._scope.owner.require_operator(caller)
     if store._scope.database is not store._scope.pool:
         raise InvalidInput(
             f"{caller} has transactions of its own, so it cannot run in using(); pass the store"
@@ -154,8 +156,22 @@ class _Run:
         self.other_files: list[str] = []
 
     def import_path(self, path: str) -> None:
+        known, documents = len(self.files), list[str]()
         try:
-            read = [self._import(path, source) for source in sources(path, self.other_files.append)]
+            read = [
+                self._import(path, source, documents) for source in sources(path, self.other_files.append)
+            ]
+            if (
+                len(self.files) > known
+            ):  # the notes and uploads that come with an export are not the user's handbook
+                self.other_files += documents
+                if documents:
+                    self.skipped["documents beside a chat export, which import by their own paths"] += len(
+                        documents
+                    )
+            elif names := set(documents):
+                again = sources(path, lambda name: None)
+                read += [self._import(path, source, None) for source in again if source.name in names]
         except Unreadable as error:
             stored = sum(self.total.counts[kind] for kind in ("threads", "messages", "facts", "contexts"))
             kept = ". What came before it is stored, and will not be added twice"
@@ -166,12 +182,18 @@ class _Run:
                 "one file's own path to see why it is not read"
             )
 
-    def _import(self, path: str, source: Source) -> bool:
+    def _import(self, path: str, source: Source, documents: list[str] | None) -> bool:
+        """Whether it was read. Given a list of `documents`, one that was found among other files goes there instead."""
         step = f"Reading {path} (kB)"
 
         reading = Reading(
             Text(source.name, source, self._options.encoding), self._options, self.skipped, source.found
         )
+
+        is_document = document.is_document(reading)
+        if is_document and source.found and documents is not None:
+            documents.append(source.name)
+            return False
 
         def report() -> None:
             if self._progress and reading.format:
@@ -179,10 +201,12 @@ class _Run:
 
         source.on_read = report
         try:
-            items = Loader(self._scope, reading, self.total, dry_run=self._dry_run).load()
+            loader = Loader(self._scope, reading, self.total, dry_run=self._dry_run)
+            items = loader.load_document() if is_document else loader.load()
         except Unreadable as error:
             # An archive's pictures and pages are no chats, but its broken conversations.json is.
-            foreign = isinstance(error, Unrecognised) or not source.name.lower().endswith(_DATA_SUFFIXES)
+            is_data = is_document or source.name.lower().endswith(_DATA_SUFFIXES)
+            foreign = isinstance(error, Unrecognised) or not is_data
             if not (source.found and foreign and reading.format is None):
                 raise
             self.other_files.append(source.name)

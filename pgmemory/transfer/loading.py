@@ -1,11 +1,13 @@
 """Storing one file's items, many to a transaction, and never part of a thread."""
 
 from pgmemory.queries import incoming
+from pgmemory.queries.documents import restore_document
 from pgmemory.queries.incoming import IncomingContext, IncomingFact, Outcome
 from pgmemory.queries.restoring import ThreadRestorer
 from pgmemory.queries.restoring_knowledge import ContextRestorer, restore_facts, restore_language
 from pgmemory.queries.scope import Scope
 from pgmemory.transfer.chats import Chat
+from pgmemory.transfer.formats import document
 from pgmemory.transfer.formats.detect import read
 from pgmemory.transfer.formats.native import Language
 from pgmemory.transfer.naming import Namer
@@ -41,6 +43,12 @@ class Loader:
             raise
         self._store()
         return count
+
+    def load_document(self) -> int:
+        thread = document.read(self._reading)
+        if self._count(restore_document(self._scope, thread, dry_run=self._dry_run)).refused:
+            self._reading.refuse(1, f"thread {thread.id!r} belongs to an application; use --thread-prefix")
+        return 1
 
     def _store(self) -> None:
         batch, self._batch = self._batch, []

@@ -43,6 +43,7 @@ BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_time
 SELECT {locks.try_acquire(locks.INDEX_BUILDS)} AND NOT EXISTS (
     SELECT FROM pg_stat_progress_create_index JOIN pg_class ON oid = relid
     WHERE datname = current_database() AND relnamespace = 'pgmemory'::regnamespace)"""
+_NO_STATISTICS = "ALTER INDEX pgmemory.{} ALTER COLUMN {} SET STATISTICS 0"
 _PATIENCE = "SET statement_timeout = 0; SET lock_timeout = '5min'"
 
 # A scan of the index of signatures visits the table for each row on a page that VACUUM has not seen.
@@ -114,8 +115,12 @@ def vacuum(pool: Pool) -> None:
 
 def _build(pool: Pool, session: Session, index: Index) -> None:
     session.script(f"DROP INDEX CONCURRENTLY IF EXISTS pgmemory.{index.name}")  # a failed build leaves one
+    declared = tables.metadata.tables[index.table.fullname].indexes if index.table is not None else ()
+    private = [n for each in declared if each.name == index.name for n in each.info.get(tables.PRIVATE, ())]
     index.dialect_kwargs["postgresql_concurrently"] = True
     session.script(str(CreateIndex(index).compile(dialect=pool.target.engine.dialect)))
+    for column in private:
+        session.script(_NO_STATISTICS.format(index.name, column))
 
 
 def _missing(pool: Pool) -> list[tuple[Index, bool]]:

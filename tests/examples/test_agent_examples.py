@@ -50,3 +50,13 @@ def test_two_workers_each_do_their_own_tasks_and_share_the_plan(run_example):
     assert "at version 5" in plan
     assert "# To Do" not in plan
     assert (plan.count("(flights)"), plan.count("(hotels)")) == (2, 2)
+
+
+def test_sql_gives_the_cost_latency_and_errors_that_were_planted(run_example):
+    assert [line.strip() for line in run_example("support_analytics.py").splitlines() if line[0] == " "] == [
+        "user_id ana, dollars 0.0096",  # four calls of 1,000 and 50 tokens
+        "user_id bo, dollars 0.0048",
+        "agent support, turns 3, mean_seconds 5.0, worst_seconds 7.0",
+        "name inspect_photo, calls 1, error_rate 0.0, seconds 5.0",
+        "name track_parcel, calls 2, error_rate 0.5, seconds 2.0",
+    ]

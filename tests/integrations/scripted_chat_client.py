@@ -32,6 +32,7 @@ class ScriptedClient(FunctionInvocationLayer, ChatMiddlewareLayer, BaseChatClien
     def __init__(self, *replies):
         super().__init__()
         self.replies = list(replies)
+        self.usage = None
         self.prompts = []
         self.instructions = []
 
@@ -41,11 +42,14 @@ class ScriptedClient(FunctionInvocationLayer, ChatMiddlewareLayer, BaseChatClien
         reply = self.replies.pop(0) if self.replies else "ok"
 
         async def whole():
-            return ChatResponse(messages=[Message("assistant", [reply] if isinstance(reply, str) else reply)])
+            message = Message("assistant", [reply] if isinstance(reply, str) else reply)
+            return ChatResponse(messages=[message], model="scripted", usage_details=self.usage)
 
         async def pieces():
             for piece in reply:
                 content = Content.from_text(piece) if isinstance(piece, str) else piece
-                yield ChatResponseUpdate(role="assistant", contents=[content])
+                yield ChatResponseUpdate(role="assistant", contents=[content], model="scripted")
+            if self.usage:
+                yield ChatResponseUpdate(role="assistant", contents=[Content.from_usage(self.usage)])
 
         return self._build_response_stream(pieces()) if stream else whole()

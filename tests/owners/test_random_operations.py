@@ -162,6 +162,7 @@ OPERATIONS = {
         "get": lambda it, a: it.get(a.message_id()),
         "update": lambda it, a: it.update(a.message_id(), content=a.text(), **a.owner()),
         "remove": lambda it, a: it.remove(a.message_id()),
+        "truncate": lambda it, a: it.truncate(after=a.message_id()),
         "pop": lambda it, a: it.pop(),
         "clear": lambda it, a: it.clear(),
         "narrowed": lambda it, a: it.narrowed(**a.pick(a.owner(), {"ownerless": True})).messages(),

@@ -10,7 +10,8 @@ import pgmemory
 from pgmemory import Message
 from tests.support import PAST, contents
 
-JSON_FIELDS = ("tool_calls", "metadata", "instruct_content", "payload")
+JSON_FIELDS = ("tool_calls", "metadata", "instruct_content", "payload", "parts", "usage")
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 FULL = {
     "cause_by": "app.Search",
     "sent_from": "planner",
@@ -42,6 +43,12 @@ def nested(depth):
     [
         {},
         FULL,
+        {"model": "small", "usage": {"details": {"a": 1}, "prompt_tokens": 3}, "is_error": True},
+        {
+            "content": None,
+            "parts": [{"type": "text", "text": "a"}, IMAGE, {"type": "refusal", "refusal": "b"}],
+        },
+        {"content": "", "parts": [IMAGE, {"type": "video", "z": 1}], "usage": {}},
         *({"role": role} for role in ("assistant", "system", "developer", "tool", "critic", "")),
         {"cause_by": "metagpt.actions.add_requirement.UserRequirement", "role": "assistant"},
         {"cause_by": "MyUserRequirement"},
@@ -217,3 +224,34 @@ def test_it_joins_the_callers_transaction_and_leaves_its_settings(url, thread, a
             add(connection=waiter)
         holder.rollback()
     assert thread.count() == 0
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *(
+            {"parts": parts}
+            for parts in ([], {}, ["a"], [{"text": "a"}], [{"type": "text"}], [{"type": "bogus"}])
+        ),
+        {"parts": [IMAGE, {"type": "image_url", "image_url": "https://example.com/a.png"}]},
+        {"parts": [{"type": "file", "file": {"filename": "a"}}]},
+        {"parts": [IMAGE] * 10_001},
+        {"parts": [IMAGE], "content": "other words"},
+        *({"usage": usage} for usage in ([1], {"tokens": 1}, {"input_tokens": -1}, {"output_tokens": "8"})),
+    ],
+    ids=lambda fields: str(fields)[:60],
+)
+def test_both_refuse_the_same_parts_and_usage(store, add, fields):
+    fields = {"content": None} | fields
+    with pytest.raises(errors.InvalidParameterValue, match=r"parts|usage"):
+        add(**fields)
+    with pytest.raises(pgmemory.InvalidInput, match=r"content|usage"):
+        store.thread("t").add(**fields)
+    assert store.threads() == []
+
+
+def test_beside_an_embedding_model_names_the_embedder(thread, add, view):
+    add(embedding="[1, 0]", model="mini")
+    add(embedding="[1, 0]", model="mini", message_model="large")
+    assert [message.model for message in thread.messages()] == [None, "large"]
+    assert view("embedding_coverage", "model, embedded_count") == [("mini", 2)]

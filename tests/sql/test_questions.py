@@ -20,14 +20,14 @@ def fill(store):
     trip.add("Where is my refund?", created_at=earlier)
     moved = trip.add("I moved to Lisbon", created_at=earlier)
     plan = {"role": "assistant", "cause_by": "Plan", "created_at": earlier}
-    trip.add("x" * 30_000, send_to="booker", metadata={"tokens": 7500}, **plan)
+    trip.add("x" * 30_000, send_to="booker", usage={"input_tokens": 100, "output_tokens": 7400}, **plan)
     for seconds in (1, 2, 9):
         call = {"id": "c", "name": "hotels", "arguments": '{"city": "Rome"}'}
         trip.add("", role="assistant", sent_from="booker", tool_calls=[call], created_at=earlier)
         answered = earlier + timedelta(seconds=seconds)
         trip.add("none", role="tool", sent_from="booker", tool_call_id="c", created_at=answered)
     with trip.consume("booker"):
-        trip.add("Go", send_to="booker", tool_calls=[{"name": "pay"}], metadata={"tokens": "n/a"}, **plan)
+        trip.add("Go", send_to="booker", tool_calls=[{"name": "pay"}], **plan)
     store.thread("help", user_id="u2").add(Message("where is my refund", created_at=PAST))
     store.facts.remember("Lives in Paris", user_id="u1", key="home", valid_from="2000-01-01")
     store.facts.remember("Lives in Lisbon", user_id="u1", key="home", source=moved)

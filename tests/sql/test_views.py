@@ -9,7 +9,7 @@ from tests.support import PAST, WordEmbedder
 
 VIEWS = [
     "live_messages", "thread_stats", "agent_activity", "action_stats", "daily_activity", "tool_calls",
-    "handoffs", "current_facts", "consumer_lag", "embedding_coverage",
+    "handoffs", "current_facts", "consumer_lag", "embedding_coverage", "token_usage", "turns", "stored_memories",
 ]  # fmt: skip
 NOON = datetime(2024, 5, 17, 12, tzinfo=UTC)
 
@@ -29,7 +29,14 @@ def result(call_id, content, **fields):
 
 def busy_message(**fields):
     """One that shows in every view of messages."""
-    return calls(("c", "search"), sent_from="planner", send_to="booker", cause_by="Plan", **fields)
+    return calls(
+        ("c", "search"),
+        sent_from="planner",
+        send_to="booker",
+        cause_by="Plan",
+        usage={"input_tokens": 1},
+        **fields,
+    )
 
 
 def test_every_table_view_column_and_function_has_a_comment(db):
@@ -57,10 +64,11 @@ def test_views_and_functions_run_with_the_callers_rights(db):
 
 def test_expired_rows_copies_and_other_namespaces_change_no_view(store, view):
     def everything():
-        skip = "- 'updated_at' - 'last_seq' - 'lag'"
-        return {name: view(f"{name} v", f"to_jsonb(v) {skip}") for name in VIEWS}
+        skip = "- 'updated_at' - 'last_seq' - 'lag' - 'lag_seconds'"
+        return {name: view(f"{name} v", f"to_jsonb(v) {skip}") for name in VIEWS if name != "stored_memories"}
 
     thread = store.thread("t")
+    thread.add("Plan a trip")
     thread.add(busy_message())
     with thread.consume("booker"):
         thread.add(busy_message())

@@ -25,10 +25,10 @@ def test_a_reply_is_joined_parallel_results_are_kept_and_a_rewind_is_followed(lo
     ]
     _, reply, *results, _, _ = thread.messages()
     assert [call.id for call in reply.tool_calls] == [m.tool_call_id for m in results] == ["k1", "k2"]
-    assert (thread.id, thread.info().title, reply.metadata) == (
+    assert (thread.id, thread.info().title, reply.model) == (
         "code-1",
         "Count the recipes",
-        {"model": "small"},
+        "small",
     )
     assert done["skipped"] == {
         "log lines that are no message": 4,

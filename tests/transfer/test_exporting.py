@@ -202,8 +202,8 @@ def test_openai_lines_go_out_as_they_came_in(load, store, other):
     load(sample("openai.jsonl"))
     lines = [json.loads(line) for line in exported(store, format="openai").splitlines()]
     first = json.loads(sample("openai.jsonl").splitlines()[0])
-    first["messages"][2]["content"] = None
     assert first in lines
+    assert json.loads(sample("openai.jsonl").splitlines()[1]) in lines
     load(jsonl(*lines), other)
     assert transcripts(other) == transcripts(store)
 
@@ -214,4 +214,4 @@ def test_openai_lines_hold_only_conversations_in_its_roles(full):
     _, call, result, last = json.loads(line)["messages"]
     assert json.loads(call["tool_calls"][0]["function"]["arguments"]) == {"z": 1, "a": [2.0, 10**30]}
     assert result["tool_call_id"] == "c"
-    assert last == {"role": "assistant", "content": "Approved", "name": "Product_Manager"}
+    assert last == {"role": "user", "content": "Approved", "name": "Product_Manager"}

@@ -52,7 +52,7 @@ def test_openai_keeps_calls_parts_repeated_turns_and_identical_conversations(loa
     call = store.thread(result.thread_id).messages()[2].tool_calls
     assert call == [ToolCall(id=result.tool_call_id, name="weather", arguments='{"city": "Évora"}')]
     [picture] = store.messages(contains="What is this?")
-    assert picture.payload["imported"]["parts"][0]["image_url"] == {"url": "data:image/png;base64,AAAA"}
+    assert picture.parts[1]["image_url"] == {"url": "data:image/png;base64,AAAA"}
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_chatgpt_follows_the_current_branch_and_counts_the_rest(load, store):
     question, call, result, answer = thread.messages()
     assert (call.tool_calls[0].name, call.tool_calls[0].id) == ("python", result.tool_call_id)
     assert question.created_at == datetime(2024, 5, 26, 10, 0, 2, tzinfo=UTC)
-    assert (answer.created_at, answer.metadata) == (result.created_at, {"model": "small"})
+    assert (answer.created_at, answer.model) == (result.created_at, "small")
     assert thread.info().title == "Sums"
     assert done["skipped"] == {
         "hidden messages": 2,

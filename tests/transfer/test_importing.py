@@ -220,7 +220,7 @@ def test_gzip_is_unpacked(load, store):
             zipped({"conversations.json": sample("chatgpt.json")[:500]}),
             r"conversations\.json, line \d+: .*cut short",
         ),
-        (zipped({"notes.txt": "nothing"}), "holds no file"),
+        (zipped({"notes.html": "nothing"}), "holds no file"),
     ],
     ids=["zip", "gzip", "member", "no chats"],
 )

@@ -3,7 +3,7 @@ SELECT t.namespace, t.id AS thread_id, t.title, t.user_id, t.agent_id, t.metadat
        held.message_count, held.user_message_count, held.assistant_message_count, held.tool_call_count,
        held.character_count, held.first_message_at, held.last_message_at,
        held.last_message_at - held.first_message_at AS duration, t.created_at, t.updated_at,
-       t.application_id
+       t.application_id, extract(epoch FROM held.last_message_at - held.first_message_at)::double precision AS duration_seconds
 FROM pgmemory.threads AS t
 -- Thread by thread, so that a filter on the thread's own columns spares the other threads' messages.
 LEFT JOIN LATERAL (
@@ -21,3 +21,4 @@ LEFT JOIN LATERAL (
 WHERE t.kind = 'conversation' AND pgmemory._is_shown(t.namespace);
 
 COMMENT ON COLUMN pgmemory.thread_stats.application_id IS 'The application that it belongs to.';
+COMMENT ON COLUMN pgmemory.thread_stats.duration_seconds IS 'The duration, in seconds.';

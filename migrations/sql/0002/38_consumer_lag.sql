@@ -3,7 +3,8 @@ SELECT c.namespace, c.thread_id, c.consumer, c.seq AS read_seq, t.last_seq,
        unread.unread_count, unread.oldest_unread_at,
        greatest(statement_timestamp() - unread.oldest_unread_at, interval '0') AS lag,
        coalesce(c.lease_until > statement_timestamp(), false) AS is_working,
-       c.updated_at
+       c.updated_at,
+       greatest(extract(epoch FROM statement_timestamp() - unread.oldest_unread_at), 0)::double precision AS lag_seconds
 FROM pgmemory.cursors AS c
 JOIN pgmemory.threads AS t ON t.namespace = c.namespace AND t.id = c.thread_id
 LEFT JOIN LATERAL (
@@ -15,3 +16,5 @@ LEFT JOIN LATERAL (
       AND m.sent_from IS DISTINCT FROM c.consumer
 ) AS unread ON true
 WHERE t.kind = 'conversation' AND pgmemory._is_shown(c.namespace);
+
+COMMENT ON COLUMN pgmemory.consumer_lag.lag_seconds IS 'The lag, in seconds.';

@@ -1,5 +1,14 @@
+-- New arguments make it a new function, which gets the old one's privileges below.
+DO $$
+BEGIN
+    PERFORM pg_catalog.set_config('pgmemory.add_message_acl', coalesce(proacl::text, ''), true)
+    FROM pg_catalog.pg_proc WHERE oid = 'pgmemory.add_message'::regproc;
+END
+$$;
+DROP FUNCTION pgmemory.add_message;
+
 -- The same steps as pgmemory/queries/appending.py; a test holds them equal.
-CREATE OR REPLACE FUNCTION pgmemory.add_message(
+CREATE FUNCTION pgmemory.add_message(
     namespace text,
     thread_id text,
     role text,
@@ -20,7 +29,11 @@ CREATE OR REPLACE FUNCTION pgmemory.add_message(
     ttl interval DEFAULT NULL,
     embedding vector DEFAULT NULL,
     model text DEFAULT NULL,
-    message_user_id text DEFAULT NULL
+    message_user_id text DEFAULT NULL,
+    parts json DEFAULT NULL,
+    usage jsonb DEFAULT NULL,
+    is_error boolean DEFAULT NULL,
+    message_model text DEFAULT NULL
 ) RETURNS bigint
 LANGUAGE plpgsql VOLATILE SECURITY INVOKER
 SET search_path FROM CURRENT
@@ -60,7 +73,11 @@ BEGIN
         lpad(to_hex((extract(epoch FROM clock_timestamp()) * 1000)::bigint), 12, '0')
             || left(encode(sha256(uuid_send(gen_random_uuid())), 'hex'), 20));
     new.role := pgmemory._checked_text(role, 'role', 0, 512);
-    new.content := coalesce(pgmemory._checked_text(content, 'content', 0, 16 * mib), '');
+    new.parts := pgmemory._checked_json(parts, 'parts', 16 * mib);
+    new.content := coalesce(pgmemory._text_of_parts(new.parts::jsonb), pgmemory._checked_text(content, 'content', 0, 16 * mib), '');
+    new.model := pgmemory._checked_text(coalesce(message_model, CASE WHEN embedding IS NULL THEN model END), 'model', 1, 512);
+    new.usage := pgmemory._checked_usage(pgmemory._checked_json(usage::json, 'usage', mib)::jsonb);
+    new.is_error := coalesce(is_error, false);
     new.cause_by := CASE
         WHEN cause_by IS NULL AND role NOT IN ('assistant', 'system', 'developer', 'tool') THEN 'UserRequirement'
         WHEN split_part(pgmemory._checked_text(cause_by, 'cause_by', 0, 512), '.', -1) = 'UserRequirement' THEN 'UserRequirement'
@@ -77,7 +94,9 @@ BEGIN
     new.payload := pgmemory._checked_json(payload, 'payload', 16 * mib);
     new.metadata := coalesce(pgmemory._checked_json(metadata::json, 'metadata', mib), '{}');
     new.created_at := coalesce(created_at, clock_timestamp());
-    IF jsonb_typeof(new.metadata) <> 'object' THEN
+    IF content NOT IN ('', new.content) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'content is not the text of parts; pass NULL for it';
+    ELSIF jsonb_typeof(new.metadata) <> 'object' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'metadata must be a JSON object, such as {"key": "value"}';
     ELSIF NOT readable @> new.created_at OR NOT readable @> expires_at THEN
         RAISE invalid_parameter_value USING MESSAGE =
@@ -122,6 +141,10 @@ BEGIN
             CASE WHEN old.instruct_content::jsonb IS DISTINCT FROM new.instruct_content::jsonb THEN 'instruct_content' END,
             CASE WHEN old.tool_calls::jsonb IS DISTINCT FROM new.tool_calls::jsonb THEN 'tool_calls' END,
             CASE WHEN old.tool_call_id IS DISTINCT FROM new.tool_call_id THEN 'tool_call_id' END,
+            CASE WHEN old.is_error <> new.is_error THEN 'is_error' END,
+            CASE WHEN old.parts::jsonb IS DISTINCT FROM new.parts::jsonb THEN 'parts' END,
+            CASE WHEN old.model IS DISTINCT FROM new.model THEN 'model' END,
+            CASE WHEN old.usage IS DISTINCT FROM new.usage THEN 'usage' END,
             CASE WHEN old.metadata <> new.metadata THEN 'metadata' END,
             CASE WHEN old.payload::jsonb IS DISTINCT FROM new.payload::jsonb THEN 'payload' END);
         IF different <> '' THEN
@@ -140,12 +163,13 @@ BEGIN
 
     INSERT INTO pgmemory.messages (
         namespace, thread_id, seq, id, role, content, cause_by, sent_from, send_to, user_id, agent_id,
-        instruct_content, tool_calls, tool_call_id, metadata, payload, created_at, expires_at, language)
+        instruct_content, tool_calls, tool_call_id, metadata, payload, created_at, expires_at, language,
+        parts, model, usage, is_error)
     VALUES (
         new.namespace, new.thread_id, new.seq, new.id, new.role, new.content, new.cause_by, new.sent_from,
         new.send_to, coalesce(new.user_id, thread.user_id), coalesce(new.agent_id, thread.agent_id),
         new.instruct_content, new.tool_calls, new.tool_call_id, new.metadata, new.payload, new.created_at,
-        new.expires_at, coalesce(new.language, 'english'));
+        new.expires_at, coalesce(new.language, 'english'), new.parts, new.model, new.usage, new.is_error);
 
     IF embedding IS NOT NULL THEN
         -- A zero vector has no direction. Its row of width 0 tells maintain() not to try again.
@@ -163,4 +187,19 @@ COMMENT ON FUNCTION pgmemory.add_message IS
 'Appends a message to a thread, creating the thread if need be, and returns its seq. The same message again, under '
 'the same id, returns the stored one''s seq; other content under that id, or a user_id whose thread it is not, '
 'raises unique_violation. message_user_id, with no user_id, is for a guest. cause_by => '''' stores no action. '
+'model names the embedder if embedding is given, and otherwise the model that wrote the message, as message_model does. '
 'Keyword search finds the message at once; maintain() adds its vector, unless embedding and model are given.';
+
+DO $$
+DECLARE
+    acl CONSTANT aclitem[] := nullif(pg_catalog.current_setting('pgmemory.add_message_acl'), '');
+    grantee text;
+BEGIN
+    IF acl IS NOT NULL THEN
+        REVOKE EXECUTE ON FUNCTION pgmemory.add_message FROM PUBLIC;
+    END IF;
+    FOR grantee IN SELECT coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC') FROM pg_catalog.aclexplode(acl) AS a LOOP
+        EXECUTE format('GRANT EXECUTE ON FUNCTION pgmemory.add_message TO %s', grantee);
+    END LOOP;
+END
+$$;

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import agent_framework as af
@@ -12,11 +13,12 @@ from pgmemory.agents.handles import async_store, user_store
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput, logger
+from pgmemory.integrations.agent_framework.notes import notes
 from pgmemory.integrations.agent_framework.resending import may_be_resent, unsent
 from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts, with_rows
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import INSTRUCTION_ROLES, WITHDRAWN, Message
+from pgmemory.models.message import INSTRUCTION_ROLES, WITHDRAWN, Message, MessageFields
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.repositories.store import Store
 
@@ -29,6 +31,8 @@ class _Run:
     memory: MemoryProvider | None = None
     stored: list[Message] = field(default_factory=list)
     saved_early: bool = False
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
+    noted: dict[int, MessageFields] = field(default_factory=dict)
 
 
 # Set while the framework's hooks call `get_messages` and `save_messages`, which are told nothing of the run.
@@ -93,7 +97,7 @@ class PgHistoryProvider(af.HistoryProvider):
         run = _current.get()
         if run is None and may_be_resent(messages):
             messages = await self._unsent(session_id, run, messages)
-        stored = await self._thread(session_id, run).add_many(to_rows(messages))
+        stored = await self._thread(session_id, run).add_many(to_rows(messages, run.noted if run else {}))
         if run is not None:
             run.stored += stored
 
@@ -122,7 +126,7 @@ class PgHistoryProvider(af.HistoryProvider):
         if run.saved_early:
             run.saved_early = False
             return
-        whole = context.input_messages
+        whole, run.noted = context.input_messages, notes(agent, context, run.began)
         token = _current.set(run)
         try:
             if may_be_resent(whole):
@@ -205,6 +209,7 @@ class PgMemoryProvider(af.ContextProvider):
         self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
     ) -> None:
         """Add the memories that bear on the input to the instructions."""
+        _run(context, self._store)  # which notes when it began
         try:
             history = _sibling(agent, PgHistoryProvider, self._store)
             # Neither need be in the context: the history may come later in the list.

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from itertools import filterfalse
 from typing import Any
 
 import agent_framework as af
 
-from pgmemory.models import checks, json_values, verbatim
-from pgmemory.models.message import Message, ToolCall, is_withdrawn
+from pgmemory.models import checks, json_values, parts, verbatim
+from pgmemory.models.message import Message, MessageFields, ToolCall, is_withdrawn
 
 # In the payload, which other adapters use too.
 _KEY = "agent_framework"
@@ -16,17 +17,23 @@ _KEY = "agent_framework"
 _CONTINUES = "continues_previous"
 
 
-def to_rows(messages: Iterable[af.Message]) -> list[Message]:
-    """A row for each message; for one with several tool results, a row for each, since a row answers one call."""
-    rows = []
+def to_rows(messages: Iterable[af.Message], noted: Mapping[int, MessageFields]) -> list[Message]:
+    """A row for each message; for one with several tool results, a row for each, since a row answers one call.
+
+    `noted` has further fields, by the `id()` of a message. The rest share one time, since their own is not known.
+    """
+    rows, now = [], datetime.now(UTC)
     for message in messages:
         whole = _as_json(message)
-        parts: list[list[dict[str, Any]]] = [[]]
+        groups: list[list[dict[str, Any]]] = [[]]
         for content in whole.get("contents", []):
-            if content["type"] == "function_result" and _of_type("function_result", parts[-1]):
-                parts.append([])
-            parts[-1].append(content)
-        rows += [_row(whole | {"contents": part}, continues=part is not parts[0]) for part in parts]
+            if content["type"] == "function_result" and _of_type("function_result", groups[-1]):
+                groups.append([])
+            groups[-1].append(content)
+        fields: MessageFields = {"created_at": now, **noted.get(id(message), {})}
+        for group in groups:
+            rows.append(_row(whole | {"contents": group}, fields, continues=group is not groups[0]))
+            fields.pop("usage", None)
     return rows
 
 
@@ -77,13 +84,12 @@ def to_texts(messages: Iterable[af.Message]) -> list[Message]:
     return texts
 
 
-def _row(payload: dict[str, Any], *, continues: bool) -> Message:
+def _row(payload: dict[str, Any], noted: MessageFields, *, continues: bool) -> Message:
     results = _of_type("function_result", payload["contents"])
     author = payload.get("author_name")
-    return Message(
-        _text(payload),
+    fields = MessageFields(
         role=payload["role"],
-        sent_from=author and checks.storable(author),
+        sent_from=checks.storable(author) if author else noted.get("sent_from"),
         tool_calls=[
             ToolCall(
                 id=call.get("call_id") or "",
@@ -94,8 +100,22 @@ def _row(payload: dict[str, Any], *, continues: bool) -> Message:
         ],
         tool_call_id=results[0].get("call_id") if results else None,
         metadata={_CONTINUES: True} if continues else None,
+        is_error=any(result.get("exception") or result.get("status") == "failed" for result in results),
         payload={_KEY: verbatim.pack(payload)},
     )
+    return Message(_content(payload), **(noted | fields))
+
+
+def _content(payload: Mapping[str, Any]) -> str | list[parts.Part]:
+    """Its text; or, if it has an image, audio or a file, that text and those."""
+    found = [
+        parts.media(each["uri"], each.get("media_type"), each.get("name"))
+        for content in payload["contents"]
+        for each in (content, *(content.get("items") or ()))
+        if each.get("type") in ("data", "uri") and each.get("uri")
+    ]
+    words = _text(payload)
+    return [*([parts.text(words)] if words else []), *found] if found else words
 
 
 def _message(row: Message) -> af.Message:
@@ -105,10 +125,19 @@ def _message(row: Message) -> af.Message:
         if verbatim.EDITED not in original and checks.storable(_text(original)) == row.content:
             return af.Message.from_dict(original)
     contents = []
+    for part in row.parts or [parts.text(row.content)]:
+        if found := parts.location(part):
+            contents.append(af.Content.from_uri(found[0], media_type=found[1]))
+        elif part["type"] == "file":
+            contents.append(
+                af.Content.from_hosted_file(part["file"].get("file_id") or part["file"]["file_data"])
+            )
+        elif words := parts.text_of([part]):
+            contents.append(af.Content.from_text(words))
     if row.tool_call_id is not None:
-        contents.append(af.Content.from_function_result(row.tool_call_id, result=row.content))
-    elif row.content:
-        contents.append(af.Content.from_text(row.content))
+        failure = row.content or "failed" if row.is_error else None
+        result = contents if parts.attachments(row.parts) else row.content
+        contents = [af.Content.from_function_result(row.tool_call_id, result=result, exception=failure)]
     for call in row.tool_calls:
         contents.append(af.Content.from_function_call(call.id, call.name, arguments=call.arguments))
     return af.Message(row.role, contents, author_name=row.sent_from)

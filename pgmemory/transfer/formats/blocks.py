@@ -69,6 +69,7 @@ def as_one_message(
     time: datetime | None,
     user_id: str | None,
     model: object = None,
+    usage: object = None,
     attached: Mapping[str, Any] | None = None,
 ) -> list[Turn]:
     """Gives the turns what the file says of their message. Their ids are ID, ID.1, ID.2 and so on."""
@@ -79,8 +80,9 @@ def as_one_message(
     for position, turn in enumerate(found):
         turn.id = name and (f"{name}.{position}" if position else name)
         turn.time, turn.user_id = time, user_id
-        if model and turn.role == "assistant":
-            turn.more["metadata"] = {"model": model}
+    replies = [turn for turn in found if turn.role == "assistant"]
+    for turn in replies:
+        turn.more |= values.cost({"model": model, "usage": usage if turn is replies[-1] else None})
     return found
 
 

@@ -90,7 +90,7 @@ def _turn(key: str, message: Fields, reading: Reading) -> Turn | None:
         name=values.name(author.get("name")),
         user_id=values.user_id(message),
         rest=values.filled(content | {"parts": parts, "attachments": metadata.get("attachments")}),
-        more={"metadata": values.filled({"model": metadata.get("model_slug")})},
+        more=values.cost({"model": metadata.get("model_slug")}),
     )
     recipient = values.name(message.get("recipient"))
     if role == "assistant" and recipient and values.kind(recipient) != "all":

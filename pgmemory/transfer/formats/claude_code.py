@@ -199,6 +199,7 @@ def _turns(lines: list[_Line], reading: Reading) -> Iterator[Turn]:
             time=reading.time(first.fields.get("timestamp")),
             user_id=values.user_id(first.fields),
             model=first.message.get("model"),
+            usage=(first, *others)[-1].message.get("usage"),  # each line of a reply has its count so far
         )
 
 

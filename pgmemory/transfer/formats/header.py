@@ -3,14 +3,15 @@
 import csv
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from pgmemory.transfer.formats.values import keyword
 from pgmemory.transfer.reading import Reading
-from pgmemory.transfer.text import Unrecognised
+from pgmemory.transfer.text import Unreadable, Unrecognised
 
 MAX_TITLE_LINES = 30
+_SEPARATORS = ",;\t|"
 
 # For each field, the headings that mean it, the surest first. Those in one string are equally sure.
 HEADINGS = {
@@ -58,7 +59,7 @@ def find_header(reading: Reading) -> Header:
     # Below what looks like a header, lines as wide are data, even with cells such as "user" and "text".
     headed: set[tuple[str, int]] = set()
     for number, line in enumerate(islice(reading.text.head.split("\n"), MAX_TITLE_LINES), 1):
-        for separator in ",;\t|":
+        for separator in _SEPARATORS:
             names = [
                 name.strip()
                 for name in next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True), [])
@@ -94,6 +95,34 @@ def find_header(reading: Reading) -> Header:
                 f"the {field} could be in {rivals}; choose with --column {field}={names[positions[0]]}",
             )
     return Header(separator, number, names, {field: positions[0] for field, positions in found.items()})
+
+
+def is_table(reading: Reading) -> bool:
+    """Whether a file that could be prose is a table: it has a header that we know, or rows that are all as wide."""
+    if reading.options.columns:
+        return True
+    lines = reading.text.head.split("\n", 4 * MAX_TITLE_LINES)[:-1] or [reading.text.head]
+    try:
+        header = find_header(replace(reading, found=False))
+    except Unrecognised:
+        return any(_is_grid(_rows(lines, separator)) for separator in _SEPARATORS)
+    except Unreadable:  # two columns could be the text
+        return True
+    rows = _rows(lines[header.line :], header.separator)
+    fitting = sum(len(row) == len(header.names) for row in rows)
+    return (len(header.columns) > 1 or header.line == 1) and 2 * fitting >= len(rows)
+
+
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    cut = (line[:1000] + "\n" for line in lines if line.strip())
+    return list(csv.reader(cut, delimiter=separator, skipinitialspace=True))
+
+
+def _is_grid(rows: list[list[str]]) -> bool:
+    is_regular = len(rows) > 2 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    return is_regular and all(
+        0 < len(name.split()) <= 3 and name.strip()[-1] not in ".!?" for name in rows[0]
+    )
 
 
 def _candidates(names: list[str], chosen: Mapping[str, str]) -> dict[str, list[int]]:

@@ -27,12 +27,16 @@ def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
         data["content"] = [
             p for p in parts or [] if not (isinstance(p, dict) and p.get("type") == "tool_use")
         ]
+    response = values.optional_fields(data.get("response_metadata"), "response_metadata")
     data |= {
         "user_id": values.user_id(data) or values.user_id(message) or values.user_id(extra),
         "role": data.get("role") if kind == "chat" else kind,
         "tool_calls": calls or older_calls,
         "function_call": extra.pop("function_call", None),
         "additional_kwargs": extra,
+        "model": response.get("model_name") or response.get("model"),
+        "usage": data.pop("usage_metadata", None),
+        "is_error": data.get("status") == "error",
         "example": data.get("example") or None,
     }
-    yield from openai.turns(data, reading)
+    yield from openai.turns(values.filled(data) | {"content": data.get("content")}, reading)

@@ -78,15 +78,16 @@ def with_text(found: Iterable[Turn]) -> Iterator[Turn]:
 
 def _reply(record: Fields) -> list[Any]:
     """Pop the first choice of a chat completion that was logged with its request."""
-    for holder in (record, record.get("response")):
-        choices = holder.get("choices") if isinstance(holder, dict) else None
+    for holder in (each for each in (record, record.get("response")) if isinstance(each, dict)):
+        choices = holder.get("choices")
         if (
             choices
             and isinstance(choices, list)
             and isinstance(choices[0], dict)
             and choices[0].get("message")
         ):
-            return [choices[0].pop("message")]
+            reply = values.fields(choices[0].pop("message"), "the reply")
+            return [values.filled({key: holder.get(key) for key in ("model", "usage")}) | reply]
     return []
 
 

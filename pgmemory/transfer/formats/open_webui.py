@@ -76,6 +76,7 @@ def _turns(node: branches.Node, reading: Reading) -> list[Turn]:
         time=reading.time(node.time),
         user_id=values.user_id(message),
         model=message.get("model"),
+        usage=message.get("usage"),
         attached={"files": message.get("files"), "sources": message.get("sources")},
     )
 

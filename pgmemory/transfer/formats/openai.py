@@ -5,13 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 from pgmemory.errors import InvalidInput
+from pgmemory.models import openai_chat
+from pgmemory.models.message import Message
+from pgmemory.models.parts import is_chat_form
 from pgmemory.transfer.chats import Call, Turn
 from pgmemory.transfer.formats import values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import Reading
 
+_CHAT_KEYS = {"role", "content", "tool_calls", "tool_call_id", *openai_chat.OWN_KEYS}
+
 
 def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
+    exact = _decoded(message)
     role = values.role(message.pop("role", None))
     given = values.first(message, "content", "text", "parts", "message", "refusal")
     words, parts = values.output(given) if role == "tool" else values.content(given)
@@ -35,10 +41,40 @@ def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
     )
     if isinstance(message.get("metadata"), Mapping):
         turn.more["metadata"] = message.pop("metadata")
+    turn.more |= values.cost(message)
+    if isinstance(message.get("is_error"), bool):
+        turn.more["is_error"] = message.pop("is_error")
+    if exact is not None:
+        turn.form = exact.payload or {}
+        if exact.parts:
+            turn.more["parts"] = exact.parts
+        message = {key: value for key, value in message.items() if key not in openai_chat.OWN_KEYS}
     turn.rest = values.filled(message)
     yield from (replace(found, time=turn.time, user_id=turn.user_id) for found in results)
     if not results or words or calls or turn.rest:
         yield turn
+
+
+def _decoded(message: Fields) -> Message | None:
+    """By the codec, if it is as OpenAI writes it. Files that only resemble that are read more leniently."""
+    content = message.get("content")
+    if message.get("role") not in (*openai_chat.ROLES, "tool") or message.get("function_call"):
+        return None
+    if not (
+        content is None
+        or isinstance(content, str)
+        or (isinstance(content, list) and all(map(is_chat_form, content)))
+    ):
+        return None
+    chat = {key: value for key, value in message.items() if key in _CHAT_KEYS}
+    if chat.keys() == {"role", "content"} and isinstance(
+        content, str
+    ):  # most are, and have nothing more to keep
+        return None
+    try:
+        return Message.from_openai(chat)
+    except InvalidInput:
+        return None
 
 
 def call(value: object) -> Call:
@@ -62,7 +98,8 @@ def result(value: object) -> Turn:
         words,
         name=values.name(part.get("name")),
         answers=values.name(part.get("tool_use_id")),
-        rest=values.filled({"parts": parts, "is_error": part.get("is_error") or None}),
+        rest=values.filled({"parts": parts}),
+        more={"is_error": bool(part.get("is_error"))},
     )
 
 

@@ -43,6 +43,7 @@ def turns(item: Fields, reading: Reading) -> Iterator[Turn]:
         yield Turn("assistant", "", id=item_id, time=time, calls=[call], user_id=user_id)
     # A tool that OpenAI runs itself has no call_id, and its call holds its outcome.
     if is_output or not (call_id or kind in ("function_call", "tool_call")):
+        failed = item.get("status") == "failed" or bool(item.get("error"))
         words, parts = values.output(values.first(item, "output", "outputs", "results", "error"))
         item.pop("status", None)
         yield Turn(
@@ -54,4 +55,5 @@ def turns(item: Fields, reading: Reading) -> Iterator[Turn]:
             answers=call_id if is_output else item_id,
             user_id=user_id,
             rest=values.filled(item | {"parts": parts}),
+            more={"is_error": failed},
         )

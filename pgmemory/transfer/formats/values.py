@@ -3,11 +3,13 @@
 import json
 import unicodedata
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import json_values
+from pgmemory.models.message import Message, MessageFields
 
 Fields = dict[str, Any]
 
@@ -142,6 +144,17 @@ def first(record: Fields, *keys: str) -> Any:
 def user_id(record: Fields) -> str | None:
     """Pop the user that a record names."""
     return name(first(record, "user_id", "userid"))
+
+
+def cost(record: Fields) -> MessageFields:
+    """Pop the model and the usage. What cannot be either stays in the record."""
+    found: dict[str, Any] = {}
+    for key in ("model", "usage"):
+        if given := record.get(key):
+            with suppress(InvalidInput):
+                found[key] = getattr(Message(**{key: given}), key)
+                del record[key]
+    return cast(MessageFields, found)
 
 
 def filled(record: Mapping[str, Any]) -> Fields:

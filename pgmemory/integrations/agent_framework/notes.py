@@ -1,0 +1,47 @@
+"""What a run knows about its messages that they do not say themselves."""
+
+from datetime import datetime
+from typing import Any
+
+import agent_framework as af
+
+from pgmemory.models import checks
+from pgmemory.models.message import MessageFields
+
+_COUNTS = {
+    "input_token_count": "input_tokens",
+    "output_token_count": "output_tokens",
+    "cache_read_input_token_count": "cached_tokens",
+}
+
+
+def notes(agent: Any, context: af.SessionContext, began: datetime) -> dict[int, MessageFields]:
+    """Fields for each message, by its `id()`. The framework adds up a run's usage, so the last reply carries it."""
+    noted = {id(message): MessageFields(created_at=began) for message in context.input_messages}
+    if (response := context.response) is None:
+        return noted
+    name, model = getattr(agent, "name", None), _model(agent, context, response)
+    replies = [message for message in response.messages if message.role == "assistant"]
+    noted |= {
+        id(reply): MessageFields(sent_from=name and checks.storable(name), model=model) for reply in replies
+    }
+    usage = {
+        _COUNTS.get(key, key): count
+        for key, count in (response.usage_details or {}).items()
+        if count is not None
+    }
+    if replies and usage.keys() & {"input_tokens", "output_tokens"}:
+        noted[id(replies[-1])]["usage"] = usage
+    return noted
+
+
+def _model(agent: Any, context: af.SessionContext, response: af.AgentResponse[Any]) -> str | None:
+    """The one that the service says it used, or else the one that was asked for."""
+    raw = response.raw_representation
+    names = [
+        *(getattr(each, "model", None) for each in (raw if isinstance(raw, list) else [raw])),
+        (context.options or {}).get("model"),
+        getattr(agent, "default_options", {}).get("model"),
+        getattr(getattr(agent, "client", None), "model", None),
+    ]
+    return next((name for name in names if name and isinstance(name, str)), None)
