@@ -18,8 +18,9 @@ WITH requests AS NOT MATERIALIZED (
 ), paired AS (
     SELECT q.*, r.seq AS reply_seq, r.content AS reply, r.agent, r.model, r.created_at AS replied_at
     FROM ended AS q JOIN pgmemory.live_messages AS r
-      ON r.namespace = q.namespace AND r.thread_id = q.thread_id AND r.tool_calls IS NULL
+      ON r.namespace = q.namespace AND r.tool_calls IS NULL
      -- ANY rules out a hash join, which would look every request's reply up before it applied a filter on the reply.
+     AND r.thread_id = ANY (ARRAY[q.thread_id]) AND q.thread_id = ANY (ARRAY[r.thread_id])
      AND r.seq = ANY (ARRAY[q.last_seq]) AND q.seq = ANY (ARRAY[(
          SELECT max(p.seq) FROM pgmemory.messages AS p
          WHERE p.namespace = r.namespace AND p.thread_id = r.thread_id AND p.seq < r.seq
