@@ -2,9 +2,9 @@
 
     python examples/travel_planning.py
 
-Each run of the assistant is a new process with a new thread. Ana's second run recalls her trip to New York;
-Bob, who asks the same, recalls nothing. It uses $PGMEMORY_URL or the embedded server, in a namespace of its
-own that it erases at the end.
+Each run of the assistant is a new process with a new thread. After a run, the store learns from it, and the thread is
+cleared. Ana's second run still recalls her trip to New York; Bob, who asks the same, recalls nothing. It uses
+$PGMEMORY_URL or the embedded server, in a namespace of its own that it erases at the end.
 """
 
 import asyncio
@@ -16,13 +16,19 @@ import uuid
 import pgmemory
 from pgmemory import Message
 from pgmemory.agents import AgentThread, ChatMessageStore, MemoryProvider, build_prompt
+from pgmemory.learning import Batch, Learned, NewFact
 
 
-def extract_trips(turn: list[Message]) -> list[dict[str, str]]:
-    """An extractor is any function from messages to facts. Yours might ask a model."""
-    said = " ".join(message.content for message in turn if message.role == "user")
-    cities = re.findall(r"hotel in ([A-Z]\w+(?: [A-Z]\w+)*)", said)
-    return [{"content": f"Has a business trip to {city}", "key": "trip"} for city in cities]
+def learn_trips(batch: Batch) -> Learned:
+    """A learner is any function from a batch of turns to facts. LLMLearner("openai:gpt-5-mini") asks a model."""
+    return Learned(
+        facts=[
+            NewFact(f"Has a business trip to {city}", source=message, key="trip")
+            for message in batch.messages
+            if message.role == "user"
+            for city in re.findall(r"hotel in ([A-Z]\w+(?: [A-Z]\w+)*)", message.content)
+        ]
+    )
 
 
 def model(prompt: list[dict[str, str]]) -> str:
@@ -37,7 +43,7 @@ def model(prompt: list[dict[str, str]]) -> str:
 
 async def run_assistant(namespace: str, user: str, text: str) -> None:
     with pgmemory.connect(namespace=namespace) as store:
-        memory = MemoryProvider(store.for_user(user), extractor=extract_trips)
+        memory = MemoryProvider(store.for_user(user))
         history = ChatMessageStore(store.for_user(user).thread())
         thread = AgentThread(message_store=history, context_provider=memory)
 
@@ -65,7 +71,9 @@ def main() -> None:
                 ("bob", "What's the daily meal allowance for the business trip?"),
             ]:
                 subprocess.run([sys.executable, __file__, namespace, user, text], check=True)
-            print(f"Stored {store.count()} messages in {len(store.threads())} threads.")
+                store.learn(learn_trips)
+                store.threads(user_id=user)[0].clear()
+            print(f"Kept {store.count()} messages and {len(store.facts.current())} fact.")
         finally:
             store.erase(whole_namespace=True)
 

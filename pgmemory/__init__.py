@@ -18,9 +18,18 @@ if TYPE_CHECKING:
         Unavailable,
     )
     from pgmemory.models.message import Message, ToolCall, UserRequirement
-    from pgmemory.models.results import Fact, Hit, Recalled, SavedContext, ScoreParts, ThreadInfo
+    from pgmemory.models.results import (
+        Fact,
+        Hit,
+        Recalled,
+        SavedContext,
+        ScoreParts,
+        Source,
+        Summary,
+        ThreadInfo,
+    )
     from pgmemory.models.weights import SearchWeights
-    from pgmemory.repositories import LongTermMemory, Memory, MemoryStorage
+    from pgmemory.repositories import LongTermMemory, Maintainer, Memory, MemoryStorage
     from pgmemory.repositories.contexts import Contexts
     from pgmemory.repositories.facts import Facts
     from pgmemory.repositories.store import Store, connect
@@ -40,6 +49,7 @@ __all__ = [
     "InvalidInput",
     "LongTermContext",
     "LongTermMemory",
+    "Maintainer",
     "Memory",
     "MemoryStorage",
     "Message",
@@ -50,7 +60,9 @@ __all__ = [
     "SchemaOutdated",
     "ScoreParts",
     "SearchWeights",
+    "Source",
     "Store",
+    "Summary",
     "Thread",
     "ThreadInfo",
     "ToolCall",

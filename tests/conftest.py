@@ -164,3 +164,15 @@ def cli(url, namespace):
         return done
 
     return run
+
+
+@pytest.fixture
+def call(db, namespace):
+    """Calls a SQL function on the test's namespace, as a client in another language would, and gives its rows."""
+
+    def run(function, *positional, connection=db, **named):
+        arguments = ["%s"] * (1 + len(positional)) + [f"{name} => %s" for name in named]
+        query = f"SELECT * FROM pgmemory.{function}({', '.join(arguments)})"
+        return connection.execute(query, [namespace, *positional, *named.values()]).fetchall()
+
+    return run

@@ -59,7 +59,7 @@ def _fill(store: Store) -> None:
         store.facts.remember(fact)
 
 
-def _ms(call: Callable[[], object]) -> float:
+def time_ms(call: Callable[[], object]) -> float:
     start = perf_counter()
     call()
     return 1000 * (perf_counter() - start)
@@ -79,7 +79,7 @@ def turns(bench: Bench) -> Result:
             samples = []
             for text in islice(cycle(texts.questions()), _WARM_UP + bench.scale.queries):
                 before = relay.round_trips
-                times = _ms(partial(here[name], text)), _ms(partial(there[name], text))
+                times = time_ms(partial(here[name], text)), time_ms(partial(there[name], text))
                 samples.append((relay.round_trips - before, *times))
             trips, *times_ms = map(median, zip(*samples[_WARM_UP:], strict=True))
             rows.append([name, f"{trips:g}", *map(number, times_ms)])
@@ -117,7 +117,9 @@ def many_facts(bench: Bench) -> Result:
     with pgmemory.connect(url) as store:
         searches = [store.with_namespace(str(size)).for_user("ana").facts.search for size in sizes]
         for name, asked in queries.items():
-            times = [[_ms(partial(search, text)) for search in searches] for text in islice(cycle(asked), 45)]
+            times = [
+                [time_ms(partial(search, text)) for search in searches] for text in islice(cycle(asked), 45)
+            ]
             small, large = map(median, zip(*times[_WARM_UP:], strict=True))
             growth[name] = large / small
             rows.append([name, number(small), number(large), f"{growth[name]:.1f}x"])

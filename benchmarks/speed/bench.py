@@ -27,6 +27,7 @@ class Scale:
     reads: int = 300
     facts: tuple[int, int] = (2_000, 20_000)
     growth: tuple[int, int] = (100_000, 1_000_000)
+    idle: tuple[int, int] = (10_000, 1_000_000)
 
 
 FULL = Scale("full", {50: 100, 1_000: 25, 5_000: 4, 50_000: 1})
@@ -45,6 +46,7 @@ QUICK = Scale(
     reads=40,
     facts=(200, 2_000),
     growth=(5_000, 20_000),
+    idle=(1_000, 10_000),
 )
 
 

@@ -29,6 +29,13 @@ SELECT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user),
        coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = 'pgmemory'),
                 has_database_privilege(current_database(), 'CREATE'))"""
 
+_HERE = "namespace = %(namespace)s"
+_SPENT = f"SELECT sum(call_count), sum(input_tokens), sum(output_tokens) FROM pgmemory.learning_usage WHERE {_HERE}"
+_BACKLOG = f"SELECT coalesce(sum(message_count), 0), count(*) FROM pgmemory.learning_backlog WHERE {_HERE}"
+_FAILED = f"""
+SELECT thread_id, attempts, is_parked, error, count(*) OVER () FROM pgmemory.learning_backlog
+WHERE {_HERE} AND attempts > 0 ORDER BY attempts DESC, thread_id LIMIT 10"""
+
 
 def diagnose(
     location: str | None, namespace: str, encoder: Encoder | EllipsisType | None, *, all_namespaces: bool
@@ -130,6 +137,7 @@ def _namespace(scope: Scope, server: Server) -> Iterator[Finding]:
         yield Finding("privileges", "ok", f"{'reads' if unwritable else 'reads and writes'} {here}")
 
     yield from _vectors(scope, here, option)
+    yield from _learning(scope, here, option)
     # Fewer cost a search under three milliseconds.
     if (unsigned := indexes.count_unsigned(scope)) >= 1000:
         message = f"{unsigned} vectors in {here} are not indexed yet, so searches are slower"
@@ -141,6 +149,27 @@ def _namespace(scope: Scope, server: Server) -> Iterator[Finding]:
         yield Finding("indexes", "warning", message, f"run: pgmemory maintain {option} --embedder none")
     else:
         yield Finding("indexes", "ok", f"the vectors in {here} are indexed")
+
+
+def _learning(scope: Scope, here: str, option: str) -> Iterator[Finding]:
+    """Nothing where no learner has run."""
+    [(calls, read, written)] = scope.db.read(_SPENT, scope.params)
+    if not calls:
+        return
+    [(messages, threads)] = scope.db.read(_BACKLOG, scope.params)
+    spent = f"{calls:,} call(s) have cost {read:,} input and {written:,} output tokens"
+    yield Finding(
+        "learning", "ok", f"{messages:,} message(s) in {threads:,} thread(s) of {here} wait; {spent}"
+    )
+    for thread_id, attempts, is_parked, error, total in scope.db.read(_FAILED, scope.params):
+        among = f" (one of {total:,})" if total > 1 else ""
+        state = "is parked after" if is_parked else "will be tried again after"
+        yield Finding(
+            "learning",
+            "warning",
+            f"a batch of thread {thread_id!r}{among} {state} {attempts} failure(s): {error}",
+            f"mend the cause, then run: pgmemory maintain {option} --retry",
+        )
 
 
 def _vectors(scope: Scope, here: str, option: str) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 from pgmemory.db.session import Session
 from pgmemory.queries.access import require_write_access
+from pgmemory.queries.learning_state import NO_FAILURE
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.users_rows import COPIES, HERE, LEARNED, OWNERLESS, THEIR_THREADS, THEIRS
 from pgmemory.queries.words import WordRepository
@@ -24,6 +25,11 @@ _UNNAME_ASSERTIONS = f"""
 UPDATE pgmemory.assertions
 SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL, source_seq = NULL
 WHERE {HERE} AND ({_FROM_THEM})"""
+# A learner's error can quote them.
+_FORGET_ERRORS = (
+    f"UPDATE pgmemory.learning SET {NO_FAILURE} WHERE {HERE} AND thread_id = ANY(%(locked)b::text[])"
+)
+
 # A thread that the user starts meanwhile comes after the erasure, and stays theirs.
 _LOCKED = f"{THEIRS} AND id = ANY(%(locked)b::text[])"
 _DELETE_EMPTIED = f"""
@@ -61,6 +67,8 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
         deleted: Counter[str] = Counter()
         if user_id is not None:
             deleted["facts"] = delete("facts", LEARNED)
+            delete("summaries", f"{HERE} AND thread_id IN ({THEIR_THREADS})")
+            run(_FORGET_ERRORS)
             run(_UNNAME_SOURCE)
             run(_UNNAME_ASSERTIONS)
             deleted["messages"] = delete("messages", COPIES) + delete("messages", OWNERLESS)

@@ -11,7 +11,8 @@ from urllib.parse import quote
 from pgmemory.aio import AsyncFacts
 from pgmemory.errors import InvalidInput, PgMemoryError, logger
 from pgmemory.models import checks
-from pgmemory.models.message import Message
+from pgmemory.models.message import DOCUMENT_ROLE, Message
+from pgmemory.models.quoting import without_memories
 
 Extractor = Callable[[list[Message]], Any]
 
@@ -29,9 +30,12 @@ async def extract_facts(
     within: str | None,
 ) -> None:
     """Remember what the extractor finds. Its failures are logged: the turn is safe already."""
+    if not (turn := [message for message in turn if message.role != DOCUMENT_ROLE]):
+        return
+    shown = [message.model_copy(update={"content": without_memories(message.content)}) for message in turn]
     try:
         # A blocking extractor is likely to call a model, which must not stall the event loop.
-        found = await asyncio.to_thread(lambda: _listed(extractor(list(turn))))
+        found = await asyncio.to_thread(lambda: _listed(extractor(shown)))
         if inspect.isawaitable(found):
             found = _listed(await found)
         if isinstance(found, AsyncIterable):

@@ -13,6 +13,7 @@ from pgmemory.errors import InvalidInput, logger
 from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
 from pgmemory.models.message import Message, as_messages
+from pgmemory.models.quoting import summary_block
 from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens
 from pgmemory.repositories.thread import Thread
 
@@ -30,7 +31,8 @@ async def build_prompt(
     """OpenAI-style chat messages within `max_tokens`: one system message, then the thread's newest messages.
 
     The system message holds the instructions, both contexts, and what `memory` recalls (by default, an
-    AgentThread's provider). Store the user's new message first. The thread's leading system messages, the
+    AgentThread's provider). If turns have to be cut, it also holds the thread's summary.
+    Store the user's new message first. The thread's leading system messages, the
     latest request and the newest message with its call always stay; if they cannot fit, it is an InvalidInput.
     """
     max_tokens = checks.whole_number(max_tokens, "max_tokens")
@@ -54,6 +56,7 @@ async def build_prompt(
 
     head = _system(fixed)
     room = max_tokens - cost(head)
+    handle = None
     if isinstance(thread, ChatMessageStore) or not isinstance(thread, MessageStoreInterface):
         handle = thread.thread if isinstance(thread, ChatMessageStore) else async_thread(thread)
         handle = served_thread(handle, *providers)
@@ -83,11 +86,34 @@ async def build_prompt(
             head, window = fuller, chat.within(min(left, cost(kept)))
         else:
             logger.warning("The provider's context was left out of a prompt of %d tokens.", max_tokens)
+    if handle is not None and (summary := await _summary_of_the_rest(handle, history, window)):
+        # It comes out of the conversation's share, and takes half of the room at most.
+        spare = min(max_tokens - cost(head) - chat.least, room // 2) - cost(_system([" "]))
+        if block := summary_block(summary, spare, count_tokens):
+            has_system = bool(head) and head[0].role == "system"
+            fuller = _system([head[0].content if has_system else "", block]) + head[has_system:]
+            if (left := max_tokens - cost(fuller)) >= chat.least:
+                head, window = fuller, chat.within(min(left, cost(window)))
     # A context's own messages come after every instruction.
     system, examples = (head[:1], head[1:]) if head and head[0].role == "system" else ([], head)
     return list(
         map(Message.to_openai, [*system, *chat.leading, *sendable(examples), *window[len(chat.leading) :]])
     )
+
+
+async def _summary_of_the_rest(
+    thread: AsyncThread, history: list[Message], window: list[Message]
+) -> str | None:
+    """The thread's summary, if the window leaves out a turn that it may cover."""
+    sent = {message.seq for message in window}
+    is_cut = any(message.seq not in sent for message in sendable(history))
+    if not is_cut and (not history or history[-1].seq == len(history)):
+        return None  # no seq is missing, which spares most prompts a query
+    if (summary := await thread.summary()) is None:
+        return None
+    # Or `history` may lack only messages that were deleted.
+    is_cut = is_cut or any(m.seq not in sent for m in sendable(await thread.messages(limit=len(history) + 1)))
+    return summary.text if is_cut else None
 
 
 def _system(parts: Sequence[str]) -> list[Message]:

@@ -27,7 +27,7 @@ COMMANDS = {
     "ui": "ui:ui",
     "import": "transfer:import_",
     "export": "transfer:export",
-    "maintain": "upkeep:maintain",
+    "maintain": "maintain:maintain",
     "erase": "upkeep:erase",
     "migrate": "upkeep:migrate",
     "distribute": "upkeep:distribute",

@@ -1,5 +1,7 @@
 """The facts command."""
 
+from collections import defaultdict
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -8,6 +10,7 @@ from pgmemory.cli.options import filter_options, json_option, open_store, store_
 from pgmemory.cli.output import one_line, print_json, print_table
 from pgmemory.cli.terminal import note
 from pgmemory.errors import NotFound
+from pgmemory.models.results import Source
 
 
 @click.command()
@@ -40,7 +43,10 @@ def facts(
     forget: str | None,
     as_json: bool,
 ) -> None:
-    """List the current facts, or search them for QUERY."""
+    """List the current facts with their sources, or search them for QUERY.
+
+    To correct one: pgmemory facts --remember TEXT --replaces ID
+    """
     if sum(mode is not None for mode in (query, history or None, remember, forget)) > 1:
         raise click.UsageError("Give only one of QUERY, --history, --remember and --forget.")
     if ((pinned, replaces) != (None, None) and remember is None) or (restore and forget is None):
@@ -71,24 +77,35 @@ def facts(
     else:
         found = known.current(as_of=as_of, key=key, **filters)
 
+    sources = defaultdict(list)
+    for source in known.sources([fact.id for fact in found]):
+        sources[source.fact_id].append(source)
     if as_json:
-        print_json(found)
+        print_json([asdict(fact) | {"sources": sources[fact.id]} for fact in found])
     elif found:
         print_table(
-            ["fact", "key", "user", "agent", "from (UTC)", "until", "pinned", "id"],
+            ["fact", "key", "user", "agent", "from (UTC)", "until", "pinned", "id", "sources"],
             [
                 (
-                    one_line(f.content),
-                    f.key,
-                    f.user_id,
-                    f.agent_id,
-                    f.valid_from,
-                    f.valid_to,
-                    "yes" * f.pinned,
-                    f.id,
+                    *(one_line(f.content), f.key, f.user_id, f.agent_id, f.valid_from, f.valid_to),
+                    *("yes" * f.pinned, f.id, _cited(sources[f.id])),
                 )
                 for f in found
             ],
         )
     else:
         note("No facts.")
+
+
+def _cited(sources: list[Source]) -> str:
+    """The latest three."""
+    quotes = [
+        ("ended in " * each.ends)
+        + (
+            f"{each.thread_id} #{each.message.seq}: {one_line(each.message.content, 60)}"
+            if each.message
+            else f"{each.thread_id} (deleted)"
+        )
+        for each in sources[-3:]
+    ]
+    return "; ".join([f"{len(sources) - 3} earlier"] * (len(sources) > 3) + quotes)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -36,6 +36,13 @@ def print_json(value: Any, *, indent: int | None = 2) -> None:
     unicode = (sys.stdout.encoding or "").lower() == "utf-8"
     encoded = json.dumps(to_jsonable_python(value, fallback=str), indent=indent, ensure_ascii=not unicode)
     print(CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded), flush=True)
+
+
+def print_counts(counts: Mapping[str, object], as_json: bool) -> None:
+    if as_json:
+        print_json(counts, indent=None)
+    else:
+        print(", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in counts.items()), flush=True)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -35,6 +35,9 @@ _BREAKDOWNS = {
     "vectors": """
         SELECT model, dimensions, embedded_count, skipped_count, missing_count FROM pgmemory.embedding_coverage
         WHERE namespace = :namespace ORDER BY embedded_count DESC, model""",
+    "learning_failures": """
+        SELECT thread_id, message_count, attempts, is_parked, error FROM pgmemory.learning_backlog
+        WHERE namespace = :namespace AND attempts > 0 ORDER BY attempts DESC, thread_id LIMIT 10""",
     "consumers_behind": """
         SELECT consumer, thread_id, unread_count, oldest_unread_at FROM pgmemory.consumer_lag
         WHERE namespace = :namespace AND unread_count > 0 ORDER BY unread_count DESC, consumer, thread_id LIMIT 10""",

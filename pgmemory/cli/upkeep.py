@@ -1,47 +1,14 @@
-"""Looking after a store: maintain, erase, migrate and distribute."""
+"""Looking after a store: erase, migrate and distribute."""
 
 import sys
-import time
-from collections.abc import Mapping
 
 import click
 
 from pgmemory.admin import sharding
 from pgmemory.cli.options import chosen, json_option, open_store, store_options
-from pgmemory.cli.output import print_json, progress_bars
-from pgmemory.cli.terminal import note
+from pgmemory.cli.output import print_counts
 from pgmemory.db.opening import inspect, open_pool
-from pgmemory.errors import InvalidInput, PgMemoryError, SchemaOutdated
-from pgmemory.models import checks
 from pgmemory.schema.migrate import upgrade_sql
-
-
-@click.command()
-@click.option("--all-namespaces", is_flag=True, help="Every namespace, not only this one.")
-@click.option("--drop-old-vectors", is_flag=True, help="Delete other models' vectors once this one's are in.")
-@click.option(
-    "--every", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="Repeat until Ctrl-C."
-)
-@json_option
-@store_options
-def maintain(all_namespaces: bool, drop_old_vectors: bool, every: float | None, as_json: bool) -> None:
-    """Delete what expired, embed what lacks a vector, and build indexes."""
-    checks.optional_duration(every, "--every")
-    store = open_store()
-    while True:
-        try:
-            with progress_bars() as progress:
-                done = store.maintain(
-                    all_namespaces=all_namespaces, drop_old_vectors=drop_old_vectors, progress=progress
-                )
-            _print_counts(done, as_json)
-        except PgMemoryError as error:
-            if every is None or isinstance(error, InvalidInput | SchemaOutdated):
-                raise
-            note(f"warning: {error} (trying again in {every:g} s)")
-        if every is None:
-            return
-        time.sleep(every)
 
 
 @click.command()
@@ -60,7 +27,7 @@ def erase(user_id: str | None, whole_namespace: bool, yes: bool, as_json: bool) 
         if not sys.stdin.isatty():
             raise click.UsageError(f"Add --yes to erase {what}; it cannot be undone.")
         click.confirm(f"Erase {what}? It cannot be undone.", abort=True, err=True)
-    _print_counts(store.erase(whole_namespace=whole_namespace), as_json)
+    print_counts(store.erase(whole_namespace=whole_namespace), as_json)
 
 
 @click.command()
@@ -89,10 +56,3 @@ def distribute() -> None:
     """Shard the tables by namespace across a Citus cluster, with the data that they hold."""
     done = sharding.distribute(open_store(vectors=False)._scope.pool)
     print(f"Distributed {len(done)} tables by namespace." if done else "The tables are already distributed.")
-
-
-def _print_counts(counts: Mapping[str, object], as_json: bool) -> None:
-    if as_json:
-        print_json(counts, indent=None)
-    else:
-        print(", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in counts.items()), flush=True)

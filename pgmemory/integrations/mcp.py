@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from pgmemory.agents.handles import async_store, served_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput, NotFound, NotYours, PgMemoryError
-from pgmemory.integrations.extras import needs
+from pgmemory.extras import needs
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message, searched_text
@@ -49,6 +49,10 @@ class RecalledFact(BaseModel):
     key: str | None
     since: str
     pinned: bool
+
+
+class Remembered(RecalledFact):
+    superseded: list[RecalledFact]
 
 
 class RecalledMessage(BaseModel):
@@ -164,11 +168,12 @@ class _Tools:
                 description="True for the little that matters in every conversation, whatever its subject."
             ),
         ] = None,
-    ) -> RecalledFact:
+    ) -> Remembered:
         """Save one fact for later conversations: a preference, a decision, a plan or a detail about the user.
 
         A fact with a key replaces the earlier fact with that key, so to correct one, reuse the key that recall
         shows. Saving the same fact again changes nothing.
+        Check `superseded`, which has the facts that this one replaced.
         """
         ttl = None if expires_in_days is None else timedelta(days=expires_in_days)
         facts = self._store.facts
@@ -186,7 +191,10 @@ class _Tools:
                 ttl=ttl,
                 pinned=pinned,
             )
-        return _fact(fact)
+        still = {each.id for each in await facts.current(key=key)} if keyed else set()
+        return Remembered(
+            **dict(_fact(fact)), superseded=[_fact(old) for old in keyed if old.id not in still]
+        )
 
     async def recall(
         self,

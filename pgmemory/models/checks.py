@@ -142,6 +142,18 @@ def optional_duration(value: object, what: str) -> timedelta | None:
     return max(timedelta(seconds=seconds), timedelta.resolution)
 
 
+def seconds(value: object, what: str, *, allow_zero: bool = False) -> float:
+    if allow_zero and value in (0, timedelta(0)):
+        return 0.0
+    return (optional_duration(math.nan if value is None else value, what) or timedelta(0)).total_seconds()
+
+
+def positive(value: object, what: str) -> int:
+    if (number := whole_number(value, what)) == 0:
+        raise InvalidInput(f"{what} must be at least 1")
+    return number
+
+
 def optional_distance(value: object, what: str) -> float | None:
     if value is None:
         return None

@@ -106,6 +106,26 @@ class Fact:
         return short_repr(self, ("key", "user_id", "agent_id", "valid_to", "pinned"))
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Source:
+    """A message in which a fact was said or, with `ends`, was said to have ended. `message` is None if it is gone."""
+
+    fact_id: str
+    thread_id: str
+    message_id: str
+    said_at: datetime
+    ends: bool
+    message: Message | None
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """A thread's turns up to `through_seq`, as a learner summed them up."""
+
+    text: str
+    through_seq: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class SavedContext(Generic[T]):
     """One version of a named document."""

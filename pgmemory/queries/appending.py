@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import lru_cache
 from typing import Any
@@ -113,7 +113,7 @@ class Appended:
 
 class Appender:
     def __init__(self, scope: Scope, thread: ThreadKey) -> None:
-        self._scope = scope.with_model()
+        self._scope = replace(scope, embedder=None) if scope.defer_embedding else scope.with_model()
         self._thread = thread
 
     def add(

@@ -26,7 +26,7 @@ _RECHAIN = "SELECT pgmemory._rechain(%(namespace)s, %(members)b::text[])"
 # With the time and the source left out, a repeat cannot be told from the same thing said again.
 _MEMBERS = f"""
 SELECT f.chain_id, f.key IS NOT DISTINCT FROM %(key)s AND f.content = %(content)s AND EXISTS (
-           SELECT FROM pgmemory.assertions a WHERE a.namespace = %(namespace)s AND a.fact_id = f.id
+           SELECT FROM pgmemory.assertions a WHERE a.namespace = %(namespace)s AND a.fact_id = f.id AND NOT a.ends
              AND (a.source_thread_id, a.source_message_id) IS NOT DISTINCT FROM (%(source_thread)s, %(source_message)s)
              AND coalesce(a.said_at = %(valid_from)s, a.source_message_id IS NOT NULL)),
        {FACT_COLUMNS}
@@ -35,9 +35,10 @@ FROM pgmemory.facts f WHERE {_FACTS} ORDER BY f.valid_from, f.valid_to"""
 # It has no interval until _rechain gives it one. 'infinity' keeps it out of the index of open facts meanwhile.
 _INSERT = """
 INSERT INTO pgmemory.facts (
-    namespace, id, user_id, agent_id, application_id, key, content, metadata, pinned, valid_from, valid_to, language)
+    namespace, id, user_id, agent_id, application_id, key, content, metadata, pinned, valid_from, valid_to, language,
+    needs_vector)
 VALUES (%(namespace)s, %(fact_id)s, %(owner)s, %(agent_id)s, %(application_id)s, %(key)s, %(content)s, %(metadata)s,
-    %(pinned)s, %(said_at)s, 'infinity', %(language)s)"""
+    %(pinned)s, %(said_at)s, 'infinity', %(language)s, %(needs_vector)s)"""
 _JOIN = f"""
 UPDATE pgmemory.facts f SET chain_id = %(chain_id)s WHERE {_FACTS} AND f.chain_id IS DISTINCT FROM %(chain_id)s"""
 _END = """
@@ -48,10 +49,15 @@ INSERT INTO pgmemory.assertions (namespace, fact_id, id, said_at, lasts_until, s
     source_seq, source_user_id, source_expires_at, created_at)
 VALUES (%(namespace)s, %(fact_id)s, %(id)s, %(said_at)s, %(lasts_until)s, %(source_thread)s, %(source_message)s,
     %(source_seq)s, %(source_user)s, %(source_expiry)s, %(now)s)"""
+_ASSERT_END = """
+INSERT INTO pgmemory.assertions (
+    namespace, fact_id, id, said_at, source_thread_id, source_message_id, source_seq, source_user_id, created_at, ends)
+VALUES (%(namespace)s, %(fact_id)s, %(id)s, %(said_at)s, %(source_thread)s, %(source_message)s, %(source_seq)s,
+    %(source_user)s, %(now)s, true)"""
 _REPEAT = """
 UPDATE pgmemory.assertions a SET lasts_until = CASE WHEN a.lasts_until < %(lasts_until)s THEN %(lasts_until)s
                                                     WHEN %(lasts_until)s::timestamptz IS NOT NULL THEN a.lasts_until END
-WHERE a.namespace = %(namespace)s AND a.fact_id = %(fact_id)s
+WHERE a.namespace = %(namespace)s AND a.fact_id = %(fact_id)s AND NOT a.ends
   AND (a.source_thread_id, a.source_message_id) IS NOT DISTINCT FROM (%(source_thread)s, %(source_message)s)
   AND coalesce(a.said_at = %(valid_from)s, true)
 RETURNING a.id"""
@@ -97,7 +103,7 @@ class Chains:
     def __init__(self, session: Session, namespace: str) -> None:
         self._session, self._namespace = session, namespace
 
-    def add(self, said: Statement) -> Fact:
+    def add(self, said: Statement, *, is_embedded: bool) -> Fact:
         """The fact that this assertion is part of, which a later one may have superseded already."""
         session, source, replaces = self._session, said.source, said.replaces
         since = _EVER if replaces else said.valid_from or (source.created_at if source else None)
@@ -115,6 +121,7 @@ class Chains:
             )
         params |= {
             "id": new_id(),
+            "needs_vector": not is_embedded,
             "key": said.key,
             "content": said.content,
             "valid_from": said.valid_from,
@@ -157,6 +164,19 @@ class Chains:
             session.change(_END, params | {"replaced": replaces.id})
         session.read(_RECHAIN, params)
         return self._amended(read_fact(session.read(_HOLDER, params)[0]), said)
+
+    def end(self, fact: Fact, source: Message) -> bool:
+        """The source says that the fact no longer holds. False if that is old news."""
+        params = self._open(fact, None, _EVER)
+        if fact.id not in params["members"]:
+            raise NotFound(f"there is no fact {fact.id!r} to end; it has just been forgotten")
+        if (said_at := min(source.created_at, params["now"])) < fact.valid_from:
+            return False
+        params |= {"id": new_id(), "fact_id": fact.id, "said_at": said_at, "source_thread": source.thread_id}
+        params |= {"source_message": source.id, "source_seq": source.seq, "source_user": source.user_id}
+        self._session.change(_ASSERT_END, params)
+        self._session.read(_RECHAIN, params)
+        return True
 
     def forget(self, fact: Fact, *, restore: bool) -> bool:
         params: dict[str, Any] = self._open(fact, None, fact.valid_from) | {"id": fact.id}

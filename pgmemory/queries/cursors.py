@@ -1,26 +1,24 @@
 """Durable cursors: each consumer's place in a thread, and the lease by which its workers take turns."""
 
-import threading
 import time
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 from uuid import uuid4
 
-from pgmemory.db.pool import Pool
+from pgmemory.db.renewal import Renewal
 from pgmemory.db.session import Session
-from pgmemory.errors import Conflict, InvalidInput, PgMemoryError
+from pgmemory.errors import Conflict, PgMemoryError
 from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.queries import fragments, rows
 from pgmemory.queries.access import require_write_access
+from pgmemory.queries.leases import LEASE_SECONDS
 from pgmemory.queries.owner import Owner
 from pgmemory.queries.scope import Scope
 from pgmemory.schema import locks
 
-LEASE_SECONDS = 15.0
 # Polling, because NOTIFY in every write would make all writers commit one at a time.
 POLL_SECONDS = (0.02, 0.25)
 
@@ -95,7 +93,7 @@ class Consumer:
             "lease": uuid4(),
         }
         self._end = 0
-        self._renewing: threading.Event | None = None
+        self._renewing: Renewal | None = None
 
     def claim(self, limit: int) -> list[Message]:
         """The next unread messages; none if there are none, or if another worker holds the cursor."""
@@ -122,11 +120,7 @@ class Consumer:
 
         batch = db.transaction(take, idempotent=True)
         if batch:
-            self._renewing = threading.Event()
-            weakref.finalize(self, self._renewing.set)
-            threading.Thread(
-                target=_renew, args=(self._scope.pool, params, self._renewing), daemon=True
-            ).start()
+            self._renewing = Renewal(self._scope.pool, _RENEW, params, params["seconds"] / 4)
         return batch
 
     def after(self, message: Message) -> Message | None:
@@ -161,14 +155,14 @@ class Consumer:
     @contextmanager
     def batch(self, limit: int) -> Iterator[list[Message]]:
         try:
-            yield self.claim(checked_batch_size(limit))
+            yield self.claim(checks.positive(limit, "limit"))
             self.acknowledge()
         finally:
             self.release()
 
     def _stop_renewing(self) -> None:
         if self._renewing is not None:
-            self._renewing.set()
+            self._renewing.stop()
             self._renewing = None
 
 
@@ -200,15 +194,3 @@ class Follower:
         idle = time.monotonic() - self._idle_since
         shortest, longest = POLL_SECONDS
         return min(max(shortest, idle / 4), longest, self._timeout - idle) if idle < self._timeout else None
-
-
-def checked_batch_size(limit: int) -> int:
-    if (size := checks.whole_number(limit, "limit")) == 0:
-        raise InvalidInput("limit must be at least 1")
-    return size
-
-
-def _renew(pool: Pool, params: dict[str, Any], stop: threading.Event) -> None:
-    while not stop.wait(params["seconds"] / 4):
-        with suppress(PgMemoryError):
-            pool.write(_RENEW, params)

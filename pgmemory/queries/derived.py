@@ -5,11 +5,13 @@ import hashlib
 from pgmemory.db.session import Session
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
-from pgmemory.models.message import Message, is_withdrawn
+from pgmemory.models.message import Message, is_withdrawn, searched_text
 from pgmemory.queries import fragments, rows
 from pgmemory.queries.chains import Chains
 from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.queries.fragments import STORAGE_PREFIX
+from pgmemory.queries.learning_state import Progress
+from pgmemory.queries.owner import NOBODY
 from pgmemory.queries.scope import Scope
 
 _SUFFIX_LENGTH = 13
@@ -22,6 +24,16 @@ _ORIGINALS = f"""
 SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
 WHERE m.id = %(id)s AND m.namespace = %(namespace)s COLLATE "POSIX"
   AND coalesce(m.thread_id = %(thread_id)s, m.created_at = %(created_at)s AND {fragments.conversation()})"""
+
+# An earlier thread may have had the same id, and another user.
+_FROM_THREAD = """namespace = %(namespace)s AND source_thread_id = %(thread_id)s AND EXISTS (
+    SELECT FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s
+      AND (t.created_at <= said.created_at OR t.user_id = said.source_user_id))"""
+_SOURCES = f"""
+SELECT source_user_id, array_agg(source_message_id) FROM (
+    SELECT source_user_id, source_message_id FROM pgmemory.assertions said WHERE {_FROM_THREAD}
+    UNION SELECT source_user_id, source_message_id FROM pgmemory.facts said WHERE {_FROM_THREAD}) sources
+GROUP BY 1 ORDER BY 1"""
 
 _HOLD = """
 SELECT m.content = %(content)s FROM pgmemory.messages m
@@ -113,10 +125,21 @@ def follow_update(scope: Scope, session: Session, old: Message, new: Message, ve
     chains, source = Chains(session, scope.namespace), (str(old.thread_id), [old.id], old.user_id)
     if new.content != old.content or is_withdrawn(new):
         chains.take_back(*source)
+    is_edited = searched_text(new) != searched_text(old)
+    is_hidden = is_withdrawn(new) or new.user_id != old.user_id or (new.expires_at and not old.expires_at)
+    if is_edited or is_hidden or new.role != old.role:
+        Progress(scope.namespace, str(old.thread_id)).take_back(session, old.seq or 0, edited=is_edited)
     if new.expires_at != old.expires_at:
         chains.follow_expiry(old, new.expires_at)
     if new.user_id != old.user_id:
         chains.hand_over(*source, new.user_id)
+
+
+def take_back_thread(scope: Scope, session: Session, thread_id: str) -> None:
+    """What came from the thread's messages, even from those that were cleared long ago."""
+    for user_id, ids in session.read(_SOURCES, {"namespace": scope.namespace, "thread_id": thread_id}):
+        if user_id is None or scope.owner != NOBODY:
+            Chains(session, scope.namespace).take_back(thread_id, ids, user_id)
 
 
 def follow_hand_over(scope: Scope, session: Session, thread_id: str, user_id: str) -> None:

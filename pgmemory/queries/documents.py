@@ -27,11 +27,12 @@ def restore_document(scope: Scope, document: IncomingThread, *, dry_run: bool) -
     def work(session: Session) -> Outcome:
         session.read(f"SELECT {locks.acquire()}", {"lock": locks.imports(scope.namespace)})
         thread, params = document, {"namespace": scope.namespace, "thread_id": document.id}
-        owner = (
-            f"SELECT user_id FROM pgmemory.threads WHERE {_THREAD} {'' if dry_run else 'FOR NO KEY UPDATE'}"
+        owner = f"SELECT user_id, agent_id FROM pgmemory.threads WHERE {_THREAD}" + " FOR NO KEY UPDATE" * (
+            not dry_run
         )
-        if session.read(owner, params) not in ([], [(thread.user_id,)]):  # the same file, for another user
-            thread = replace(thread, id=variant(thread.id, thread.user_id))
+        # The same file, for another user or agent.
+        if session.read(owner, params) not in ([], [(thread.user_id, thread.agent_id)]):
+            thread = replace(thread, id=variant(thread.id, thread.user_id, thread.agent_id))
             params["thread_id"] = thread.id
             session.read(owner, params)
         entries, stored = list(thread.entries), session.read(_SECTIONS, params)
@@ -53,8 +54,8 @@ def restore_document(scope: Scope, document: IncomingThread, *, dry_run: bool) -
             for user_id in {row[2] for row in gone}:
                 Chains(session, scope.namespace).take_back(thread.id, [row[0] for row in gone], user_id)
             session.change(
-                f"UPDATE pgmemory.threads SET title = %(title)s WHERE {_THREAD}",
-                params | {"title": thread.title},
+                f"UPDATE pgmemory.threads SET title = %(title)s WHERE {_THREAD} AND %(is_ours)s",
+                params | {"title": thread.title, "is_ours": bool(stored)},
             )
             entries = [replace(entry, vectors=vectors[entry.message.id]) for entry in entries]
         restorer = ThreadRestorer(scope.within(session), dry_run=dry_run)

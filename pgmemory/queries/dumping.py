@@ -67,6 +67,12 @@ def _cursors(where: str = "true") -> str:
         ) AS cursors"""
 
 
+def _of_thread(table: str, name: str, columns: str) -> str:
+    return f"""(
+        SELECT row_to_json(c) FROM (SELECT {columns} FROM pgmemory.{table} WHERE {HERE} AND thread_id = t.id) c
+        ) AS {name}"""
+
+
 # Another's thread in which the user wrote or read. Its record holds the user's rows, and tells nothing of its own.
 _VISITED = f"""
     UNION ALL
@@ -83,7 +89,9 @@ def _threads(chosen: _Rows, vectors: bool) -> str:
     return f"""
 SELECT type, record FROM (
     SELECT t.id AS thread_id, 0::bigint AS seq, 'thread' AS type, (SELECT row_to_json(r)::text FROM (
-        SELECT 'thread' AS type, {_fields(tables.threads, "t")}, {_cursors()}) r) AS record
+        SELECT 'thread' AS type, {_fields(tables.threads, "t")}, {_cursors()},
+            {_of_thread("learning", "learning", "learned_through, edited, is_rebuilding")},
+            {_of_thread("summaries", "summary", "content, from_seq, through_seq, updated_at")}) r) AS record
     FROM ({chosen.threads}) t
     {_VISITED if chosen is _USER else ""}
     UNION ALL

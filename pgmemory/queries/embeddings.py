@@ -50,7 +50,7 @@ MESSAGES = Embedded(
 )
 FACTS = Embedded("pgmemory.facts", "pgmemory.fact_embeddings", ("id",), ("fact_id",), ("text",))
 
-_EMBEDDED_TEXT = f"left(m.content, {MAX_EMBEDDED_CHARACTERS})"
+EMBEDDED_TEXT = f"left(m.content, {MAX_EMBEDDED_CHARACTERS})"
 
 
 class EmbeddingRepository:
@@ -88,6 +88,14 @@ class EmbeddingRepository:
             for part, vectors in self.encode(batch):
                 yield self.store(part, vectors)
 
+    def mark_facts(self) -> None:
+        """Note which facts have their vector by now, so that the loop need not look at them again."""
+        has_vector = """needs_vector AND (expires_at <= statement_timestamp() OR EXISTS (
+            SELECT FROM pgmemory.fact_embeddings e WHERE e.namespace = %(namespace)s AND e.fact_id = facts.id
+            AND e.model = %(model)s AND e.dimensions IN (0, %(dimensions)s::int) OFFSET 0))"""
+        change = "UPDATE pgmemory.facts SET needs_vector = false"
+        sum(in_batches(self._scope, change, "pgmemory.facts", has_vector, DELETE_BATCH, self._params()))
+
     def drop_other_models(self) -> Iterator[int]:
         """Delete, batch by batch, the other models' vectors of each text that has one from the current model."""
         scope, table, params = self._scope, self._table.vectors, self._params()
@@ -121,7 +129,7 @@ class EmbeddingRepository:
         after = ""
         while True:
             statement = f"""
-                SELECT {table.columns}, {_EMBEDDED_TEXT} FROM {table.texts} m
+                SELECT {table.columns}, {EMBEDDED_TEXT} FROM {table.texts} m
                 WHERE {where} {after} AND {table.lacks_vector} ORDER BY {table.columns}
                 LIMIT (SELECT {BATCH})"""
             if not (batch := self._scope.db.read(statement, params)):
@@ -191,7 +199,7 @@ class EmbeddingRepository:
         same_key = " AND ".join(f"m.{column} = k.{column}" for column in table.key)
         statement = f"""
             SELECT held.* FROM unnest({table.placeholders("keys", "[]")}) k ({names}), LATERAL (
-                SELECT {table.columns}, {_EMBEDDED_TEXT} FROM {table.texts} m
+                SELECT {table.columns}, {EMBEDDED_TEXT} FROM {table.texts} m
                 WHERE m.namespace = %(namespace)s AND {same_key} FOR SHARE SKIP LOCKED
             ) held"""
         keys = [list(column) for column in zip(*(row[:-1] for row in batch), strict=True)]

@@ -7,10 +7,11 @@ from typing import Any
 
 from pgmemory.db.session import Row
 from pgmemory.models import checks
-from pgmemory.models.results import Fact
+from pgmemory.models.results import Fact, Source
 from pgmemory.queries import fragments, metadata_filters, rows
 from pgmemory.queries.filters import Names, OwnerFilters, given_filters, one_of
 from pgmemory.queries.owner import Owner
+from pgmemory.queries.scope import Scope
 
 FACT_COLUMNS = (
     "f.id, f.content, f.key, f.user_id, f.agent_id, f.metadata::text, f.source_thread_id, "
@@ -75,3 +76,35 @@ def read_fact(row: Row) -> Fact:
         expires_at=rows.utc(expires),
         pinned=pinned,
     )
+
+
+def read_sources(scope: Scope, ids: list[str]) -> list[Source]:
+    """A fact that has no assertion stands for its only one. A thread's id and a message's can be used again."""
+    statement = f"""
+        SELECT s.*, {fragments.MESSAGE_COLUMNS} FROM (
+            SELECT f.id AS fact_id, coalesce(a.source_thread_id, f.source_thread_id) AS source_thread_id,
+                   CASE WHEN a.id IS NULL THEN f.source_message_id ELSE a.source_message_id END AS source_id,
+                   coalesce(a.said_at, f.valid_from) AS said_at, coalesce(a.ends, false),
+                   CASE WHEN a.id IS NULL THEN f.source_user_id ELSE a.source_user_id END AS source_user_id,
+                   a.source_seq
+            FROM pgmemory.facts f LEFT JOIN pgmemory.assertions a ON a.namespace = f.namespace AND a.fact_id = f.id
+            WHERE f.namespace = %(namespace)s AND f.id = ANY(%(ids)b::text[]) AND {scope.owner.rows("f")}
+              AND {fragments.live("f")}
+        ) s LEFT JOIN LATERAL (
+            SELECT * FROM pgmemory.messages m
+            WHERE m.id = s.source_id AND m.namespace = %(namespace)s COLLATE "POSIX"
+              AND m.thread_id = s.source_thread_id COLLATE "POSIX" AND {fragments.live()} AND {scope.owner.messages}
+              AND m.user_id IS NOT DISTINCT FROM s.source_user_id AND coalesce(m.seq = s.source_seq, true) OFFSET 0
+        ) m ON true
+        WHERE s.source_id IS NOT NULL AND s.source_thread_id IS NOT NULL ORDER BY s.said_at, s.source_seq"""
+    return [
+        Source(
+            fact_id=row[0],
+            thread_id=row[1],
+            message_id=row[2],
+            said_at=row[3].astimezone(UTC),
+            ends=row[4],
+            message=None if row[7] is None else rows.read_message(row[7:]),
+        )
+        for row in scope.db.read(statement, scope.params | {"ids": ids})
+    ]

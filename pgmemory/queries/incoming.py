@@ -33,6 +33,19 @@ class Cursor(NamedTuple):
     updated_at: datetime
 
 
+class Learning(NamedTuple):
+    learned_through: int
+    edited: list[int]
+    is_rebuilding: bool
+
+
+class StoredSummary(NamedTuple):
+    content: str
+    from_seq: int
+    through_seq: int
+    updated_at: datetime
+
+
 class Assertion(NamedTuple):
     id: str
     said_at: datetime
@@ -43,6 +56,7 @@ class Assertion(NamedTuple):
     source_user_id: str | None
     source_expires_at: datetime | None
     created_at: datetime
+    ends: bool
 
 
 @dataclass(frozen=True)
@@ -77,6 +91,9 @@ class IncomingThread:
     entries: Iterable[Entry]
     size: int
     cursors: Sequence[Cursor] = ()
+    learn_from: int | None = 1
+    learning: Learning | None = None
+    summary: StoredSummary | None = None
     # From our own export: its messages have their seq and owners.
     exact: bool = False
 

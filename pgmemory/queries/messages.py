@@ -14,6 +14,7 @@ from pgmemory.queries.chains import Chains
 from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.queries.filters import Filters
 from pgmemory.queries.fragments import MESSAGE_COLUMNS
+from pgmemory.queries.learning_state import Progress
 from pgmemory.queries.owner import OPERATOR, Owner
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.threads import ThreadKey, ThreadRepository
@@ -197,38 +198,42 @@ class MessageRepository:
             or 0
         )
 
-    def truncate(self, thread: ThreadKey, after: Message | str) -> int:
+    def truncate(self, thread: ThreadKey, after: Message | str | int) -> int:
         """Take back every turn that follows this one."""
         if isinstance(after, Message) and after.thread_id not in (None, thread.id):
             raise InvalidInput(f"after is a message of thread {after.thread_id!r}, not of {thread.id!r}")
-        message_id = (
-            after.id
-            if isinstance(after, Message)
-            else checks.identifier(after, "after, a message or its id,")
+        place = after.id if isinstance(after, Message) else after
+        place = (
+            checks.identifier(place, "after")
+            if isinstance(place, str)
+            else checks.whole_number(place, "after", 2**62)
         )
 
         def work(session: Session) -> int:
-            kept = MessageRepository(self._scope.within(session)).get(thread, message_id)
-            return self._take_back(session, thread, f"{_IN_THREAD} AND m.seq > %(seq)s::bigint", seq=kept.seq)
+            messages = MessageRepository(self._scope.within(session))
+            seq = messages.get(thread, place).seq if isinstance(place, str) else place
+            return self._take_back(session, thread, f"{_IN_THREAD} AND m.seq > %(seq)s::bigint", seq=seq)
 
-        if (count := self._while_locked(thread, work)) is None:
-            raise _missing(thread, message_id)
-        return count
+        if (count := self._while_locked(thread, work)) is None and isinstance(place, str):
+            raise _missing(thread, place)
+        return count or 0
 
     def _take_back(self, session: Session, thread: ThreadKey, which: str, **params: object) -> int:
         """Delete these messages and what came from them alone. Counts those that had not expired."""
         statement = f"""
             WITH removed AS (
                 DELETE FROM pgmemory.messages m WHERE {which} AND {self._scope.owner.messages_of_thread}
-                RETURNING user_id, id, expires_at)
-            SELECT m.user_id, m.id, {fragments.live()} FROM removed m"""
+                RETURNING user_id, id, seq, expires_at)
+            SELECT m.user_id, m.id, m.seq, {fragments.live()} FROM removed m"""
         removed = session.write(statement, thread.params(self._scope) | params)
         for user_id in {row[0] for row in removed}:
-            theirs = [message_id for author, message_id, _ in removed if author == user_id]
+            theirs = [message_id for author, message_id, *_ in removed if author == user_id]
             Chains(session, self._scope.namespace).take_back(thread.id, theirs, user_id)
+        if removed:
+            Progress(self._scope.namespace, thread.id).take_back(session, min(row[2] for row in removed))
         return sum(live for *_, live in removed)
 
-    def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR) -> int:
+    def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR, facts: bool = False) -> int:
         """With `of`, only that owner's messages."""
         params = thread.params(self._scope) | ({"owner": of.user_id} if of.restricted else {})
         statement = f"""
@@ -236,7 +241,14 @@ class MessageRepository:
                 DELETE FROM pgmemory.messages m WHERE {self._in_thread} AND {of.rows("m")} RETURNING expires_at)
             SELECT count(*) FROM removed m WHERE {fragments.live()}"""
 
-        return self._while_locked(thread, lambda session: session.write(statement, params)[0][0]) or 0
+        def work(session: Session) -> int:
+            [(count,)] = session.write(statement, params)
+            Progress(self._scope.namespace, thread.id).end(session)
+            if facts:
+                derived.take_back_thread(self._scope, session, thread.id)
+            return int(count)
+
+        return self._while_locked(thread, work) or 0
 
     def pop(self, thread: ThreadKey) -> Message | None:
         params = thread.params(self._scope)

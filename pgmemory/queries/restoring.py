@@ -10,7 +10,15 @@ from pgmemory.db.session import Session
 from pgmemory.models.message import Message, differences
 from pgmemory.queries import fragments, rows
 from pgmemory.queries.bulk import EMBEDDING, insert_messages, insert_rows
-from pgmemory.queries.incoming import Entry, IncomingThread, Outcome, batches, variant
+from pgmemory.queries.incoming import (
+    Entry,
+    IncomingThread,
+    Learning,
+    Outcome,
+    StoredSummary,
+    batches,
+    variant,
+)
 from pgmemory.queries.scope import Scope
 
 _SAID = {"content", "role", "tool_calls"}
@@ -34,12 +42,15 @@ _CREATED = (
     "last_seq",
     "created_at",
     "updated_at",
+    "learn_from",
 )
 _CREATE = f"""
 INSERT INTO pgmemory.threads (namespace, {", ".join(_CREATED)})
-SELECT %(namespace)s, id, user_id, agent_id, application_id, title, metadata::jsonb, last_seq, created_at, updated_at
+SELECT %(namespace)s, id, user_id, agent_id, application_id, title, metadata::jsonb, last_seq, created_at, updated_at,
+    learn_from
 FROM unnest(%(id)b::text[], %(user_id)b::text[], %(agent_id)b::text[], %(application_id)b::text[], %(title)b::text[],
-    %(metadata)b::text[], %(last_seq)s::bigint[], %(created_at)s::timestamptz[], %(updated_at)s::timestamptz[])
+    %(metadata)b::text[], %(last_seq)s::bigint[], %(created_at)s::timestamptz[], %(updated_at)s::timestamptz[],
+    %(learn_from)s::bigint[])
     AS new ({", ".join(_CREATED)})
 ON CONFLICT (namespace, id) DO NOTHING
 RETURNING id"""
@@ -134,6 +145,7 @@ class _Restoring:
         if not self._dry_run:
             columns = ("namespace", "thread_id", "consumer", "seq", "updated_at")
             insert_rows(self._session, "pgmemory.cursors", columns, cursors, _FORWARD)
+            self._restore_learning([target.incoming for target in targets if target.is_new])
         for target in targets:
             self._finish(target)
         return self._outcome
@@ -267,6 +279,19 @@ class _Restoring:
             (self._scope.namespace, thread.id, consumer, min(seq, thread.last_seq), updated_at)
             for consumer, seq, updated_at in cursors
         ]
+
+    def _restore_learning(self, threads: list[IncomingThread]) -> None:
+        """Only into a new thread: in any other, the file's seqs may mean other messages."""
+        for table, name, kind in (
+            ("learning", "learning", Learning),
+            ("summaries", "summary", StoredSummary),
+        ):
+            found = [
+                (self._scope.namespace, each.id, *getattr(each, name))
+                for each in threads
+                if getattr(each, name)
+            ]
+            insert_rows(self._session, f"pgmemory.{table}", ("namespace", "thread_id", *kind._fields), found)
 
     def _finish(self, target: _Target) -> None:
         thread = target.incoming

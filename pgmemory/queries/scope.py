@@ -29,6 +29,8 @@ class Scope:
     pool: Pool
     estimates: Estimates = field(default_factory=Estimates)
     owner: Owner = OPERATOR
+    # Messages are written without their vectors, which upkeep adds.
+    defer_embedding: bool = False
 
     def __deepcopy__(self, memo: object) -> "Scope":
         return self  # frameworks copy the objects that hold a store
@@ -61,6 +63,12 @@ class Scope:
     def writing(self, thread_id: str) -> AbstractContextManager[None]:
         """Around a write that locks the thread. In a transaction that is under way, it may hold the lock already."""
         return self.pool.writing((self.namespace, thread_id)) if self.database is self.pool else nullcontext()
+
+    def require_own_transactions(self, what: str) -> None:
+        if self.database is not self.pool:
+            raise InvalidInput(
+                f"{what} commits as it goes, so it cannot run in using(); use the store itself"
+            )
 
     def with_model(self) -> "Scope":
         """For one operation that embeds, all of which must go by one model, though the namespace's may change."""

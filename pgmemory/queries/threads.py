@@ -111,7 +111,7 @@ class ThreadRepository:
         with self._scope.writing(thread.id):
             self._scope.db.transaction(work, idempotent=True)
 
-    def delete(self, thread: ThreadKey) -> bool:
+    def delete(self, thread: ThreadKey, *, facts: bool = False) -> bool:
         params = thread.params(self._scope)
 
         def work(session: Session) -> bool:
@@ -119,6 +119,8 @@ class ThreadRepository:
                 return False
             if self._scope.owner == NOBODY and session.read(_HOLDS_GUESTS, params):
                 raise Conflict(f"thread {thread.id!r} holds users' messages; clear() deletes the others")
+            if facts:
+                derived.take_back_thread(self._scope, session, thread.id)
             return session.change(f"DELETE FROM pgmemory.threads t WHERE {_THIS}", params) > 0
 
         with self._scope.writing(thread.id):

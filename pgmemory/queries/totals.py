@@ -14,6 +14,11 @@ SELECT (SELECT count(*) FROM pgmemory.thread_stats WHERE namespace = :namespace)
        (SELECT count(*) FROM pgmemory.stored_memories WHERE namespace = :namespace) AS stored_memories,
        (SELECT count(*) FROM pgmemory.current_facts WHERE namespace = :namespace) AS facts,
        (SELECT count(*) FROM pgmemory.contexts WHERE namespace = :namespace AND version = 1) AS contexts,
+       (SELECT coalesce(sum(message_count), 0)::bigint FROM pgmemory.learning_backlog WHERE namespace = :namespace)
+           AS unlearned,
+       (SELECT count(*) FROM pgmemory.learning WHERE namespace = :namespace AND is_parked) AS parked_batches,
+       (SELECT coalesce(sum(input_tokens + output_tokens), 0)::bigint FROM pgmemory.learning_usage
+        WHERE namespace = :namespace) AS learning_tokens,
        min(created_at) AS first_message_at,
        max(created_at) AS last_message_at
 FROM pgmemory.live_messages WHERE namespace = :namespace"""

@@ -4,6 +4,7 @@ from pgmemory.repositories.contexts import Contexts
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.facts import Facts
 from pgmemory.repositories.long_term_memory import LongTermMemory
+from pgmemory.repositories.maintainer import Maintainer
 from pgmemory.repositories.memory import Memory
 from pgmemory.repositories.memory_storage import MemoryStorage
 from pgmemory.repositories.store import Store, connect
@@ -13,6 +14,7 @@ __all__ = [
     "Contexts",
     "Facts",
     "LongTermMemory",
+    "Maintainer",
     "Memory",
     "MemoryStorage",
     "Store",

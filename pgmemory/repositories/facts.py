@@ -1,22 +1,22 @@
 """Facts: long-term knowledge that can be superseded, and asked about as of any time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from typing import Any, Unpack
 
 from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
-from pgmemory.models import checks, json_values
+from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.intent import shortened
 from pgmemory.models.message import Message
-from pgmemory.models.results import Fact
+from pgmemory.models.results import Fact, Source
 from pgmemory.queries import fragments
 from pgmemory.queries.access import require_write_access
-from pgmemory.queries.chains import Chains, Statement
+from pgmemory.queries.chains import Chains
 from pgmemory.queries.derived import as_stored_now, hold_source
-from pgmemory.queries.embeddings import FACTS, EmbeddingRepository
-from pgmemory.queries.facts import FACT_COLUMNS, FactFilters, fact_filters, read_fact
+from pgmemory.queries.facts import FACT_COLUMNS, FactFilters, fact_filters, read_fact, read_sources
+from pgmemory.queries.remembering import checked_statement, write_fact
 from pgmemory.queries.scope import Scope
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.search.facts import rank_facts
@@ -56,52 +56,35 @@ class Facts:
         `replaces` is the id of a fact that it supersedes whatever its key, and whose owner and key it takes by default.
         A `pinned` fact is in every recall. Left out, it is as for the fact that this one repeats or supersedes.
         """
-        if not (content := checks.text(content, "a fact's content")).strip():
-            raise InvalidInput("a fact's content must not be blank")
         if source is not None and not isinstance(source, Message):
             raise InvalidInput(
                 f"source must be the Message that the fact came from, not a {type(source).__name__}"
             )
-        if not isinstance(pinned, bool | None):
-            raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
         scope = self._scope.for_user(user_id)
         if source is not None:
             source = as_stored_now(scope, source).model_copy(update={"content": source.content})
             if source.user_id is not None:
                 self._scope.owner.require_author(source.user_id)
-        old = None if replaces is None else Facts(scope).get(replaces)
-        owner: dict[str, Any] = {
-            "user_id": scope.owner.user_id if scope.owner.restricted else source and source.user_id,
-            "agent_id": checks.optional_identifier(agent_id, "agent_id"),
-            "application_id": checks.optional_identifier(application_id, "application_id"),
-        }
-        for name, given in owner.items() if old else ():
-            owner[name] = getattr(old, name)
-            if given not in (None, owner[name]):
-                raise InvalidInput(
-                    f"the fact to replace has another {name}; a fact supersedes only its own owner's"
-                )
-        said = Statement(
-            content=content,
-            **owner,
-            key=checks.optional_identifier(key, "key") or (old.key if old else None),
-            valid_from=checks.optional_moment(valid_from, "valid_from"),
-            metadata=json_values.clean_object(metadata, "metadata"),
+        said = checked_statement(
+            content,
+            user_id=scope.owner.user_id if scope.owner.restricted else source and source.user_id,
+            agent_id=agent_id,
+            application_id=application_id,
+            key=key,
+            valid_from=valid_from,
+            metadata=metadata,
             source=source,
-            ttl=checks.optional_duration(ttl, "ttl"),
+            ttl=ttl,
             pinned=pinned,
-            replaces=old,
+            replaces=None if replaces is None else Facts(scope).get(replaces),
         )
-        json_values.dump_jsonb(said.metadata)  # its limit is checked before the model runs
         scope = scope.with_model()
-        [vectors] = scope.vectors_for_write([content])
+        [vectors] = scope.vectors_for_write([said.content])
 
         def work(session: Session) -> Fact:
             if source is not None:
                 hold_source(scope, session, source)
-            fact = Chains(session, scope.namespace).add(said)
-            EmbeddingRepository(scope, FACTS).insert(session, [((fact.id,), vectors)])
-            return fact
+            return write_fact(scope, session, said, vectors)
 
         return self._scope.db.transaction(work, idempotent=True)
 
@@ -113,6 +96,15 @@ class Facts:
         ):
             return fact
         raise NotFound(f"there is no fact {fact_id!r}; it may have been forgotten, or have expired")
+
+    def sources(self, fact_ids: str | Iterable[str]) -> list[Source]:
+        """The messages in which one fact or several were said or ended, oldest first."""
+        ids = (
+            [fact_ids]
+            if isinstance(fact_ids, str)
+            else checks.listed(fact_ids, "fact_ids", checks.MAX_FILTER_VALUES)
+        )
+        return read_sources(self._scope, [checks.identifier(each, "the fact's id") for each in ids])
 
     def current(self, *, as_of: Moment | None = None, **filters: Unpack[FactFilters]) -> list[Fact]:
         """The facts that hold now, or that held at `as_of`; oldest first."""
@@ -174,6 +166,7 @@ class AsyncFacts(Mirror[Facts]):
 
     remember = mirror(Facts.remember)
     get = mirror(Facts.get)
+    sources = mirror(Facts.sources)
     current = mirror(Facts.current)
     history = mirror(Facts.history)
     search = mirror(Facts.search)

@@ -60,7 +60,7 @@ class MemoryStorage:
         threshold = checks.optional_distance(threshold, "threshold")
         self.mem_ttl = mem_ttl
         self.threshold = DEFAULT_THRESHOLD if threshold is None else threshold
-        self._scope = (store or default_store())._scope
+        self._scope = replace((store or default_store())._scope, defer_embedding=False)  # it compares at once
         if embedding is not None:
             self._scope = replace(self._scope, embedder=resolve(embedding))
         self._role = _Role()

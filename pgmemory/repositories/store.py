@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, Self, Unpack
 from uuid import UUID
 
@@ -15,12 +15,15 @@ from pgmemory.db.opening import open_pool
 from pgmemory.db.target import Location
 from pgmemory.embedders.resolve import chosen
 from pgmemory.errors import InvalidInput
+from pgmemory.learning.runner import LearnCounts, Policy, Runner
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.intent import queries_for
+from pgmemory.models.learning import Learner
 from pgmemory.models.message import Message, as_messages, new_id, searched_text
 from pgmemory.models.results import Recalled, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens
+from pgmemory.queries.learning_state import retry_failed
 from pgmemory.queries.namespaces import NamespaceRepository
 from pgmemory.queries.owner import NOBODY, Owner
 from pgmemory.queries.scope import Scope
@@ -44,6 +47,7 @@ def connect(
     language: str | None = None,
     migrate: bool = True,
     temporary: bool = False,
+    defer_embedding: bool = False,
 ) -> "Store":
     """Open a store.
 
@@ -55,6 +59,7 @@ def connect(
     language: sets the language in which the namespace's words are stemmed; a new one's is English.
     migrate: create or upgrade the schema if it needs it.
     temporary: run an embedded server in a new folder. Closing the store stops it, and deletes the folder.
+    defer_embedding: `add` does not wait for the model. A `Maintainer` adds the vectors, and `similar` accepts the lag.
     """
     if temporary and url is not None:
         raise InvalidInput("a temporary store has a folder of its own; give either a url or temporary=True")
@@ -63,7 +68,7 @@ def connect(
     namespace = checks.identifier(namespace, "namespace")
     encoder = chosen(embedder)
     pool = open_pool(url, migrate=migrate, temporary=temporary)
-    scope = Scope(pool, namespace, encoder, pool)
+    scope = Scope(pool, namespace, encoder, pool, defer_embedding=defer_embedding)
     try:
         if language is not None:
             NamespaceRepository(scope).set_language(language)
@@ -291,13 +296,46 @@ class Store(Reader):
         as it goes.
         """
         self._scope.owner.require_operator("maintain()")
-        if self._scope.database is not self._scope.pool:
-            raise InvalidInput(
-                "maintain() commits as it goes, so it cannot run in using(); call it on the store"
-            )
+        self._scope.require_own_transactions("maintain()")
         return Maintenance(self._scope, progress).run(
             all_namespaces=all_namespaces, drop_old_vectors=drop_old_vectors
         )
+
+    def learn(
+        self,
+        learner: Learner,
+        *,
+        since: datetime | date | str | None = None,
+        progress: Progress | None = None,
+    ) -> LearnCounts:
+        """Turn the turns that have not been learned into facts and summaries, now.
+
+        A user's store does that user's threads.
+
+        Args:
+            learner: Any callable, sync or async, from a `Batch` to a `Learned`. It may be called from several threads.
+            since: Turns before this time are passed over, for good.
+            progress: Called with (step, done, total) as it goes.
+
+        Returns:
+            Counts. A batch that fails is tried once a call, counted as "failed", and shown in `learning_backlog`.
+        """
+        if self.user_id is None:
+            self._scope.owner.require_operator("learn()")
+        self._scope.require_own_transactions("learn()")
+        runner = Runner(learner, Policy(since=checks.optional_moment(since, "since")))
+        try:
+            runner.submit(self._scope)
+            return runner.collect(
+                wait=True, report=(lambda done: progress("Learning", done, None)) if progress else None
+            )
+        finally:
+            runner.stop()
+
+    def retry_learning(self) -> int:
+        """Have the loop try every failed and parked batch again, and count them."""
+        self._scope.owner.require_operator("retry_learning()")
+        return retry_failed(self._scope)
 
     def erase(self, *, user_id: UserId = ..., whole_namespace: bool = False) -> Erased:
         """Delete everything of one user, or with `whole_namespace=True` of this namespace, in one transaction."""
@@ -328,6 +366,8 @@ class AsyncStore(Mirror[Store], AsyncReader):
     stats = mirror(Store.stats)
     sql = mirror(Store.sql)
     maintain = mirror(Store.maintain)
+    learn = mirror(Store.learn)
+    retry_learning = mirror(Store.retry_learning)
     erase = mirror(Store.erase)
     close = mirror(Store.close)
 

@@ -11,10 +11,12 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Content, Message, MessageFields, as_message, as_messages
-from pgmemory.models.results import ThreadInfo
+from pgmemory.models.results import Summary, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit, whole_exchanges
 from pgmemory.queries.appending import Appender
-from pgmemory.queries.cursors import LEASE_SECONDS, Consumer, Follower, checked_batch_size
+from pgmemory.queries.cursors import Consumer, Follower
+from pgmemory.queries.learning_state import read_summary
+from pgmemory.queries.leases import LEASE_SECONDS
 from pgmemory.queries.messages import MessageRepository
 from pgmemory.queries.owner import NOBODY, OPERATOR
 from pgmemory.queries.scope import Scope
@@ -163,16 +165,23 @@ class Thread(Reader):
         """Delete the newest message and give it back; None if the thread is empty."""
         return MessageRepository(self._scope).pop(self._key)
 
-    def truncate(self, *, after: Message | str) -> int:
-        """Delete what follows a message, given as itself or its id, and count that. For edit and regenerate.
+    def truncate(self, *, after: Message | str | int) -> int:
+        """Delete what follows a message, given as itself, its id or its seq, and count that. For edit and regenerate.
 
         The facts that came from those turns alone go too. NotFound if the message is not in the thread.
         """
         return MessageRepository(self._scope).truncate(self._key, after)
 
-    def clear(self) -> int:
-        """Delete every message, and count them. The thread stays, and its `seq` goes on."""
-        return MessageRepository(self._scope).clear(self._key)
+    def clear(self, *, facts: bool = False) -> int:
+        """Delete every message and the summary, and count the messages. The thread stays, and its `seq` goes on.
+
+        The facts that came from it stay too, unless `facts` is true.
+        """
+        return MessageRepository(self._scope).clear(self._key, facts=facts)
+
+    def summary(self) -> Summary | None:
+        """What a learner has made of the thread so far, if anything."""
+        return read_summary(self._scope, self.id)
 
     def window(
         self,
@@ -209,9 +218,12 @@ class Thread(Reader):
             raise InvalidInput(f"a thread has a title, metadata and a user_id to set, but no {min(unknown)}")
         ThreadRepository(self._scope).set(self._key, changes)
 
-    def delete(self) -> bool:
-        """Delete the thread with its messages and cursors. False if there was none."""
-        return ThreadRepository(self._scope).delete(self._key)
+    def delete(self, *, facts: bool = False) -> bool:
+        """Delete the thread with all that it holds, and with `facts` also what came from it alone.
+
+        False if there was none.
+        """
+        return ThreadRepository(self._scope).delete(self._key, facts=facts)
 
     def consume(
         self, consumer: str, *, limit: int = 100, lease: float | timedelta = LEASE_SECONDS
@@ -265,6 +277,7 @@ class AsyncThread(Mirror[Thread], AsyncReader):
     pop = mirror_write(Thread.pop)
     truncate = mirror_write(Thread.truncate)
     clear = mirror_write(Thread.clear)
+    summary = mirror(Thread.summary)
     window = mirror(Thread.window)
     exchanges = mirror(Thread.exchanges)
     info = mirror(Thread.info)
@@ -312,7 +325,7 @@ class AsyncThread(Mirror[Thread], AsyncReader):
         """`Thread.consume`, for `async with`."""
         worker = Consumer(self.sync._scope, self.id, consumer, lease)
         try:
-            yield await self._run(worker.claim, checked_batch_size(limit))
+            yield await self._run(worker.claim, checks.positive(limit, "limit"))
             await self._run(worker.acknowledge)
         finally:
             await self._run(worker.release)

@@ -14,7 +14,8 @@ class Registered:
     owner: str | None = None
     # The column after which `maintain()` deletes a row.
     expiry: str | None = None
-    # The type of the export's records that hold its rows. None for what can be computed again.
+    # The type of the export's records that hold its rows.
+    # None for what can be computed again, or is the workers' own.
     exported_in: str | None = None
 
 
@@ -25,9 +26,13 @@ TABLES = (
     Registered(tables.facts, owner="user_id", expiry="expires_at", exported_in="fact"),
     Registered(tables.contexts, owner="user_id", exported_in="context"),
     Registered(tables.cursors, owner="consumer", exported_in="thread"),
+    Registered(tables.summaries, exported_in="thread"),
+    Registered(tables.learning, exported_in="thread"),
     Registered(tables.embeddings, exported_in="message"),
     Registered(tables.messages, owner="user_id", expiry="expires_at", exported_in="message"),
     Registered(tables.threads, owner="user_id", exported_in="thread"),
+    Registered(tables.leases, owner="user_id"),
+    Registered(tables.learning_usage),
     Registered(tables.word_stats),
     Registered(tables.namespaces, exported_in="header"),
 )
@@ -37,6 +42,7 @@ _NOT_EXPORTED = {"namespace", "kind", "language", "lexemes", "lease_id", "lease_
     "embedded_with",
     "embedded_through",
     "caught_up_with",
+    "needs_vector",
 }
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Computed,
+    Date,
     DateTime,
     Double,
     FetchedValue,
@@ -160,7 +161,14 @@ threads = Table(
         comment="That model if embedded_through is last_seq, else the empty string; NULL before the first message. "
         "A trigger sets it.",
     ),
+    Column(
+        "learn_from",
+        BigInteger,
+        server_default=text("1"),
+        comment="The first seq that a learner has yet to see; NULL when it is caught up.",
+    ),
     PrimaryKeyConstraint("namespace", "id", name="threads_pkey"),
+    _partial("threads_to_learn", where="kind = 'conversation' AND learn_from IS NOT NULL"),
     _partial("threads_by_model", "caught_up_with", where="kind = 'conversation'"),
     _partial("threads_by_user", "user_id", where="user_id IS NOT NULL"),
     comment="An ordered list of messages. Writers take turns on its row, so seq order is commit order.",
@@ -290,6 +298,11 @@ embeddings = Table(
         postgresql_include=["seq", "signature"],
         postgresql_where=text("dimensions > 0"),
     ),
+    Index(
+        "embeddings_to_sign",
+        text('namespace COLLATE "POSIX"'),
+        postgresql_where=text("dimensions > 0 AND signature IS NULL"),
+    ),
     comment="The vectors of messages.",
 )
 
@@ -319,12 +332,20 @@ facts = Table(
         "application_id", "The application that knows it. It supersedes only that one's facts.", nullable=True
     ),
     _flag("pinned", "It is in every recall, whatever the query."),
+    Column(
+        "needs_vector",
+        Boolean,
+        nullable=False,
+        server_default=text("true"),
+        comment="Upkeep has yet to see that it has a vector.",
+    ),
     _key(
         "chain_id",
         "Shared by the facts that `replaces` has joined, which are locked and computed together.",
         nullable=True,
     ),
     PrimaryKeyConstraint("namespace", "id", name="facts_pkey"),
+    _partial("facts_to_embed", "id", where="needs_vector"),
     _partial("facts_by_chain", "chain_id", where="chain_id IS NOT NULL"),
     _partial("facts_by_source", "source_thread_id", where="source_thread_id IS NOT NULL"),
     _partial("facts_by_user", "user_id", "key", where="user_id IS NOT NULL"),
@@ -364,6 +385,7 @@ assertions = Table(
         "source_expires_at", DateTime(timezone=True), comment="When that message expires; NULL for never."
     ),
     _time("created_at", "When it was stored."),
+    _flag("ends", "It says that the fact holds no longer."),
     PrimaryKeyConstraint("namespace", "fact_id", "id", name="assertions_pkey"),
     _child_of("facts", "assertions_fact_fkey", fact_id="id"),
     Index("assertions_by_id", "namespace", "id"),
@@ -413,6 +435,85 @@ cursors = Table(
     comment="How far each consumer has read in a thread.",
 )
 
+summaries = Table(
+    "summaries",
+    metadata,
+    _namespace(),
+    _key("thread_id", "The thread."),
+    Column("content", Text, nullable=False, comment="The summary."),
+    Column("from_seq", BigInteger, nullable=False, comment="The first message that it covers."),
+    Column("through_seq", BigInteger, nullable=False, comment="The last message that it covers."),
+    _time("updated_at", "When it was last rewritten."),
+    PrimaryKeyConstraint("namespace", "thread_id", name="summaries_pkey"),
+    _child_of("threads", "summaries_thread_fkey", thread_id="id"),
+    comment="The rolling summary of a thread, which a learner keeps.",
+)
+
+learning = Table(
+    "learning",
+    metadata,
+    _namespace(),
+    _key("thread_id", "The thread."),
+    Column(
+        "learned_through",
+        BigInteger,
+        nullable=False,
+        server_default=text("0"),
+        comment="Facts have been taken from the messages up to this seq.",
+    ),
+    Column(
+        "edited",
+        ARRAY(BigInteger),
+        nullable=False,
+        server_default=text("'{}'::bigint[]"),
+        comment="The seqs among those whose new text is still to be learned.",
+    ),
+    _flag("is_rebuilding", "Its summary was dropped, and is being made again."),
+    Column(
+        "attempts",
+        Integer,
+        nullable=False,
+        server_default=text("0"),
+        comment="How often the next batch has failed.",
+    ),
+    Column("retry_at", DateTime(timezone=True), comment="When the loop tries it again."),
+    _flag("is_parked", "It has failed too often. Only a message after retry_at makes the loop try again."),
+    Column("error", Text, comment="Why it last failed."),
+    PrimaryKeyConstraint("namespace", "thread_id", name="learning_pkey"),
+    _child_of("threads", "learning_thread_fkey", thread_id="id"),
+    comment="How far a thread has been learned, and why its next batch failed. See the view learning_backlog.",
+)
+
+learning_usage = Table(
+    "learning_usage",
+    metadata,
+    _namespace(),
+    Column("day", Date, nullable=False, comment="The date, in UTC."),
+    _key("model", "The learner's model; the empty string if it names none."),
+    Column("call_count", BigInteger, nullable=False, comment="The calls to the learner, failed ones too."),
+    Column("input_tokens", BigInteger, nullable=False, comment="The tokens that the model read."),
+    Column("output_tokens", BigInteger, nullable=False, comment="The tokens that it wrote."),
+    PrimaryKeyConstraint("namespace", "day", "model", name="learning_usage_pkey"),
+    comment="What learners have spent: a row for each day and model.",
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    _namespace(),
+    _key("job", "The job."),
+    _key("user_id", "The user that it is for; the empty string for none."),
+    Column("lease_id", Uuid, nullable=False, comment="Chosen by the worker."),
+    Column(
+        "lease_until",
+        DateTime(timezone=True),
+        nullable=False,
+        comment="When it lapses, unless it is renewed.",
+    ),
+    PrimaryKeyConstraint("namespace", "job", "user_id", name="leases_pkey"),
+    comment="Which worker is doing a job, such as learning about a user.",
+)
+
 __all__ = [
     "assertions",
     "contexts",
@@ -420,9 +521,13 @@ __all__ = [
     "embeddings",
     "fact_embeddings",
     "facts",
+    "learning",
+    "learning_usage",
+    "leases",
     "messages",
     "metadata",
     "namespaces",
+    "summaries",
     "threads",
     "word_stats",
 ]

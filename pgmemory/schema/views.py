@@ -109,6 +109,11 @@ consumer_lag = _view(
     updated_at=_TIME,
     lag_seconds=Double,
 )
+learning_backlog = _view(
+    "learning_backlog",
+    **{"thread_id": Text, "user_id": Text, "message_count": BigInteger, "oldest_at": _TIME},
+    **_of(tables.learning, "attempts retry_at is_parked error"),
+)
 embedding_coverage = _view(
     "embedding_coverage",
     model=Text,
@@ -125,6 +130,7 @@ __all__ = [
     "daily_activity",
     "embedding_coverage",
     "handoffs",
+    "learning_backlog",
     "live_messages",
     "stored_memories",
     "thread_stats",

@@ -70,7 +70,7 @@ class SimilarityRepository:
                 self.nearest, vector, filters, limit=limit, max_distance=max_distance, exact=exact
             )
             try:
-                hits = _hits(search(unless_behind=True))
+                hits = _hits(search(unless_behind=not self._scope.defer_embedding))
             except _Behind:
                 waiting = self._measure_backlog(vector, filters, max_distance)
                 both = {(hit.message.thread_id, hit.message.seq): hit for hit in waiting + _hits(search())}

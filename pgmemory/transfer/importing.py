@@ -102,6 +102,7 @@ def import_files(
     )
     run = _Run(scope, options, dry_run, progress)
     names = _paths(paths)
+    run.has_rival_documents = sum(document.suffix(name) in document.SUFFIXES for name in names) > 1
     for path in names:
         run.import_path(path)
     if names and not run.items:
@@ -138,10 +139,7 @@ def own_scope(store: Store, caller: str) -> Scope:
         raise InvalidInput(
             f"{caller} takes a store from pgmemory.connect() first, not a {type(store).__name__}"
         )
-    if store._scope.database is not store._scope.pool:
-        raise InvalidInput(
-            f"{caller} has transactions of its own, so it cannot run in using(); pass the store"
-        )
+    store._scope.require_own_transactions(caller)
     return store._scope
 
 
@@ -151,6 +149,7 @@ class _Run:
         self.total = Outcome()
         # How many conversations, facts and the like were read, whether or not they were stored already.
         self.items = 0
+        self.has_rival_documents = False
         self.skipped: Counter[str] = Counter()
         self.files: dict[str, str] = {}
         self.other_files: list[str] = []
@@ -191,6 +190,10 @@ class _Run:
         )
 
         is_document = document.is_document(reading)
+        if is_document and not source.found and self._options.thread_id and self.has_rival_documents:
+            raise InvalidInput(
+                "each document would replace the last in that one thread; name one file, or use --thread-prefix"
+            )
         if is_document and source.found and documents is not None:
             documents.append(source.name)
             return False

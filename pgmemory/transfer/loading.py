@@ -12,7 +12,7 @@ from pgmemory.transfer.formats.detect import read
 from pgmemory.transfer.formats.native import Language
 from pgmemory.transfer.naming import Namer
 from pgmemory.transfer.reading import Reading
-from pgmemory.transfer.text import Unreadable
+from pgmemory.transfer.text import Unreadable, Unrecognised
 
 
 class Loader:
@@ -46,6 +46,9 @@ class Loader:
 
     def load_document(self) -> int:
         thread = document.read(self._reading)
+        if not thread.last_seq and not self._threads.existing([thread.id]):  # else it has been emptied
+            raise Unrecognised(f"{self._reading.text.name} is empty; export or copy it again")
+        self._reading.format = "document"
         if self._count(restore_document(self._scope, thread, dry_run=self._dry_run)).refused:
             self._reading.refuse(1, f"thread {thread.id!r} belongs to an application; use --thread-prefix")
         return 1

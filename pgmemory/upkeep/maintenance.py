@@ -62,7 +62,7 @@ class Maintenance:
     def _maintain(self, scope: Scope, drop_old_vectors: bool) -> None:
         name = scope.namespace
         with self._carrying_on():
-            self._done["expired"] += self._step(f"Deleting what expired in {name}", _sweep(scope))
+            self._done["expired"] += self._step(f"Deleting what expired in {name}", sweep(scope))
         with self._carrying_on():
             self._step(f"Indexing words in {name}", NamespaceRepository(scope).restem())
             self._step(f"Indexing words again in {name}", NamespaceRepository(scope).reindex())
@@ -72,7 +72,7 @@ class Maintenance:
         if scope.embedder is not None and not model_is_down:
             with self._carrying_on():
                 scope.estimates.models.clear()
-                self._embed(scope.with_model(), drop_old_vectors)
+                self.embed(scope.with_model(), drop_old_vectors)
         with self._carrying_on():
             if unsigned := indexes.count_unsigned(scope):
                 self._step(f"Indexing vectors in {name}", indexes.sign(scope), unsigned)
@@ -86,7 +86,8 @@ class Maintenance:
             self._scope.db.read("SELECT 1", {})
             self._errors.append(error)
 
-    def _embed(self, scope: Scope, drop_old_vectors: bool) -> None:
+    def embed(self, scope: Scope, drop_old_vectors: bool = False) -> int:
+        """It looks at every text, whatever the marks say. Gives the count embedded so far."""
         for what, table in (("messages", MESSAGES), ("facts", FACTS)):
             embeddings = EmbeddingRepository(scope, table, patience=RATE_LIMIT_SECONDS)
             if missing := embeddings.count_missing():
@@ -94,10 +95,13 @@ class Maintenance:
                 self._done["embedded"] += self._step(step, embeddings.backfill(), missing)
             if table is MESSAGES:
                 Backlog(scope).mark(overrule=True)
+            else:
+                embeddings.mark_facts()
             if drop_old_vectors:
                 step = f"Dropping old vectors of {what} in {scope.namespace}"
                 self._done["vectors_dropped"] += self._step(step, embeddings.drop_other_models())
         embedding_model.record(scope.db, scope.namespace, scope.require_encoder().name)
+        return self._done["embedded"]
 
     def _step(self, description: str, batches: Iterable[int], total: int | None = None) -> int:
         count = 0
@@ -108,7 +112,7 @@ class Maintenance:
         return count
 
 
-def _sweep(scope: Scope) -> Iterator[int]:
+def sweep(scope: Scope) -> Iterator[int]:
     for entry in registry.TABLES:
         if entry.expiry:
             table, expired = entry.table.fullname, f"{entry.expiry} <= statement_timestamp()"

@@ -32,11 +32,11 @@ def test_the_second_run_recalls_the_trip_and_another_user_nothing(run_example):
     first, second, other_user, total = run_example("travel_planning.py").split("\n\n")
     assert "recalled: nothing" in first
     assert '"Has a business trip to New York"' in second
-    assert '"I need to book a hotel in New York for 2 stays."' in second
+    assert "2 stays" not in second  # the thread was cleared
     assert "assistant: For your trip to New York" in second
     assert "recalled: nothing" in other_user
     assert "New York" not in other_user
-    assert total == "Stored 6 messages in 3 threads.\n"
+    assert total == "Kept 0 messages and 1 fact.\n"
 
 
 def test_two_workers_each_do_their_own_tasks_and_share_the_plan(run_example):

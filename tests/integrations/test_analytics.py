@@ -1,6 +1,7 @@
 """Each adapter fills the columns that its framework knows."""
 
 import asyncio
+from datetime import UTC, datetime
 
 import pytest
 
@@ -83,6 +84,7 @@ def test_run_hooks_record_usage_errors_and_true_times(store, streamed):
 def test_without_hooks_a_tools_delay_is_not_known(store):
     asyncio.run(Runner.run(openai_agent(), "Go", session=PgSession("s", store)))
     assert rows(store, "DISTINCT delay, result IS NULL FROM pgmemory.tool_calls") == [(None, False)]
+    assert rows(store, "name FROM pgmemory.tool_calls WHERE is_error") == [("broken",)]
 
 
 def test_an_image_that_something_else_stored_reaches_each_framework(store):
@@ -116,3 +118,24 @@ def test_agent_framework_records_images_usage_and_errors(store, streamed):
     ]
     assert rows(store, "agent, is_error, delay FROM pgmemory.tool_calls") == [("guide", True, None)]
     assert rows(store, "reply, latency_seconds >= 0.1 FROM pgmemory.turns") == [("Sorry", True)]
+
+
+@pytest.mark.parametrize("approved", [True, False])
+def test_the_wait_for_approval_is_no_part_of_a_delay(store, approved):
+    @function_tool(needs_approval=True)
+    def pay() -> str:
+        return "paid"
+
+    steps = [[function_call("pay", {}, call_id="c")], [assistant_message("Done")]]
+    agent, session = Agent(name="a", model=ScriptedModel(steps), tools=[pay]), PgSession("s", store)
+
+    async def main():
+        state = (await Runner.run(agent, "Go", session=session, hooks=PgRunHooks(session))).to_state()
+        (state.approve if approved else state.reject)(state.get_interruptions()[0])
+        waited = datetime.now(UTC)
+        await Runner.run(agent, state, session=session, hooks=PgRunHooks(session))
+        return waited
+
+    waited = asyncio.run(main())
+    [(called_at, delay)] = rows(store, "called_at, delay FROM pgmemory.tool_calls")
+    assert (called_at > waited, delay is not None) == (True, approved)

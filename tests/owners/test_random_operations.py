@@ -11,6 +11,7 @@ import pytest
 
 import pgmemory
 from pgmemory import LongTermMemory, Memory, MemoryStorage, Message, PgMemoryError, UserRequirement, aio
+from pgmemory.learning import Learned
 
 USERS = ["ana", "bo", "cy"]
 CLASSES = [
@@ -25,7 +26,7 @@ CLASSES = [
 MIRRORS = [aio.AsyncStore, aio.AsyncThread, aio.AsyncFacts, aio.AsyncContexts]
 
 # Each row, with its owner, and for a message the owner of its thread. An ownerless thread that is empty is
-# anyone's to take, and a storage's own row is only a counter.
+# anyone's to take, and a storage's own row is only a counter. A fact that cites another's message goes with it.
 ROWS = """
 WITH m AS (
     SELECT m.*, t.user_id AS host FROM pgmemory.messages m
@@ -38,7 +39,8 @@ SELECT user_id, CASE WHEN user_id <> host THEN host END, (thread_id, seq, id, co
 UNION ALL SELECT user_id, NULL, t::text FROM t
 UNION ALL SELECT t.user_id, NULL, (c.thread_id, c.consumer, c.seq)::text
           FROM pgmemory.cursors c JOIN t ON (t.namespace, t.id) = (c.namespace, c.thread_id)
-UNION ALL SELECT user_id, NULL, (id, content, valid_to, expires_at)::text FROM pgmemory.facts WHERE namespace = %(n)s
+UNION ALL SELECT user_id, NULL, (id, content, valid_to, expires_at)::text FROM pgmemory.facts
+          WHERE namespace = %(n)s AND (source_message_id IS NULL OR source_user_id IS NOT DISTINCT FROM user_id)
 UNION ALL SELECT nullif(user_id, ''), NULL, c::text FROM pgmemory.contexts c WHERE namespace = %(n)s"""
 
 
@@ -148,6 +150,8 @@ OPERATIONS = {
         "using": lambda it, a: it.using(a.db).thread(a.thread_id()).messages(),
         "sql": lambda it, a: it.sql("SELECT content FROM pgmemory.live_messages"),
         "maintain": lambda it, a: it.maintain(),
+        "learn": lambda it, a: it.learn(lambda batch: Learned(summary=batch.messages[-1].content)),
+        "retry_learning": lambda it, a: it.retry_learning(),
         "erase": lambda it, a: it.erase(**a.pick(a.owner(), {"whole_namespace": it.user_id is not None})),
         "close": lambda it, a: it.with_namespace(it.namespace).close(),
         "facts": lambda it, a: it.facts.history(),
@@ -169,6 +173,7 @@ OPERATIONS = {
         "facts": lambda it, a: it.facts.history(),
         "namespace": lambda it, a: it.namespace,
         "exchanges": lambda it, a: it.exchanges(100),
+        "summary": lambda it, a: it.summary(),
         "window": lambda it, a: it.window(last=9),
         "info": lambda it, a: it.info(),
         "set": lambda it, a: it.set(title=a.text(), **a.owner()),
@@ -185,6 +190,7 @@ OPERATIONS = {
         "history": lambda it, a: it.history(**a.owner()),
         "search": lambda it, a: it.search("text", limit=50, **a.owner()),
         "get": lambda it, a: it.get(a.fact_id()),
+        "sources": lambda it, a: it.sources(a.fact_id()),
         "forget": lambda it, a: it.forget(a.fact_id()),
     },
     "Contexts": {

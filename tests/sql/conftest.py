@@ -10,15 +10,3 @@ def view(store):
         return [tuple(row.values()) for row in store.sql(query, {"namespace": store.namespace})]
 
     return read
-
-
-@pytest.fixture
-def call(db, namespace):
-    """Calls a SQL function on the test's namespace, as a client in another language would, and gives its rows."""
-
-    def run(function, *positional, connection=db, **named):
-        arguments = ["%s"] * (1 + len(positional)) + [f"{name} => %s" for name in named]
-        query = f"SELECT * FROM pgmemory.{function}({', '.join(arguments)})"
-        return connection.execute(query, [namespace, *positional, *named.values()]).fetchall()
-
-    return run

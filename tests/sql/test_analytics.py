@@ -20,12 +20,14 @@ def test_usage_adds_up_under_each_providers_names(store, view, db):
         ("a", {"prompt_tokens": 20, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 5}}),
         ("b", {"input_tokens": 3, "cache_read_input_tokens": 100, "cache_creation_input_tokens": 7}),
         ("c", None),
+        ("d", {"input_tokens": 1, "cache_read_input_tokens": 1e30}),
     ]:
         thread.add(reply("x", model=model, usage=usage, created_at=at(0)))
     columns = "model, user_id, agent, day, input_tokens, output_tokens, cached_tokens, message_count"
     assert view("token_usage", columns) == [
         ("a", "ana", "bot", at(0).date(), 30, 3, 5, 2),
         ("b", "ana", "bot", at(0).date(), 110, 0, 100, 1),
+        ("d", "ana", "bot", at(0).date(), 1, 0, 0, 1),
     ]
 
 

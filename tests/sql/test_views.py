@@ -9,7 +9,8 @@ from tests.support import PAST, WordEmbedder
 
 VIEWS = [
     "live_messages", "thread_stats", "agent_activity", "action_stats", "daily_activity", "tool_calls",
-    "handoffs", "current_facts", "consumer_lag", "embedding_coverage", "token_usage", "turns", "stored_memories",
+    "handoffs", "current_facts", "consumer_lag", "embedding_coverage",
+    "token_usage", "turns", "stored_memories", "learning_backlog",
 ]  # fmt: skip
 NOON = datetime(2024, 5, 17, 12, tzinfo=UTC)
 

@@ -153,3 +153,12 @@ def test_a_long_text_is_cut_and_loses_no_word(store, save):
 def test_a_document_over_the_limit_is_refused(store, save):
     with pytest.raises(InvalidInput, match="limit"):
         import_files(store, save("huge.md", "x" * (2**24 + 1)))
+
+
+def test_an_emptied_file_loses_its_sections_and_two_files_cannot_share_a_thread(store, save):
+    paths = [save("docs/a.md", "old secret"), save("docs/b.md", "B")]
+    with pytest.raises(InvalidInput, match="replace the last"):
+        import_files(store, paths, thread_id="one")
+    import_files(store, paths[0].parent)
+    import_files(store, save("docs/a.md", "").parent)
+    assert contents(store.messages()) == ["B"]

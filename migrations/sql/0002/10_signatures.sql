@@ -22,12 +22,14 @@ COMMENT ON TABLE pgmemory.embeddings IS 'The vectors of messages.';
 COMMENT ON COLUMN pgmemory.embeddings.signature IS
 'A SimHash of the vector, by which a search skips far ones. NULL until maintain() fills it in, if SQL wrote the row.';
 
--- A large table gets this index from maintain(), which builds it without blocking anybody.
+-- A large table gets these indexes from maintain(), which builds them without blocking anybody.
 DO $$
 BEGIN
     IF NOT EXISTS (SELECT 1 FROM pgmemory.embeddings OFFSET 20000 LIMIT 1) THEN
         CREATE INDEX embeddings_by_signature ON pgmemory.embeddings
             (namespace COLLATE "POSIX", thread_id COLLATE "POSIX") INCLUDE (seq, signature) WHERE dimensions > 0;
+        CREATE INDEX embeddings_to_sign ON pgmemory.embeddings (namespace COLLATE "POSIX")
+            WHERE dimensions > 0 AND signature IS NULL;
     END IF;
 END
 $$;

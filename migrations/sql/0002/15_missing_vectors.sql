@@ -46,12 +46,17 @@ COMMENT ON FUNCTION pgmemory._note_lost_vector IS 'Makes a message whose vector 
 CREATE TRIGGER note_lost_vector AFTER DELETE ON pgmemory.embeddings
 FOR EACH ROW WHEN (OLD.chunk = 0 AND pg_trigger_depth() = 0) EXECUTE FUNCTION pgmemory._note_lost_vector();
 
+ALTER TABLE pgmemory.facts ADD COLUMN needs_vector boolean NOT NULL DEFAULT true;
+COMMENT ON COLUMN pgmemory.facts.needs_vector IS 'Upkeep has yet to see that it has a vector.';
+CREATE INDEX facts_to_embed ON pgmemory.facts (namespace, id) WHERE needs_vector;
+
 CREATE FUNCTION pgmemory._forget_fact_vectors() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM pgmemory.fact_embeddings WHERE namespace = NEW.namespace AND fact_id = NEW.id;
-    RETURN NULL;
+    NEW.needs_vector := true;
+    RETURN NEW;
 END
 $$;
 COMMENT ON FUNCTION pgmemory._forget_fact_vectors IS 'Deletes the vectors of a fact whose text has changed.';
-CREATE TRIGGER forget_vectors AFTER UPDATE OF content ON pgmemory.facts
+CREATE TRIGGER forget_vectors BEFORE UPDATE OF content ON pgmemory.facts
 FOR EACH ROW WHEN (OLD.content <> NEW.content) EXECUTE FUNCTION pgmemory._forget_fact_vectors();

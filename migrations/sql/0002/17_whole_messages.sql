@@ -39,8 +39,8 @@ COMMENT ON FUNCTION pgmemory._elapsed IS
 'The time between two messages. NULL under a millisecond: they were stamped together, so it is not known.';
 
 CREATE FUNCTION pgmemory._tokens(count jsonb) RETURNS numeric LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN pg_catalog.jsonb_typeof(count) = 'number' THEN count::numeric END;
-COMMENT ON FUNCTION pgmemory._tokens IS 'A count in a message''s usage; NULL if it is no number.';
+RETURN CASE WHEN count BETWEEN '0' AND '1000000000' THEN count::numeric END;
+COMMENT ON FUNCTION pgmemory._tokens IS 'A count in a message''s usage; NULL if it is no number from 0 to a billion.';
 
 -- Anthropic alone counts the tokens that its cache holds apart from input_tokens.
 CREATE FUNCTION pgmemory._input_tokens(usage jsonb) RETURNS numeric LANGUAGE sql IMMUTABLE PARALLEL SAFE

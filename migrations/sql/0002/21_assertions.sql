@@ -16,6 +16,7 @@ CREATE TABLE pgmemory.assertions (
     source_user_id text COLLATE "C",
     source_expires_at timestamptz,
     created_at timestamptz DEFAULT statement_timestamp() NOT NULL,
+    ends boolean DEFAULT false NOT NULL,
     CONSTRAINT assertions_pkey PRIMARY KEY (namespace, fact_id, id),
     CONSTRAINT assertions_fact_fkey FOREIGN KEY (namespace, fact_id)
         REFERENCES pgmemory.facts (namespace, id) ON DELETE CASCADE
@@ -38,3 +39,4 @@ COMMENT ON COLUMN pgmemory.assertions.source_seq IS 'That message''s place, whic
 COMMENT ON COLUMN pgmemory.assertions.source_user_id IS 'The user whose message it came from.';
 COMMENT ON COLUMN pgmemory.assertions.source_expires_at IS 'When that message expires; NULL for never.';
 COMMENT ON COLUMN pgmemory.assertions.created_at IS 'When it was stored.';
+COMMENT ON COLUMN pgmemory.assertions.ends IS 'It says that the fact holds no longer.';

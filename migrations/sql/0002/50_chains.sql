@@ -59,9 +59,9 @@ DECLARE
 BEGIN
     INSERT INTO pgmemory.facts (
         namespace, id, user_id, agent_id, application_id, key, chain_id, content, metadata, pinned, language,
-        valid_from, valid_to, created_at)
+        valid_from, valid_to, created_at, needs_vector)
     SELECT f.namespace, copy_id, f.user_id, f.agent_id, f.application_id, f.key, f.chain_id, f.content, f.metadata,
-           f.pinned, f.language, f.valid_from, ends, f.created_at
+           f.pinned, f.language, f.valid_from, ends, f.created_at, f.needs_vector
     FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = original COLLATE "C";
     INSERT INTO pgmemory.fact_embeddings (namespace, fact_id, model, dimensions, chunk, embedding)
     SELECT e.namespace, copy_id, e.model, e.dimensions, e.chunk, e.embedding
@@ -102,12 +102,12 @@ BEGIN
             SELECT f.id, f.key, md5(f.content) AS text, f.valid_from, f.valid_to, f.created_at
             FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C")
         ), said AS (
-            SELECT a.*, (f.key, f.text)::text AS says, f.created_at AS fact_created_at,
+            SELECT a.id, a.fact_id, a.said_at, a.lasts_until, a.source_thread_id, a.source_message_id, a.source_seq,
+                   a.source_user_id, a.source_expires_at, a.created_at,
+                   CASE WHEN a.ends THEN '' ELSE (f.key, f.text)::text END AS says, f.created_at AS fact_created_at,
                    coalesce(least(a.lasts_until, a.source_expires_at), 'infinity') AS expiry
             FROM chain AS f, LATERAL (
-                SELECT id, fact_id, said_at, lasts_until, source_thread_id, source_message_id, source_seq, source_user_id,
-                       source_expires_at, created_at
-                FROM pgmemory.assertions WHERE namespace = tenant AND fact_id = f.id OFFSET 0) AS a
+                SELECT * FROM pgmemory.assertions WHERE namespace = tenant AND fact_id = f.id OFFSET 0) AS a
         ), events AS (
             SELECT * FROM said
             UNION ALL

@@ -1,6 +1,6 @@
 """History and memory for Microsoft Agent Framework. Both go in `Agent(context_providers=[...])`."""
 
-from pgmemory.integrations.extras import needs
+from pgmemory.extras import needs
 
 with needs("agent-framework-core", extra="agent-framework"):
     from agent_framework import HistoryProvider  # noqa: F401

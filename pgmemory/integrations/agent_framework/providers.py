@@ -31,6 +31,7 @@ class _Run:
     memory: MemoryProvider | None = None
     stored: list[Message] = field(default_factory=list)
     saved_early: bool = False
+    # The time of its next input: its own start or, where each call to the model is stored, that of the last.
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
     noted: dict[int, MessageFields] = field(default_factory=dict)
 
@@ -100,6 +101,7 @@ class PgHistoryProvider(af.HistoryProvider):
         stored = await self._thread(session_id, run).add_many(to_rows(messages, run.noted if run else {}))
         if run is not None:
             run.stored += stored
+            run.began = stored[-1].created_at if stored else run.began
 
     async def before_run(
         self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]

@@ -1,6 +1,6 @@
 """MetaGPT's roles, with their memories kept in a store."""
 
-from pgmemory.integrations.extras import needs
+from pgmemory.extras import needs
 
 # There is no extra for it, since one of its pins no longer resolves.
 _INSTALL = (

@@ -1,6 +1,6 @@
 """A session for the OpenAI Agents SDK, and run hooks that record what its items do not say."""
 
-from pgmemory.integrations.extras import needs
+from pgmemory.extras import needs
 
 with needs("the OpenAI Agents SDK", extra="openai-agents"):
     from agents.memory import await_session_mutation  # noqa: F401

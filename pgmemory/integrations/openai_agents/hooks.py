@@ -33,6 +33,7 @@ class Notes:
     """What hooks have seen of items that the session is yet to be given."""
 
     def __init__(self) -> None:
+        self.is_hooked = False
         self.run_began: datetime | None = None
         self._fields: OrderedDict[Hashable, MessageFields] = OrderedDict()
 
@@ -69,7 +70,7 @@ class PgRunHooks(RunHooks[Any]):
     def __init__(self, session: Any, *, model: str | None = None) -> None:
         if not isinstance(notes := getattr(session, "_notes", None), Notes):
             raise InvalidInput(f"PgRunHooks takes the run's PgSession, not a {type(session).__name__}")
-        self._notes = notes
+        self._notes, notes.is_hooked = notes, True
         self._model = checks.optional_identifier(model, "model")
 
     async def on_llm_start(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from agents import RunContextWrapper, default_tool_error_function
+
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values, parts, verbatim
 from pgmemory.models.message import Message, MessageFields, arguments_text
@@ -11,6 +13,8 @@ from pgmemory.models.openai_chat import chat_role
 
 Item = dict[str, Any]
 
+# What the model is told of a tool that raised, by default.
+_FAILED = default_tool_error_function(RunContextWrapper(None), Exception())
 _KEY = "openai_agents"
 # No character is over 4 bytes, so a name cut here fits its column.
 _NAME_LENGTH = checks.MAX_ID_BYTES // 4
@@ -27,7 +31,9 @@ def to_messages(
             if not isinstance(given, dict):
                 raise TypeError(f"it is a {type(given).__name__}, not a dict")
             item = json_values.exactly(given, "it")
-            failed = item.get("status") == "failed" or bool(item.get("error"))
+            failed = (
+                item.get("status") == "failed" or bool(item.get("error")) or item.get("output") == _FAILED
+            )
             fields: dict[str, Any] = {"is_error": failed} | _fields(item, tools) | (notes := noted(item))
             messages.append(Message(_content(item), payload={_KEY: verbatim.pack(item)}, **fields))
             times.append("created_at" in notes)

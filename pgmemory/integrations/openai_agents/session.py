@@ -19,6 +19,7 @@ from pgmemory.integrations.openai_agents.hooks import Notes
 from pgmemory.integrations.openai_agents.items import Item, is_output, to_items, to_messages
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
+from pgmemory.models.message import Message
 from pgmemory.repositories.store import Store
 
 _LOOK_BACK = 20
@@ -77,6 +78,19 @@ class PgSession(SessionABC):
         messages = to_messages(items, self._notes.take, self._notes.run_began)
         # The Runner counts on a write that it has begun to finish, even if the run is cancelled.
         await await_session_mutation(self._thread.add_many(messages))
+        if self._notes.is_hooked:
+            await self._date_waiting_calls(messages)
+
+    async def _date_waiting_calls(self, messages: list[Message]) -> None:
+        """A call that waited for approval was stored before it ran. Its delay must not count the wait."""
+        calls = {call.id for message in messages for call in message.tool_calls}
+        late = {m.tool_call_id: m.created_at for m in messages if m.tool_call_id not in (None, *calls)}
+        for stored in (
+            reversed(await self._thread.messages(role="assistant", last=5 * _LOOK_BACK)) if late else ()
+        ):
+            if stored.tool_calls and (answered := late.pop(call_id := stored.tool_calls[0].id, None)):
+                began = self._notes.take({"call_id": call_id}).get("created_at")  # none if it was rejected
+                await self._thread.update(stored.id, created_at=began or answered)
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Delete the newest item and give it back; None if there is none."""

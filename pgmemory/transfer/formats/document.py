@@ -18,6 +18,7 @@ from pgmemory.transfer.json_stream import looks_like_json
 from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.text import Unreadable, Unrecognised
 
+SUFFIXES = (".md", ".markdown", ".txt")
 MAX_CHARACTERS = 16 * checks.MIB
 # A longer section is cut between its paragraphs, and a paragraph four times as long within itself.
 SECTION_LENGTH = 2000
@@ -29,15 +30,17 @@ _parser = MarkdownIt().enable("table").disable("inline")
 
 def is_document(reading: Reading) -> bool:
     """By its name, since any text could be one. A .txt file can also hold JSON or a table."""
-    suffix = Path(reading.text.name.lower().removesuffix(".gz")).suffix
-    if suffix == ".txt":
+    if suffix(reading.text.name) == ".txt":
         return not (looks_like_json(reading.text) or is_table(reading))
-    return suffix in (".md", ".markdown")
+    return suffix(reading.text.name) in SUFFIXES
+
+
+def suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 def read(reading: Reading) -> IncomingThread:
     text, options = _whole(reading), reading.options
-    reading.format = "document"
     entries, taken, title = [], Counter[str](), None
     for headings, body in _sections(text):
         content = "\n".join([*(f"{'#' * level} {words}" for level, words in headings), "", body]).strip("\n")
@@ -78,9 +81,7 @@ def _whole(reading: Reading) -> str:
         lines.append(line)
         if text.position > MAX_CHARACTERS:
             raise Unreadable(f"{text.name} is over the limit of {MAX_CHARACTERS:,} characters; split it")
-    if not (whole := unicodedata.normalize("NFC", "".join(lines))).strip():
-        raise Unrecognised(f"{text.name} is empty; export or copy it again")
-    return whole.lstrip("\n")
+    return unicodedata.normalize("NFC", "".join(lines)).lstrip("\n")
 
 
 def _sections(text: str) -> Iterator[tuple[list[tuple[int, str]], str]]:

@@ -23,6 +23,8 @@ from pgmemory.queries.incoming import (
     IncomingContext,
     IncomingFact,
     IncomingThread,
+    Learning,
+    StoredSummary,
     Vector,
 )
 from pgmemory.transfer.chats import Chat
@@ -163,6 +165,9 @@ class _Thread:
             cursors=[
                 _cursor(values.fields(c, "a cursor")) for c in values.items(record.get("cursors"), "cursors")
             ],
+            learn_from=checks.optional_whole_number(record.get("learn_from", 1), "learn_from", _MAX_SEQ),
+            learning=_learning(values.optional_fields(record.get("learning"), "learning")),
+            summary=_summary(values.optional_fields(record.get("summary"), "summary")),
             exact=True,
         )
 
@@ -202,6 +207,28 @@ def _cursor(record: Fields) -> Cursor:
         checks.identifier(record.get("consumer"), "consumer"),
         checks.whole_number(record.get("seq"), "a cursor's seq", _MAX_SEQ),
         _time(record, "updated_at"),
+    )
+
+
+def _learning(record: Fields) -> Learning | None:
+    if not record:
+        return None
+    return Learning(
+        checks.whole_number(record.get("learned_through"), "learned_through", _MAX_SEQ),
+        [
+            checks.whole_number(seq, "edited", _MAX_SEQ)
+            for seq in values.items(record.get("edited"), "edited")
+        ],
+        record.get("is_rebuilding") is True,
+    )
+
+
+def _summary(record: Fields) -> StoredSummary | None:
+    if not record:
+        return None
+    first, last = (checks.whole_number(record.get(key), key, _MAX_SEQ) for key in ("from_seq", "through_seq"))
+    return StoredSummary(
+        checks.text(record.get("content"), "the summary"), first, last, _time(record, "updated_at")
     )
 
 
@@ -249,6 +276,7 @@ def _assertion(record: Fields, reading: Reading) -> Assertion:
         source_user_id=checks.optional_identifier(record.get("source_user_id"), "source_user_id"),
         source_expires_at=checks.optional_moment(record.get("source_expires_at"), "source_expires_at"),
         created_at=_time(record, "created_at"),
+        ends=record.get("ends") is True,
     )
 
 

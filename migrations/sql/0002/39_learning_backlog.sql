@@ -1,0 +1,23 @@
+CREATE VIEW pgmemory.learning_backlog WITH (security_invoker = true) AS
+SELECT t.namespace, t.id AS thread_id, t.user_id, waiting.message_count, waiting.oldest_at,
+       coalesce(l.attempts, 0) AS attempts, l.retry_at, coalesce(l.is_parked, false) AS is_parked, l.error
+FROM pgmemory.threads AS t
+LEFT JOIN pgmemory.learning AS l ON l.namespace = t.namespace AND l.thread_id = t.id
+LEFT JOIN LATERAL (
+    SELECT count(*) AS message_count, min(m.created_at) AS oldest_at FROM pgmemory.messages AS m
+    WHERE m.namespace = t.namespace AND m.thread_id = t.id AND m.seq >= t.learn_from
+      AND m.role NOT IN ('system', 'developer', 'document')
+      AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+) AS waiting ON true
+WHERE pgmemory._is_shown(t.namespace) AND t.kind = 'conversation' AND t.learn_from IS NOT NULL AND waiting.message_count > 0;
+
+COMMENT ON VIEW pgmemory.learning_backlog IS 'A row for each thread with turns that a learner has yet to see.';
+COMMENT ON COLUMN pgmemory.learning_backlog.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.learning_backlog.thread_id IS 'The thread.';
+COMMENT ON COLUMN pgmemory.learning_backlog.user_id IS 'The user who owns it.';
+COMMENT ON COLUMN pgmemory.learning_backlog.message_count IS 'The turns that wait.';
+COMMENT ON COLUMN pgmemory.learning_backlog.oldest_at IS 'The earliest created_at among them.';
+COMMENT ON COLUMN pgmemory.learning_backlog.attempts IS 'How often its next batch has failed.';
+COMMENT ON COLUMN pgmemory.learning_backlog.retry_at IS 'When the loop tries it again.';
+COMMENT ON COLUMN pgmemory.learning_backlog.is_parked IS 'It has failed too often, and the loop has given up.';
+COMMENT ON COLUMN pgmemory.learning_backlog.error IS 'Why it last failed.';

@@ -1,0 +1,153 @@
+"""Choosing a thread's next batch, and the facts to offer with it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain
+
+from pgmemory.models.intent import shortened
+from pgmemory.models.learning import Batch
+from pgmemory.models.message import DOCUMENT_ROLE, INSTRUCTION_ROLES, Message
+from pgmemory.models.quoting import without_memories
+from pgmemory.models.results import Fact
+from pgmemory.models.window import estimate_tokens, is_speech
+from pgmemory.queries import fragments, rows
+from pgmemory.queries.facts import FACT_COLUMNS, fact_filters, read_fact
+from pgmemory.queries.learning_state import Progress, State
+from pgmemory.queries.owner import Owner
+from pgmemory.queries.scope import Scope
+from pgmemory.search.facts import rank_facts
+
+BATCH_MESSAGES, BATCH_TOKENS = 40, 4000
+EARLIER_MESSAGES = 4
+OFFERED_FACTS = 30
+
+_IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
+# With last_seq from the same snapshot, so that all up to it have committed.
+_NEXT = f"""
+SELECT t.last_seq, m.* FROM pgmemory.threads t LEFT JOIN (
+    SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
+    WHERE {_IN_THREAD} AND m.seq >= %(seq)s::bigint AND {fragments.live()}
+      AND m.role NOT IN {(*INSTRUCTION_ROLES, DOCUMENT_ROLE)} AND (m.created_at < %(since)s::timestamptz) IS NOT TRUE
+    ORDER BY m.seq LIMIT (SELECT {BATCH_MESSAGES})) m ON true
+WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s ORDER BY m.seq"""
+_EARLIER = f"""
+SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {_IN_THREAD} AND m.seq < %(seq)s::bigint
+ORDER BY m.seq DESC LIMIT (SELECT {3 * EARLIER_MESSAGES})"""
+
+
+@dataclass(frozen=True)
+class Step:
+    """What moves a thread's cursor to `through`: these turns, as they are stored, which may be none."""
+
+    thread_id: str
+    state: State
+    through: int
+    turns: list[Message]
+    is_last: bool = False
+
+    @property
+    def user_id(self) -> str | None:
+        return self.turns[0].user_id or self.state.user_id
+
+    @property
+    def job(self) -> str:
+        """With `user_id`, the lease to hold. Facts with no user are an agent's and an application's."""
+        return "learn" if self.user_id else f"learn {self.turns[0].agent_id} {self.state.application_id}"
+
+
+def next_step(scope: Scope, thread_id: str, since: datetime | None) -> Step | None:
+    """None if the thread is caught up, or gone."""
+    state = Progress(scope.namespace, thread_id).read(scope.db)
+    if state is None or state.learn_from is None:
+        return None
+    params = scope.params | {"thread_id": thread_id, "seq": state.learn_from, "since": since}
+    if not (found := scope.db.read(_NEXT, params)):
+        return None
+    through = found[-1][-1] if len(found) == BATCH_MESSAGES else found[0][0]
+    turns: list[Message] = []
+    tokens = 0
+    for message in (rows.read_message(row[1:]) for row in found if row[1] is not None):
+        if _is_learnable(message) and any(_needs(state, message)):
+            tokens += estimate_tokens(message.content[: 4 * BATCH_TOKENS]) // (
+                1 if message.role == "user" else 2
+            )
+            if turns and (tokens > BATCH_TOKENS or _kind(state, message) != _kind(state, turns[0])):
+                return Step(thread_id, state, (message.seq or 0) - 1, turns)
+            turns.append(message)
+    return Step(thread_id, state, through, turns, is_last=through == found[0][0])
+
+
+def _is_learnable(message: Message) -> bool:
+    return message.role not in (*INSTRUCTION_ROLES, DOCUMENT_ROLE) and is_speech(message)
+
+
+def _needs(state: State, message: Message) -> tuple[bool, bool]:
+    """Whether facts are to be taken from it, and whether it goes into the summary."""
+    is_new = state.is_new(message.seq or 0)
+    is_summarised = message.expires_at is None and message.user_id in (None, state.user_id)
+    return is_new, is_summarised and (is_new or state.is_rebuilding)
+
+
+def _kind(state: State, message: Message) -> tuple[object, ...]:
+    """What the turns of one batch have in common. A user's thread may have several agents."""
+    user_id = message.user_id or state.user_id
+    return user_id, None if user_id else message.agent_id, _needs(state, message)
+
+
+def batch_for(scope: Scope, step: Step) -> tuple[Batch, list[Message]]:
+    """The batch, and its earlier turns as they are stored."""
+    first, state = step.turns[0], step.state
+    needs_facts, needs_summary = _needs(state, first)
+    before = scope.db.read(_EARLIER, scope.params | {"thread_id": step.thread_id, "seq": first.seq})
+    earlier = [
+        message
+        for message in map(rows.read_message, reversed(before))
+        if _is_learnable(message)
+        and message.expires_at is None
+        and (message.user_id or state.user_id) == step.user_id
+    ][-EARLIER_MESSAGES:]
+    messages = list(map(_shown, step.turns))
+    batch = Batch(
+        user_id=step.user_id,
+        thread_id=step.thread_id,
+        messages=messages,
+        earlier=list(map(_shown, earlier)),
+        facts=_offered(scope, step, messages) if needs_facts else [],
+        summary=state.summary if step.user_id == state.user_id else None,
+        needs_facts=needs_facts,
+        needs_summary=needs_summary,
+        error=state.error,
+    )
+    return batch, earlier
+
+
+def _shown(message: Message) -> Message:
+    """A copy, without any block that `recall` made: a fact must not become the evidence for itself."""
+    copy = message.model_copy(deep=True)
+    copy.content = without_memories(message.content)
+    return copy
+
+
+def _offered(scope: Scope, step: Step, messages: list[Message]) -> list[Fact]:
+    """Of the facts that this thread's agents recall: all, or those nearest to each of the user's turns."""
+    scope = scope.as_owner(Owner.of(step.user_id))
+    where, params = fact_filters(scope.namespace, scope.owner, {})
+    agents = list({message.agent_id for message in messages})
+    params |= {"agents": agents, "agent": agents[0], "application": step.state.application_id}
+    if step.user_id is None:
+        where += " AND (f.agent_id, f.application_id) IS NOT DISTINCT FROM (%(agent)s::text, %(application)s::text)"
+    else:
+        where += " AND (f.application_id = %(application)s) IS NOT FALSE"
+        where += " AND (f.agent_id = ANY(%(agents)s::text[])) IS NOT FALSE"
+    statement = f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} LIMIT {OFFERED_FACTS + 1}"
+    facts = list(map(read_fact, scope.db.read(statement, params)))
+    if len(facts) > OFFERED_FACTS:
+        scope = scope.with_model()
+        asked = [shortened(each.content) for each in [m for m in messages if m.role == "user"] or messages]
+        ranked = [
+            rank_facts(scope, where, params, query, scope.vector_for_search(query), limit=OFFERED_FACTS)
+            for query in asked
+        ]
+        in_turn = (each[place].fact for place in range(OFFERED_FACTS) for each in ranked if place < len(each))
+        facts = list({fact.id: fact for fact in chain(in_turn, facts)}.values())[:OFFERED_FACTS]
+    return sorted(facts, key=lambda fact: (fact.valid_from, fact.id))

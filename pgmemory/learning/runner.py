@@ -1,0 +1,245 @@
+"""Running a learner over the threads that are behind: several owners at once, and each owner's threads in order."""
+
+import asyncio
+import inspect
+import threading
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from datetime import datetime
+from queue import Empty, SimpleQueue
+from typing import TypedDict, cast
+
+from pgmemory.db import cancel
+from pgmemory.db.session import Session
+from pgmemory.errors import InvalidInput, PgMemoryError, logger
+from pgmemory.learning.batching import Step, batch_for, next_step
+from pgmemory.learning.writing import Changes, Stale, checked, commit, require_current
+from pgmemory.models import checks, json_values
+from pgmemory.models.learning import Batch, Learned, Learner, LearnerError
+from pgmemory.models.message import Message
+from pgmemory.queries import leases
+from pgmemory.queries.learning_state import Progress
+from pgmemory.queries.leases import Lease
+from pgmemory.queries.scope import Scope
+
+# A thread is left for later when this many answers in a row have gone stale.
+_STALE_TRIES = 3
+# The loop does not wait for a pause in a thread that is this many messages behind.
+_ENOUGH_MESSAGES = 20
+_ERROR_LENGTH = 500
+
+# Oldest first, so that an owner's facts are learned in about the order in which they were said.
+_BEHIND = """
+SELECT t.id, t.user_id FROM pgmemory.threads t
+LEFT JOIN pgmemory.learning l ON l.namespace = t.namespace AND l.thread_id = t.id
+WHERE t.namespace = %(namespace)s AND t.kind = 'conversation' AND t.learn_from IS NOT NULL
+  AND (%(pause)s::float8 IS NULL OR
+    (t.updated_at <= statement_timestamp() - make_interval(secs => %(pause)s)
+     OR t.last_seq - t.learn_from >= %(enough)s)
+    AND coalesce(l.retry_at <= CASE WHEN l.is_parked THEN t.updated_at ELSE statement_timestamp() END, true))
+ORDER BY t.updated_at, t.id LIMIT %(limit)s::bigint"""
+
+_SPEND = """
+INSERT INTO pgmemory.learning_usage AS u (namespace, day, model, call_count, input_tokens, output_tokens)
+SELECT namespace, (statement_timestamp() AT TIME ZONE 'UTC')::date, %(model)s, 1,
+       coalesce(pgmemory._input_tokens(%(usage)s::jsonb), 0), coalesce(pgmemory._output_tokens(%(usage)s::jsonb), 0)
+FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = %(thread_id)s
+ON CONFLICT (namespace, day, model) DO UPDATE SET call_count = u.call_count + 1,
+    input_tokens = u.input_tokens + excluded.input_tokens, output_tokens = u.output_tokens + excluded.output_tokens"""
+
+
+class LearnCounts(TypedDict):
+    """What `learn()` did. `busy` counts the threads that it left to another learner, or that kept changing."""
+
+    batches: int
+    messages: int
+    facts: int
+    ended: int
+    summaries: int
+    failed: int
+    busy: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    workers: int = 4
+    max_attempts: int = 5
+    retry_after: float = 1.0
+    # How long a thread must have been quiet. None is for a call that catches up now, and tries failed batches too.
+    pause: float | None = None
+    since: datetime | None = None
+
+
+class Runner:
+    """Its workers are daemon threads, so that a learner that hangs does not keep the process alive."""
+
+    def __init__(self, learner: Learner, policy: Policy) -> None:
+        if not callable(learner):
+            raise InvalidInput(
+                "a learner must be a function from a Batch to a Learned, such as an LLMLearner"
+            )
+        self._learner, self._policy = learner, policy
+        self._lock = threading.Lock()
+        # By namespace and owner: the threads that wait. An owner is here until its worker has done them all.
+        self._owners: dict[tuple[str, object], tuple[Scope, deque[str]]] = {}
+        self._unstarted: deque[tuple[str, object]] = deque()
+        self._workers = 0
+        self._leases: set[Lease] = set()
+        self._stopped = threading.Event()
+        self._results: SimpleQueue[Counter[str] | BaseException | None] = SimpleQueue()
+
+    def submit(self, scope: Scope) -> None:
+        """Start on the namespace's threads that are due, and are not under way."""
+        pause = self._policy.pause
+        params = {"pause": pause, "enough": _ENOUGH_MESSAGES, "limit": None if pause is None else 10_000}
+        due: dict[tuple[str, object], deque[str]] = {}
+        for thread_id, user_id in scope.unrestricted.db.read(_BEHIND, scope.params | params):
+            if scope.owner.user_id in (None, user_id):
+                due.setdefault((scope.namespace, user_id or (thread_id,)), deque()).append(thread_id)
+        with self._lock:
+            for owner in (owner for owner in due if owner not in self._owners):
+                self._owners[owner] = scope.unrestricted, due[owner]
+                self._unstarted.append(owner)
+            for _ in range(min(self._policy.workers - self._workers, len(self._unstarted))):
+                self._workers += 1
+                threading.Thread(target=self._work, name="pgmemory-learner", daemon=True).start()
+
+    def collect(self, *, wait: bool, report: Callable[[int], None] | None = None) -> LearnCounts:
+        """What has been done since the last call. It raises what a worker met, unless that was the learner's fault."""
+        total = Counter[str]()
+        while (wait and self._workers) or not self._results.empty():
+            cancel.checkpoint()
+            with suppress(Empty):
+                if isinstance(result := self._results.get(timeout=0.1), BaseException):
+                    raise result
+                total.update(result)
+                if report:
+                    report(total["messages"])
+        return cast(LearnCounts, {name: total[name] for name in LearnCounts.__annotations__})
+
+    def stop(self) -> None:
+        """Calls that are under way are given up: without its lease, a batch cannot commit."""
+        self._stopped.set()
+        with self._lock:
+            held = list(self._leases)
+        for lease in held:
+            lease.release()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._unstarted or self._stopped.is_set():
+                    self._workers -= 1
+                    self._results.put(None)  # which wakes `collect`
+                    return
+                scope, threads = self._owners[owner := self._unstarted.popleft()]
+            try:
+                for thread_id in threads:
+                    self._learn_thread(scope, thread_id)
+            except BaseException as error:
+                self._results.put(error)
+            finally:
+                with self._lock:
+                    del self._owners[owner]
+
+    def _learn_thread(self, scope: Scope, thread_id: str) -> None:
+        stale = 0
+        while not self._stopped.is_set() and (step := next_step(scope, thread_id, self._policy.since)):
+            try:
+                done = (
+                    self._learn(scope, step) if step.turns else commit(scope, step, None, [], [], Changes())
+                )
+            except Stale:
+                done = Counter(stale=1, busy=stale + 1 == _STALE_TRIES)
+            self._results.put(done)
+            stale = stale + 1 if done["stale"] else 0
+            # What arrives meanwhile waits for its own pause.
+            if done["failed"] or done["busy"] or (not stale and step.is_last):
+                return
+
+    def _learn(self, scope: Scope, step: Step) -> Counter[str]:
+        lease = Lease(scope, step.job, step.user_id)
+        if not self._take(lease):
+            return Counter(busy=1)
+        try:
+            # The lease's last holder may have done this very step.
+            if (
+                self._stopped.is_set()
+                or Progress(scope.namespace, step.thread_id).read(scope.db) != step.state
+            ):
+                return Counter()
+            batch, earlier = batch_for(scope, step)
+            shown = [*earlier, *step.turns]
+            try:
+                changes = checked(self._ask(scope, batch), step, batch)
+                done = commit(scope, step, lease, shown, batch.facts, changes)
+            except (LearnerError, InvalidInput) as error:
+                self._fail(scope, step, lease, shown, error)
+                return Counter(failed=1)
+            return done + Counter(batches=1, messages=len(step.turns) if batch.needs_facts else 0)
+        finally:
+            lease.release()
+            with self._lock:
+                self._leases.discard(lease)
+
+    def _take(self, lease: Lease) -> bool:
+        """A call that catches up waits for a dead holder's lease to lapse. A live holder is left to it."""
+        first = None
+        while not lease.take():
+            with self._lock:
+                is_ours = any(lease.is_same(each) for each in self._leases)
+            if self._policy.pause is not None:
+                return False
+            lapses_at = None if is_ours else lease.lapses_at()
+            if (first and lapses_at and lapses_at != first) or self._stopped.wait(leases.RENEW_SECONDS / 20):
+                return False
+            first = lapses_at
+        with self._lock:
+            self._leases.add(lease)
+        return True
+
+    def _ask(self, scope: Scope, batch: Batch) -> object:
+        spent = Learned()
+        try:
+            answer = self._learner(deepcopy(batch))
+            if inspect.isawaitable(answer):
+                answer = asyncio.run(_awaited(answer))
+            spent = answer if isinstance(answer, Learned) else spent
+            return answer
+        except LearnerError as error:
+            spent = error.spent
+            raise
+        except Exception as error:
+            raise LearnerError(f"{type(error).__name__}: {error}") from error
+        finally:
+            cost = Message(model=spent.model, usage=spent.usage)
+            params = {
+                "thread_id": batch.thread_id,
+                "model": cost.model or "",
+                "usage": json_values.dump_jsonb(cost.usage),
+            }
+            with suppress(PgMemoryError):  # the commit that follows reports an outage
+                scope.db.write(_SPEND, scope.params | params)
+
+    def _fail(self, scope: Scope, step: Step, lease: Lease, shown: list[Message], error: Exception) -> None:
+        text = checks.storable(" ".join(str(error)[: 2 * _ERROR_LENGTH].split()))[:_ERROR_LENGTH]
+
+        def work(session: Session) -> None:
+            require_current(session, scope, step, lease, shown)  # an error can quote the text
+            Progress(scope.namespace, step.thread_id).fail(
+                session, text, self._policy.max_attempts, self._policy.retry_after
+            )
+
+        scope.db.transaction(work)
+        logger.warning(
+            "Learning from thread %r in namespace %r failed; `pgmemory doctor` and the view learning_backlog say why.",
+            step.thread_id,
+            scope.namespace,
+        )
+
+
+async def _awaited(answer: Awaitable[Learned]) -> Learned:
+    return await answer
