@@ -10,7 +10,7 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 demo: .venv/.installed
 	@$(BIN)/python examples/demo.py
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev examples/node_modules
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/.installed-dev
@@ -18,6 +18,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Without npm, the tests that need Node are skipped.
+examples/node_modules: examples/package.json
+	@! command -v npm >/dev/null || (cd examples && npm install --silent --no-package-lock --no-audit --no-fund && touch node_modules)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11 or newer: make PYTHON=/path/to/it")'

@@ -1,27 +1,33 @@
-"""A planner and two workers, each in its own process, with one database between them. It needs no LLM.
+"""A planner and a pool of workers, each in its own process, with one database between them. It needs no LLM.
 
     python examples/planner_and_workers.py
 
-Work goes through inboxes: messages in one thread, addressed with `send_to`. The plan is a versioned context
-that both workers change. It uses $PGMEMORY_URL or the embedded server, in a namespace of its own that it
-erases at the end.
+The planner addresses its tasks to "booker", and whichever worker is free claims the next. One worker is worker.js, once
+`npm install` has been run in this folder. It uses $PGMEMORY_URL or the embedded server, in a namespace of its own
+that it erases at the end.
 """
 
+import os
 import subprocess
 import sys
+import time
 import uuid
+from pathlib import Path
+
+import psycopg
 
 import pgmemory
-from pgmemory import BaseContext, Conflict, Store
+from pgmemory import BaseContext, Store
 
-TASKS = {
-    "Book the flight out": "flights",
-    "Book a hotel in New York": "hotels",
-    "Book the flight home": "flights",
-    "Ask for a late checkout": "hotels",
-}
-WORKERS = sorted(set(TASKS.values()))
-IDLE_SECONDS = 120
+HERE = Path(__file__).parent
+TASKS = [
+    "Book the flight out",
+    "Book a hotel in New York",
+    "Book the flight home",
+    "Ask for a late checkout",
+    "Hire a car",
+    "Reserve a table",
+]
 
 
 class Plan(BaseContext):
@@ -31,69 +37,56 @@ class Plan(BaseContext):
 
 
 def planner(store: Store) -> None:
-    store.contexts.save("plan", Plan(goal="A trip to New York", to_do=list(TASKS), done=[]))
+    plan = Plan(goal="A trip to New York", to_do=list(TASKS), done=[])
+    saved = store.contexts.save("plan", plan, agent_id="planner")
     board = store.thread("board")
-    for task, name in TASKS.items():
-        board.add(task, role="assistant", cause_by="Assign", sent_from="planner", send_to=name)
+    for task in TASKS:
+        board.add(task, role="assistant", cause_by="Assign", sent_from="planner", send_to="booker")
 
-    waiting = set(TASKS)
-    for report in board.follow("planner", timeout=IDLE_SECONDS):
+    for report in board.follow("planner", timeout=120):
         print(f"{report.sent_from} -> planner: {report.content}")
-        waiting.discard(report.metadata["task"])
-        if not waiting:
-            break
-    board.add("Thank you", role="assistant", cause_by="Dismiss", sent_from="planner")  # to everyone
-    if waiting:
-        sys.exit(f"Nobody reported on: {', '.join(sorted(waiting))}")
-
-    plan = store.contexts.load("plan", Plan)
-    print(f"\nThe plan, at version {plan.version}:\n{plan.value}")
+        plan.to_do.remove(report.metadata["task"])
+        plan.done.append(f"{report.metadata['task']} ({report.sent_from})")
+        saved = store.contexts.save("plan", plan, agent_id="planner", expected_version=saved.version)
+        if not plan.to_do:
+            print(f"\nThe plan, at version {saved.version}:\n{plan}")
+            return
+    sys.exit(f"Nobody reported on: {', '.join(plan.to_do)}")
 
 
 def worker(store: Store, name: str) -> None:
-    board = store.thread("board")
-    for message in board.follow(name, timeout=IDLE_SECONDS):
-        if message.cause_by == "Dismiss":
-            return
-        tick_off(store, message.content, name)
-        # A worker that dies here gets the task again. With this id, it still reports only once.
-        board.add(
-            f"Done: {message.content}",
-            id=f"report-{message.id}",
-            role="assistant",
-            cause_by="Report",
-            sent_from=name,
-            send_to="planner",
-            metadata={"task": message.content},
-        )
-
-
-def tick_off(store: Store, task: str, name: str) -> None:
-    while True:
-        saved = store.contexts.load("plan", Plan)
-        plan = saved.value
-        if task not in plan.to_do:
-            return
-        plan.to_do.remove(task)
-        plan.done.append(f"{task} ({name})")
-        try:
-            store.contexts.save("plan", plan, expected_version=saved.version)
-        except Conflict:
-            continue  # the other worker saved first: start from its version
+    with psycopg.connect(store.url, autocommit=True) as connection:
+        print("ready", flush=True)
+        while True:
+            # The report and the acknowledgement commit together, so each task is reported exactly once.
+            with connection.transaction(), store.using(connection).claim("booker", wait=10) as task:
+                if task is not None:
+                    time.sleep(1)  # the work
+                    store.using(connection).thread(task.thread_id).add(
+                        f"Done: {task.content}",
+                        role="assistant",
+                        sent_from=name,
+                        send_to="planner",
+                        metadata={"task": task.content},
+                    )
 
 
 def main() -> None:
     namespace = f"team-example-{uuid.uuid4().hex}"
+    commands = [[sys.executable, __file__, namespace, f"python-{number}"] for number in (1, 2)]
+    if (HERE / "node_modules").exists():
+        commands.append(["node", str(HERE / "worker.js"), namespace])
     with pgmemory.connect(namespace=namespace, embedder=None) as store:
-        workers = [subprocess.Popen([sys.executable, __file__, namespace, name]) for name in WORKERS]
+        env = os.environ | {"PGMEMORY_URL": store.url}
+        workers = [subprocess.Popen(command, env=env, stdout=subprocess.PIPE) for command in commands]
         try:
-            planner(store)
             for process in workers:
-                process.wait()
+                process.stdout.readline()
+            planner(store)
         finally:
             for process in workers:
                 process.kill()
-                process.wait()
+                process.communicate()
             store.erase(whole_namespace=True)
 
 

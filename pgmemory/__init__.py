@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     )
     from pgmemory.models.message import Message, ToolCall, UserRequirement
     from pgmemory.models.results import (
+        DeadLetter,
         Fact,
         Hit,
         Recalled,
@@ -41,6 +42,7 @@ __all__ = [
     "BaseContext",
     "Conflict",
     "Contexts",
+    "DeadLetter",
     "Embedder",
     "EmbeddingError",
     "Fact",

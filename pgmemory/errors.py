@@ -26,6 +26,10 @@ class NotYours(Conflict):
     """The thread is another user's. A server answers as if there were none."""
 
 
+class Deleted(Conflict, NotFound):
+    """The thread or the message was deleted while a consumer worked on it."""
+
+
 class Unavailable(PgMemoryError):
     """The database cannot be reached, started or used by this role."""
 

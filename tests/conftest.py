@@ -176,3 +176,10 @@ def call(db, namespace):
         return connection.execute(query, [namespace, *positional, *named.values()]).fetchall()
 
     return run
+
+
+@pytest.fixture
+def node():
+    """Node, with the packages that `make test` installs."""
+    if not (Path(__file__).parents[1] / "examples/node_modules").exists():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("run `make examples/node_modules`")

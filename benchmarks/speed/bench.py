@@ -27,6 +27,8 @@ class Scale:
     reads: int = 300
     facts: tuple[int, int] = (2_000, 20_000)
     growth: tuple[int, int] = (100_000, 1_000_000)
+    finished: int = 1_000_000
+    task_seconds: float = 0.5
     idle: tuple[int, int] = (10_000, 1_000_000)
 
 
@@ -46,6 +48,8 @@ QUICK = Scale(
     reads=40,
     facts=(200, 2_000),
     growth=(5_000, 20_000),
+    finished=5_000,
+    task_seconds=0.05,
     idle=(1_000, 10_000),
 )
 

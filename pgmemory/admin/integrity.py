@@ -13,6 +13,7 @@ from pgmemory.schema import tables, views
 
 VIEWS_AND_FUNCTIONS = frozenset(
     {*views.__all__, "add_message", "keyword_search", "lexemes", "similar_to_message", "similar_to_vector"}
+    | {"ack", "claim", "extend", "fail", "remember", "search"}
 )
 
 _AS_OWNER = "have the schema's owner run:"
@@ -26,7 +27,8 @@ _MISLED_FUNCTIONS = """
 SELECT format('ALTER FUNCTION pgmemory.%%I SET search_path = %%s, pg_temp;', proname, extnamespace::regnamespace)
 FROM pg_proc, pg_extension, unnest(proconfig) setting
 WHERE pronamespace = 'pgmemory'::regnamespace AND extname = 'vector'
-  AND proname IN ('add_message', 'similar_to_message', 'similar_to_vector') AND setting ^@ 'search_path='
+  AND proname IN ('add_message', 'remember', 'search', 'similar_to_message', 'similar_to_vector')
+  AND setting ^@ 'search_path='
   AND setting <> format('search_path=%%s, pg_temp', extnamespace::regnamespace)
 ORDER BY 1"""
 _UNSECURED = f"""

@@ -215,7 +215,7 @@ class MemoryProvider(ContextProvider):
         if not known.keys() >= set(ids):
             known = {m.id: m for m in await thread.messages(id=ids)}
         if new := [message for message in messages if known.get(message.id) != message]:
-            known |= {m.id: m for m in await thread.add_many(new)}
+            known |= {m.id: m for m in await thread.add_many(new, enqueue=False)}
         elif self._application_id is not None:
             await thread.set()  # which marks it
         for message in list(known.values()):

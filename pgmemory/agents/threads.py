@@ -34,7 +34,7 @@ class ChatMessageStore:
     async def add_messages(self, messages: Messages) -> None:
         """Append one message or several, all or none."""
         await self.thread.add_many(
-            await turns.identified(self.thread, turns.given(messages), by_provider=False)
+            await turns.identified(self.thread, turns.given(messages), by_provider=False), enqueue=False
         )
 
     async def list_messages(self) -> list[Message]:

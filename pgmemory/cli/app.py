@@ -19,6 +19,7 @@ COMMANDS = {
     "threads": "messages:threads",
     "show": "messages:show",
     "tail": "messages:tail",
+    "dead-letters": "queue:dead_letters",
     "similar": "messages:similar",
     "search": "search:search",
     "facts": "facts:facts",

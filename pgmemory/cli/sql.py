@@ -39,8 +39,9 @@ _BREAKDOWNS = {
         SELECT thread_id, message_count, attempts, is_parked, error FROM pgmemory.learning_backlog
         WHERE namespace = :namespace AND attempts > 0 ORDER BY attempts DESC, thread_id LIMIT 10""",
     "consumers_behind": """
-        SELECT consumer, thread_id, unread_count, oldest_unread_at FROM pgmemory.consumer_lag
-        WHERE namespace = :namespace AND unread_count > 0 ORDER BY unread_count DESC, consumer, thread_id LIMIT 10""",
+        SELECT consumer, thread_id, unread_count, oldest_unread_at, attempts, dead_count FROM pgmemory.consumer_lag
+        WHERE namespace = :namespace AND unread_count + dead_count > 0
+        ORDER BY unread_count DESC, consumer, thread_id LIMIT 10""",
 }
 
 

@@ -23,10 +23,11 @@ class Cancellation:
         self._connection: psycopg.Connection[Any] | None = None
         # Held while a cancel is on its way, so that it cannot hit the connection's next user.
         self._lock = threading.Lock()
+        self._is_awaited = False
 
     @property
     def querying(self) -> bool:
-        return self._connection is not None
+        return self._connection is not None or self._is_awaited
 
     def run(self, call: Callable[[], T]) -> T:
         token = _current.set(self)
@@ -65,6 +66,17 @@ def shielded() -> Iterator[None]:
             yield
         finally:
             call._connection = None
+
+
+@contextmanager
+def awaited() -> Iterator[None]:
+    """For work on a caller's async connection. A cancelled task waits for it before it goes on to roll back."""
+    call = _current.get() or Cancellation()
+    call._is_awaited = True
+    try:
+        yield
+    finally:
+        call._is_awaited = False
 
 
 def checkpoint() -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -12,6 +12,7 @@ from psycopg import sql
 from psycopg.pq import PipelineStatus, TransactionStatus
 
 from pgmemory.db import cancel
+from pgmemory.db.borrowed import borrowed, is_async
 from pgmemory.db.pool import Pool
 from pgmemory.db.session import WRITE_SETTING_NAMES, WRITE_SETTINGS, Params, Row, Session
 from pgmemory.db.target import require_psycopg
@@ -20,30 +21,37 @@ from pgmemory.errors import InvalidInput
 
 if TYPE_CHECKING:
     from sqlalchemy import orm
+    from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
 
 T = TypeVar("T")
 Joinable: TypeAlias = "psycopg.Connection[Any] | sqlalchemy.Connection | orm.Session"
+AsyncJoinable: TypeAlias = "psycopg.AsyncConnection[Any] | AsyncConnection | AsyncSession"
 
 # Calls on one connection take turns, however many handles they come through: savepoints cannot overlap.
-_locks: "WeakKeyDictionary[Joinable, threading.RLock]" = WeakKeyDictionary()
+_locks: "WeakKeyDictionary[object, threading.RLock]" = WeakKeyDictionary()
 
 
 class Joined:
     """A Database that takes a savepoint for each call, and never commits or ends the caller's transaction."""
 
-    def __init__(self, caller: Joinable, pool: Pool) -> None:
+    def __init__(self, caller: "Joinable | AsyncJoinable", pool: Pool) -> None:
         from sqlalchemy import orm
 
-        if not isinstance(caller, psycopg.Connection | sqlalchemy.Connection | orm.Session):
-            # Not a scoped_session itself, which would give each of the store's threads another transaction.
-            hint = "; call it, and pass the Session" if isinstance(caller, orm.scoped_session) else ""
+        self._is_async = is_async(caller)
+        if not (
+            self._is_async or isinstance(caller, psycopg.Connection | sqlalchemy.Connection | orm.Session)
+        ):
+            # Not a scoped session itself, which would give each of the store's threads another transaction.
+            hint = (
+                "; call it, and pass the Session" if type(caller).__name__.endswith("scoped_session") else ""
+            )
             raise InvalidInput(
-                "using() takes a psycopg 3 connection, or a SQLAlchemy Connection or Session, none of them "
-                f"async; this is a {type(caller).__module__}.{type(caller).__name__}{hint}"
+                "using() takes a psycopg 3 connection, or a SQLAlchemy Connection or Session; "
+                f"this is a {type(caller).__module__}.{type(caller).__name__}{hint}"
             )
         self.vector = pool.vector
         self._caller = caller
-        self._prepare = pool.prepare
+        self._prepare = pool.prepare and not self._is_async
         self._lock = _locks.setdefault(caller, threading.RLock())
 
     def read(self, statement: str, params: Params, /) -> list[Row]:
@@ -62,8 +70,11 @@ class Joined:
     def _guarded(self, work: Callable[[Session], T], settings: list[str]) -> T:
         """Run `work` in a savepoint, and put back the settings that it changes."""
         try:
-            with self._lock:
-                session = Session(_ready(self._connection()), self.vector, prepare=self._prepare)
+            with (
+                self._lock,
+                borrowed(self._caller) if self._is_async else nullcontext(self._connection()) as connection,
+            ):
+                session = Session(_ready(connection), self.vector, prepare=self._prepare)
                 begin, commit, rollback = _bracket(session.connection)
                 saving = ", ".join(f"current_setting('{name}', true)" for name in settings)
                 with cancel.shielded():
@@ -88,7 +99,7 @@ class Joined:
             raise translate(error) from error
 
     def _connection(self) -> psycopg.Connection[Any]:
-        caller = self._caller
+        caller = cast("Joinable", self._caller)
         if not isinstance(caller, psycopg.Connection | sqlalchemy.Connection):
             caller = caller.connection()  # asked each time: a Session has a new one after each commit
         if caller.closed:

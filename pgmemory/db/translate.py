@@ -4,7 +4,15 @@ import psycopg
 import sqlalchemy.exc
 from psycopg import errors
 
-from pgmemory.errors import Conflict, InvalidInput, NotYours, PgMemoryError, SchemaOutdated, Unavailable
+from pgmemory.errors import (
+    Conflict,
+    InvalidInput,
+    NotFound,
+    NotYours,
+    PgMemoryError,
+    SchemaOutdated,
+    Unavailable,
+)
 
 DRIVER_ERRORS = (psycopg.Error, sqlalchemy.exc.DBAPIError, sqlalchemy.exc.TimeoutError)
 WORTH_RETRYING = (errors.SerializationFailure, errors.DeadlockDetected)
@@ -37,6 +45,8 @@ def may_not_write(detail: str) -> Unavailable:
 def translate(wrapped: Exception) -> PgMemoryError:
     error = unwrap(wrapped)
     cause = cause_of(error)
+    # Raised by a function of the schema, in words meant for the user.
+    is_ours = isinstance(error, psycopg.Error) and error.diag.source_function == "exec_stmt_raise"
     match error:
         case sqlalchemy.exc.TimeoutError():
             return Unavailable("every pooled connection stayed busy; pass an Engine with a larger pool")
@@ -47,6 +57,12 @@ def translate(wrapped: Exception) -> PgMemoryError:
             )
         case errors.UniqueViolation() if error.diag.column_name == "user_id":  # pgmemory._refuse_thread
             return NotYours(cause)
+        case errors.UniqueViolation() if is_ours:
+            return Conflict(cause)
+        case errors.NoDataFound() if is_ours:
+            return NotFound(cause)
+        case errors.InvalidParameterValue() if is_ours:
+            return InvalidInput(cause)
         case errors.SerializationFailure() | errors.DeadlockDetected() | errors.UniqueViolation():
             return Conflict(f"a concurrent transaction got in the way ({cause}); try again")
         case errors.InsufficientPrivilege() if error.diag.source_function == "ExecWithCheckOptions":

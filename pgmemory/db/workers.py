@@ -19,6 +19,9 @@ MAX_WORKERS = 16
 # How long a cancelled task waits to see its query rolled back.
 ROLLBACK_SECONDS = 2
 
+# On a worker: the event loop of the task that awaits it.
+calling_loop: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.ContextVar("pgmemory_loop")
+
 
 class Workers:
     """An executor of the store's own, so that it works on any event loop and starves none."""
@@ -37,8 +40,9 @@ class Workers:
 
     async def run(self, call: Callable[[], T]) -> T:
         """Await `call`. Cancelling the task cancels its query, and nothing more is written."""
-        cancellation = Cancellation()
-        running = self._executor().submit(contextvars.copy_context().run, cancellation.run, call)
+        cancellation, context = Cancellation(), contextvars.copy_context()
+        context.run(calling_loop.set, asyncio.get_running_loop())
+        running = self._executor().submit(context.run, cancellation.run, call)
         try:
             return await asyncio.wrap_future(running)
         except asyncio.CancelledError:

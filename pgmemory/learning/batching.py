@@ -55,8 +55,8 @@ class Step:
         return "learn" if self.user_id else f"learn {self.turns[0].agent_id} {self.state.application_id}"
 
 
-def next_step(scope: Scope, thread_id: str, since: datetime | None) -> Step | None:
-    """None if the thread is caught up, or gone."""
+def next_step(scope: Scope, thread_id: str, since: datetime | None, until: datetime | None) -> Step | None:
+    """None if the thread is caught up, or gone. It ends before the user's first further turn after `until`."""
     state = Progress(scope.namespace, thread_id).read(scope.db)
     if state is None or state.learn_from is None:
         return None
@@ -71,7 +71,10 @@ def next_step(scope: Scope, thread_id: str, since: datetime | None) -> Step | No
             tokens += estimate_tokens(message.content[: 4 * BATCH_TOKENS]) // (
                 1 if message.role == "user" else 2
             )
-            if turns and (tokens > BATCH_TOKENS or _kind(state, message) != _kind(state, turns[0])):
+            is_late = until is not None and message.role == "user" and message.created_at > until
+            if turns and (
+                is_late or tokens > BATCH_TOKENS or _kind(state, message) != _kind(state, turns[0])
+            ):
                 return Step(thread_id, state, (message.seq or 0) - 1, turns)
             turns.append(message)
     return Step(thread_id, state, through, turns, is_last=through == found[0][0])

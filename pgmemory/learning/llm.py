@@ -6,7 +6,7 @@ import os
 import threading
 import unicodedata
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import BaseModel, Field
 
@@ -15,6 +15,7 @@ from pgmemory.extras import needs
 from pgmemory.models import checks
 from pgmemory.models.learning import Batch, Ended, Learned, LearnerError, NewFact
 from pgmemory.models.message import Message, searched_text
+from pgmemory.models.results import Fact
 
 with needs("pydantic-ai-slim", extra="llm"):
     from pydantic_ai import Agent, NativeOutput
@@ -210,27 +211,47 @@ def _learned(answer: Answer, batch: Batch) -> Learned:
     if not batch.needs_facts:
         return Learned(summary=answer.summary)
     offered = {f"f{number}": fact for number, fact in enumerate(batch.facts, 1)}
+    known = {fact.content: fact for fact in batch.facts}
     if sorted(each.id for each in answer.known_facts) != sorted(offered):
         raise InvalidInput(
             f"known_facts must have one verdict for each of these ids, and no other: {list(offered)}"
         )
     facts: dict[str, NewFact] = {}
     ended = []
+
+    def add(fact: NewFact, source: Message) -> None:
+        first = facts.get(fact.content, fact)
+        facts[fact.content] = replace(first, source=[*cast(list[Message], first.source), source])
+
     for each in answer.known_facts:
         if each.verdict == "unrelated":
             continue
-        old, source = offered[each.id], _source(batch, each.turn, each.quote)
-        if each.verdict == "changes" and not (each.new_fact or "").strip():
+        old, source, text = (
+            offered[each.id],
+            _source(batch, each.turn, each.quote),
+            (each.new_fact or "").strip(),
+        )
+        if each.verdict == "changes" and not text:
             raise InvalidInput(f"the verdict on {each.id} is that it changes, but it has no new_fact")
-        if each.verdict == "repeats":
-            facts[old.content] = NewFact(old.content, source, key=old.key)
-        elif each.verdict == "ends" or each.new_fact in facts:  # one new fact can take the place of several
+        if each.verdict == "repeats" or (each.verdict, text) == ("changes", old.content):
+            add(_again(old), source)
+        elif each.verdict == "changes" and text not in facts and text not in known:
+            add(NewFact(text, [], replaces=old.id), source)
+        else:  # also where one fact takes the place of several, or is known already
             ended.append(Ended(old.id, source))
-        else:
-            facts[str(each.new_fact)] = NewFact(str(each.new_fact), source, replaces=old.id)
     for new in answer.new_facts:
-        facts.setdefault(new.fact, NewFact(new.fact, _source(batch, new.turn, new.quote)))
+        add(
+            _again(known[new.fact]) if new.fact in known else NewFact(new.fact, []),
+            _source(batch, new.turn, new.quote),
+        )
     return Learned(list(facts.values()), ended, answer.summary if batch.needs_summary else None)
+
+
+def _again(fact: Fact) -> NewFact:
+    """Said again, a fact that expires lasts as long again."""
+    return NewFact(
+        fact.content, [], key=fact.key, ttl=fact.expires_at - fact.valid_from if fact.expires_at else None
+    )
 
 
 def _source(batch: Batch, turn: int | None, quote: str | None) -> Message:

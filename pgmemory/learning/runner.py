@@ -1,6 +1,7 @@
 """Running a learner over the threads that are behind: several owners at once, and each owner's threads in order."""
 
 import asyncio
+import heapq
 import inspect
 import threading
 from collections import Counter, deque
@@ -31,16 +32,23 @@ _STALE_TRIES = 3
 _ENOUGH_MESSAGES = 20
 _ERROR_LENGTH = 500
 
-# Oldest first, so that an owner's facts are learned in about the order in which they were said.
-_BEHIND = """
-SELECT t.id, t.user_id FROM pgmemory.threads t
+_NEXT_TURN = """coalesce((
+    SELECT m.created_at FROM pgmemory.messages m
+    WHERE m.namespace = %(namespace)s AND m.thread_id = t.id AND m.seq >= t.learn_from AND m.role = 'user'
+    ORDER BY m.seq LIMIT (SELECT 1)), t.updated_at)"""
+_BEHIND = f"""
+SELECT t.id, t.user_id, {_NEXT_TURN},
+       coalesce(t.updated_at <= statement_timestamp() - make_interval(secs => %(pause)s), true)
+           OR t.last_seq - t.learn_from + 1 >= {_ENOUGH_MESSAGES}
+FROM pgmemory.threads t
 LEFT JOIN pgmemory.learning l ON l.namespace = t.namespace AND l.thread_id = t.id
 WHERE t.namespace = %(namespace)s AND t.kind = 'conversation' AND t.learn_from IS NOT NULL
-  AND (%(pause)s::float8 IS NULL OR
-    (t.updated_at <= statement_timestamp() - make_interval(secs => %(pause)s)
-     OR t.last_seq - t.learn_from >= %(enough)s)
-    AND coalesce(l.retry_at <= CASE WHEN l.is_parked THEN t.updated_at ELSE statement_timestamp() END, true))
-ORDER BY t.updated_at, t.id LIMIT %(limit)s::bigint"""
+  AND coalesce(t.user_id = %(owner)s, %(owner)s::text IS NULL)
+  AND (%(pause)s::float8 IS NULL
+       OR coalesce(l.retry_at <= CASE WHEN l.is_parked THEN t.updated_at ELSE statement_timestamp() END, true))"""
+_WHEN_NEXT = (
+    f"SELECT {_NEXT_TURN} FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s"
+)
 
 _SPEND = """
 INSERT INTO pgmemory.learning_usage AS u (namespace, day, model, call_count, input_tokens, output_tokens)
@@ -84,7 +92,7 @@ class Runner:
         self._learner, self._policy = learner, policy
         self._lock = threading.Lock()
         # By namespace and owner: the threads that wait. An owner is here until its worker has done them all.
-        self._owners: dict[tuple[str, object], tuple[Scope, deque[str]]] = {}
+        self._owners: dict[tuple[str, object], tuple[Scope, list[tuple[datetime, str]]]] = {}
         self._unstarted: deque[tuple[str, object]] = deque()
         self._workers = 0
         self._leases: set[Lease] = set()
@@ -92,16 +100,21 @@ class Runner:
         self._results: SimpleQueue[Counter[str] | BaseException | None] = SimpleQueue()
 
     def submit(self, scope: Scope) -> None:
-        """Start on the namespace's threads that are due, and are not under way."""
-        pause = self._policy.pause
-        params = {"pause": pause, "enough": _ENOUGH_MESSAGES, "limit": None if pause is None else 10_000}
-        due: dict[tuple[str, object], deque[str]] = {}
-        for thread_id, user_id in scope.unrestricted.db.read(_BEHIND, scope.params | params):
-            if scope.owner.user_id in (None, user_id):
-                due.setdefault((scope.namespace, user_id or (thread_id,)), deque()).append(thread_id)
+        """Start on each owner who has a thread that is due, and is not under way. Their other threads go along."""
+        if any(name == scope.namespace for name, _ in list(self._unstarted)):
+            return  # a large backlog is not read again in every round
+        waiting: dict[tuple[str, object], list[tuple[datetime, str]]] = {}
+        due = set()
+        for thread_id, user_id, when, is_due in scope.db.read(
+            _BEHIND, scope.params | {"pause": self._policy.pause}
+        ):
+            waiting.setdefault(owner := (scope.namespace, user_id or (thread_id,)), []).append(
+                (when, thread_id)
+            )
+            due |= {owner} if is_due else set()
         with self._lock:
-            for owner in (owner for owner in due if owner not in self._owners):
-                self._owners[owner] = scope.unrestricted, due[owner]
+            for owner in sorted(due - self._owners.keys(), key=lambda each: min(waiting[each])):
+                self._owners[owner] = scope.unrestricted, sorted(waiting[owner])
                 self._unstarted.append(owner)
             for _ in range(min(self._policy.workers - self._workers, len(self._unstarted))):
                 self._workers += 1
@@ -137,28 +150,38 @@ class Runner:
                     return
                 scope, threads = self._owners[owner := self._unstarted.popleft()]
             try:
-                for thread_id in threads:
-                    self._learn_thread(scope, thread_id)
+                self._learn_in_order(scope, threads)
             except BaseException as error:
                 self._results.put(error)
             finally:
                 with self._lock:
                     del self._owners[owner]
 
-    def _learn_thread(self, scope: Scope, thread_id: str) -> None:
-        stale = 0
-        while not self._stopped.is_set() and (step := next_step(scope, thread_id, self._policy.since)):
+    def _learn_in_order(self, scope: Scope, threads: list[tuple[datetime, str]]) -> None:
+        """As they were said, across the owner's threads: a correction can only end a fact that has been learned."""
+        stale = Counter[str]()
+        while threads and not self._stopped.is_set():
+            _, thread_id = heapq.heappop(threads)
+            if (
+                step := next_step(scope, thread_id, self._policy.since, threads[0][0] if threads else None)
+            ) is None:
+                continue
             try:
                 done = (
                     self._learn(scope, step) if step.turns else commit(scope, step, None, [], [], Changes())
                 )
+                is_finished = (
+                    step.is_last or done["failed"] or done["busy"]
+                )  # what has come since waits for its pause
+                del stale[thread_id]
             except Stale:
-                done = Counter(stale=1, busy=stale + 1 == _STALE_TRIES)
+                stale[thread_id] += 1
+                done = Counter(busy=int(is_finished := stale[thread_id] == _STALE_TRIES))
             self._results.put(done)
-            stale = stale + 1 if done["stale"] else 0
-            # What arrives meanwhile waits for its own pause.
-            if done["failed"] or done["busy"] or (not stale and step.is_last):
-                return
+            for (when,) in (
+                [] if is_finished else scope.db.read(_WHEN_NEXT, scope.params | {"thread_id": thread_id})
+            ):
+                heapq.heappush(threads, (when, thread_id))
 
     def _learn(self, scope: Scope, step: Step) -> Counter[str]:
         lease = Lease(scope, step.job, step.user_id)

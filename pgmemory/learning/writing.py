@@ -15,12 +15,12 @@ from pgmemory.models.message import Message, searched_text
 from pgmemory.models.results import Fact
 from pgmemory.models.window import is_speech
 from pgmemory.queries import fragments, rows
-from pgmemory.queries.chains import Chains, Statement
+from pgmemory.queries.chains import Chains
 from pgmemory.queries.facts import FACT_COLUMNS, fact_filters, read_fact
 from pgmemory.queries.learning_state import Progress
 from pgmemory.queries.leases import Lease
 from pgmemory.queries.owner import OPERATOR
-from pgmemory.queries.remembering import checked_statement, write_fact
+from pgmemory.queries.remembering import Statement, write_fact
 from pgmemory.queries.scope import Scope
 
 MAX_CHANGES = 1000
@@ -105,7 +105,7 @@ class _Checker:
             fact for fact in known if fact.key == key and (key is not None or fact.content == new.content)
         )
         kin = old or next(rivals, None)
-        said = checked_statement(
+        said = Statement.of(
             new.content,
             user_id=self._step.user_id,
             agent_id=kin.agent_id if kin else sources[0].agent_id,
@@ -116,7 +116,7 @@ class _Checker:
             source=sources[0],
             ttl=new.ttl,
             pinned=new.pinned,
-            replaces=old,
+            replaces=old.id if old else None,
         )
         return [said, *(replace(said, source=source, replaces=None) for source in sources[1:])]
 
@@ -166,7 +166,7 @@ def commit(
         if changes.summary is not None:
             progress.summarise(session, changes.summary, step.turns[0].seq, step.turns[-1].seq)
         progress.advance(session, step.state, step.through)
-        return Counter(facts=len(facts), ended=len(ended), summaries=changes.summary is not None)
+        return Counter(facts=len(facts), ended=len(ended), summaries=int(changes.summary is not None))
 
     return scope.db.transaction(work)
 

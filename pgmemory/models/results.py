@@ -118,6 +118,16 @@ class Source:
     message: Message | None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DeadLetter:
+    """A message at which a consumer has failed too often. `error` is why the last attempt did."""
+
+    message: Message
+    consumer: str
+    attempts: int
+    error: str
+
+
 @dataclass(frozen=True, slots=True)
 class Summary:
     """A thread's turns up to `through_seq`, as a learner summed them up."""
@@ -132,6 +142,7 @@ class SavedContext(Generic[T]):
 
     name: str
     user_id: str | None
+    agent_id: str | None = None
     version: int
     value: T
     created_at: datetime

@@ -13,7 +13,7 @@ from pgmemory.db.session import WRITE_SETTINGS, Row, Session, VectorNames
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models.message import Message, differences, equal_but_for_id
-from pgmemory.queries import backlog, fragments, rows
+from pgmemory.queries import backlog, deliveries, fragments, rows
 from pgmemory.queries.bulk import insert_messages
 from pgmemory.queries.messages import MessageRepository
 from pgmemory.queries.owner import NOBODY
@@ -38,9 +38,16 @@ _RARE = {
 }
 _USUAL = tuple(name for name in _GIVEN if not any(name in group for group in _RARE.values()))
 
+_DELIVERY = """, delivery AS (
+    INSERT INTO pgmemory.deliveries (namespace, thread_id, seq, consumer)
+    SELECT %(namespace)s, %(thread_id)s, seq, unnest(send_to) FROM message
+)"""
+
 
 @lru_cache(maxsize=256)
-def _append(vector: VectorNames, locking: str, columns: tuple[str, ...], messages: int, vectors: int) -> str:
+def _append(
+    vector: VectorNames, locking: str, columns: tuple[str, ...], messages: int, vectors: int, enqueue: bool
+) -> str:
     """One round trip. It writes nothing, and gives no row, if an id is taken or the thread is another's."""
     types = {name: _GIVEN[name] for name in columns} | _DEFAULTED
     given = ", ".join(
@@ -77,9 +84,9 @@ WITH thread AS (
         coalesce(given.user_id, thread.user_id), coalesce(given.agent_id, %(agent)s, thread.agent_id),
         coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), expires_at), {fragments.LANGUAGE}
     FROM thread, (VALUES {given}) AS given (back, {", ".join(types)})
-    RETURNING seq, user_id, agent_id, expires_at
-){embedding if vectors else ""}
-SELECT * FROM message"""
+    RETURNING seq, user_id, agent_id, expires_at, send_to
+){embedding if vectors else ""}{_DELIVERY if enqueue else ""}
+SELECT seq, user_id, agent_id, expires_at FROM message"""
 
 
 _BY_ID = f"""
@@ -123,8 +130,17 @@ class Appender:
         ttl: timedelta | None = None,
         ignore_id: bool = False,
         replacing: Sequence[str] = (),
+        enqueue: bool = False,
     ) -> Appended:
-        """With `ignore_id`, a message equal but for its id to a stored one counts as that one."""
+        """With `ignore_id`, a message equal but for its id to a stored one counts as that one.
+
+        With `enqueue`, each new one goes into the queue of each of its addressees.
+        """
+        enqueue = (
+            enqueue
+            and any(m.send_to for m in messages)
+            and not self._thread.id.startswith(fragments.STORAGE_PREFIX)
+        )
         if not messages and not replacing:
             return Appended([], 0)
         for message in messages:
@@ -144,10 +160,16 @@ class Appender:
             thread = ThreadRepository(self._scope).create_and_lock(session, self._thread)
             if replacing:
                 MessageRepository(self._scope.within(session)).remove(self._thread, replacing)
-            return self._add_all(session, thread, messages, values, vectors, ttl, ignore_id)
+            appended = self._add_all(session, thread, messages, values, vectors, ttl, ignore_id)
+            if enqueue:
+                new = {
+                    message.seq: message for message in appended.messages if (message.seq or 0) > thread[0]
+                }
+                deliveries.enqueue(session, self._scope.namespace, list(new.values()))
+            return appended
 
         with self._scope.writing(self._thread.id):
-            if few and (stored := self._add_few(messages, values, vectors, ttl)):
+            if few and (stored := self._add_few(messages, values, vectors, ttl, enqueue)):
                 return Appended(stored, len(stored))
             return self._scope.db.transaction(work, idempotent=True)
 
@@ -157,6 +179,7 @@ class Appender:
         values: list[dict[str, Any]],
         vectors: Sequence[Floats | None],
         ttl: timedelta | None,
+        enqueue: bool,
     ) -> list[Message]:
         scope, count = self._scope, len(messages)
         params = self._thread.params(scope)
@@ -188,7 +211,7 @@ class Appender:
         )
         try:
             written = scope.db.write(
-                _append(scope.db.vector, locking, columns, count, len(vector_rows)), params
+                _append(scope.db.vector, locking, columns, count, len(vector_rows), enqueue), params
             )
         except Conflict as error:
             if isinstance(

@@ -1,16 +1,14 @@
-"""Adding and taking back assertions. The function pgmemory._rechain then computes the facts from them."""
+"""Taking back and moving assertions. The function pgmemory._rechain then computes the facts from them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pgmemory.db.session import Session
-from pgmemory.errors import InvalidInput, NotFound
-from pgmemory.models import json_values
+from pgmemory.errors import NotFound
 from pgmemory.models.message import Message, new_id
 from pgmemory.models.results import Fact
-from pgmemory.queries import fragments
 from pgmemory.queries.facts import FACT_COLUMNS, read_fact
 
 _EVER = datetime.min.replace(tzinfo=UTC) + timedelta(days=1)
@@ -23,51 +21,11 @@ SELECT pgmemory._open_chain(%(namespace)s, %(owner)s, %(agent_id)s, %(applicatio
        clock_timestamp()"""
 _RECHAIN = "SELECT pgmemory._rechain(%(namespace)s, %(members)b::text[])"
 
-# With the time and the source left out, a repeat cannot be told from the same thing said again.
-_MEMBERS = f"""
-SELECT f.chain_id, f.key IS NOT DISTINCT FROM %(key)s AND f.content = %(content)s AND EXISTS (
-           SELECT FROM pgmemory.assertions a WHERE a.namespace = %(namespace)s AND a.fact_id = f.id AND NOT a.ends
-             AND (a.source_thread_id, a.source_message_id) IS NOT DISTINCT FROM (%(source_thread)s, %(source_message)s)
-             AND coalesce(a.said_at = %(valid_from)s, a.source_message_id IS NOT NULL)),
-       {FACT_COLUMNS}
-FROM pgmemory.facts f WHERE {_FACTS} ORDER BY f.valid_from, f.valid_to"""
-
-# It has no interval until _rechain gives it one. 'infinity' keeps it out of the index of open facts meanwhile.
-_INSERT = """
-INSERT INTO pgmemory.facts (
-    namespace, id, user_id, agent_id, application_id, key, content, metadata, pinned, valid_from, valid_to, language,
-    needs_vector)
-VALUES (%(namespace)s, %(fact_id)s, %(owner)s, %(agent_id)s, %(application_id)s, %(key)s, %(content)s, %(metadata)s,
-    %(pinned)s, %(said_at)s, 'infinity', %(language)s, %(needs_vector)s)"""
-_JOIN = f"""
-UPDATE pgmemory.facts f SET chain_id = %(chain_id)s WHERE {_FACTS} AND f.chain_id IS DISTINCT FROM %(chain_id)s"""
-_END = """
-UPDATE pgmemory.facts SET valid_to = %(said_at)s
-WHERE namespace = %(namespace)s AND id = %(replaced)s AND coalesce(valid_to > %(said_at)s, true)"""
-_ASSERT = """
-INSERT INTO pgmemory.assertions (namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id,
-    source_seq, source_user_id, source_expires_at, created_at)
-VALUES (%(namespace)s, %(fact_id)s, %(id)s, %(said_at)s, %(lasts_until)s, %(source_thread)s, %(source_message)s,
-    %(source_seq)s, %(source_user)s, %(source_expiry)s, %(now)s)"""
 _ASSERT_END = """
 INSERT INTO pgmemory.assertions (
     namespace, fact_id, id, said_at, source_thread_id, source_message_id, source_seq, source_user_id, created_at, ends)
 VALUES (%(namespace)s, %(fact_id)s, %(id)s, %(said_at)s, %(source_thread)s, %(source_message)s, %(source_seq)s,
     %(source_user)s, %(now)s, true)"""
-_REPEAT = """
-UPDATE pgmemory.assertions a SET lasts_until = CASE WHEN a.lasts_until < %(lasts_until)s THEN %(lasts_until)s
-                                                    WHEN %(lasts_until)s::timestamptz IS NOT NULL THEN a.lasts_until END
-WHERE a.namespace = %(namespace)s AND a.fact_id = %(fact_id)s AND NOT a.ends
-  AND (a.source_thread_id, a.source_message_id) IS NOT DISTINCT FROM (%(source_thread)s, %(source_message)s)
-  AND coalesce(a.said_at = %(valid_from)s, true)
-RETURNING a.id"""
-_HOLDER = f"""
-SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {_FACTS}
-  AND EXISTS (SELECT FROM pgmemory.assertions a
-              WHERE a.namespace = %(namespace)s AND a.fact_id = f.id AND a.id = %(id)s)"""
-_AMEND = """
-UPDATE pgmemory.facts SET metadata = %(metadata)s, pinned = %(pinned)s
-WHERE namespace = %(namespace)s AND id = %(fact_id)s"""
 
 # A thread's id can be used again, by another user.
 _FROM_SOURCE = """{0}.namespace = %(namespace)s AND {0}.source_thread_id = %(thread_id)s
@@ -80,94 +38,15 @@ ORDER BY f.user_id, f.key, f.id"""
 _OF_SOURCE = f"{_ASSERTIONS} AND {_FROM_SOURCE.format('a')}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Statement:
-    """The checked arguments of `remember`."""
-
-    content: str
-    user_id: str | None
-    agent_id: str | None
-    application_id: str | None
-    key: str | None
-    valid_from: datetime | None
-    metadata: dict[str, Any]
-    source: Message | None
-    ttl: timedelta | None
-    pinned: bool | None
-    replaces: Fact | None
-
-
 class Chains:
     """Within one transaction."""
 
     def __init__(self, session: Session, namespace: str) -> None:
         self._session, self._namespace = session, namespace
 
-    def add(self, said: Statement, *, is_embedded: bool) -> Fact:
-        """The fact that this assertion is part of, which a later one may have superseded already."""
-        session, source, replaces = self._session, said.source, said.replaces
-        since = _EVER if replaces else said.valid_from or (source.created_at if source else None)
-        params = self._open(said, replaces, since)
-        if replaces and replaces.id not in params["members"]:
-            raise NotFound(f"there is no fact {replaces.id!r} to replace; it has just been forgotten")
-        now = params["now"]
-        # A message's time is by its client's clock, which may be ahead of the server's.
-        said_at = said.valid_from or min(source.created_at if source else now, now)
-        if replaces and not said.valid_from and replaces.valid_from > now:
-            said_at = replaces.valid_from  # it takes the place of what was scheduled
-        if source and source.expires_at and said_at > now and source.expires_at <= said_at:
-            raise InvalidInput(
-                "the fact's source expires before valid_from, so it would never hold; leave out source"
-            )
-        params |= {
-            "id": new_id(),
-            "needs_vector": not is_embedded,
-            "key": said.key,
-            "content": said.content,
-            "valid_from": said.valid_from,
-            "said_at": said_at,
-            "lasts_until": said.ttl and max(now, said_at) + said.ttl,
-            "source_thread": source and source.thread_id,
-            "source_message": source and source.id,
-            "source_seq": source and source.seq,
-            "source_user": source and source.user_id,
-            "source_expiry": source and source.expires_at,
-        }
-        found = session.read(_MEMBERS, params) if params["members"] else []
-        facts = [read_fact(row[2:]) for row in found]
-        rivals = (fact for fact in facts if not _differ_in_key(fact, said))
-        holding = next(
-            (f for f in rivals if f.valid_from <= said_at and (not f.valid_to or said_at < f.valid_to)), None
-        )
-        if holding and holding.expires_at and holding.expires_at <= max(now, said_at):
-            holding = None
-
-        if repeated := next((fact for fact, row in zip(facts, found, strict=True) if row[1]), None):
-            params["id"] = session.write(_REPEAT, params | {"fact_id": repeated.id})[0][0]
-        elif holding and (holding.key, holding.content) == (said.key, said.content):
-            session.change(_ASSERT, params | {"fact_id": holding.id})
-        else:
-            params |= {"fact_id": params["id"], "members": [*params["members"], params["id"]]}
-            [(params["language"],)] = session.read(f"SELECT {fragments.LANGUAGE}", params)
-            pinned = (
-                any(fact and fact.pinned for fact in (holding, replaces))
-                if said.pinned is None
-                else said.pinned
-            )
-            session.change(
-                _INSERT, params | {"metadata": json_values.dump_jsonb(said.metadata), "pinned": pinned}
-            )
-            session.change(_ASSERT, params)
-        if chain_id := min(filter(None, (row[0] for row in found)), default=replaces and replaces.id):
-            session.change(_JOIN, params | {"chain_id": chain_id})
-        if replaces and _differ_in_key(replaces, said) and replaces.valid_from <= said_at:
-            session.change(_END, params | {"replaced": replaces.id})
-        session.read(_RECHAIN, params)
-        return self._amended(read_fact(session.read(_HOLDER, params)[0]), said)
-
     def end(self, fact: Fact, source: Message) -> bool:
         """The source says that the fact no longer holds. False if that is old news."""
-        params = self._open(fact, None, _EVER)
+        params = self._open(fact)
         if fact.id not in params["members"]:
             raise NotFound(f"there is no fact {fact.id!r} to end; it has just been forgotten")
         if (said_at := min(source.created_at, params["now"])) < fact.valid_from:
@@ -179,7 +58,7 @@ class Chains:
         return True
 
     def forget(self, fact: Fact, *, restore: bool) -> bool:
-        params: dict[str, Any] = self._open(fact, None, fact.valid_from) | {"id": fact.id}
+        params: dict[str, Any] = self._open(fact, fact.valid_from) | {"id": fact.id}
         if fact.id not in params["members"]:
             return False
         if restore or fact.valid_from > params["now"]:  # a scheduled fact has superseded nothing yet
@@ -189,12 +68,15 @@ class Chains:
         return True
 
     def recompute(self, fact: Fact) -> None:
-        self._session.read(_RECHAIN, self._open(fact, None, _EVER))
+        self._session.read(_RECHAIN, self._open(fact))
 
-    def take_back(self, thread_id: str, ids: Sequence[str], source_user: str | None) -> None:
-        """As if these messages had never been said: what they superseded holds again."""
-        for _, params in self._derived(thread_id, ids, source_user):
+    def take_back(self, thread_id: str, ids: Sequence[str], source_user: str | None) -> list[Fact]:
+        """As if these messages had never been said: what they superseded holds again. Gives their facts."""
+        facts = []
+        for fact, params in self._derived(thread_id, ids, source_user):
             self._retract(_OF_SOURCE, params)
+            facts.append(fact)
+        return facts
 
     def _retract(self, which: str, params: dict[str, Any]) -> None:
         """Delete these assertions, and reopen what they had ended."""
@@ -237,7 +119,7 @@ class Chains:
         params = params | {"fact_id": fact_id}
         [row] = session.read(f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {this}", params)
         moved = replace(read_fact(row), user_id=params["new_user"])
-        theirs = self._open(moved, None, _EVER)
+        theirs = self._open(moved)
         begun = (
             f"SELECT FROM pgmemory.facts f WHERE {_FACTS} AND f.id <> %(fact_id)s AND f.valid_from = %(ends)s"
         )
@@ -276,37 +158,17 @@ class Chains:
         }
         for row in self._session.read(_DERIVED, source):
             fact = read_fact(row)
-            yield fact, self._open(fact, None, _EVER) | source
+            yield fact, self._open(fact) | source
 
-    def _open(self, first: Fact | Statement, second: Fact | None, since: datetime | None) -> dict[str, Any]:
-        both = [each for each in (first, second) if each]
+    def _open(self, fact: Fact, since: datetime = _EVER) -> dict[str, Any]:
         params: dict[str, Any] = {
             "namespace": self._namespace,
-            "owner": first.user_id,
-            "agent_id": first.agent_id,
-            "application_id": first.application_id,
-            "keys": [each.key for each in both if each.key is not None],
-            "texts": [each.content for each in both if each.key is None],
+            "owner": fact.user_id,
+            "agent_id": fact.agent_id,
+            "application_id": fact.application_id,
+            "keys": [] if fact.key is None else [fact.key],
+            "texts": [fact.content] if fact.key is None else [],
             "since": since,
         }
         [(members, now)] = self._session.write(_OPEN, params)
         return params | {"members": members, "now": now}
-
-    def _amended(self, fact: Fact, said: Statement) -> Fact:
-        """Said again, it takes any new metadata, and is pinned or not if that is asked."""
-        pinned = fact.pinned if said.pinned is None else said.pinned
-        amended = replace(fact, metadata=fact.metadata | said.metadata, pinned=pinned)
-        metadata = json_values.dump_jsonb(amended.metadata, "the metadata, with what the fact had already,")
-        if amended != fact:
-            params = {
-                "namespace": self._namespace,
-                "fact_id": fact.id,
-                "metadata": metadata,
-                "pinned": pinned,
-            }
-            self._session.change(_AMEND, params)
-        return amended
-
-
-def _differ_in_key(fact: Fact, said: Statement) -> bool:
-    return None not in (fact.key, said.key) and fact.key != said.key

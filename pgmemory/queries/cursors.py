@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from pgmemory.db.renewal import Renewal
 from pgmemory.db.session import Session
-from pgmemory.errors import Conflict, PgMemoryError
+from pgmemory.errors import Conflict, Deleted, PgMemoryError, logger
 from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.queries import fragments, rows
@@ -46,8 +46,13 @@ _ACKNOWLEDGE = f"""
 UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), updated_at = statement_timestamp(),
     lease_until = CASE WHEN NOT %(release)s THEN lease_until END
 WHERE {_MINE} RETURNING 1"""
+# What a subscriber has handled is no longer in its queue. It is never given its own messages.
+_DELIVERED = """
+DELETE FROM pgmemory.deliveries
+WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND consumer = %(consumer)s
+  AND seq = ANY(%(seqs)b::bigint[])"""
 _RELEASE = f"UPDATE pgmemory.cursors SET lease_until = NULL WHERE {_MINE}"
-_BEHIND = f"SELECT FROM pgmemory.cursors WHERE {_CURSOR} AND seq < %(seq)s::bigint"
+_PLACE = f"SELECT created_at = %(created_at)s, (SELECT seq FROM pgmemory.cursors WHERE {_CURSOR}) {_THREAD}"
 
 
 class _Reads:
@@ -57,8 +62,9 @@ class _Reads:
         thread = f"{_THREAD} AND {owner.thread}"
         # Lets an idle or a waiting consumer poll without writing.
         self.look = f"""
-            SELECT c.seq, t.last_seq > coalesce(c.seq, 0) AND {_FREE}
-            FROM (SELECT last_seq {thread}) t LEFT JOIN (SELECT * FROM pgmemory.cursors WHERE {_CURSOR}) c ON true"""
+            SELECT c.seq, t.last_seq > coalesce(c.seq, 0) AND {_FREE}, t.created_at
+            FROM (SELECT last_seq, created_at {thread}) t
+            LEFT JOIN (SELECT * FROM pgmemory.cursors WHERE {_CURSOR}) c ON true"""
         # Without the lock, this would wait for a caller's open transaction that has created the same cursor.
         self.may_create = f"SELECT {locks.try_acquire()} WHERE {owner.thread}"
         self.lock = f"""
@@ -93,6 +99,7 @@ class Consumer:
             "lease": uuid4(),
         }
         self._end = 0
+        self._addressed: list[int | None] = []
         self._renewing: Renewal | None = None
 
     def claim(self, limit: int) -> list[Message]:
@@ -120,6 +127,8 @@ class Consumer:
 
         batch = db.transaction(take, idempotent=True)
         if batch:
+            params["created_at"] = look[0][2]
+            self._addressed = [message.seq for message in batch if message.send_to]
             self._renewing = Renewal(self._scope.pool, _RENEW, params, params["seconds"] / 4)
         return batch
 
@@ -136,8 +145,25 @@ class Consumer:
         params = self._params | {"seq": message.seq if message else self._end, "release": not keep_lease}
         if not keep_lease:
             self._stop_renewing()
-        moved = db.transaction(lambda session: session.write(_ACKNOWLEDGE, params), idempotent=True)
-        if not moved and (keep_lease or db.read(_BEHIND, params)) and db.read(self._reads.look, params):
+        params["seqs"] = [message.seq] * bool(message.send_to) if message else self._addressed
+
+        def work(session: Session) -> bool:
+            if (moved := bool(session.write(_ACKNOWLEDGE, params))) and params["seqs"]:
+                session.change(_DELIVERED, params)
+            return moved
+
+        if db.transaction(work, idempotent=True):
+            return
+        deleted = f"thread {params['thread_id']!r} was deleted while {params['consumer']!r} was reading it"
+        if not (thread := db.read(_PLACE, params)):
+            logger.warning(
+                "The %s.", deleted
+            )  # no error: a worker may delete the thread that it has finished
+            return
+        [(is_same, seq)] = thread
+        if not is_same or seq is None:
+            raise Deleted(f"{deleted}, and another has taken its id; read again, from that one's beginning")
+        if keep_lease or seq < params["seq"]:
             raise Conflict(
                 f"the lease of consumer {params['consumer']!r} lapsed and another worker took its messages; "
                 "give it a longer lease"
@@ -191,6 +217,9 @@ class Follower:
     def pause(self) -> float | None:
         """How long to wait after a step that gave nothing; None when it has been idle for the timeout."""
         self._idle_since = self._idle_since or time.monotonic()
-        idle = time.monotonic() - self._idle_since
-        shortest, longest = POLL_SECONDS
-        return min(max(shortest, idle / 4), longest, self._timeout - idle) if idle < self._timeout else None
+        return poll_seconds(time.monotonic() - self._idle_since, self._timeout)
+
+
+def poll_seconds(idle: float, timeout: float) -> float | None:
+    shortest, longest = POLL_SECONDS
+    return min(max(shortest, idle / 4), longest, timeout - idle) if idle < timeout else None

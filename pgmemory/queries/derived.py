@@ -5,8 +5,8 @@ import hashlib
 from pgmemory.db.session import Session
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
-from pgmemory.models.message import Message, is_withdrawn, searched_text
-from pgmemory.queries import fragments, rows
+from pgmemory.models.message import DOCUMENT_ROLE, INSTRUCTION_ROLES, Message, is_withdrawn, searched_text
+from pgmemory.queries import deliveries, fragments, rows
 from pgmemory.queries.chains import Chains
 from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
 from pgmemory.queries.fragments import STORAGE_PREFIX
@@ -18,6 +18,10 @@ _SUFFIX_LENGTH = 13
 
 _OWNERLESS = """
 SELECT id FROM pgmemory.messages WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND user_id IS NULL"""
+
+_FIRST_AS_GUEST = """
+SELECT min(m.seq) FROM pgmemory.messages m JOIN pgmemory.threads t ON t.namespace = m.namespace AND t.id = m.thread_id
+WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.user_id = %(new_user)s AND t.user_id IS NULL"""
 
 # Ids are unique only within a thread. With its time as well, it is the very message.
 _ORIGINALS = f"""
@@ -119,16 +123,20 @@ def follow_update(scope: Scope, session: Session, old: Message, new: Message, ve
         "new_user": new.user_id,
     }
     if not str(old.thread_id).startswith(STORAGE_PREFIX):
+        deliveries.readdress(session, scope.namespace, old, new)
         for key in session.write(_FOLLOW_COPIES, params):
             if new.content != old.content:
                 EmbeddingRepository(scope, MESSAGES).insert(session, [(key, vectors)])
     chains, source = Chains(session, scope.namespace), (str(old.thread_id), [old.id], old.user_id)
-    if new.content != old.content or is_withdrawn(new):
-        chains.take_back(*source)
+    is_no_turn = new.role != old.role and new.role in (*INSTRUCTION_ROLES, DOCUMENT_ROLE)
+    taken = chains.take_back(*source) if new.content != old.content or is_withdrawn(new) or is_no_turn else []
     is_edited = searched_text(new) != searched_text(old)
     is_hidden = is_withdrawn(new) or new.user_id != old.user_id or (new.expires_at and not old.expires_at)
     if is_edited or is_hidden or new.role != old.role:
-        Progress(scope.namespace, str(old.thread_id)).take_back(session, old.seq or 0, edited=is_edited)
+        # Learned again, a fact that a later turn has replaced or ended would hold again.
+        is_old_news = any(fact.valid_to and fact.source_message_id == old.id for fact in taken)
+        progress = Progress(scope.namespace, str(old.thread_id))
+        progress.take_back(session, old.seq or 0, edited=is_edited and not is_old_news)
     if new.expires_at != old.expires_at:
         chains.follow_expiry(old, new.expires_at)
     if new.user_id != old.user_id:
@@ -146,5 +154,8 @@ def follow_hand_over(scope: Scope, session: Session, thread_id: str, user_id: st
     """In the transaction that hands a thread to a user, while its messages still have none."""
     params = {"namespace": scope.namespace, "thread_id": thread_id, "new_user": user_id}
     session.change(_HAND_OVER_COPIES, params)
+    # What they wrote as a guest was left out of the summary.
+    if first := session.read(_FIRST_AS_GUEST, params)[0][0]:
+        Progress(scope.namespace, thread_id).take_back(session, 0, again_from=first)
     ids = [message_id for (message_id,) in session.read(_OWNERLESS, params)]
     Chains(session, scope.namespace).hand_over(thread_id, ids, None, user_id)

@@ -8,7 +8,7 @@ from psycopg.rows import tuple_row
 from sqlalchemy import Table
 
 from pgmemory.queries import fragments, users_rows
-from pgmemory.queries.incoming import Assertion
+from pgmemory.queries.incoming import Assertion, Delivery
 from pgmemory.queries.namespaces import NamespaceRepository
 from pgmemory.queries.scope import Scope
 from pgmemory.queries.users_rows import HERE, THEIRS
@@ -73,6 +73,12 @@ def _of_thread(table: str, name: str, columns: str) -> str:
         ) AS {name}"""
 
 
+# Only a message with addressees can have any.
+_DELIVERIES = f"""CASE WHEN m.send_to <> '{{}}' THEN (
+    SELECT json_agg(d ORDER BY d.consumer) FROM (
+        SELECT {", ".join(Delivery._fields)} FROM pgmemory.deliveries
+        WHERE {HERE} AND thread_id = m.thread_id AND seq = m.seq) d) END AS deliveries"""
+
 # Another's thread in which the user wrote or read. Its record holds the user's rows, and tells nothing of its own.
 _VISITED = f"""
     UNION ALL
@@ -96,7 +102,7 @@ SELECT type, record FROM (
     {_VISITED if chosen is _USER else ""}
     UNION ALL
     SELECT m.thread_id, m.seq, 'message', (SELECT row_to_json(r)::text FROM (
-        SELECT 'message' AS type, {_fields(tables.messages, "m")}
+        SELECT 'message' AS type, {_fields(tables.messages, "m")}, {_DELIVERIES}
             {_vectors("embeddings", "e.thread_id = m.thread_id AND e.seq = m.seq") if vectors else ""}) r)
     FROM ({chosen.messages}) m
 ) records ORDER BY thread_id, seq"""
@@ -117,9 +123,10 @@ SELECT 'fact', row_to_json(r)::text FROM (
 def _contexts(chosen: _Rows) -> str:
     return f"""
 SELECT 'context', row_to_json(r)::text FROM (
-    SELECT 'context' AS type, nullif(user_id, '') AS user_id, name, version, value, created_at
+    SELECT 'context' AS type, nullif(user_id, '') AS user_id, nullif(agent_id, '') AS agent_id, name, version, value,
+           created_at
     FROM ({chosen.contexts}) c
-) r ORDER BY r.user_id, r.name, r.version"""
+) r ORDER BY r.user_id, r.agent_id, r.name, r.version"""
 
 
 def dump(

@@ -33,6 +33,15 @@ class Cursor(NamedTuple):
     updated_at: datetime
 
 
+class Delivery(NamedTuple):
+    consumer: str
+    enqueued_at: datetime
+    attempts: int
+    is_last: bool
+    lease_until: datetime | None
+    error: str | None
+
+
 class Learning(NamedTuple):
     learned_through: int
     edited: list[int]
@@ -67,6 +76,7 @@ class Entry:
     # The id was made from the text, so a stored message that has it is this one, even if edited since.
     id_is_digest: bool
     size: int
+    deliveries: Sequence[Delivery] = ()
 
     @classmethod
     def of(cls, message: Message, *, vectors: Sequence[Vector] = (), id_is_digest: bool = False) -> Self:
@@ -114,6 +124,7 @@ class IncomingFact:
 @dataclass(frozen=True, kw_only=True)
 class IncomingContext:
     user_id: str
+    agent_id: str
     name: str
     version: int
     value: str

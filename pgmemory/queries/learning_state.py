@@ -109,10 +109,13 @@ class Progress:
         seconds = PARKED_SECONDS if parked else min(retry_after * 2 ** min(attempts - 1, 30), PARKED_SECONDS)
         session.change(_FAIL, self._params | {"error": error, "parked": parked, "seconds": float(seconds)})
 
-    def take_back(self, session: Session, seq: int, *, edited: bool = False) -> None:
+    def take_back(
+        self, session: Session, seq: int, *, edited: bool = False, again_from: int | None = None
+    ) -> None:
         """The message at `seq` is gone or changed. A summary that covered it is rebuilt, and a new text is learned."""
         params = self._params | {"seq": seq, "edited": edited}
         again = [first for (first,) in session.write(_DROP_SUMMARY, params)]
+        again += [again_from] if again_from else []
         if session.write(_TAKE_BACK, params | {"dropped": bool(again)}) == [(True,)]:
             again.append(seq)
         if again:

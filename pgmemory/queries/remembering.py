@@ -1,6 +1,8 @@
-"""Checking and writing one fact. `facts.remember`, extractors and learners all come through here."""
+"""Writing one fact, by pgmemory.remember. `facts.remember`, extractors and learners all come through here."""
 
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Self
 
 from pgmemory.db.session import Session
 from pgmemory.embedders.vectors import Floats
@@ -8,50 +10,64 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
-from pgmemory.queries.chains import Chains, Statement
 from pgmemory.queries.embeddings import FACTS, EmbeddingRepository
+from pgmemory.queries.facts import FACT_COLUMNS, read_fact
 from pgmemory.queries.scope import Scope
 
+_REMEMBER = """
+SELECT pgmemory.remember(
+    %(namespace)s, %(content)s, coalesce(%(owner)s, pgmemory._anyone()), %(agent_id)s, %(application_id)s, %(key)s,
+    %(replaces)s, %(source)s::jsonb, %(valid_from)s::timestamptz, %(ttl)s::interval, %(pinned)s::boolean,
+    %(metadata)s::jsonb)"""
+_READ = f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.id = %(id)s"
 
-def checked_statement(
-    content: object,
-    *,
-    key: object,
-    valid_from: object,
-    metadata: object,
-    source: Message | None,
-    ttl: object,
-    pinned: object,
-    replaces: Fact | None,
-    **owner: Any,
-) -> Statement:
-    """`owner` is the user_id, agent_id and application_id. A fact that replaces another takes that one's."""
-    if not (text := checks.text(content, "a fact's content")).strip():
-        raise InvalidInput("a fact's content must not be blank")
-    if not isinstance(pinned, bool | None):
-        raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
-    for name, given in owner.items():
-        owner[name] = getattr(replaces, name) if replaces else checks.optional_identifier(given, name)
-        if checks.optional_identifier(given, name) not in (None, owner[name]):
-            raise InvalidInput(
-                f"the fact to replace has another {name}; a fact supersedes only its own owner's"
-            )
-    said = Statement(
-        content=text,
-        **owner,
-        key=checks.optional_identifier(key, "key") or (replaces.key if replaces else None),
-        valid_from=checks.optional_moment(valid_from, "valid_from"),
-        metadata=json_values.clean_object(metadata, "metadata"),
-        source=source,
-        ttl=checks.optional_duration(ttl, "ttl"),
-        pinned=pinned,
-        replaces=replaces,
-    )
-    json_values.dump_jsonb(said.metadata)  # its limit is checked before the model runs
-    return said
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    """The arguments of `remember`. They are checked here too, so that a fault costs no call to the embedder."""
+
+    content: str
+    user_id: str | None
+    agent_id: str | None
+    application_id: str | None
+    key: str | None
+    replaces: str | None
+    valid_from: datetime | None
+    metadata: str
+    source: Message | None
+    ttl: timedelta | None
+    pinned: bool | None
+
+    @classmethod
+    def of(cls, content: object, *, source: Message | None, pinned: object, **given: Any) -> Self:
+        if not (text := checks.text(content, "a fact's content")).strip():
+            raise InvalidInput("a fact's content must not be blank")
+        if not isinstance(pinned, bool | None):
+            raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
+        names = ("user_id", "agent_id", "application_id", "key", "replaces")
+        return cls(
+            content=text,
+            **{name: checks.optional_identifier(given[name], name) for name in names},
+            valid_from=checks.optional_moment(given["valid_from"], "valid_from"),
+            metadata=json_values.dump_jsonb(json_values.clean_object(given["metadata"], "metadata")),
+            source=source,
+            ttl=checks.optional_duration(given["ttl"], "ttl"),
+            pinned=pinned,
+        )
 
 
 def write_fact(scope: Scope, session: Session, said: Statement, vectors: Floats | None) -> Fact:
-    fact = Chains(session, scope.namespace).add(said, is_embedded=vectors is not None)
-    EmbeddingRepository(scope, FACTS).insert(session, [((fact.id,), vectors)])
-    return fact
+    """The fact that this assertion is part of, which a later one may have superseded already."""
+    params = vars(said) | {"namespace": scope.namespace, "owner": said.user_id, "source": _cited(said.source)}
+    [(fact_id,)] = session.write(_REMEMBER, params)
+    EmbeddingRepository(scope, FACTS).insert(session, [((fact_id,), vectors)])
+    return read_fact(session.read(_READ, params | {"id": fact_id})[0])
+
+
+def _cited(source: Message | None) -> str | None:
+    if source is None:
+        return None
+    described = () if source.seq is not None and source.thread_id else ("user_id", "created_at", "expires_at")
+    return json_values.dump(
+        {name: getattr(source, name) for name in ("thread_id", "id", *described)}, "source"
+    )

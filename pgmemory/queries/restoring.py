@@ -11,6 +11,7 @@ from pgmemory.models.message import Message, differences
 from pgmemory.queries import fragments, rows
 from pgmemory.queries.bulk import EMBEDDING, insert_messages, insert_rows
 from pgmemory.queries.incoming import (
+    Delivery,
     Entry,
     IncomingThread,
     Learning,
@@ -237,7 +238,7 @@ class _Restoring:
         return stored
 
     def _insert(self, batch: list[tuple[_Target, Entry]]) -> None:
-        messages, vectors = [], []
+        messages, vectors, queued = [], [], []
         for target, entry in batch:
             message, thread = entry.message, target.incoming
             seq = target.last_seq = max(target.last_seq + 1, message.seq or 0)
@@ -249,9 +250,16 @@ class _Restoring:
                 filled_in["agent_id"] = message.agent_id or target.agent_id
             messages.append((rows.as_stored(message, **filled_in), entry.values, None))
             vectors += [(self._scope.namespace, thread.id, seq, *vector) for vector in entry.vectors]
+            queued += [(self._scope.namespace, thread.id, seq, *delivery) for delivery in entry.deliveries]
         self._outcome.counts["messages"] += len(messages)
         if messages and not self._dry_run:
             insert_messages(self._scope, self._session, messages)
+            insert_rows(
+                self._session,
+                "pgmemory.deliveries",
+                ("namespace", "thread_id", "seq", *Delivery._fields),
+                queued,
+            )
             insert_rows(
                 self._session,
                 "pgmemory.embeddings",

@@ -35,10 +35,11 @@ _VECTOR_COLUMNS = ("namespace", "fact_id", "model", "dimensions", "chunk", "embe
 
 _CONTEXT = f"""
 SELECT value::text FROM pgmemory.contexts
-WHERE {_HERE} AND user_id = %(user_id)s AND name = %(name)s AND version = %(version)s::bigint"""
+WHERE {_HERE} AND user_id = %(user_id)s AND agent_id = %(agent_id)s AND name = %(name)s
+  AND version = %(version)s::bigint"""
 _SAVE_CONTEXT = """
-INSERT INTO pgmemory.contexts (namespace, user_id, name, version, value, created_at)
-VALUES (%(namespace)s, %(user_id)s, %(name)s, %(version)s::bigint, %(value)s, %(created_at)s)"""
+INSERT INTO pgmemory.contexts (namespace, user_id, agent_id, name, version, value, created_at)
+VALUES (%(namespace)s, %(user_id)s, %(agent_id)s, %(name)s, %(version)s::bigint, %(value)s, %(created_at)s)"""
 _IN_USE = f"""
 SELECT EXISTS (SELECT FROM pgmemory.threads WHERE {_HERE}) OR EXISTS (SELECT FROM pgmemory.facts WHERE {_HERE})
     OR {fragments.LANGUAGE} <> 'english'"""
@@ -210,7 +211,7 @@ class ContextRestorer:
 
     def __init__(self, scope: Scope, *, dry_run: bool) -> None:
         self._scope, self._dry_run = scope, dry_run
-        self._renamed: dict[tuple[str, str], str] = {}
+        self._renamed: dict[tuple[str, ...], str] = {}
 
     def restore(self, contexts: Sequence[IncomingContext]) -> Outcome:
         outcome, self._renamed = self._scope.db.transaction(
@@ -220,11 +221,11 @@ class ContextRestorer:
 
     def _restore(
         self, session: Session, contexts: Sequence[IncomingContext]
-    ) -> tuple[Outcome, dict[tuple[str, str], str]]:
+    ) -> tuple[Outcome, dict[tuple[str, ...], str]]:
         outcome, renamed, here = Outcome(), dict(self._renamed), {"namespace": self._scope.namespace}
         _one_import_at_a_time(session, here)
         for context in contexts:
-            key = (context.user_id, context.name)
+            key = (context.user_id, context.agent_id, context.name)
             params = here | vars(context) | {"name": renamed.get(key, context.name)}
             while (stored := session.read(_CONTEXT, params)) and json.loads(stored[0][0]) != json.loads(
                 context.value

@@ -18,27 +18,34 @@ from pgmemory.schema import locks
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_THIS = "FROM pgmemory.contexts WHERE namespace = %(namespace)s AND user_id = %(owner)s AND name = %(name)s"
+_THIS = """FROM pgmemory.contexts
+WHERE namespace = %(namespace)s AND user_id = %(owner)s AND agent_id = %(agent)s AND name = %(name)s"""
 _READ = f"SELECT version, value::text, created_at {_THIS}"
 _INSERT = """
-INSERT INTO pgmemory.contexts (namespace, user_id, name, version, value)
-VALUES (%(namespace)s, %(owner)s, %(name)s, %(version)s::bigint, %(value)s) RETURNING created_at"""
+INSERT INTO pgmemory.contexts (namespace, user_id, agent_id, name, version, value)
+VALUES (%(namespace)s, %(owner)s, %(agent)s, %(name)s, %(version)s::bigint, %(value)s) RETURNING created_at"""
 
 
 class Contexts:
-    """`store.contexts`. A context belongs to `(user_id, name)`; with no user, the namespace shares it."""
+    """`store.contexts`. A context is named by `(user_id, agent_id, name)`. One with no user, or no agent, is shared."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
 
     def save(
-        self, name: str, value: Any, *, user_id: UserId = ..., expected_version: int | None = None
+        self,
+        name: str,
+        value: Any,
+        *,
+        user_id: UserId = ...,
+        agent_id: str | None = None,
+        expected_version: int | None = None,
     ) -> SavedContext[Any]:
         """Add a version: any JSON, or a pydantic model such as a BaseContext.
 
         With `expected_version` (0 for a new context), it is a Conflict if another save came first.
         """
-        params = self._params(name, user_id)
+        params = self._params(name, user_id, agent_id)
         dump = pydantic_json.saved if isinstance(value, BaseModel) else json_values.dump
         params["value"] = dump(value, "the context")
         expected = checks.optional_whole_number(expected_version, "expected_version")
@@ -60,12 +67,24 @@ class Contexts:
 
     @overload
     def load(
-        self, name: str, cls: None = None, *, user_id: UserId = ..., version: int | None = None
+        self,
+        name: str,
+        cls: None = None,
+        *,
+        user_id: UserId = ...,
+        agent_id: str | None = None,
+        version: int | None = None,
     ) -> SavedContext[Any]: ...
 
     @overload
     def load(
-        self, name: str, cls: type[Model], *, user_id: UserId = ..., version: int | None = None
+        self,
+        name: str,
+        cls: type[Model],
+        *,
+        user_id: UserId = ...,
+        agent_id: str | None = None,
+        version: int | None = None,
     ) -> SavedContext[Model]: ...
 
     def load(
@@ -74,17 +93,21 @@ class Contexts:
         cls: type[Model] | None = None,
         *,
         user_id: UserId = ...,
+        agent_id: str | None = None,
         version: int | None = None,
     ) -> SavedContext[Any]:
         """The newest version, or the one asked for. Its value is JSON, or an instance of `cls`."""
         if cls is not None and not (isinstance(cls, type) and issubclass(cls, BaseModel)):
             raise InvalidInput(f"a context loads as JSON or into a pydantic model class, not {cls!r:.80}")
-        params = self._params(name, user_id) | {"version": checks.optional_whole_number(version, "version")}
+        params = self._params(name, user_id, agent_id) | {
+            "version": checks.optional_whole_number(version, "version")
+        }
         chosen = "ORDER BY version DESC LIMIT 1" if version is None else "AND version = %(version)s::bigint"
         found = self._scope.db.read(f"{_READ} {chosen}", params)
         if not found:
             which = "" if version is None else f"version {version} of "
             whose = f" for user {params['owner']!r}" if params["owner"] else ""
+            whose += f" of agent {agent_id!r}" if agent_id else ""
             raise NotFound(f"there is no {which}context {name!r}{whose}; save it first")
         try:
             return _saved(
@@ -95,14 +118,16 @@ class Contexts:
         except InvalidInput as error:
             raise InvalidInput(f"{error}; load it with no class to see its JSON") from None
 
-    def history(self, name: str, *, user_id: UserId = ...) -> list[SavedContext[Any]]:
+    def history(
+        self, name: str, *, user_id: UserId = ..., agent_id: str | None = None
+    ) -> list[SavedContext[Any]]:
         """Every version, oldest first."""
-        params = self._params(name, user_id)
+        params = self._params(name, user_id, agent_id)
         return [_saved(params, row) for row in self._scope.db.read(f"{_READ} ORDER BY version", params)]
 
-    def delete(self, name: str, *, user_id: UserId = ...) -> bool:
+    def delete(self, name: str, *, user_id: UserId = ..., agent_id: str | None = None) -> bool:
         """Delete every version. False if there was none."""
-        params = self._params(name, user_id)
+        params = self._params(name, user_id, agent_id)
 
         def work(session: Session) -> bool:
             self._lock(session, params)
@@ -112,15 +137,16 @@ class Contexts:
 
         return self._scope.db.transaction(work)
 
-    def _params(self, name: str, user_id: UserId) -> dict[str, Any]:
+    def _params(self, name: str, user_id: UserId, agent_id: str | None) -> dict[str, Any]:
         return {
             "namespace": self._scope.namespace,
             "owner": self._scope.owner.for_user(user_id).user_id or "",
+            "agent": checks.optional_identifier(agent_id, "agent_id") or "",
             "name": checks.identifier(name, "the context's name"),
         }
 
     def _lock(self, session: Session, params: dict[str, Any]) -> None:
-        name = locks.context(params["namespace"], params["owner"], params["name"])
+        name = locks.context(params["namespace"], params["owner"], params["agent"], params["name"])
         session.read(f"SELECT {locks.acquire()}", {"lock": name})
 
 
@@ -129,6 +155,7 @@ def _saved(params: dict[str, Any], row: Row, model: BaseModel | None = None) -> 
     return SavedContext(
         name=params["name"],
         user_id=params["owner"] or None,
+        agent_id=params["agent"] or None,
         version=version,
         value=json.loads(value) if model is None else model,
         created_at=created_at.astimezone(UTC),
@@ -144,12 +171,24 @@ class AsyncContexts(Mirror[Contexts]):
 
     @overload
     async def load(
-        self, name: str, cls: None = None, *, user_id: UserId = ..., version: int | None = None
+        self,
+        name: str,
+        cls: None = None,
+        *,
+        user_id: UserId = ...,
+        agent_id: str | None = None,
+        version: int | None = None,
     ) -> SavedContext[Any]: ...
 
     @overload
     async def load(
-        self, name: str, cls: type[Model], *, user_id: UserId = ..., version: int | None = None
+        self,
+        name: str,
+        cls: type[Model],
+        *,
+        user_id: UserId = ...,
+        agent_id: str | None = None,
+        version: int | None = None,
     ) -> SavedContext[Model]: ...
 
     async def load(
@@ -158,7 +197,10 @@ class AsyncContexts(Mirror[Contexts]):
         cls: type[Model] | None = None,
         *,
         user_id: UserId = ...,
+        agent_id: str | None = None,
         version: int | None = None,
     ) -> SavedContext[Any]:
         """`Contexts.load`."""
-        return await self._run(lambda: self.sync.load(name, cls, user_id=user_id, version=version))
+        return await self._run(
+            lambda: self.sync.load(name, cls, user_id=user_id, agent_id=agent_id, version=version)
+        )

@@ -16,7 +16,8 @@ from pgmemory.queries.access import require_write_access
 from pgmemory.queries.chains import Chains
 from pgmemory.queries.derived import as_stored_now, hold_source
 from pgmemory.queries.facts import FACT_COLUMNS, FactFilters, fact_filters, read_fact, read_sources
-from pgmemory.queries.remembering import checked_statement, write_fact
+from pgmemory.queries.owner import NOBODY
+from pgmemory.queries.remembering import Statement, write_fact
 from pgmemory.queries.scope import Scope
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.search.facts import rank_facts
@@ -65,9 +66,11 @@ class Facts:
             source = as_stored_now(scope, source).model_copy(update={"content": source.content})
             if source.user_id is not None:
                 self._scope.owner.require_author(source.user_id)
-        said = checked_statement(
+        if replaces is not None and scope.owner == NOBODY:
+            Facts(scope).get(replaces)  # to SQL, no user means any
+        said = Statement.of(
             content,
-            user_id=scope.owner.user_id if scope.owner.restricted else source and source.user_id,
+            user_id=scope.owner.user_id,
             agent_id=agent_id,
             application_id=application_id,
             key=key,
@@ -76,7 +79,7 @@ class Facts:
             source=source,
             ttl=ttl,
             pinned=pinned,
-            replaces=None if replaces is None else Facts(scope).get(replaces),
+            replaces=replaces,
         )
         scope = scope.with_model()
         [vectors] = scope.vectors_for_write([said.content])

@@ -10,7 +10,8 @@ from uuid import UUID
 from sqlalchemy import Engine
 
 from pgmemory.admin.erasure import Erased, erase
-from pgmemory.db.joined import Joinable, Joined
+from pgmemory.db.borrowed import is_async
+from pgmemory.db.joined import AsyncJoinable, Joinable, Joined
 from pgmemory.db.opening import open_pool
 from pgmemory.db.target import Location
 from pgmemory.embedders.resolve import chosen
@@ -33,6 +34,7 @@ from pgmemory.queries.user_sql import TIMEOUT_SECONDS, Parameters, Statement, ru
 from pgmemory.repositories.contexts import AsyncContexts, Contexts
 from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.queue import AsyncQueue, Queue
 from pgmemory.repositories.reader import AsyncReader, Reader
 from pgmemory.repositories.thread import AsyncThread, MessageLike, Thread
 from pgmemory.search.recall import Audience, Budget, recall
@@ -78,7 +80,7 @@ def connect(
     return Store(scope, language, owns_pool=True)
 
 
-class Store(Reader):
+class Store(Reader, Queue):
     """One namespace of a database, from `connect()`. Threads, tasks and forked processes can share it."""
 
     def __init__(self, scope: Scope, language: str | None = None, *, owns_pool: bool = False) -> None:
@@ -264,6 +266,13 @@ class Store(Reader):
 
         It never commits. A thread that it writes to is held until the caller's transaction ends.
         """
+        if is_async(connection):
+            raise InvalidInput(
+                "this connection is async; use store.aio.using(connection), and await each call"
+            )
+        return self._joined(connection)
+
+    def _joined(self, connection: "Joinable | AsyncJoinable") -> "Store":
         return Store(replace(self._scope, database=Joined(connection, self._scope.pool)), self._language)
 
     def sql(
@@ -353,7 +362,7 @@ class Store(Reader):
             self._scope.pool.close()
 
 
-class AsyncStore(Mirror[Store], AsyncReader):
+class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
     """`store.aio`. It works on any asyncio loop, and cancelling a call cancels its query.
 
     What only makes a handle (`for_user`, `thread`, `with_namespace`, `using`) is not awaited.
@@ -430,8 +439,9 @@ class AsyncStore(Mirror[Store], AsyncReader):
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "AsyncStore":
         return AsyncStore(self.sync.with_namespace(namespace, language=language))
 
-    def using(self, connection: Joinable) -> "AsyncStore":
-        return AsyncStore(self.sync.using(connection))
+    def using(self, connection: "Joinable | AsyncJoinable") -> "AsyncStore":
+        """`Store.using`, also on psycopg's AsyncConnection, or SQLAlchemy's AsyncConnection or AsyncSession."""
+        return AsyncStore(self.sync._joined(connection))
 
 
 def _page(limit: int | None, offset: int) -> tuple[int | None, int]:

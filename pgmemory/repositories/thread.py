@@ -23,6 +23,7 @@ from pgmemory.queries.scope import Scope
 from pgmemory.queries.threads import ThreadKey, ThreadRepository, check_handle
 from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
+from pgmemory.repositories.queue import AsyncQueue, Queue
 from pgmemory.repositories.reader import AsyncReader, Reader
 
 MessageLike = Message | str | Mapping[str, Any]
@@ -38,7 +39,7 @@ class _ThreadChanges(TypedDict, total=False):
     user_id: str
 
 
-class Thread(Reader):
+class Thread(Reader, Queue):
     """An ordered list of messages, from `store.thread()`. The handle holds nothing, and any thread may use it."""
 
     def __init__(self, scope: Scope, key: ThreadKey) -> None:
@@ -125,7 +126,7 @@ class Thread(Reader):
             message = as_message(content)
         return (
             Appender(self._scope, self._key)
-            .add([message], ttl=checks.optional_duration(ttl, "ttl"))
+            .add([message], ttl=checks.optional_duration(ttl, "ttl"), enqueue=True)
             .messages[0]
         )
 
@@ -135,15 +136,19 @@ class Thread(Reader):
         *,
         ttl: float | timedelta | None = None,
         replacing: Iterable[str] = (),
+        enqueue: bool = True,
     ) -> list[Message]:
         """Append all of the messages or none, and give each back as stored.
 
         The messages whose ids are in `replacing` are deleted first, in the same transaction.
+        `enqueue=False` is for a transcript: its `send_to` is a record, and gives `claim` nothing.
         """
         gone = [_id(each) for each in ([replacing] if isinstance(replacing, str) else replacing)]
         lifetime = checks.optional_duration(ttl, "ttl")
         return (
-            Appender(self._scope, self._key).add(as_messages(messages), ttl=lifetime, replacing=gone).messages
+            Appender(self._scope, self._key)
+            .add(as_messages(messages), ttl=lifetime, replacing=gone, enqueue=enqueue)
+            .messages
         )
 
     def get(self, message_id: str) -> Message:
@@ -266,7 +271,7 @@ def _id(message_id: str) -> str:
     return checks.identifier(message_id, "the message's id")
 
 
-class AsyncThread(Mirror[Thread], AsyncReader):
+class AsyncThread(Mirror[Thread], AsyncReader, AsyncQueue):
     """A Thread whose operations are awaited."""
 
     add = mirror_write(Thread.add)

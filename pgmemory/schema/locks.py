@@ -26,8 +26,8 @@ def imports(namespace: str) -> str:
     return _name("import", namespace)
 
 
-def context(namespace: str, user_id: str, name: str) -> str:
-    return _name("context", namespace, user_id, name)
+def context(namespace: str, user_id: str, agent_id: str, name: str) -> str:
+    return _name("context", namespace, user_id, agent_id, name)
 
 
 def new_cursor(namespace: str, thread_id: str, consumer: str) -> str:

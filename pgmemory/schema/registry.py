@@ -28,6 +28,7 @@ TABLES = (
     Registered(tables.cursors, owner="consumer", exported_in="thread"),
     Registered(tables.summaries, exported_in="thread"),
     Registered(tables.learning, exported_in="thread"),
+    Registered(tables.deliveries, exported_in="message"),
     Registered(tables.embeddings, exported_in="message"),
     Registered(tables.messages, owner="user_id", expiry="expires_at", exported_in="message"),
     Registered(tables.threads, owner="user_id", exported_in="thread"),

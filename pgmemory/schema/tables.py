@@ -15,6 +15,7 @@ from sqlalchemy import (
     ForeignKeyConstraint,
     Index,
     Integer,
+    Interval,
     MetaData,
     PrimaryKeyConstraint,
     Table,
@@ -416,7 +417,14 @@ contexts = Table(
     Column("version", BigInteger, nullable=False, comment="From 1. Each save adds a row."),
     Column("value", JSON, nullable=False, comment="The document."),
     _time("created_at", "When this version was saved."),
-    PrimaryKeyConstraint("namespace", "user_id", "name", "version", name="contexts_pkey"),
+    Column(
+        "agent_id",
+        Text(collation="C"),
+        nullable=False,
+        server_default=text("''::text"),
+        comment="The agent it belongs to; the empty string for a context that all agents share.",
+    ),
+    PrimaryKeyConstraint("namespace", "user_id", "agent_id", "name", "version", name="contexts_pkey"),
     comment="Named JSON documents, every version of each.",
 )
 
@@ -514,10 +522,42 @@ leases = Table(
     comment="Which worker is doing a job, such as learning about a user.",
 )
 
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _namespace(),
+    _key("thread_id", "The message's thread."),
+    Column("seq", BigInteger, nullable=False, comment="The message's place in its thread."),
+    _key("consumer", "A name in its send_to."),
+    _time("enqueued_at", "When it was sent. The oldest is claimed first."),
+    Column(
+        "attempts",
+        Integer,
+        nullable=False,
+        server_default=text("0"),
+        comment="How often it has been claimed.",
+    ),
+    _flag("is_last", "No attempt is left. Once lease_until has passed, it is a dead letter."),
+    Column("lease_id", Uuid, comment="Set by a claim, and cleared when its worker reports a failure."),
+    Column(
+        "lease_until",
+        DateTime(timezone=True),
+        comment="When the last attempt ended, or will unless it is renewed.",
+    ),
+    Column("backoff", Interval, comment="How long after lease_until it can be claimed again."),
+    Column("error", Text, comment="The last failure that a worker reported."),
+    PrimaryKeyConstraint("namespace", "thread_id", "seq", "consumer", name="deliveries_pkey"),
+    _child_of("messages", "deliveries_message_fkey", thread_id="thread_id", seq="seq"),
+    _partial("deliveries_in_order", "consumer", "enqueued_at", "thread_id", "seq", where="NOT is_last"),
+    _partial("deliveries_at_end", where="is_last"),
+    comment="The queue: a row for each addressee of a message, until it is acknowledged.",
+)
+
 __all__ = [
     "assertions",
     "contexts",
     "cursors",
+    "deliveries",
     "embeddings",
     "fact_embeddings",
     "facts",

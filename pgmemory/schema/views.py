@@ -108,6 +108,14 @@ consumer_lag = _view(
     **{"unread_count": BigInteger, "oldest_unread_at": _TIME, "lag": Interval, "is_working": Boolean},
     updated_at=_TIME,
     lag_seconds=Double,
+    attempts=BigInteger,
+    dead_count=BigInteger,
+)
+dead_letters = _view(
+    "dead_letters",
+    **_of(tables.deliveries, "consumer thread_id seq attempts error"),
+    **_of(tables.messages, "id user_id content"),
+    failed_at=_TIME,
 )
 learning_backlog = _view(
     "learning_backlog",
@@ -128,6 +136,7 @@ __all__ = [
     "consumer_lag",
     "current_facts",
     "daily_activity",
+    "dead_letters",
     "embedding_coverage",
     "handoffs",
     "learning_backlog",

@@ -39,17 +39,19 @@ def test_the_second_run_recalls_the_trip_and_another_user_nothing(run_example):
     assert total == "Kept 0 messages and 1 fact.\n"
 
 
-def test_two_workers_each_do_their_own_tasks_and_share_the_plan(run_example):
+def test_a_pool_of_workers_in_two_languages_shares_the_tasks(run_example, node):
     reports, plan = run_example("planner_and_workers.py").split("\n\n")
-    assert sorted(reports.splitlines()) == [
-        "flights -> planner: Done: Book the flight home",
-        "flights -> planner: Done: Book the flight out",
-        "hotels -> planner: Done: Ask for a late checkout",
-        "hotels -> planner: Done: Book a hotel in New York",
+    assert sorted(line.partition(" -> planner: ")[2] for line in reports.splitlines()) == [
+        "Done: Ask for a late checkout",
+        "Done: Book a hotel in New York",
+        "Done: Book the flight home",
+        "Done: Book the flight out",
+        "Done: Hire a car",
+        "Done: Reserve a table",
     ]
-    assert "at version 5" in plan
+    assert {line.partition(" ")[0] for line in reports.splitlines()} == {"node", "python-1", "python-2"}
+    assert "at version 7" in plan
     assert "# To Do" not in plan
-    assert (plan.count("(flights)"), plan.count("(hotels)")) == (2, 2)
 
 
 def test_sql_gives_the_cost_latency_and_errors_that_were_planted(run_example):

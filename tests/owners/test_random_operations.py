@@ -77,7 +77,9 @@ class Actor:
         return self.pick(*"aabbccdde", "memory-storage:role")
 
     def message(self):
-        return Message(self.text(), id=self.pick(None, self.message_id()), **self.owner())
+        return Message(
+            self.text(), id=self.pick(None, self.message_id()), send_to=self.pick(None, "x"), **self.owner()
+        )
 
     def message_id(self):
         return self.pick("1", "2")
@@ -110,6 +112,9 @@ class Actor:
 
 
 READS = {
+    "claim": lambda it, a: it.claim("x", max_attempts=1),
+    "dead_letters": lambda it, a: it.dead_letters(),
+    "retry": lambda it, a: it.retry("x", a.stored()),
     "messages": lambda it, a: it.messages(**a.filters()),
     "count": lambda it, a: it.count(**a.filters()),
     "similar": lambda it, a: it.similar("text", limit=50, **a.filters()),

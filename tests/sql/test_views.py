@@ -10,7 +10,7 @@ from tests.support import PAST, WordEmbedder
 VIEWS = [
     "live_messages", "thread_stats", "agent_activity", "action_stats", "daily_activity", "tool_calls",
     "handoffs", "current_facts", "consumer_lag", "embedding_coverage",
-    "token_usage", "turns", "stored_memories", "learning_backlog",
+    "token_usage", "turns", "stored_memories", "learning_backlog", "dead_letters",
 ]  # fmt: skip
 NOON = datetime(2024, 5, 17, 12, tzinfo=UTC)
 
@@ -66,7 +66,11 @@ def test_views_and_functions_run_with_the_callers_rights(db):
 def test_expired_rows_copies_and_other_namespaces_change_no_view(store, view):
     def everything():
         skip = "- 'updated_at' - 'last_seq' - 'lag' - 'lag_seconds'"
-        return {name: view(f"{name} v", f"to_jsonb(v) {skip}") for name in VIEWS if name != "stored_memories"}
+        return {
+            name: view(f"{name} v", f"to_jsonb(v) {skip}")
+            for name in VIEWS
+            if name not in ("stored_memories", "dead_letters")
+        }
 
     thread = store.thread("t")
     thread.add("Plan a trip")
@@ -223,7 +227,8 @@ def test_consumer_lag_counts_what_consume_would_give(thread, view):
     thread.add("for it", send_to=["booker", "critic"])
     thread.add("for another", send_to="critic")
     thread.add("its own", sent_from="booker")
-    [row] = view("consumer_lag", "read_seq, last_seq, oldest_unread_at, lag >= '1 hour', unread_count")
+    critic, row = view("consumer_lag", "read_seq, last_seq, oldest_unread_at, lag >= '1 hour', unread_count")
+    assert (critic[0], critic[-1]) == (0, 2)  # it has never read
     with thread.consume("booker") as unread:
         assert row == (1, 5, PAST, True, len(unread)) == (1, 5, PAST, True, 2)
 

@@ -113,6 +113,17 @@ def test_a_cursor_goes_with_its_thread(thread):
     assert take(thread) == ["new"]
 
 
+def test_a_thread_that_is_replaced_under_a_consumer_is_reported_as_deleted(thread):
+    thread.add_many(["a", "b"])
+    following = thread.follow("worker", timeout=0)
+    next(following)
+    thread.delete()
+    thread.add_many(["c", "d"])
+    with pytest.raises(Conflict, match="'t' was deleted"):
+        next(following)
+    assert take(thread) == ["c", "d"]
+
+
 def test_follow_acknowledges_a_message_when_the_next_is_asked_for(thread):
     thread.add_many(["a", "b", "c"])
     for message in thread.follow("worker"):

@@ -4,6 +4,7 @@ import pydantic
 import pytest
 
 from pgmemory import Conflict, InvalidInput, NotFound
+from pgmemory.transfer import export, import_files
 
 
 class Plan(pydantic.BaseModel):
@@ -57,3 +58,16 @@ def test_loading_as_the_wrong_class_is_explained(store):
     store.contexts.save("plan", {"aim": "hotel"})
     with pytest.raises(InvalidInput, match=r"not a Plan \(goal"):
         store.contexts.load("plan", Plan)
+
+
+def test_each_agent_has_its_own_beside_the_shared_one(store, tmp_path):
+    for agent_id in (None, "planner", "writer"):
+        assert store.contexts.save("work", agent_id or "shared", agent_id=agent_id).version == 1
+    assert store.contexts.delete("work", agent_id="writer")
+    export(store, tmp_path / "out")
+    import_files(copy := store.with_namespace(store.namespace + "2"), tmp_path / "out")
+    assert [copy.contexts.load("work", agent_id=each).value for each in (None, "planner")] == [
+        "shared",
+        "planner",
+    ]
+    assert copy.contexts.history("work", agent_id="writer") == []

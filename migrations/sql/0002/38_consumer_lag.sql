@@ -1,20 +1,67 @@
 CREATE OR REPLACE VIEW pgmemory.consumer_lag WITH (security_invoker = true) AS
-SELECT c.namespace, c.thread_id, c.consumer, c.seq AS read_seq, t.last_seq,
-       unread.unread_count, unread.oldest_unread_at,
-       greatest(statement_timestamp() - unread.oldest_unread_at, interval '0') AS lag,
-       coalesce(c.lease_until > statement_timestamp(), false) AS is_working,
-       c.updated_at,
-       greatest(extract(epoch FROM statement_timestamp() - unread.oldest_unread_at), 0)::double precision AS lag_seconds
-FROM pgmemory.cursors AS c
-JOIN pgmemory.threads AS t ON t.namespace = c.namespace AND t.id = c.thread_id
-LEFT JOIN LATERAL (
-    SELECT count(*) AS unread_count, min(m.created_at) AS oldest_unread_at
-    FROM pgmemory.messages AS m
-    WHERE m.namespace = c.namespace AND m.thread_id = c.thread_id AND m.seq > c.seq
-      AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
-      AND (m.send_to = '{}' OR c.consumer = ANY (m.send_to))
-      AND m.sent_from IS DISTINCT FROM c.consumer
-) AS unread ON true
-WHERE t.kind = 'conversation' AND pgmemory._is_shown(c.namespace);
+WITH queued AS NOT MATERIALIZED (
+    SELECT d.namespace, d.thread_id, d.consumer, m.created_at, d.attempts,
+           d.is_last AND d.lease_until <= statement_timestamp() AS is_dead,
+           d.lease_id IS NOT NULL AND d.lease_until > statement_timestamp() AS is_held
+    FROM pgmemory.deliveries AS d
+    JOIN pgmemory.messages AS m ON m.namespace = d.namespace AND m.thread_id = d.thread_id AND m.seq = d.seq
+    WHERE m.expires_at IS NULL OR m.expires_at > statement_timestamp()
+), inboxes AS (
+    -- A consumer that has read a thread is behind by its cursor.
+    SELECT c.namespace, c.thread_id, c.consumer, c.seq AS read_seq, unread.unread_count, unread.oldest_unread_at,
+           coalesce(c.lease_until > statement_timestamp(), false) OR coalesce(tried.is_held, false) AS is_working,
+           c.updated_at, coalesce(tried.attempts, 0) AS attempts, tried.dead_count
+    FROM pgmemory.cursors AS c
+    LEFT JOIN LATERAL (
+        SELECT count(*) AS unread_count, min(m.created_at) AS oldest_unread_at
+        FROM pgmemory.messages AS m
+        WHERE m.namespace = c.namespace AND m.thread_id = c.thread_id AND m.seq > c.seq
+          AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+          AND (m.send_to = '{}' OR c.consumer = ANY (m.send_to))
+          AND m.sent_from IS DISTINCT FROM c.consumer
+    ) AS unread ON true
+    LEFT JOIN LATERAL (
+        SELECT bool_or(q.is_held) AS is_held, sum(q.attempts) AS attempts, count(*) FILTER (WHERE q.is_dead) AS dead_count
+        FROM queued AS q WHERE q.namespace = c.namespace AND q.thread_id = c.thread_id AND q.consumer = c.consumer
+    ) AS tried ON true
+    UNION ALL
+    -- Any other is behind by its queue.
+    SELECT q.namespace, q.thread_id, q.consumer, 0, count(*) FILTER (WHERE NOT q.is_dead),
+           min(q.created_at) FILTER (WHERE NOT q.is_dead), bool_or(q.is_held), NULL, sum(q.attempts),
+           count(*) FILTER (WHERE q.is_dead)
+    FROM queued AS q
+    WHERE NOT EXISTS (SELECT FROM pgmemory.cursors AS c
+                      WHERE c.namespace = q.namespace AND c.thread_id = q.thread_id AND c.consumer = q.consumer)
+    GROUP BY q.namespace, q.thread_id, q.consumer
+)
+SELECT i.namespace, i.thread_id, i.consumer, i.read_seq, t.last_seq, i.unread_count, i.oldest_unread_at,
+       greatest(statement_timestamp() - i.oldest_unread_at, interval '0') AS lag, i.is_working, i.updated_at,
+       greatest(extract(epoch FROM statement_timestamp() - i.oldest_unread_at), 0)::double precision AS lag_seconds,
+       i.attempts, i.dead_count
+FROM inboxes AS i
+JOIN pgmemory.threads AS t ON t.namespace = i.namespace AND t.id = i.thread_id
+WHERE t.kind = 'conversation' AND pgmemory._is_shown(i.namespace);
 
+COMMENT ON VIEW pgmemory.consumer_lag IS 'A row for each consumer that has read a thread, or has messages of it in its queue.';
 COMMENT ON COLUMN pgmemory.consumer_lag.lag_seconds IS 'The lag, in seconds.';
+COMMENT ON COLUMN pgmemory.consumer_lag.attempts IS 'How often the messages in its queue have been claimed, in all.';
+COMMENT ON COLUMN pgmemory.consumer_lag.dead_count IS 'Its dead letters, which are not counted as unread.';
+
+CREATE VIEW pgmemory.dead_letters WITH (security_invoker = true) AS
+SELECT d.namespace, d.consumer, d.thread_id, d.seq, m.id, m.user_id, m.content, d.attempts,
+       pgmemory._why_failed(d.lease_id, d.error) AS error, d.lease_until AS failed_at
+FROM pgmemory.deliveries AS d
+JOIN pgmemory.live_messages AS m ON m.namespace = d.namespace AND m.thread_id = d.thread_id AND m.seq = d.seq
+WHERE d.is_last AND d.lease_until <= statement_timestamp();
+
+COMMENT ON VIEW pgmemory.dead_letters IS 'A row for each message that a consumer has failed at too often.';
+COMMENT ON COLUMN pgmemory.dead_letters.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.dead_letters.consumer IS 'The addressee.';
+COMMENT ON COLUMN pgmemory.dead_letters.thread_id IS 'The message''s thread.';
+COMMENT ON COLUMN pgmemory.dead_letters.seq IS 'Its place there.';
+COMMENT ON COLUMN pgmemory.dead_letters.id IS 'Its id.';
+COMMENT ON COLUMN pgmemory.dead_letters.user_id IS 'The user it belongs to.';
+COMMENT ON COLUMN pgmemory.dead_letters.content IS 'Its text.';
+COMMENT ON COLUMN pgmemory.dead_letters.attempts IS 'How often it was claimed.';
+COMMENT ON COLUMN pgmemory.dead_letters.error IS 'Why the last attempt failed.';
+COMMENT ON COLUMN pgmemory.dead_letters.failed_at IS 'When that attempt ended.';

@@ -170,6 +170,10 @@ BEGIN
         new.send_to, coalesce(new.user_id, thread.user_id), coalesce(new.agent_id, thread.agent_id),
         new.instruct_content, new.tool_calls, new.tool_call_id, new.metadata, new.payload, new.created_at,
         new.expires_at, coalesce(new.language, 'english'), new.parts, new.model, new.usage, new.is_error);
+    IF new.send_to <> '{}' AND NOT starts_with(new.thread_id, 'memory-storage:') THEN
+        INSERT INTO pgmemory.deliveries (namespace, thread_id, seq, consumer)
+        SELECT new.namespace, new.thread_id, new.seq, name FROM unnest(new.send_to) AS name;
+    END IF;
 
     IF embedding IS NOT NULL THEN
         -- A zero vector has no direction. Its row of width 0 tells maintain() not to try again.

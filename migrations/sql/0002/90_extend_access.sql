@@ -27,7 +27,8 @@ BEGIN
         SELECT format('GRANT EXECUTE ON FUNCTION %s TO %s', f.oid::regprocedure, coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC'))
         FROM pg_catalog.pg_proc AS f, pg_catalog.pg_proc AS kin,
              pg_catalog.aclexplode(coalesce(kin.proacl, pg_catalog.acldefault('f', kin.proowner))) AS a
-        WHERE f.pronamespace = 'pgmemory'::regnamespace AND pg_catalog.age(f.xmin) <= 0 AND starts_with(f.proname, '_')
+        WHERE f.pronamespace = 'pgmemory'::regnamespace AND pg_catalog.age(f.xmin) <= 0
+          AND f.proname NOT IN ('add_message', 'keyword_search', 'lexemes', 'similar_to_message', 'similar_to_vector')
           AND kin.pronamespace = f.pronamespace AND kin.proname = 'lexemes' AND a.grantee <> f.proowner
         UNION ALL
         SELECT format('CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s', p.policyname, c.oid::regclass, p.permissive, p.cmd,

@@ -113,5 +113,5 @@ class Journal:
             taken.add(row.id)
             added.append(_Saved(message, row))
 
-        self.thread.add_many([saved.row for saved in added], replacing=gone)
+        self.thread.add_many([saved.row for saved in added], replacing=gone, enqueue=False)
         self._saved = kept + added

@@ -19,6 +19,7 @@ from pgmemory.queries.fragments import STORAGE_PREFIX
 from pgmemory.queries.incoming import (
     Assertion,
     Cursor,
+    Delivery,
     Entry,
     IncomingContext,
     IncomingFact,
@@ -191,7 +192,9 @@ class _Thread:
         }
         message = Message(record.get("content"), **given)
         if not self._reading.skip_if_expired(message.expires_at):
-            self._entries.append(Entry.of(message, vectors=_vectors(record)))
+            queued = map(_delivery, map(values.fields, values.items(record.get("deliveries"), "deliveries")))
+            deliveries = list({each.consumer: each for each in queued}.values())
+            self._entries.append(replace(Entry.of(message, vectors=_vectors(record)), deliveries=deliveries))
         self.spoiled = was_spoiled
 
     def chat(self) -> Iterator[Chat]:
@@ -207,6 +210,18 @@ def _cursor(record: Fields) -> Cursor:
         checks.identifier(record.get("consumer"), "consumer"),
         checks.whole_number(record.get("seq"), "a cursor's seq", _MAX_SEQ),
         _time(record, "updated_at"),
+    )
+
+
+def _delivery(record: Fields) -> Delivery:
+    error, is_last = record.get("error"), record.get("is_last") is True
+    return Delivery(
+        consumer=checks.identifier(record.get("consumer"), "consumer"),
+        enqueued_at=_time(record, "enqueued_at"),
+        attempts=checks.whole_number(record.get("attempts"), "attempts"),
+        is_last=is_last,
+        lease_until=_time(record, "lease_until") if is_last else None,
+        error=None if error is None else checks.text(error, "error"),
     )
 
 
@@ -283,6 +298,7 @@ def _assertion(record: Fields, reading: Reading) -> Assertion:
 def _context(record: Fields) -> IncomingContext:
     return IncomingContext(
         user_id=checks.optional_identifier(record.get("user_id"), "user_id") or "",
+        agent_id=checks.optional_identifier(record.get("agent_id"), "agent_id") or "",
         name=checks.identifier(record.get("name"), "the context's name"),
         version=checks.whole_number(record.get("version"), "version", _MAX_SEQ),
         value=json_values.dump(record.get("value"), "the context"),

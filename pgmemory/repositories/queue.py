@@ -1,0 +1,103 @@
+"""The queue operations that a store and a thread share."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from datetime import timedelta
+from typing import Any, cast
+
+from pgmemory.models import checks
+from pgmemory.models.message import Message
+from pgmemory.models.results import DeadLetter
+from pgmemory.queries import deliveries
+from pgmemory.queries.deliveries import Claim
+from pgmemory.queries.leases import LEASE_SECONDS
+from pgmemory.queries.scope import Scope
+from pgmemory.repositories.mirror import Mirror, mirror
+
+Seconds = float | timedelta
+
+
+class Queue:
+    """Each message goes to one worker of each consumer that its `send_to` names."""
+
+    _scope: Scope
+    _thread_id: str | None
+
+    @contextmanager
+    def claim(
+        self,
+        consumer: str,
+        *,
+        lease: Seconds = LEASE_SECONDS,
+        max_attempts: int = 5,
+        retry_after: Seconds = 1,
+        wait: Seconds = 0,
+    ) -> Iterator[Message | None]:
+        """`with` the consumer's oldest waiting message, or None. It is acknowledged if the block succeeds.
+
+        Args:
+            lease: It is renewed while this worker lives, and lapses this many seconds after it dies.
+            max_attempts: An exception or a lapsed lease is one attempt. After this many, it is a dead letter.
+            retry_after: The seconds before the second attempt. They double for each further one.
+            wait: The seconds to wait for a message.
+
+        Raises:
+            Conflict: At the end of the block, if another worker has the message by then, or it was deleted.
+
+        Example:
+            with store.claim("writer", wait=30) as task:
+                if task is not None:
+                    write(task.content)
+        """
+        options = {"lease": lease, "max_attempts": max_attempts, "retry_after": retry_after, "wait": wait}
+        claim = Claim(self._scope, self._thread_id, consumer, **options)
+        while (message := claim.take()) is None and (pause := claim.pause()) is not None:
+            time.sleep(pause)
+        try:
+            yield message
+        except BaseException as error:
+            claim.finish(error)
+            raise
+        claim.finish(None)
+
+    def dead_letters(self, consumer: str | None = None, *, limit: int | None = None) -> list[DeadLetter]:
+        """The messages that have used up their attempts, oldest first: one consumer's, or everyone's."""
+        name = checks.optional_identifier(consumer, "the consumer's name")
+        return deliveries.dead_letters(
+            self._scope, self._thread_id, name, checks.optional_whole_number(limit, "limit")
+        )
+
+    def retry(self, consumer: str, message: Message | DeadLetter) -> bool:
+        """Put a dead letter back into the queue, with all its attempts. False if the message is not one."""
+        name = checks.identifier(consumer, "the consumer's name")
+        return deliveries.retry(self._scope, self._thread_id, name, message)
+
+
+class AsyncQueue:
+    dead_letters = mirror(Queue.dead_letters)
+    retry = mirror(Queue.retry)
+
+    @asynccontextmanager
+    async def claim(
+        self,
+        consumer: str,
+        *,
+        lease: Seconds = LEASE_SECONDS,
+        max_attempts: int = 5,
+        retry_after: Seconds = 1,
+        wait: Seconds = 0,
+    ) -> AsyncIterator[Message | None]:
+        """`claim`, for `async with`. It holds no thread while it waits."""
+        handle = cast(Mirror[Any], self)
+        options = {"lease": lease, "max_attempts": max_attempts, "retry_after": retry_after, "wait": wait}
+        claim = Claim(handle.sync._scope, handle.sync._thread_id, consumer, **options)
+        try:
+            while (message := await handle._run(claim.take)) is None and (pause := claim.pause()) is not None:
+                await asyncio.sleep(pause)
+            yield message
+        except BaseException as error:
+            await handle._run(claim.finish, error)
+            raise
+        await handle._run(claim.finish, None)

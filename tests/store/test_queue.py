@@ -1,0 +1,203 @@
+import json
+import time
+from asyncio import gather, run
+from contextlib import suppress
+
+import psycopg
+import pytest
+
+import pgmemory
+from pgmemory import Conflict, InvalidInput, Memory, MemoryStorage, Message
+from pgmemory.agents import ChatMessageStore
+from pgmemory.transfer import export, import_files
+from tests.store.test_plans import rows_read
+from tests.support import PAST, explained, wait_until
+
+
+def drain(queue, consumer="w", **options):
+    found = []
+    while True:
+        with queue.claim(consumer, **options) as message:
+            if message is None:
+                return found
+            found.append(message.content)
+
+
+def fail(queue, **options):
+    with suppress(ZeroDivisionError), queue.claim("w", **options) as message:
+        assert message is None or 1 / 0
+    return message
+
+
+def lag(store, columns):
+    return [
+        tuple(row.values())
+        for row in store.sql(f"SELECT {columns} FROM pgmemory.consumer_lag ORDER BY thread_id")
+    ]
+
+
+def test_each_addressee_gets_each_message_once_oldest_first(store, call):
+    store.thread("b").add("1", send_to=["w", "x"], id="m")
+    store.thread("b").add("1", send_to=["w", "x"], id="m")
+    store.thread("a").add_many(
+        [Message(str(n), send_to="w", sent_from="w") for n in range(2, 12)] + ["to all"]
+    )
+    store.thread("a").add("expired", send_to="w", expires_at=PAST)
+    call("add_message", "0:odd", "user", "12", send_to=["w"])
+    assert lag(store, "thread_id, unread_count")[:2] == [("0:odd", 1), ("a", 10)]
+    with store.claim("w") as first, store.claim("w") as second:
+        assert (first, second.content) == (store.thread("b").get("m"), "2")
+    assert drain(store.thread("0:odd")) == ["12"]
+    assert (drain(store), drain(store, "x"), lag(store, "*")) == ([str(n) for n in range(3, 12)], ["1"], [])
+
+
+def test_a_failure_backs_off_blocks_nothing_and_ends_as_a_dead_letter(store, thread, cli, db):
+    poison, _ = thread.add_many([Message("poison", send_to="w"), Message("fine", send_to="w")])
+    for expected in (3600, 7200, 14400):
+        assert (fail(store, retry_after=3600, max_attempts=3), store.dead_letters("w") != []) == (
+            poison,
+            expected == 14400,
+        )
+        assert drain(store) == ["fine"] * (expected == 3600)
+        waited = """UPDATE pgmemory.deliveries SET lease_until = lease_until - backoff WHERE namespace = %s
+                    RETURNING extract(epoch FROM backoff)"""
+        assert db.execute(waited, [store.namespace]).fetchall() == [(expected,)]
+    [letter] = store.dead_letters("w")
+    assert (letter.message, letter.attempts, letter.error) == (
+        poison,
+        3,
+        "ZeroDivisionError: division by zero",
+    )
+    assert (drain(store), lag(store, "unread_count, attempts, dead_count")) == ([], [(0, 3, 1)])
+    assert "ZeroDivisionError" in cli("dead-letters").stdout
+    assert (
+        json.loads(cli("dead-letters", "w", "--retry", "--id", poison.id, "--json").stdout)[0]["attempts"]
+        == 3
+    )
+    assert (store.retry("w", poison), drain(store)) == (False, ["poison"])
+
+
+def test_a_lease_lasts_while_its_worker_lives_and_a_lapsed_one_is_an_attempt(store, thread, call):
+    thread.add("slow", send_to="w")
+    with store.claim("w", lease=1, retry_after=0):
+        time.sleep(1.5)
+        assert (drain(store), lag(store, "is_working")) == ([], [(True,)])
+    thread.add("orphan", send_to="w")
+    [(stale, attempt, *_)] = call("claim", "w", lease="1 ms", retry_after="0")
+    [(last, *_)] = wait_until(lambda: call("claim", "w", lease="1 ms", max_attempts=2))
+    assert [call(name, stale) for name in ("ack", "fail", "extend")] == [[(False,)]] * 3
+    assert (attempt, "lapsed" in wait_until(store.dead_letters)[0].error) == (1, True)
+    assert (call("extend", last), store.dead_letters(), call("ack", last), call("ack", "junk")) == (
+        [(True,)],
+        [],
+        [(True,)],
+        [(False,)],
+    )
+
+
+def test_a_worker_that_lost_its_message_is_told_why(store, thread, db):
+    def steal():
+        db.execute(
+            "UPDATE pgmemory.deliveries SET lease_id = gen_random_uuid() WHERE namespace = %s",
+            [store.namespace],
+        )
+
+    for interfere, why in (
+        (steal, "lapsed"),
+        (thread.clear, "message .* was deleted"),
+        (thread.delete, "^thread 't' was deleted"),
+    ):
+        thread.add("x", send_to="w")
+        with pytest.raises(Conflict, match=why), store.claim("w"):
+            interfere()
+
+
+def test_in_a_transaction_the_attempt_outlives_a_rollback_and_the_acknowledgement_does_not(
+    store, thread, url
+):
+    thread.add("x", send_to="w")
+    with psycopg.connect(url) as connection:
+        joined = store.using(connection)
+        fail(joined, retry_after=0)
+        connection.rollback()
+        for end in (connection.rollback, connection.commit):
+            with joined.claim("w", retry_after=0, wait=30) as message:
+                joined.thread("effects").add(message.content)
+            assert drain(store) == []
+            attempts = lag(store, "attempts")
+            end()
+    assert (attempts, lag(store, "*"), store.thread("effects").count()) == ([(3,)], [], 1)
+
+
+def test_users_claim_only_their_own(store, call):
+    store.thread("t", user_id="ana").add("ana's", send_to="w")
+    store.thread("t").add("guest", send_to="w", user_id="bo")
+    store.thread("open").add("nobody's", send_to="w")
+    with pytest.raises(Conflict):
+        drain(store.thread("t", user_id="bo"))
+    assert call("claim", "w", of_user=None) == []
+    dead = fail(store.for_user("ana"), max_attempts=1)
+    assert (store.for_user("bo").dead_letters(), store.for_user("bo").retry("w", dead)) == ([], False)
+    assert [drain(each) for each in (store.for_user("ana"), store.ownerless(), store.for_user("bo"))] == [
+        [],
+        ["nobody's"],
+        ["guest"],
+    ]
+
+
+def test_transcripts_enqueue_nothing_and_consume_and_edits_dequeue(store, thread):
+    task = Message("x", send_to="w")
+    Memory(store.thread("memory")).add(task)
+    run(ChatMessageStore(store.thread("history")).add_messages(task))
+    (storage := MemoryStorage(store=store)).recover_memory("role")
+    storage.add(task)
+    thread.add_many([Message("read", send_to="w"), Message("own", send_to="w", sent_from="w")])
+    with thread.consume("w"):
+        pass
+    thread.update(thread.add("moved", send_to="w").id, send_to="x")
+    assert (drain(store), drain(store, "x")) == (["own"], ["moved"])
+
+
+def test_an_export_keeps_the_queue(store, thread, tmp_path):
+    thread.add_many(Message(text, send_to="w") for text in ("dead", "done", "waiting"))
+    fail(store, max_attempts=1)
+    with store.claim("w"):
+        pass
+    export(store, tmp_path / "out")
+    import_files(copy := store.with_namespace(store.namespace + "2"), tmp_path / "out")
+    assert (drain(copy), copy.dead_letters()) == (["waiting"], store.dead_letters())
+
+
+def test_async_workers_wait_and_share(store):
+    async def work():
+        async with store.aio.claim("w", wait=60) as message:
+            return message.content
+
+    async def main():
+        return await gather(
+            work(), work(), store.aio.thread().add_many([Message(text, send_to="w") for text in "ab"])
+        )
+
+    assert sorted(run(main())[:2]) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("lease", 0), ("max_attempts", 0), ("retry_after", -1), ("lease", None)]
+)
+def test_both_refuse_bad_arguments(store, call, name, value):
+    with pytest.raises(InvalidInput, match=name):
+        drain(store, **{name: value})
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match=name):
+        call("claim", "w", **{name: value if value is None else str(value)})
+
+
+def test_a_claim_reads_a_few_rows_of_a_long_queue(empty_url):
+    with (
+        pgmemory.connect(empty_url, embedder=None) as opened,
+        explained(empty_url, opened) as (store, plan_of),
+    ):
+        opened.thread("t").add_many([Message("x", send_to="w") for _ in range(24)])
+        drain(store), drain(store.thread("t"))  # their plans are fixed while it is short
+        opened.thread("t").add_many([Message("x", send_to="w") for _ in range(3000)])
+        for queue in (store, store.thread("t")):
+            assert rows_read(plan := plan_of(lambda queue=queue: fail(queue))) < 30, plan

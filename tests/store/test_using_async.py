@@ -1,0 +1,103 @@
+import asyncio
+from contextlib import asynccontextmanager
+
+import asyncpg
+import psycopg
+import pytest
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import text
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+
+from pgmemory import Conflict, InvalidInput
+from tests.support import contents
+
+
+@pytest.fixture(params=["psycopg", "connection", "session"])
+def caller(request, url):
+    """Opens one of the three kinds, and gives it with a function that runs SQL on it."""
+
+    @asynccontextmanager
+    async def opened():
+        if request.param == "psycopg":
+            async with await psycopg.AsyncConnection.connect(url) as connection:
+                yield connection, connection.execute
+            return
+        engine = create_async_engine(
+            "postgresql+psycopg://", async_creator=lambda: psycopg.AsyncConnection.connect(url)
+        )
+        async with engine.connect() if request.param == "connection" else AsyncSession(engine) as each:
+            yield each, lambda statement: each.execute(text(statement))
+        await engine.dispose()
+
+    return opened
+
+
+def test_memory_commits_and_rolls_back_with_the_caller(store, caller):
+    async def main():
+        async with caller() as (connection, execute):
+            joined = store.aio.using(connection)
+            thread = joined.thread("t")
+            await thread.add("dropped")
+            await connection.rollback()
+            for _ in range(8):  # often enough for either side to prepare it
+                await execute("SELECT 1")
+                await thread.count()
+            await asyncio.gather(
+                *(thread.add("kept", id=str(n)) for n in range(20)), joined.facts.remember("A fact")
+            )
+            with pytest.raises(Conflict):
+                await thread.add("other", id="1")
+            assert (await thread.count(), store.count()) == (20, 0)
+            await connection.commit()
+            for blocking in (lambda: store.using(connection), joined.sync.count):
+                with pytest.raises(InvalidInput, match=r"store\.aio"):
+                    blocking()
+
+    asyncio.run(main())
+    assert (set(contents(store.messages())), contents(store.facts.current())) == ({"kept"}, ["A fact"])
+
+
+@pytest.mark.parametrize("after", [0, 0.002, 0.3])
+def test_a_cancelled_call_leaves_the_transaction_usable(store, caller, url, after):
+    async def main():
+        async with caller() as (connection, execute):
+            joined = store.aio.using(connection)
+            await joined.thread("mine").add("before")
+            with psycopg.connect(url) as holder:
+                store.using(holder).thread("held").add("holder's")
+                with pytest.raises(TimeoutError):
+                    async with asyncio.timeout(after):
+                        await joined.thread("held").add("cancelled")
+                await execute("SELECT 1")
+            await connection.commit()
+
+    asyncio.run(main())
+    assert sorted(contents(store.messages())) == ["before", "holder's"]
+
+
+def test_a_claim_is_acknowledged_with_the_commit(store, caller):
+    store.thread("t").add("task", send_to="w")
+
+    async def main():
+        async with caller() as (connection, _):
+            async with store.aio.using(connection).claim("w"):
+                pass
+            assert store.sql("SELECT unread_count FROM pgmemory.consumer_lag") == [{"unread_count": 1}]
+            await connection.commit()
+
+    asyncio.run(main())
+    assert store.sql("SELECT * FROM pgmemory.consumer_lag") == []
+
+
+def test_asyncpg_is_told_what_to_use(store, url):
+    async def main():
+        at = conninfo_to_dict(url)
+        direct = await asyncpg.connect(
+            database=at["dbname"], **{k: at.get(k) for k in ("host", "port", "user", "password")}
+        )
+        for connection in (direct, AsyncSession(create_async_engine("postgresql+asyncpg://"))):
+            with pytest.raises(InvalidInput, match=r"asyncpg; use .*postgresql\+psycopg"):
+                store.aio.using(connection)
+        await direct.close()
+
+    asyncio.run(main())
