@@ -2,7 +2,8 @@
 
 from pgmemory.repositories.contexts import AsyncContexts
 from pgmemory.repositories.facts import AsyncFacts
+from pgmemory.repositories.items import AsyncItems
 from pgmemory.repositories.store import AsyncStore
 from pgmemory.repositories.thread import AsyncThread
 
-__all__ = ["AsyncContexts", "AsyncFacts", "AsyncStore", "AsyncThread"]
+__all__ = ["AsyncContexts", "AsyncFacts", "AsyncItems", "AsyncStore", "AsyncThread"]

@@ -14,7 +14,7 @@ import pgmemory
 from pgmemory.embedded import EmbeddedServer
 from tests.support import WordEmbedder, in_database
 
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true"}
 for name in ("PGMEMORY_URL", "PGMEMORY_NAMESPACE", "PGMEMORY_EMBEDDER"):
     os.environ.pop(name, None)
 

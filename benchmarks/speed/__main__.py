@@ -10,7 +10,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from time import perf_counter
 
-from benchmarks.speed import agent, growth, large, queue, reading, real, report, searching, upkeep, writing
+from benchmarks.speed import (
+    agent,
+    growth,
+    items,
+    large,
+    queue,
+    reading,
+    real,
+    report,
+    searching,
+    upkeep,
+    writing,
+)
 from benchmarks.speed.bench import FULL, QUICK, Bench
 from benchmarks.speed.contenders.pgmemory_store import PgMemory
 from benchmarks.speed.databases import execute, server
@@ -31,6 +43,7 @@ WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "facts": agent.many_facts,
     "loop": upkeep.loop,
     "queue": queue.claims,
+    "langgraph": items.as_a_store,
     "million": growth.tenfold,
 }
 _PEERS = ("langgraph-checkpoint-postgres", "langchain-postgres", "mem0ai", "openai-agents")

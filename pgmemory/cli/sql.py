@@ -133,7 +133,7 @@ def stats(as_json: bool) -> None:
         if answer.rows:
             print()
             _print_rows(answer)
-    if not any(summary[name] for name in ("threads", "stored_memories", "facts", "contexts")):
+    if not any(summary[name] for name in ("threads", "stored_memories", "items", "facts", "contexts")):
         others = [name for name in store.namespaces() if name != store.namespace]
         note(
             "This namespace is empty."

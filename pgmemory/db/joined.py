@@ -1,5 +1,6 @@
 """Working inside the caller's own transaction."""
 
+import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -29,6 +30,7 @@ AsyncJoinable: TypeAlias = "psycopg.AsyncConnection[Any] | AsyncConnection | Asy
 
 # Calls on one connection take turns, however many handles they come through: savepoints cannot overlap.
 _locks: "WeakKeyDictionary[object, threading.RLock]" = WeakKeyDictionary()
+_connecting: "WeakKeyDictionary[object, asyncio.Lock]" = WeakKeyDictionary()
 
 
 class Joined:
@@ -53,6 +55,15 @@ class Joined:
         self._caller = caller
         self._prepare = pool.prepare and not self._is_async
         self._lock = _locks.setdefault(caller, threading.RLock())
+
+    async def connect(self) -> None:
+        """Have an async session take its connection, so that no worker waits for SQLAlchemy's pool."""
+        if hasattr(self._caller, "sync_session"):
+            try:
+                async with _connecting.setdefault(self._caller, asyncio.Lock()):
+                    await cast("AsyncSession", self._caller).connection()
+            except DRIVER_ERRORS as error:
+                raise translate(error) from error
 
     def read(self, statement: str, params: Params, /) -> list[Row]:
         return self._guarded(lambda session: session.read(statement, params), [])

@@ -19,7 +19,7 @@ from pgmemory.db.semaphore import FairSemaphore
 from pgmemory.db.session import WRITE_SETTINGS, Params, Row, Session, VectorNames
 from pgmemory.db.target import POOL_SIZE, Target
 from pgmemory.db.translate import DRIVER_ERRORS, WORTH_RETRYING, cause_of, translate, unwrap
-from pgmemory.db.workers import Workers
+from pgmemory.db.workers import MAX_JOINED_WORKERS, Workers
 from pgmemory.db.writers import Writers
 from pgmemory.errors import Unavailable
 
@@ -50,6 +50,7 @@ class Pool:
         self.sharded = False
         self.established = False
         self.workers = Workers()
+        self.joined_workers = Workers(MAX_JOINED_WORKERS)
         self._closed = False
         self._pid = os.getpid()
         self._fork_lock = threading.Lock()
@@ -95,6 +96,7 @@ class Pool:
     def close(self) -> None:
         self._closed = True
         self.workers.close()
+        self.joined_workers.close()
         if self.target.owns_engine:
             for engine in (self.target.engine, self.target.callers_engine):
                 engine.dispose(close=self._pid == os.getpid())

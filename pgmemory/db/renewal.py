@@ -2,23 +2,22 @@
 
 import threading
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 
-from pgmemory.db.pool import Pool
-from pgmemory.db.session import Params
 from pgmemory.errors import PgMemoryError
 
 
 class Renewal:
-    """Runs a statement every so often on a thread of its own, until it is stopped or nothing refers to it."""
+    """Calls `write` every so often on a thread of its own, until it is stopped or nothing refers to it."""
 
-    def __init__(self, pool: Pool, statement: str, params: Params, seconds: float) -> None:
+    def __init__(self, write: Callable[[], object], seconds: float) -> None:
         stopped = threading.Event()
         self.stop = weakref.finalize(self, stopped.set)
 
         def renew() -> None:
             while not stopped.wait(seconds):
                 with suppress(PgMemoryError):  # the next try may get through before the lease lapses
-                    pool.write(statement, params)
+                    write()
 
         threading.Thread(target=renew, name="pgmemory-lease", daemon=True).start()

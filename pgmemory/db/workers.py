@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # More than the pool has connections, since a call may be waiting for an embedder instead.
 MAX_WORKERS = 16
+# Calls in callers' transactions hold locks between calls, so none may wait for a worker. Their connections bound them.
+MAX_JOINED_WORKERS = 1024
 # How long a cancelled task waits to see its query rolled back.
 ROLLBACK_SECONDS = 2
 
@@ -26,7 +28,8 @@ calling_loop: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.Co
 class Workers:
     """An executor of the store's own, so that it works on any event loop and starves none."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: int = MAX_WORKERS) -> None:
+        self._size = size
         # By process id: threads do not survive a fork.
         self._executors: dict[int, futures.ThreadPoolExecutor] = {}
         self._lanes: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
@@ -62,7 +65,7 @@ class Workers:
     def _executor(self) -> futures.ThreadPoolExecutor:
         pid = os.getpid()
         if (executor := self._executors.get(pid)) is None:
-            executor = self._executors.setdefault(pid, futures.ThreadPoolExecutor(MAX_WORKERS, "pgmemory"))
+            executor = self._executors.setdefault(pid, futures.ThreadPoolExecutor(self._size, "pgmemory"))
         return executor
 
 

@@ -193,7 +193,7 @@ class Runner:
                 self._stopped.is_set()
                 or Progress(scope.namespace, step.thread_id).read(scope.db) != step.state
             ):
-                return Counter()
+                raise Stale
             batch, earlier = batch_for(scope, step)
             shown = [*earlier, *step.turns]
             try:
@@ -235,7 +235,7 @@ class Runner:
         except LearnerError as error:
             spent = error.spent
             raise
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             raise LearnerError(f"{type(error).__name__}: {error}") from error
         finally:
             cost = Message(model=spent.model, usage=spent.usage)

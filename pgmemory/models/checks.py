@@ -116,13 +116,13 @@ def listed(values: Iterable[Any], what: str, maximum: int) -> list[Any]:
     return found
 
 
-def whole_number(value: Any, what: str, maximum: int = MAX_ROWS) -> int:
+def whole_number(value: Any, what: str, maximum: int = MAX_ROWS, minimum: int = 0) -> int:
     try:
         number = -1 if isinstance(value, bool) else operator.index(value)
     except TypeError:
         number = -1
-    if not 0 <= number <= maximum:
-        raise InvalidInput(f"{what} must be a whole number from 0 to {maximum:,}, not {value!r:.80}")
+    if not minimum <= number <= maximum:
+        raise InvalidInput(f"{what} must be a whole number from {minimum} to {maximum:,}, not {value!r:.80}")
     return number
 
 
@@ -132,26 +132,21 @@ def optional_whole_number(value: object, what: str, maximum: int = MAX_ROWS) -> 
 
 def optional_duration(value: object, what: str) -> timedelta | None:
     """A positive number of seconds, or a timedelta."""
-    if value is None:
-        return None
-    seconds = value.total_seconds() if isinstance(value, timedelta) else _real(value)
-    if not 0 < seconds <= MAX_SECONDS:
-        raise InvalidInput(
-            f"{what} must be a positive number of seconds, 1,000 years at most, not {value!r:.80}"
-        )
-    return max(timedelta(seconds=seconds), timedelta.resolution)
+    return None if value is None else timedelta(seconds=seconds(value, what))
 
 
 def seconds(value: object, what: str, *, allow_zero: bool = False) -> float:
-    if allow_zero and value in (0, timedelta(0)):
-        return 0.0
-    return (optional_duration(math.nan if value is None else value, what) or timedelta(0)).total_seconds()
+    number = value.total_seconds() if isinstance(value, timedelta) else _real(value)
+    if not (0 < number <= MAX_SECONDS or (allow_zero and number == 0)):
+        least = "0 or " * allow_zero
+        raise InvalidInput(
+            f"{what} must be {least}a positive number of seconds, 1,000 years at most, not {value!r:.80}"
+        )
+    return number and max(number, timedelta.resolution.total_seconds())
 
 
 def positive(value: object, what: str) -> int:
-    if (number := whole_number(value, what)) == 0:
-        raise InvalidInput(f"{what} must be at least 1")
-    return number
+    return whole_number(value, what, minimum=1)
 
 
 def optional_distance(value: object, what: str) -> float | None:

@@ -72,6 +72,12 @@ def text(words: str) -> Part:
     return {"type": "text", "text": words}
 
 
+def content(words: str, found: Iterable[Part | None]) -> str | list[Part]:
+    """A message's content: plain text, unless it has attachments."""
+    attached = [part for part in found if part]
+    return [*([text(words)] if words else []), *attached] if attached else words
+
+
 def media(url: str, media_type: str | None, name: str | None = None) -> Part:
     """The part for a URL, which may be a data URL."""
     kind, _, subtype = (media_type or "").partition("/")

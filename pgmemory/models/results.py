@@ -128,6 +128,18 @@ class DeadLetter:
     error: str
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
+    """One of `store.items`. `score` is its cosine similarity to a search's query."""
+
+    path: tuple[str, ...]
+    key: str
+    value: dict[str, Any]
+    created_at: datetime
+    updated_at: datetime
+    score: float | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Summary:
     """A thread's turns up to `through_seq`, as a learner summed them up."""

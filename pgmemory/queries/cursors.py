@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -129,7 +130,7 @@ class Consumer:
         if batch:
             params["created_at"] = look[0][2]
             self._addressed = [message.seq for message in batch if message.send_to]
-            self._renewing = Renewal(self._scope.pool, _RENEW, params, params["seconds"] / 4)
+            self._renewing = Renewal(partial(self._scope.pool.write, _RENEW, params), params["seconds"] / 4)
         return batch
 
     def after(self, message: Message) -> Message | None:

@@ -4,9 +4,11 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from pgmemory.db import cancel
+from pgmemory.db.pool import Pool
 from pgmemory.db.renewal import Renewal
 from pgmemory.db.session import Session
 from pgmemory.errors import Conflict, Deleted, InvalidInput, PgMemoryError
@@ -34,8 +36,8 @@ _EXTEND = "SELECT pgmemory.extend(%(namespace)s, %(receipt)s, %(lease)s)"
 _WHAT_IS_LEFT = f"""
 SELECT EXISTS (SELECT FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = %(thread_id)s),
        EXISTS (SELECT FROM pgmemory.messages WHERE {_OF_MESSAGE} AND id = %(id)s)"""
-# Once it is acknowledged in a caller's transaction, the lease matters only if that rolls back.
-_AFTER_BLOCK = timedelta(seconds=1)
+_UNLOCKED = f"""
+SELECT FROM pgmemory.deliveries WHERE {_OF_MESSAGE} AND consumer = %(consumer)s FOR NO KEY UPDATE SKIP LOCKED"""
 
 _IS_DEAD = "d.namespace = %(namespace)s AND d.is_last AND d.lease_until <= statement_timestamp()"
 
@@ -97,9 +99,8 @@ class Claim:
                 "seq": message.seq,
                 "id": message.id,
             }
-            self._renewal = Renewal(
-                pool, _EXTEND, dict(self._params), self._params["lease"].total_seconds() / 4
-            )
+            renew = partial(_unless_locked, pool, _EXTEND, dict(self._params))
+            self._renewal = Renewal(renew, self._params["lease"].total_seconds() / 4)
             return message
         if is_first:
             require_write_access(pool, self._scope.namespace)
@@ -117,10 +118,9 @@ class Claim:
         if error is not None:
             reason = checks.storable(f"{type(error).__name__}: {error}"[:2000]).removesuffix(": ")
             with suppress(PgMemoryError):  # the lease lapses anyway, and the caller has an error of its own
-                pool.write(_FAIL, self._params | {"error": reason})
+                write = pool.write if self._scope.database is pool else partial(_unless_locked, pool)
+                write(_FAIL, self._params | {"error": reason})
             return
-        if self._scope.database is not pool:
-            pool.write(_EXTEND, self._params | {"lease": min(_AFTER_BLOCK, self._params["lease"])})
         cancel.checkpoint()
         if not self._scope.database.write(_ACK, self._params)[0][0]:
             raise self._why_not()
@@ -134,9 +134,14 @@ class Claim:
                 f"{what} {params['thread_id']!r} was deleted while {params['consumer']!r} worked on it"
             )
         return Conflict(
-            f"the lease of {params['consumer']!r} on message {params['id']!r} lapsed and another worker took it, "
-            "or it is no longer addressed to that consumer; give it a longer lease"
+            f"message {params['id']!r} is no longer addressed to {params['consumer']!r}, or its lease lapsed "
+            "and another worker took it, which a longer lease prevents"
         )
+
+
+def _unless_locked(pool: Pool, statement: str, params: dict[str, Any]) -> None:
+    """The worker's own transaction may hold the row, and would wait for this as this waits for it."""
+    pool.transaction(lambda session: session.read(_UNLOCKED, params) and session.write(statement, params))
 
 
 def _in_reach(scope: Scope, thread_id: str | None) -> str:

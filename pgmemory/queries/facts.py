@@ -1,7 +1,7 @@
 """Facts' rows: filtering and reading them. `f` is pgmemory.facts."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC
 from typing import Any
 
@@ -23,7 +23,7 @@ FACT_COLUMNS = (
 class FactFilters(OwnerFilters, total=False):
     """The filters of `facts.current`, `history` and `search`."""
 
-    application_id: Names | None
+    application_id: str | Iterable[str | None] | None
     key: Names | None
     metadata: Mapping[str, Any] | None
 

@@ -177,6 +177,9 @@ def given_filters(owner: Owner, arguments: Mapping[str, Any], known: Iterable[st
 
 def one_of(alias: str, column: str, value: object, params: dict[str, Any]) -> str:
     """A condition that the column holds the value, or one of them. It adds its parameter to `params`."""
+    if column == "application_id" and isinstance(value, list | tuple | set) and None in value:
+        named = one_of(alias, column, [each for each in value if each is not None], params)
+        return f"({alias}.{column} IS NULL OR {named})"
     names = _names(column, value)
     if len(names) == 1:
         params[column] = names[0]

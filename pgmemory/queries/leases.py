@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from uuid import uuid4
 
 from pgmemory.db.renewal import Renewal
@@ -40,7 +41,7 @@ class Lease:
         """False if another worker holds it."""
         if self._pool.write(_TAKE, self._params):
             renew = f"UPDATE pgmemory.leases SET lease_until = {_END} WHERE {_MINE}"
-            self._renewal = Renewal(self._pool, renew, self._params, RENEW_SECONDS)
+            self._renewal = Renewal(partial(self._pool.write, renew, self._params), RENEW_SECONDS)
         return self._renewal is not None
 
     def is_same(self, other: "Lease") -> bool:

@@ -72,6 +72,9 @@ FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = %(thread_id
 _CURSORS = (
     "SELECT consumer, seq FROM pgmemory.cursors WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s"
 )
+_FINISHED = """
+DELETE FROM pgmemory.deliveries WHERE namespace = %(namespace)s AND (thread_id, seq, consumer) IN (
+    SELECT * FROM unnest(%(threads)b::text[], %(seqs)b::bigint[], %(consumers)b::text[]))"""
 _FORWARD = """ON CONFLICT (namespace, thread_id, consumer) DO UPDATE
 SET seq = excluded.seq, updated_at = excluded.updated_at WHERE cursors.seq < excluded.seq"""
 
@@ -146,7 +149,9 @@ class _Restoring:
         if not self._dry_run:
             columns = ("namespace", "thread_id", "consumer", "seq", "updated_at")
             insert_rows(self._session, "pgmemory.cursors", columns, cursors, _FORWARD)
-            self._restore_learning([target.incoming for target in targets if target.is_new])
+            self._restore_learning(
+                [target.incoming for target in targets if target.is_new or (target.aligned and target.added)]
+            )
         for target in targets:
             self._finish(target)
         return self._outcome
@@ -200,7 +205,7 @@ class _Restoring:
                 changed[position] = (target, _as_variant(entry))
         stored |= self._stored(changed.values())
 
-        new = []
+        new, finished = [], []
         for position, pair in enumerate(batch):
             target, entry = changed.get(position, pair)
             twin = stored.get((target.incoming.id, entry.message.id))
@@ -217,6 +222,13 @@ class _Restoring:
             target.aligned &= twin.seq == entry.message.seq
             if target.incoming.exact and differences(twin, entry.message):
                 clashes["messages kept their stored metadata or other details"] += 1
+            if target.incoming.exact:
+                waiting = {delivery.consumer for delivery in entry.deliveries}
+                finished += [(twin.thread_id, twin.seq, name) for name in entry.message.send_to - waiting]
+        # As with cursors, the side that is further on wins.
+        if finished and not self._dry_run:
+            keys = zip(("threads", "seqs", "consumers"), map(list, zip(*finished, strict=True)), strict=True)
+            self._session.change(_FINISHED, self._here | dict(keys))
         return new
 
     def _stored(self, batch: Iterable[tuple[_Target, Entry]]) -> dict[tuple[str, str], Message]:
@@ -289,17 +301,22 @@ class _Restoring:
         ]
 
     def _restore_learning(self, threads: list[IncomingThread]) -> None:
-        """Only into a new thread: in any other, the file's seqs may mean other messages."""
-        for table, name, kind in (
-            ("learning", "learning", Learning),
-            ("summaries", "summary", StoredSummary),
+        """For the threads in which the file's seqs mean the file's messages. What is further on stays."""
+        for table, name, kind, place in (
+            ("learning", "learning", Learning, "learned_through"),
+            ("summaries", "summary", StoredSummary, "through_seq"),
         ):
+            forward = f"""ON CONFLICT (namespace, thread_id) DO UPDATE
+                SET {", ".join(f"{field} = excluded.{field}" for field in kind._fields)}
+                WHERE {table}.{place} < excluded.{place}"""
             found = [
                 (self._scope.namespace, each.id, *getattr(each, name))
                 for each in threads
                 if getattr(each, name)
             ]
-            insert_rows(self._session, f"pgmemory.{table}", ("namespace", "thread_id", *kind._fields), found)
+            insert_rows(
+                self._session, f"pgmemory.{table}", ("namespace", "thread_id", *kind._fields), found, forward
+            )
 
     def _finish(self, target: _Target) -> None:
         thread = target.incoming

@@ -1,7 +1,7 @@
 """Threads' own rows."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC
 from typing import Any
@@ -12,7 +12,7 @@ from pgmemory.models import checks, json_values
 from pgmemory.models.results import ThreadInfo
 from pgmemory.queries import derived, fragments, metadata_filters
 from pgmemory.queries.access import require_write_access
-from pgmemory.queries.filters import Names, OwnerFilters, given_filters, one_of
+from pgmemory.queries.filters import OwnerFilters, given_filters, one_of
 from pgmemory.queries.owner import NOBODY, Owner
 from pgmemory.queries.scope import Scope
 
@@ -44,7 +44,7 @@ def upsert(owner: Owner, *changes: str) -> str:
 class ThreadFilters(OwnerFilters, total=False):
     """The filters of `threads` and `thread_infos`."""
 
-    application_id: Names | None
+    application_id: str | Iterable[str | None] | None
     metadata: Mapping[str, Any] | None
 
 

@@ -12,6 +12,7 @@ SELECT (SELECT count(*) FROM pgmemory.thread_stats WHERE namespace = :namespace)
        count(DISTINCT agent) AS agents,
        coalesce(sum(json_array_length(tool_calls)), 0) AS tool_calls,
        (SELECT count(*) FROM pgmemory.stored_memories WHERE namespace = :namespace) AS stored_memories,
+       (SELECT count(*) FROM pgmemory.stored_items WHERE namespace = :namespace) AS items,
        (SELECT count(*) FROM pgmemory.current_facts WHERE namespace = :namespace) AS facts,
        (SELECT count(*) FROM pgmemory.contexts WHERE namespace = :namespace AND version = 1) AS contexts,
        (SELECT coalesce(sum(message_count), 0)::bigint FROM pgmemory.learning_backlog WHERE namespace = :namespace)

@@ -3,6 +3,7 @@
 from pgmemory.repositories.contexts import Contexts
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.facts import Facts
+from pgmemory.repositories.items import Change, Items
 from pgmemory.repositories.long_term_memory import LongTermMemory
 from pgmemory.repositories.maintainer import Maintainer
 from pgmemory.repositories.memory import Memory
@@ -11,8 +12,10 @@ from pgmemory.repositories.store import Store, connect
 from pgmemory.repositories.thread import Thread
 
 __all__ = [
+    "Change",
     "Contexts",
     "Facts",
+    "Items",
     "LongTermMemory",
     "Maintainer",
     "Memory",

@@ -18,8 +18,10 @@ from pgmemory.schema import locks
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_THIS = """FROM pgmemory.contexts
-WHERE namespace = %(namespace)s AND user_id = %(owner)s AND agent_id = %(agent)s AND name = %(name)s"""
+_OWN = (
+    "FROM pgmemory.contexts WHERE namespace = %(namespace)s AND user_id = %(owner)s AND agent_id = %(agent)s"
+)
+_THIS = f"{_OWN} AND name = %(name)s"
 _READ = f"SELECT version, value::text, created_at {_THIS}"
 _INSERT = """
 INSERT INTO pgmemory.contexts (namespace, user_id, agent_id, name, version, value)
@@ -125,6 +127,11 @@ class Contexts:
         params = self._params(name, user_id, agent_id)
         return [_saved(params, row) for row in self._scope.db.read(f"{_READ} ORDER BY version", params)]
 
+    def names(self, *, user_id: UserId = ..., agent_id: str | None = None) -> list[str]:
+        """The names of this owner's contexts, in order."""
+        statement = f"SELECT DISTINCT name {_OWN} ORDER BY name"
+        return [name for (name,) in self._scope.db.read(statement, self._params("any", user_id, agent_id))]
+
     def delete(self, name: str, *, user_id: UserId = ..., agent_id: str | None = None) -> bool:
         """Delete every version. False if there was none."""
         params = self._params(name, user_id, agent_id)
@@ -167,6 +174,7 @@ class AsyncContexts(Mirror[Contexts]):
 
     save = mirror(Contexts.save)
     history = mirror(Contexts.history)
+    names = mirror(Contexts.names)
     delete = mirror(Contexts.delete)
 
     @overload

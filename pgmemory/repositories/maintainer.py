@@ -119,7 +119,11 @@ class Maintainer:
                         self._on_round(done)
                 except PgMemoryError as error:
                     self._warn(error)
-                except Exception:
+                except (
+                    Exception,
+                    SystemExit,
+                    KeyboardInterrupt,
+                ):  # a learner's: signals go to the main thread
                     logger.exception("A round of the Maintainer failed.")
                 cancellation.requested.wait(self._every)
 

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
+from pgmemory.db.joined import Joined
+from pgmemory.db.workers import Workers
 from pgmemory.queries.scope import Scope
 
 P = ParamSpec("P")
@@ -27,7 +29,14 @@ class Mirror(Generic[Sync]):
         return f"<async {self.sync!r}>"
 
     async def _run(self, call: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await self.sync._scope.pool.workers.run(functools.partial(call, *args, **kwargs))
+        return await (await self._workers()).run(functools.partial(call, *args, **kwargs))
+
+    async def _workers(self) -> Workers:
+        scope = self.sync._scope
+        if not isinstance(scope.database, Joined):
+            return scope.pool.workers
+        await scope.database.connect()
+        return scope.pool.joined_workers
 
 
 def mirror(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
@@ -48,7 +57,7 @@ def mirror_write(
         scope = self.sync._scope
         # A caller's transaction may hold the lock, and must not queue behind those that wait for it.
         thread = (scope.namespace, self.sync.id, scope.database)
-        result: R = await scope.pool.workers.run_write(
+        result: R = await (await self._workers()).run_write(
             thread, functools.partial(method, self.sync, *args, **kwargs)
         )
         return result

@@ -1,7 +1,8 @@
 """The store, and connecting to one."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import Any, Self, Unpack
@@ -33,6 +34,7 @@ from pgmemory.queries.totals import totals
 from pgmemory.queries.user_sql import TIMEOUT_SECONDS, Parameters, Statement, run_query
 from pgmemory.repositories.contexts import AsyncContexts, Contexts
 from pgmemory.repositories.facts import AsyncFacts, Facts
+from pgmemory.repositories.items import AsyncItems, Items
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.repositories.queue import AsyncQueue, Queue
 from pgmemory.repositories.reader import AsyncReader, Reader
@@ -122,6 +124,10 @@ class Store(Reader, Queue):
         return Contexts(self._scope)
 
     @property
+    def items(self) -> Items:
+        return Items(self._scope)
+
+    @property
     def aio(self) -> "AsyncStore":
         """The same store, with every operation awaitable."""
         return AsyncStore(self)
@@ -183,6 +189,7 @@ class Store(Reader, Queue):
         agent_id: str | None = None,
         application_id: str | None = None,
         earlier: Iterable[MessageLike] = (),
+        unmarked: bool = False,
         all_users: bool = False,
         within: str | None = None,
         outside: str | None = None,
@@ -197,7 +204,8 @@ class Store(Reader, Queue):
             the turns before it if it is a follow-up, and none of their texts is recalled.
         earlier: turns before those messages that the model will not see. They only explain a follow-up.
         user_id: with no user it reaches only the rows that have none, unless `all_users`: what it gives is for a model.
-        agent_id, application_id: leave out other agents' and applications'; with no user, also what has none.
+        agent_id, application_id: leave out other agents' and applications'; with no user, also what has none,
+            unless `unmarked` is true.
         within, outside: a thread's id. Recall only from that thread, or no message of it.
         limit, max_tokens: how many facts and how many messages at most, and the size of the block.
         max_distance: the cosine distance beyond which a text is unrelated. By default, the model's own.
@@ -208,6 +216,7 @@ class Store(Reader, Queue):
         audience = Audience(
             agent_id=checks.optional_identifier(agent_id, "agent_id"),
             application_id=checks.optional_identifier(application_id, "application_id"),
+            unmarked=unmarked,
             within=checks.optional_identifier(within, "within"),
             outside=checks.optional_identifier(outside, "outside"),
         )
@@ -271,6 +280,16 @@ class Store(Reader, Queue):
                 "this connection is async; use store.aio.using(connection), and await each call"
             )
         return self._joined(connection)
+
+    @contextmanager
+    def transaction(self) -> Iterator["Store"]:
+        """`with` a store whose calls commit together at the end of the block, or not at all. Keep it short."""
+        if self._scope.database is not self._scope.pool:
+            raise InvalidInput("this store is in a transaction already")
+        with self._scope.pool.session() as session:
+            session.script("BEGIN ISOLATION LEVEL READ COMMITTED")
+            yield self._joined(session.connection)
+            session.connection.commit()
 
     def _joined(self, connection: "Joinable | AsyncJoinable") -> "Store":
         return Store(replace(self._scope, database=Joined(connection, self._scope.pool)), self._language)
@@ -407,6 +426,10 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
         return AsyncContexts(self.sync.contexts)
 
     @property
+    def items(self) -> AsyncItems:
+        return AsyncItems(self.sync.items)
+
+    @property
     def user_id(self) -> str | None:
         return self.sync.user_id
 
@@ -438,6 +461,17 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
 
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "AsyncStore":
         return AsyncStore(self.sync.with_namespace(namespace, language=language))
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator["AsyncStore"]:
+        """`Store.transaction`, for `async with`."""
+        stack = ExitStack()
+        try:
+            yield AsyncStore(await self._run(lambda: stack.enter_context(self.sync.transaction())))
+        except BaseException as error:
+            await self._run(stack.__exit__, type(error), error, error.__traceback__)
+            raise
+        await self._run(stack.close)
 
     def using(self, connection: "Joinable | AsyncJoinable") -> "AsyncStore":
         """`Store.using`, also on psycopg's AsyncConnection, or SQLAlchemy's AsyncConnection or AsyncSession."""

@@ -15,7 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from pgmemory.schema import tables
 
@@ -90,6 +90,9 @@ token_usage = _view(
     **{"input_tokens": BigInteger, "output_tokens": BigInteger, "cached_tokens": BigInteger},
     **_counts("message"),
 )
+stored_items = _view(
+    "stored_items", user_id=Text, path=ARRAY(Text), key=Text, value=JSONB, updated_at=_TIME, expires_at=_TIME
+)
 stored_memories = _view(
     "stored_memories",
     role_id=Text,
@@ -141,6 +144,7 @@ __all__ = [
     "handoffs",
     "learning_backlog",
     "live_messages",
+    "stored_items",
     "stored_memories",
     "thread_stats",
     "token_usage",

@@ -34,13 +34,14 @@ class Audience:
 
     agent_id: str | None
     application_id: str | None
+    unmarked: bool  # with no user, it also sees what has no agent or application
     # Only this thread, the facts that came from it, and the pinned ones that came from none.
     within: str | None
     outside: str | None  # no message of this thread
 
     def conditions(self, scope: Scope, alias: str, application: str) -> list[str]:
         # Comparing with what is unmarked gives NULL, which passes only if there is a user to go by.
-        passes = "IS TRUE" if scope.owner.user_id is None else "IS NOT FALSE"
+        passes = "IS TRUE" if scope.owner.user_id is None and not self.unmarked else "IS NOT FALSE"
         tests = {
             f"{alias}.agent_id = %(agent)s": self.agent_id,
             f"{application} = %(application)s": self.application_id,
@@ -81,7 +82,9 @@ class _Recall:
         # The known texts are dropped after ranking, since they lead to the turns around them.
         # Their number is rounded up, so that a growing conversation does not need a new statement for each turn.
         self._limit = min(2 * budget.limit + (-(-len(known) // 60) * 60), checks.MAX_HITS)
-        self._indexed = {"agent_id": audience.agent_id} if scope.owner.user_id is None else {}
+        self._indexed = (
+            {"agent_id": audience.agent_id} if scope.owner.user_id is None and not audience.unmarked else {}
+        )
         self._marks: dict[str, Any] = {"agent": audience.agent_id, "application": audience.application_id}
 
     def find(self, query: str, max_distance: float | None) -> tuple[list[Quote], list[Quote], list[Quote]]:

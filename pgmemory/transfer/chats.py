@@ -170,11 +170,9 @@ def _content(turn: Turn, rest: dict[str, Any]) -> tuple[Content, dict[str, Any]]
     blocks = rest.pop("parts", [])
     if "parts" in turn.more:
         return "", rest
-    media = list(filter(None, map(content_parts.converted, blocks)))
     if others := [block for block in blocks if not content_parts.converted(block)]:
         rest["parts"] = others
-    words = [content_parts.text(turn.content)] if turn.content else []
-    return [*words, *media] if media else turn.content, rest
+    return content_parts.content(turn.content, map(content_parts.converted, blocks)), rest
 
 
 class _Messages:

@@ -8,6 +8,10 @@ from tests.support import finish, start_python
     [
         ("openai_agents", "agents", 'pip install ".[openai-agents]"'),
         ("mcp", "mcp", 'pip install ".[mcp]"'),
+        ("langgraph", "langchain", 'pip install ".[langgraph]"'),
+        ("pydantic_ai", "pydantic_ai", 'pip install ".[pydantic-ai]"'),
+        ("adk", "google", 'pip install ".[adk]"'),
+        ("anthropic", "anthropic", 'pip install ".[anthropic]"'),
         ("metagpt", "metagpt", "metagpt==0.8.2"),
     ],
 )

@@ -5,10 +5,11 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from pgmemory.integrations.mcp import ANSWER_LENGTH, create_server
+from pgmemory.integrations.mcp import create_server
+from pgmemory.integrations.mcp.tools import ANSWER_LENGTH
 from tests.support import contents
 
-READING = {"recall", "list_threads", "read_thread"}
+READING = {"recall", "list_threads", "read_thread", "list_facts", "read_message"}
 
 
 def caller(store, **options):
@@ -201,3 +202,48 @@ def test_a_correction_stays_in_the_application_of_the_fact_that_it_replaces(stor
     ana("remember", content="Lives in Lisbon", key="home")
     [fact] = store.facts.current()
     assert (fact.content, fact.application_id, fact.metadata) == ("Lives in Lisbon", "travel", {})
+
+
+@pytest.mark.parametrize("owner", [{"user_id": "ana"}, {}])
+def test_projects_keep_their_own_facts_and_share_the_general_ones(store, owner):
+    shop, blog = (caller(store, application_id=name, **owner) for name in ("shop", "blog"))
+    make = shop("remember", content="Tests run with make", key="tests")
+    assert blog("remember", content="Tests run with npm", key="tests")["superseded"] == []
+    blog("remember", content="Likes short tests", everywhere=True)
+    store.thread("t", application_id="shop", **owner).add("The shop's tests are slow")
+    for query in ("tests", ""):
+        assert sorted(texts(shop("recall", query=query)["facts"])) == [
+            "Likes short tests",
+            "Tests run with make",
+        ]
+        assert blog("recall", query=query)["messages"] == []
+    assert "no such" in blog("forget", id=make["id"])
+    assert "no such" in blog("remember", content="x", replaces=make["id"])
+    assert ("no messages" in blog("read_thread", thread_id="t"), blog("list_threads")["threads"]) == (
+        True,
+        [],
+    )
+
+
+def test_a_model_pages_the_facts_corrects_one_and_reads_a_long_message(store, ana):
+    wrong = [ana("remember", content=f"Fact {number}") for number in range(3)][1]
+    assert texts(ana("remember", content="Right", replaces=wrong["id"])["superseded"]) == ["Fact 1"]
+    pages = [ana("list_facts", limit=2, offset=offset) for offset in (0, 2)]
+    assert [(texts(page["facts"]), page["has_more"]) for page in pages] == [
+        (["Right", "Fact 2"], True),
+        (["Fact 0"], False),
+    ]
+    store.thread("t", user_id="ana").add("x" * ANSWER_LENGTH + "the end", id="m")
+    start = ana("read_message", thread_id="t", id="m")["next_start"]
+    assert ana("read_message", thread_id="t", id="m", start=start)["content"] == "the end"
+    assert "no argument 'user_id'" in ana("remember", content="x", user_id="bo")
+
+
+def test_a_dot_names_the_project_after_the_working_folder(store, tmp_path):
+    async def main():
+        server = command(store, "--application", ".").model_copy(update={"cwd": tmp_path})
+        async with Client(server) as client:
+            await client.call_tool("remember", {"content": "Uses make"})
+
+    asyncio.run(main())
+    assert store.facts.current()[0].application_id == tmp_path.name

@@ -1,5 +1,5 @@
 import json
-from asyncio import run
+from asyncio import CancelledError, run
 
 import pytest
 
@@ -109,10 +109,16 @@ def test_of_many_facts_those_that_bear_on_the_turns_are_offered(store, chat):
     )
 
 
+def cancelled(batch):
+    raise CancelledError
+
+
 @pytest.mark.parametrize(
     ("answer", "named"),
     [
         (lambda batch: None, "must return a Learned"),
+        (cancelled, "CancelledError"),
+        (lambda batch: Learned([NewFact("x", batch.messages[0], valid_from="9999-12-01", ttl=1e7)]), "9999"),
         (lambda batch: 1 / 0, "ZeroDivisionError"),
         (lambda batch: Learned(summary=" "), "empty"),
         (lambda batch: Learned(["text"]), "list of NewFact"),
@@ -261,3 +267,42 @@ def test_a_small_prompt_keeps_the_order_number_of_the_first_turn(store, chat, re
 def test_the_extraction_benchmark_tells_silence_from_junk(store):
     assert +benchmark.run(store, lambda batch: Learned(), benchmark.CASES) == {"small talk": 5}
     assert not +benchmark.run(store.with_namespace(store.namespace + "2"), each_turn, benchmark.CASES[:6])
+
+
+def jobs(batch):
+    said = {message.content.strip("."): message for message in batch.messages}
+    ended = [Ended(fact.id, said["quit"]) for fact in batch.facts if "quit" in said]
+    return Learned([NewFact("Works", said["hired"])] if "hired" in said else [], ended)
+
+
+def test_a_users_threads_are_learned_in_the_order_said_and_an_edit_revives_nothing(store, chat):
+    other = store.thread("other", user_id="ana")
+    other.add("hello")
+    hired = chat.add("hired")
+    other.add("quit")
+    chat.add("thanks")
+    store.learn(jobs)
+    assert (known(store), len(store.facts.history())) == ([], 1)
+    chat.update(hired.id, content="hired.")
+    store.learn(jobs)
+    assert known(store) == []
+
+
+def test_a_visitors_own_turns_join_the_summary_when_the_thread_becomes_theirs(store, thread):
+    thread.add_many([Message("4711", user_id="ana"), Message("ok", role="assistant")])
+    store.learn(each_turn)
+    thread.set(user_id="ana")
+    store.learn(each_turn)
+    assert (thread.summary().text, known(store)) == ("4711 ok", ["Said 4711"])
+
+
+def test_a_newer_export_brings_no_forgotten_fact_back(store, chat, tmp_path):
+    copy = store.with_namespace(store.namespace + "2")
+    for text in "ab":
+        chat.add(text)
+        store.learn(each_turn)
+        store.facts.forget(store.facts.current()[0].id)
+        export(store, tmp_path / "out")
+        import_files(copy, tmp_path / "out")
+    copy.learn(each_turn)
+    assert (known(copy), copy.thread("chat").summary().text) == ([], "a b")

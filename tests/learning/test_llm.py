@@ -127,3 +127,20 @@ def test_the_command_asks_before_a_large_backlog(store, server, cli, db):
 def test_an_unknown_model_is_named():
     with pytest.raises(InvalidInput, match="nobody:nothing"):
         LLMLearner("nobody:nothing")
+
+
+def test_no_verdict_or_source_is_lost_where_two_name_one_text(store, server):
+    for year, text, ttl in ((2000, "Paris", None), (2001, "Lisbon", 3600)):
+        store.facts.remember(text, user_id="ana", valid_from=f"{year}-01-01", ttl=ttl)
+    (thread := store.thread("t", user_id="ana")).add_many(["tea", "tea"])
+    verdicts = [
+        {"id": id_, "verdict": verdict, "turn": 1, "quote": "tea", "new_fact": "Lisbon"}
+        for id_, verdict in (("f1", "changes"), ("f2", "repeats"))
+    ]
+    server.reply = lambda prompt: answer((2, "tea", "Tea"), (1, "tea", "Tea"), verdicts=verdicts)
+    store.learn(LLMLearner("m", base_url=server.url))
+    thread.pop()
+    assert [(f.content, f.expires_at is None) for f in store.facts.current()] == [
+        ("Lisbon", False),
+        ("Tea", True),
+    ]

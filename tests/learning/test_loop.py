@@ -181,7 +181,11 @@ def test_learners_that_are_killed_at_random_learn_each_of_1000_turns_once(store,
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
 def test_the_command_stops_cleanly_on_a_signal(url, namespace, sent, status):
     arguments = ["maintain", "--every", "60", "--url", url, "--namespace", namespace, "--embedder", "none"]
-    process = start_python("from pgmemory.cli import main; main()", *arguments)
+    process = start_python(
+        # A suite that runs in the background hands down an ignored SIGINT.
+        "import signal; signal.signal(2, signal.default_int_handler); from pgmemory.cli import main; main()",
+        *arguments,
+    )
     assert process.stdout.readline().startswith("expired: 0")
     process.send_signal(sent)
     assert (process.communicate(timeout=30)[1].strip(), process.returncode) == ("", status)

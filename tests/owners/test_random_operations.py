@@ -159,6 +159,8 @@ OPERATIONS = {
         "retry_learning": lambda it, a: it.retry_learning(),
         "erase": lambda it, a: it.erase(**a.pick(a.owner(), {"whole_namespace": it.user_id is not None})),
         "close": lambda it, a: it.with_namespace(it.namespace).close(),
+        "items": lambda it, a: it.items.search(),
+        "transaction": lambda it, a: it.transaction(),
         "facts": lambda it, a: it.facts.history(),
         "contexts": lambda it, a: it.contexts.history("plan"),
         "aio": lambda it, a: a.sync.aio.messages(),
@@ -200,6 +202,7 @@ OPERATIONS = {
     },
     "Contexts": {
         "save": lambda it, a: it.save("plan", a.text(), **a.owner()),
+        "names": lambda it, a: it.names(**a.owner()),
         "load": lambda it, a: it.load("plan", **a.owner()),
         "history": lambda it, a: it.history("plan", **a.owner()),
         "delete": lambda it, a: it.delete("plan", **a.owner()),

@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import psycopg
@@ -226,8 +227,14 @@ def test_every_view_shows_only_the_stores_namespace(store, cli, on_citus):
         each.thread("t").add(
             "x", role="assistant", sent_from="a", send_to="b", cause_by="Act", tool_calls=[call]
         )
+        each.thread("u").add_many(
+            ["y", Message("z", role="assistant", send_to="w", usage={"input_tokens": 1})]
+        )
         consume(each.thread("t"))
+        with suppress(KeyError), each.claim("w", max_attempts=1):
+            raise KeyError
         each.facts.remember("x")
+        each.items.put(("a",), "k", {})
     views = store.sql(
         "SELECT viewname FROM pg_views WHERE schemaname = 'pgmemory' AND viewname <> 'schema_version'"
     )

@@ -37,6 +37,10 @@ CALLS = {
     "keyword_search": "keyword_search(%(namespace)s, 'hotel')",
     "similar_to_vector": "similar_to_vector(%(namespace)s, array_fill(1, ARRAY[128])::vector, 'words')",
     "similar_to_message": "similar_to_message(%(namespace)s, 'trip', %(id)s)",
+    "search": "search(%(namespace)s, 'hotel')",
+    "remember": "remember(%(namespace)s, 'From SQL')",
+    "claim": "claim(%(namespace)s, 'mailer')",
+    **{name: f"{name}(%(namespace)s, %(receipt)s) done WHERE done" for name in ("ack", "fail", "extend")},
 }
 
 
@@ -120,6 +124,15 @@ def test_raw_sql_on_any_table_or_view_stays_in_its_namespace(populated, tenant, 
 def test_every_function_stays_in_its_namespace(populated, tenant, url, db, command):
     role, as_tenant = tenant
     command(url, "grant", role, "--namespace", "ours")
+
+    def values(namespace):
+        jobs = populated.with_namespace(namespace).thread("jobs")
+        jobs.add("A task", send_to="worker")
+        [(receipt,)] = run_sql(url, "SELECT receipt FROM pgmemory.claim(%s, 'worker')", [namespace])
+        first = populated.with_namespace(namespace).messages()[0]
+        return {"namespace": namespace, "id": first.id, "receipt": receipt}
+
+    theirs = values("theirs")
     before = rows_of(db, "theirs")
     functions = (
         "SELECT proname, prosecdef, proargnames FROM pg_proc WHERE pronamespace = 'pgmemory'::regnamespace"
@@ -128,11 +141,7 @@ def test_every_function_stays_in_its_namespace(populated, tenant, url, db, comma
         assert not runs_as_owner, name
         if "namespace" in (arguments or ()):
             call = f"SELECT * FROM pgmemory.{CALLS[name]}"
-            ours, theirs = (
-                {"namespace": each, "id": populated.with_namespace(each).messages()[0].id}
-                for each in ("ours", "theirs")
-            )
-            assert run_sql(as_tenant, call, ours), name
+            assert run_sql(as_tenant, call, values("ours")), name
             with suppress(errors.InsufficientPrivilege, errors.NoDataFound):
                 assert run_sql(as_tenant, call, theirs) == [], name
     assert rows_of(db, "theirs") == before

@@ -2,10 +2,12 @@
 
 import asyncio
 import io
+from contextlib import suppress
 
 import psycopg
 
 from pgmemory import Memory, Message, transfer
+from pgmemory.learning import Learned
 from tests.support import PAST, contents
 
 CALL = {"id": "c1", "name": "find", "arguments": {"city": "Lisbon"}}
@@ -14,11 +16,21 @@ CALL = {"id": "c1", "name": "find", "arguments": {"city": "Lisbon"}}
 def write_everything(store):
     """Leaves rows in every table but word_stats, and in every view."""
     trip = store.thread("trip", user_id="ana", agent_id="planner")
-    first = trip.add("Book a hostel", sent_from="ana", send_to=["booker"], metadata={"n": 1})
+    first = trip.add(
+        "Book a hostel", sent_from="ana", send_to=["booker", "payer", "mailer"], metadata={"n": 1}
+    )
     trip.update(first.id, content="Book a hotel in Lisbon")
     trip.add_many(
         [
-            Message("Looking", role="assistant", cause_by="Search", sent_from="booker", tool_calls=[CALL]),
+            Message(
+                "Looking",
+                role="assistant",
+                cause_by="Search",
+                sent_from="booker",
+                tool_calls=[CALL],
+                model="m",
+                usage={"input_tokens": 3},
+            ),
             Message("Found three", role="tool", tool_call_id="c1", payload={"b": 1, "a": 2}),
             Message("Gone", expires_at=PAST),
         ]
@@ -29,7 +41,11 @@ def write_everything(store):
     with trip.consume("booker") as unread:
         assert contents(unread) == ["Book a hotel in Lisbon", "Found three"]
     assert len(list(trip.follow("auditor", timeout=0))) == 2
+    with suppress(KeyError), store.claim("payer", max_attempts=1):
+        raise KeyError
+    store.items.put(("notes",), "k", {"text": "kiwi"})
 
+    assert store.learn(lambda batch: Learned(summary="A trip")).batches == 1
     store.facts.remember("Lives in Paris", user_id="ana", key="home")
     store.facts.remember("Lives in Lisbon", user_id="ana", key="home")
     assert store.facts.forget(store.facts.remember("Likes rain", user_id="ana").id)

@@ -79,6 +79,7 @@ def test_the_examples_of_the_functions_run(url, namespace, db):
         store.thread("other").add("Find a room")
         store.maintain()
     assert run("Searches") == [
+        ["Book a hotel in Lisbon", "Find a room"],
         ["Book a hotel in Lisbon"],
         ["Find a room"],
         ["Find a room", "Book a hotel in Lisbon"],

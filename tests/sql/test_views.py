@@ -10,7 +10,7 @@ from tests.support import PAST, WordEmbedder
 VIEWS = [
     "live_messages", "thread_stats", "agent_activity", "action_stats", "daily_activity", "tool_calls",
     "handoffs", "current_facts", "consumer_lag", "embedding_coverage",
-    "token_usage", "turns", "stored_memories", "learning_backlog", "dead_letters",
+    "token_usage", "turns", "stored_memories", "learning_backlog", "dead_letters", "stored_items",
 ]  # fmt: skip
 NOON = datetime(2024, 5, 17, 12, tzinfo=UTC)
 
@@ -69,7 +69,7 @@ def test_expired_rows_copies_and_other_namespaces_change_no_view(store, view):
         return {
             name: view(f"{name} v", f"to_jsonb(v) {skip}")
             for name in VIEWS
-            if name not in ("stored_memories", "dead_letters")
+            if name not in ("stored_memories", "stored_items", "dead_letters")
         }
 
     thread = store.thread("t")

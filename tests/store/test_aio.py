@@ -17,7 +17,18 @@ HANDLES = {
     "facts": lambda store: store.facts,
     "contexts": lambda store: store.contexts,
 }
-NOT_AWAITED = {"for_user", "ownerless", "narrowed", "thread", "with_namespace", "using", "consume", "follow"}
+NOT_AWAITED = {
+    "for_user",
+    "ownerless",
+    "narrowed",
+    "thread",
+    "with_namespace",
+    "using",
+    "claim",
+    "transaction",
+    "consume",
+    "follow",
+}
 
 
 @pytest.mark.parametrize("handle", HANDLES.values(), ids=HANDLES)

@@ -121,7 +121,7 @@ def test_in_a_transaction_the_attempt_outlives_a_rollback_and_the_acknowledgemen
         fail(joined, retry_after=0)
         connection.rollback()
         for end in (connection.rollback, connection.commit):
-            with joined.claim("w", retry_after=0, wait=30) as message:
+            with joined.claim("w", lease=1, retry_after=0, wait=30) as message:
                 joined.thread("effects").add(message.content)
             assert drain(store) == []
             attempts = lag(store, "attempts")
@@ -201,3 +201,25 @@ def test_a_claim_reads_a_few_rows_of_a_long_queue(empty_url):
         opened.thread("t").add_many([Message("x", send_to="w") for _ in range(3000)])
         for queue in (store, store.thread("t")):
             assert rows_read(plan := plan_of(lambda queue=queue: fail(queue))) < 30, plan
+
+
+@pytest.mark.parametrize("error", [None, KeyError])
+def test_a_claim_never_waits_for_its_own_transaction(store, thread, url, error):
+    thread.add("x", send_to="w")
+    with psycopg.connect(url) as connection:
+        joined = store.using(connection)
+        with pytest.raises(error or Conflict), joined.claim("w", lease=0.2) as message:
+            joined.thread(thread.id).update(message.id, send_to="other")
+            time.sleep(0.1)
+            if error:
+                raise error
+    assert drain(store, "other") == ["x"]
+
+
+def test_a_claim_joins_a_serializable_transaction(store, thread, url):
+    thread.add("x", send_to="w")
+    with psycopg.connect(url) as connection:
+        connection.isolation_level = psycopg.IsolationLevel.SERIALIZABLE
+        with store.using(connection).claim("w", max_attempts=1):
+            store.using(connection).thread("effects").add("done")
+    assert (lag(store, "*"), store.thread("effects").count()) == ([], 1)

@@ -78,7 +78,7 @@ def test_a_filter_means_the_same_everywhere(filled, filters, expected):
         ({"last": -1}, "last must be"),
         ({"limit": 10**30}, "limit must be"),
         ({"last": 1, "limit": 1}, "only one"),
-        ({"after": 3}, "pass the last message"),
+        ({"after": 3}, "pass a message as after"),
     ],
     ids=str,
 )

@@ -101,3 +101,37 @@ def test_asyncpg_is_told_what_to_use(store, url):
         await direct.close()
 
     asyncio.run(main())
+
+
+def test_the_stores_own_transaction_is_all_or_nothing(store):
+    async def main(text):
+        async with store.aio.transaction() as atomic:
+            await atomic.thread("t").add(text)
+            await atomic.facts.remember(text)
+
+    asyncio.run(main("kept"))
+    with pytest.raises(InvalidInput):
+        asyncio.run(main(" "))
+    assert contents(store.messages()) == ["kept"]
+
+
+@pytest.mark.parametrize("size", [2, 24])
+def test_more_requests_than_connections_and_workers_all_finish(store, url, size):
+    async def main():
+        engine = create_async_engine(
+            "postgresql+psycopg://",
+            async_creator=lambda: psycopg.AsyncConnection.connect(url),
+            pool_size=size,
+            max_overflow=0,
+        )
+
+        async def request():
+            async with AsyncSession(engine) as session, session.begin():
+                for text in "ab":
+                    await store.aio.using(session).thread("t").add(text)
+
+        await asyncio.gather(*(request() for _ in range(40)))
+        await engine.dispose()
+
+    asyncio.run(main())
+    assert store.thread("t").count() == 80

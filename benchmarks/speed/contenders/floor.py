@@ -50,7 +50,7 @@ _SIMILAR = f"""
     WITH nearest AS (
         SELECT namespace, thread_id, seq, embedding <#> %(vector)b AS distance
         FROM pgmemory.embeddings {{join}}
-        WHERE namespace = '{{namespace}}' AND model = '{Lookup.name}' AND dimensions = {DIMENSIONS}
+        WHERE namespace = '{{namespace}}' AND embeddings.model = '{Lookup.name}' AND dimensions = {DIMENSIONS}
             {{filters}}
         ORDER BY distance LIMIT {TOP}
     )

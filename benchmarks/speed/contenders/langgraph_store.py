@@ -31,25 +31,25 @@ class LangGraph(VectorPeer):
     def __init__(self, url: str, lookup: Lookup | None) -> None:
         super().__init__(url, lookup)
         index = PostgresIndexConfig(dims=DIMENSIONS, embed=lookup.embed, fields=["text"]) if lookup else None
-        self._store = self.enter_context(PostgresStore.from_conn_string(url, index=index))
-        self._store.setup()
+        self.store = self.enter_context(PostgresStore.from_conn_string(url, index=index))
+        self.store.setup()
 
     def add(self, row: Row) -> None:
-        self._store.put((row.namespace,), str(uuid4()), _value(row))
+        self.store.put((row.namespace,), str(uuid4()), _value(row))
 
     def add_many(self, rows: Sequence[Row]) -> None:
-        self._store.batch([PutOp((row.namespace,), str(uuid4()), _value(row)) for row in rows])
+        self.store.batch([PutOp((row.namespace,), str(uuid4()), _value(row)) for row in rows])
 
     def similar(self, query: Query) -> list[str]:
         # No item has a TTL, so the write that would refresh it is left out.
-        items = self._store.search(
+        items = self.store.search(
             (query.namespace,), query=query.text, filter=dict(query.where), limit=TOP, refresh_ttl=False
         )
         return [item.value["text"] for item in items]
 
     def last(self, namespace: str, thread: str, count: int) -> list[str]:
         """The namespace stands for the thread. Without a query, a search gives the newest first."""
-        items = self._store.search((namespace,), limit=count, refresh_ttl=False)
+        items = self.store.search((namespace,), limit=count, refresh_ttl=False)
         return [item.value["text"] for item in reversed(items)]
 
     def load(self, rows: Sequence[Row]) -> None:

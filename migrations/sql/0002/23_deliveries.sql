@@ -34,5 +34,5 @@ CREATE INDEX deliveries_at_end ON pgmemory.deliveries (namespace) WHERE is_last;
 
 CREATE FUNCTION pgmemory._why_failed(lease_id uuid, error text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN lease_id IS NULL AND error IS NOT NULL THEN error
-            ELSE 'its worker died or stalled, and the lease lapsed' || coalesce('; before that: ' || error, '') END;
+            ELSE 'its worker died, stalled or rolled back, and the lease lapsed' || coalesce('; before that: ' || error, '') END;
 COMMENT ON FUNCTION pgmemory._why_failed IS 'Why a dead letter''s last attempt failed.';

@@ -45,7 +45,7 @@ WHERE t.kind = 'conversation' AND pgmemory._is_shown(i.namespace);
 COMMENT ON VIEW pgmemory.consumer_lag IS 'A row for each consumer that has read a thread, or has messages of it in its queue.';
 COMMENT ON COLUMN pgmemory.consumer_lag.lag_seconds IS 'The lag, in seconds.';
 COMMENT ON COLUMN pgmemory.consumer_lag.attempts IS 'How often the messages in its queue have been claimed, in all.';
-COMMENT ON COLUMN pgmemory.consumer_lag.dead_count IS 'Its dead letters, which are not counted as unread.';
+COMMENT ON COLUMN pgmemory.consumer_lag.dead_count IS 'Its dead letters. They count as unread only for a consumer that has a cursor.';
 
 CREATE VIEW pgmemory.dead_letters WITH (security_invoker = true) AS
 SELECT d.namespace, d.consumer, d.thread_id, d.seq, m.id, m.user_id, m.content, d.attempts,

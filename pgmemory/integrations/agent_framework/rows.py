@@ -114,8 +114,7 @@ def _content(payload: Mapping[str, Any]) -> str | list[parts.Part]:
         for each in (content, *(content.get("items") or ()))
         if each.get("type") in ("data", "uri") and each.get("uri")
     ]
-    words = _text(payload)
-    return [*([parts.text(words)] if words else []), *found] if found else words
+    return parts.content(_text(payload), found)
 
 
 def _message(row: Message) -> af.Message:

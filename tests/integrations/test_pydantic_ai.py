@@ -1,0 +1,78 @@
+import asyncio
+
+import pytest
+from pydantic_ai import Agent, BinaryContent, ModelRetry
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+
+from pgmemory import InvalidInput
+from pgmemory.integrations.pydantic_ai import PgMemoryCapability
+from tests.support import contents
+
+
+def agent_on(store, prompts, **options):
+    """Its model calls the tool when it is asked to feed the bird."""
+
+    def wants_tool(messages):
+        prompts.append(repr(messages))
+        return "Feed" in repr(messages[-1].parts[-1])
+
+    def whole(messages, info):
+        return ModelResponse([ToolCallPart("feed", {}, "c") if wants_tool(messages) else TextPart("ok")])
+
+    async def streamed(messages, info):
+        yield {0: DeltaToolCall("feed", "{}", tool_call_id="c")} if wants_tool(messages) else "ok"
+
+    def feed() -> str:
+        raise ModelRetry("no seeds")
+
+    model = FunctionModel(whole, stream_function=streamed, model_name="small")
+    return Agent(
+        model,
+        name="guide",
+        tools=[feed],
+        instructions="Be kind",
+        capabilities=[PgMemoryCapability(store, **options)],
+    )
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_it_recalls_for_one_user_and_never_into_the_history(store, streamed):
+    agent = agent_on(store, prompts := [])
+
+    async def say(text, **options):
+        if not streamed:
+            return (await agent.run(text, **options)).all_messages()
+        async with agent.run_stream(text, **options) as result:
+            await result.get_output()
+        return result.all_messages()
+
+    asyncio.run(say(["My parrot is Kiwi", BinaryContent(b"x", media_type="image/png")], user_id="ana"))
+    history = asyncio.run(say("Feed my parrot", deps={"user_id": "ana"}))
+    assert all("Kiwi" in prompt for prompt in prompts[-2:])
+    history = asyncio.run(say("Thanks", message_history=history, user_id="ana"))
+    assert "Kiwi" not in repr(history)
+    asyncio.run(say("What is my parrot called?", user_id="bo"))
+    assert "Kiwi" not in prompts[-1]
+
+    second, first = (thread.messages() for thread in store.threads(user_id="ana"))
+    assert first[0].parts[1]["image_url"] == {"url": "data:image/png;base64,eA=="}
+    assert [(m.role, m.is_error) for m in second] == [
+        (role, role == "tool") for role in ("user", "assistant", "tool", "assistant", "user", "assistant")
+    ]
+    assert {(row["agent"], row["model"]) for row in store.sql("SELECT * FROM pgmemory.token_usage")} == {
+        ("guide", "small")
+    }
+    with pytest.raises(InvalidInput, match="whose memory"):
+        asyncio.run(say("Hi"))
+
+
+def test_a_run_that_fails_keeps_what_was_said(store):
+    def broken(messages, info):
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        asyncio.run(
+            Agent(FunctionModel(broken), capabilities=[PgMemoryCapability(store, user_id="ana")]).run("Hi")
+        )
+    assert contents(store.messages(user_id="ana")) == ["Hi"]
