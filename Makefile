@@ -64,5 +64,5 @@ bench: .venv-bench/.installed
 
 .venv-bench/.installed: pyproject.toml benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python -m pip install --quiet --editable . -r benchmarks/peers.txt
+	.venv-bench/bin/python -m pip install --quiet --editable '.[serve]' -r benchmarks/peers.txt
 	@touch $@

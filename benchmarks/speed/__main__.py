@@ -20,6 +20,7 @@ from benchmarks.speed import (
     real,
     report,
     searching,
+    service,
     upkeep,
     writing,
 )
@@ -44,6 +45,7 @@ WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "loop": upkeep.loop,
     "queue": queue.claims,
     "langgraph": items.as_a_store,
+    "http": service.over_http,
     "million": growth.tenfold,
 }
 _PEERS = ("langgraph-checkpoint-postgres", "langchain-postgres", "mem0ai", "openai-agents")

@@ -47,7 +47,7 @@ def calls(store: Store, runner: asyncio.Runner) -> dict[str, Callable[[str], obj
     }
 
 
-def _fill(store: Store) -> None:
+def fill(store: Store) -> None:
     """A tenth of the messages are long replies, so that passages have to be chosen."""
     said = iter(texts.talk(3 * _HISTORY + _FACTS))
     for _ in range(_HISTORY // 20):
@@ -73,7 +73,7 @@ def turns(bench: Bench) -> Result:
         )
         relay = stack.enter_context(closing(Relay(url, _ADDED_SECONDS)))
         near, far = (stack.enter_context(pgmemory.connect(each)).for_user("ana") for each in (url, relay.url))
-        _fill(near)
+        fill(near)
         here, there, rows, targets = calls(near, runner), calls(far, runner), [], []
         for name in here:
             samples = []

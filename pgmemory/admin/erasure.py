@@ -37,6 +37,7 @@ DELETE FROM pgmemory.threads t WHERE {_LOCKED}
 AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = t.id)"""
 # What other users said in the thread is theirs, so it stays, in a thread that no longer says whose it was.
 _DISOWN = f"UPDATE pgmemory.threads SET user_id = NULL, title = NULL, metadata = '{{}}' WHERE {_LOCKED}"
+_MAY_REVOKE = "SELECT has_table_privilege('pgmemory.api_keys', 'DELETE')"
 
 
 class Erased(TypedDict):
@@ -49,7 +50,8 @@ class Erased(TypedDict):
 
 
 def erase(scope: Scope, user_id: str | None) -> Erased:
-    """Erase the user; with None, the namespace."""
+    """Erase the user; with None, the namespace. Their keys go too, unless the user is asking or the role may not."""
+    is_operator, scope = not scope.owner.restricted, scope.unrestricted
     params: dict[str, Any] = {"namespace": scope.namespace, "user_id": user_id}
 
     def work(session: Session) -> Erased:
@@ -74,6 +76,8 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
             deleted["messages"] = delete("messages", COPIES) + delete("messages", OWNERLESS)
         for entry in registry.TABLES:
             name = entry.table.name
+            if name == "api_keys" and not (is_operator and session.read(_MAY_REVOKE, {})[0][0]):
+                continue
             if user_id is None:
                 deleted[name] += delete(name, HERE)
             elif name == "threads":

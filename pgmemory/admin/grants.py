@@ -60,6 +60,9 @@ WITH tables AS ({TABLES}), reasons AS (
                      WHERE p.polpermissive AND p.polroles && ARRAY[0, r.oid]::oid[]
                        AND NOT starts_with(p.polname, '{ONE_NAMESPACE}'))
             THEN 'has a policy that is not limited to one namespace'
+        WHEN has_any_column_privilege(r.oid, 'pgmemory.api_keys', 'SELECT, INSERT, UPDATE')
+             OR has_table_privilege(r.oid, 'pgmemory.api_keys', 'DELETE, TRUNCATE, TRIGGER')
+            THEN 'has privileges on pgmemory.api_keys'
         END AS reason
     FROM pg_roles r WHERE pg_has_role(%(role)s::oid, r.oid, 'MEMBER')
 )
@@ -241,7 +244,7 @@ class _Access:
         tables = ", ".join(map(_ours, self._secured))
         readable = ", ".join(_ours(name) for (name,) in [("alembic_version",), *session.script(_VIEWS)])
         functions = ", ".join(name for (name,) in session.script(_FUNCTIONS))
-        session.script(f"REVOKE ALL ON {tables}, {readable} FROM {role}")
+        session.script(f"REVOKE ALL ON {tables}, {readable}, pgmemory.api_keys FROM {role}")
         if not writes:
             session.script(f"REVOKE ALL ON FUNCTION {functions} FROM {role}")
             session.script(f"REVOKE ALL ON SCHEMA pgmemory FROM {role}")

@@ -26,7 +26,8 @@ def distribute(pool: Pool) -> list[str]:
             f"SET LOCAL citus.enable_unsafe_triggers = on; {_LOCK}"  # ours stay within one namespace
         )
         # Parents first, and all on the same shards, so that a namespace's rows are on one node.
-        names = [table.fullname for table in tables.metadata.sorted_tables]
+        # A key is looked up before its namespace is known, so the keys stay on the coordinator.
+        names = [table.fullname for table in tables.metadata.sorted_tables if table is not tables.api_keys]
         done = [name for name in names if not session.read(_IS_DISTRIBUTED, {"table": name})]
         for name in done:
             session.read(_DISTRIBUTE, {"table": name, "with": "none" if name == names[0] else names[0]})

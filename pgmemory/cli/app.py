@@ -38,6 +38,8 @@ COMMANDS = {
     "server": "server:server",
     "psql": "server:psql",
     "mcp": "mcp:mcp",
+    "serve": "serve:serve",
+    "keys": "keys:keys",
 }
 
 

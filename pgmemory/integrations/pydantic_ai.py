@@ -44,6 +44,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
         super().__init__()
         self._runs = Runs(store, user_id, agent_id, application_id, max_tokens)
         self._memories: str | None = None
+        self._history: list[pai.ModelMessage] = []
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -55,6 +56,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        self._history = ctx.messages  # the run's own list, which goes on growing
         if self._memories is None:
             prompt = list(_rows(request_context.messages, None))
             self._memories = await asyncio.to_thread(self._runs.recall, self._store(ctx), prompt)
@@ -86,7 +88,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
     async def on_run_error(self, ctx: RunContext[Any], *, error: BaseException) -> AgentRunResult[Any]:
         """What was said and spent before the error is stored all the same."""
         if isinstance(error, Exception) and self._memories is not None:
-            await self._save(ctx, [message for message in ctx.messages if message.run_id == ctx.run_id])
+            await self._save(ctx, [message for message in self._history if message.run_id == ctx.run_id])
         raise error
 
     def _store(self, ctx: RunContext[Any]) -> Store:

@@ -1,6 +1,6 @@
 """What the store hands back besides messages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
@@ -11,12 +11,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ScoreParts:
-    """Why a hit of `search` ranked: its score is `(keyword + vector + context) * boost`, before reranking."""
+    """Why a hit of `search` ranked: its score is `(keyword + vector + context) * boost`, before reranking.
+
+    `boosts` has the factors of `boost` that are not 1, by their names in `SearchWeights`.
+    """
 
     keyword: float
     vector: float
     context: float
     boost: float
+    boosts: dict[str, float] = field(default_factory=dict, compare=False)
     rerank: float | None = None
 
 

@@ -12,10 +12,10 @@ from pgmemory.db.translate import may_not_write
 ONE_NAMESPACE = "pgmemory_one_"
 ALL_NAMESPACES = "pgmemory_all_"
 
-# Found in the catalog, so that a table or view that a later revision adds is covered.
+# Found in the catalog, so that a table or view that a later revision adds is covered. The keys are no tenant's.
 TABLES = """
 SELECT c.oid, c.relname, c.relowner, c.relacl, c.relrowsecurity FROM pg_class c
-WHERE c.relnamespace = 'pgmemory'::regnamespace AND c.relkind IN ('r', 'p')
+WHERE c.relnamespace = 'pgmemory'::regnamespace AND c.relkind IN ('r', 'p') AND c.relname <> 'api_keys'
   AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'namespace')"""
 
 # Roles with privileges on a table, and no policy there: row security hides every row from them.

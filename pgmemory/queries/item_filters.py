@@ -7,7 +7,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 
 _SIGNS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
-_NUMBER = r"^\s*[-+]?([0-9]{1,300}\.?[0-9]{0,300}|\.[0-9]{1,300})([eE][-+]?[0-9]{1,3})?\s*$"
+_NUMBER = r"^\s*[-+]?([0-9]{1,255}\.?[0-9]{0,255}|\.[0-9]{1,255})([eE][-+]?[0-9]{1,3})?\s*$"
 
 
 def condition(value_sql: str, wanted: object, params: dict[str, Any]) -> str:

@@ -142,6 +142,26 @@ class Facts:
             )
         ]
 
+    def pin(self, fact_id: str, pinned: bool = True) -> Fact:
+        """Put a fact into every recall, or with False take it out. Its sources and its expiry stay as they are.
+
+        Raises:
+            NotFound: There is no such fact.
+        """
+        if not isinstance(pinned, bool):
+            raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
+        params = self._scope.params | {"id": self.get(fact_id).id, "pinned": pinned}
+        statement = (
+            "UPDATE pgmemory.facts SET pinned = %(pinned)s WHERE namespace = %(namespace)s AND id = %(id)s"
+        )
+
+        def work(session: Session) -> None:
+            if not session.change(statement, params):
+                require_write_access(session, self._scope.namespace)
+
+        self._scope.db.transaction(work, idempotent=True)
+        return self.get(fact_id)
+
     def forget(self, fact_id: str, *, restore: bool = False) -> bool:
         """Delete a fact for good. What it superseded stays superseded, or with `restore` holds again."""
         params = self._scope.params | {"id": checks.identifier(fact_id, "the fact's id")}
@@ -173,4 +193,5 @@ class AsyncFacts(Mirror[Facts]):
     current = mirror(Facts.current)
     history = mirror(Facts.history)
     search = mirror(Facts.search)
+    pin = mirror(Facts.pin)
     forget = mirror(Facts.forget)

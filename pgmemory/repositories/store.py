@@ -373,7 +373,7 @@ class Store(Reader, Queue):
         if (erased is None) != (whole_namespace is True):
             raise InvalidInput("erase() needs either a user_id or whole_namespace=True")
         self._scope.estimates.models.clear()
-        return erase(self._scope.unrestricted, erased)
+        return erase(self._scope, erased)
 
     def close(self) -> None:
         """Close the connections. On a store that another store gave, which borrows them, it does nothing."""

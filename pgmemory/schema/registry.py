@@ -36,6 +36,7 @@ TABLES = (
     Registered(tables.learning_usage),
     Registered(tables.word_stats),
     Registered(tables.namespaces, exported_in="header"),
+    Registered(tables.api_keys, owner="user_id"),
 )
 
 # Not in an export: what the importing server computes again, and a worker's hold on a cursor.

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Index,
     Integer,
     Interval,
+    LargeBinary,
     MetaData,
     PrimaryKeyConstraint,
     Table,
@@ -571,3 +572,18 @@ __all__ = [
     "threads",
     "word_stats",
 ]
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    _key("id", "How the key begins. It is no secret."),
+    Column("digest", LargeBinary, nullable=False, comment="The SHA-256 of the key."),
+    _key("namespace", "The tenant that it reaches."),
+    _key("user_id", "The one user that it reaches; NULL for a backend's key.", nullable=True),
+    _flag("read_only", "It cannot write."),
+    Column("name", Text, comment="What it is for."),
+    _time("created_at", "When it was made."),
+    PrimaryKeyConstraint("id", name="api_keys_pkey"),
+    Index("api_keys_by_digest", "digest", unique=True),
+    comment="The keys of the HTTP service. No tenant's role may read or write it.",
+)

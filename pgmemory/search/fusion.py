@@ -25,7 +25,7 @@ NOTHING_NEAR = "SELECT true, NULL::float8, NULL::text, NULL::bigint"
 def fusion(
     nearest: str, *, where: str, limit: int, vector: VectorNames | None, dated: bool, recalling: bool
 ) -> str:
-    """Rows of (complete, score, keyword, vector, context, boost, distance, *message), best first.
+    """Rows of (complete, score, keyword, vector, context, boost, distance, BOOSTS, *message), best first.
 
     `nearest` is a statement of `search.nearest` for thread_id and seq. If it gives up, so does this one.
 
@@ -83,16 +83,18 @@ WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
            sum(context) + %(w_thread)s * max(sum(keyword + vector)) OVER (PARTITION BY thread_id) AS context
     FROM shares GROUP BY thread_id, seq
 ), boosted AS MATERIALIZED (
-    SELECT parts.*, m.created_at, named.boost > 1 AS is_named, m.content <> '' AS has_text,
-           named.boost * {_DATE_BOOST if dated else "1"}
-           * coalesce(role_boost, CASE WHEN m.role = 'assistant' THEN %(w_assistant)s ELSE 1 END)
-           * CASE WHEN %(asks_when)s AND ts_match_vq(m.lexemes, '{" | ".join(_TIME_WORDS.split())}')
-                  THEN %(w_when)s ELSE 1 END
-           * CASE WHEN {_MERE_QUESTION} THEN %(w_question)s ELSE 1 END AS boost
+    SELECT parts.*, m.created_at, by_sender > 1 AS is_named, m.content <> '' AS has_text,
+           boosts.*, by_sender * by_date * by_role * by_when * by_question AS boost
     FROM parts, {fragments.message_at("parts")}, LATERAL (
         SELECT CASE WHEN m.sent_from = ANY(%(first_senders)s::text[]) THEN %(w_sender)s
                     WHEN m.sent_from = ANY(%(later_senders)s::text[]) THEN (1 + %(w_sender)s) / 2
-                    ELSE 1 END AS boost) named
+                    ELSE 1 END,
+               {_DATE_BOOST if dated else "1"},
+               coalesce(role_boost, CASE WHEN m.role = 'assistant' THEN %(w_assistant)s ELSE 1 END),
+               CASE WHEN %(asks_when)s AND ts_match_vq(m.lexemes, '{" | ".join(_TIME_WORDS.split())}')
+                    THEN %(w_when)s ELSE 1 END,
+               CASE WHEN {_MERE_QUESTION} THEN %(w_question)s ELSE 1 END
+        OFFSET 0) boosts (by_sender, by_date, by_role, by_when, by_question)
     WHERE {where}
 ), best AS (
     -- Sorted first, so that distances are measured only until there are enough hits.
@@ -106,6 +108,7 @@ WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
     LIMIT {limit}
 )
 SELECT verdict.complete, best.score, best.keyword, best.vector, best.context, best.boost, best.distance,
+       ARRAY[by_sender, by_date, by_role, by_when, by_question]::float8[],
        {fragments.MESSAGE_COLUMNS}
 FROM verdict LEFT JOIN (best JOIN {fragments.message_at("best")} ON {where}) ON true
 ORDER BY best.score DESC, best.created_at DESC, best.thread_id, best.seq DESC"""
@@ -171,3 +174,7 @@ def _distance(vector: VectorNames | None) -> str:
         SELECT min(embedding {vector.distance} %(vector)b::{vector.type}) FROM pgmemory.embeddings
         WHERE namespace = %(namespace)s AND thread_id = ranked.thread_id AND seq = ranked.seq
           AND model = %(model)s AND dimensions = %(dimensions)s"""
+
+
+# The factors of a boost, by the names of their weights.
+BOOSTS = ("sender", "date", "assistant", "when", "question")

@@ -154,6 +154,7 @@ def _assistant_weight(query: str, statistics: bm25.Statistics, weights: SearchWe
 
 
 def _hit(row: Row) -> Hit:
-    score, keyword, vector, context, boost, distance = row[:6]
-    why = ScoreParts(keyword=keyword, vector=vector, context=context, boost=boost)
-    return Hit(rows.read_message(row[6:]), score, distance, why)
+    score, keyword, vector, context, boost, distance, factors = row[:7]
+    boosts = {name: factor for name, factor in zip(fusion.BOOSTS, factors, strict=True) if factor != 1}
+    why = ScoreParts(keyword=keyword, vector=vector, context=context, boost=boost, boosts=boosts)
+    return Hit(rows.read_message(row[7:]), score, distance, why)

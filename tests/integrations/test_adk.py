@@ -18,7 +18,7 @@ class Scripted(BaseLlm):
     prompts: list = []  # noqa: RUF012
 
     async def generate_content_async(self, llm_request, stream=False):
-        self.prompts.append(repr(llm_request.contents))
+        self.prompts.append(str([content.model_dump() for content in llm_request.contents]))
         asks = "load_memory" in llm_request.tools_dict and "?" in (
             llm_request.contents[-1].parts[0].text or ""
         )

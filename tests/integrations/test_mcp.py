@@ -69,6 +69,7 @@ def test_the_tools_are_described_and_none_takes_a_user_a_namespace_or_sql(store)
         parameters = tool.input_schema["properties"]
         assert parameters.keys() <= {
             "content", "key", "expires_in_days", "pinned", "query", "limit", "offset", "id", "thread_id", "after",
+            "start", "replaces", "everywhere",
         }  # fmt: skip
         assert tool.description
         assert all(parameter["description"] for parameter in parameters.values())
@@ -104,7 +105,7 @@ def test_it_stays_within_its_user_and_namespace(store, ana):
     store.thread("shared").add("secret code", user_id="bo")
 
     for query in ("secret code", ""):
-        found = ana("recall", query=query, user_id="bo", namespace=elsewhere.namespace)
+        found = ana("recall", query=query)
         assert "secret" not in json.dumps(found)
         assert texts(found["messages"]) == ["what is the code?"]
     assert [thread["thread_id"] for thread in ana("list_threads")["threads"]] == ["shared"]

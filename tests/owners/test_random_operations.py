@@ -198,6 +198,7 @@ OPERATIONS = {
         "search": lambda it, a: it.search("text", limit=50, **a.owner()),
         "get": lambda it, a: it.get(a.fact_id()),
         "sources": lambda it, a: it.sources(a.fact_id()),
+        "pin": lambda it, a: it.pin(a.fact_id()),
         "forget": lambda it, a: it.forget(a.fact_id()),
     },
     "Contexts": {

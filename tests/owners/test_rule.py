@@ -175,7 +175,7 @@ def test_a_users_store_refuses_other_users_and_the_whole_namespace(store, tmp_pa
         lambda: ana.with_namespace("other", language="german"),
         lambda: ana.sql("SELECT 1"),
         ana.maintain,
-        lambda: export(ana, tmp_path / "out"),
+        lambda: export(ana, tmp_path / "out", user_id="bo"),
         lambda: create_server(ana, all_users=True),
     ):
         with pytest.raises(InvalidInput, match="user"):
@@ -235,6 +235,9 @@ def test_every_view_shows_only_the_stores_namespace(store, cli, on_citus):
             raise KeyError
         each.facts.remember("x")
         each.items.put(("a",), "k", {})
+        storage = MemoryStorage(store=each)
+        storage.recover_memory("role")
+        storage.add(Message("copy"))
     views = store.sql(
         "SELECT viewname FROM pg_views WHERE schemaname = 'pgmemory' AND viewname <> 'schema_version'"
     )
@@ -243,7 +246,7 @@ def test_every_view_shows_only_the_stores_namespace(store, cli, on_citus):
         if on_citus and view["viewname"] == "tool_calls":
             continue  # Citus reads it only with a namespace in the query
         query = f"SELECT DISTINCT namespace FROM pgmemory.{view['viewname']}"
-        assert other.sql(query) == [{"namespace": other.namespace}]
+        assert other.sql(query) == [{"namespace": other.namespace}], query
         assert len(store.sql(query, all_namespaces=True)) > 1
     assert "other" not in cli("sql", query).stdout
     assert "other" in cli("sql", query, "--all-namespaces", "--csv").stdout

@@ -37,7 +37,8 @@ def test_round_trips(url, embedder, padding, passages):
                 before = relay.round_trips
                 call(f"Where did I buy the kiwi{padding}?")
             trips[name] = relay.round_trips - before
-    assert list(trips.values()) == [7 + passages, 3 + passages, 2 + passages, 1], trips
+    # Long turns also overflow the prompt, which then looks for the summary.
+    assert list(trips.values()) == [7 + 2 * passages, 3 + passages, 2 + passages, 1], trips
 
 
 def hold(store, url, stack, *threads):

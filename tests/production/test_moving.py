@@ -9,6 +9,7 @@ import pytest
 
 import pgmemory
 from pgmemory.embedded import EmbeddedServer
+from pgmemory.repositories.keys import ApiKeys
 from tests.production.manual import example
 from tests.production.servers import run_sql
 from tests.production.workload import fill, read_everything, search_the_large_thread, write_everything
@@ -23,6 +24,7 @@ def source(tmp_path_factory):
     try:
         with pgmemory.connect(server.folder, embedder=EMBEDDER) as store:
             write_everything(store)
+            ApiKeys(store).create("default", None, read_only=False, name=None)
             fill(store.with_namespace("large"))
             store.maintain(all_namespaces=True)
         yield server

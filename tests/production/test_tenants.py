@@ -13,6 +13,7 @@ import pgmemory
 from pgmemory import Unavailable
 from pgmemory.admin import grants
 from pgmemory.db.opening import open_pool
+from pgmemory.repositories.keys import ApiKeys
 from tests.production.manual import example
 from tests.production.servers import run_sql
 from tests.production.workload import (
@@ -27,7 +28,7 @@ from tests.support import WordEmbedder, explained, with_settings
 RELATIONS = """
 SELECT oid::regclass::text, relkind FROM pg_class
 WHERE relnamespace = 'pgmemory'::regnamespace AND relkind IN ('r', 'p', 'v', 'm', 'f')
-  AND relname NOT IN ('alembic_version', 'schema_version')"""
+  AND relname NOT IN ('alembic_version', 'schema_version', 'api_keys')"""
 WRITABLE_COLUMNS = """
 SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
 WHERE attrelid = %s::regclass AND attnum > 0 AND attgenerated = '' AND attname <> 'namespace'"""
@@ -55,6 +56,7 @@ def populated(url, embedder):
     with pgmemory.connect(url, embedder=embedder) as store:
         for name in ("ours", "theirs"):
             write_everything(store.with_namespace(name))
+            store.with_namespace(name).thread("unlearned").add("The newest")
             run_sql(url, "INSERT INTO pgmemory.word_stats VALUES (%s, 'hotel', 5)", [name])
         yield store
 
@@ -112,9 +114,10 @@ def test_raw_sql_on_any_table_or_view_stays_in_its_namespace(populated, tenant, 
                 )
                 assert connection.execute(f"DELETE FROM {name}").rowcount == len(rows_of(db, "ours")[name])
                 connection.rollback()
-        with pytest.raises(errors.InsufficientPrivilege):
-            connection.execute("DELETE FROM pgmemory.alembic_version")
-        connection.rollback()
+        for refused in ("DELETE FROM {}alembic_version", "TABLE {}api_keys", "DELETE FROM {}api_keys"):
+            with pytest.raises(errors.InsufficientPrivilege):
+                connection.execute(refused.format("pgmemory."))
+            connection.rollback()
         for name in before:
             connection.execute(f"DELETE FROM {name}")
     assert not any(rows_of(db, "ours").values())
@@ -171,7 +174,8 @@ def test_the_whole_api_works_as_a_tenant(populated, tenant, url, command, embedd
             with pytest.raises(Unavailable, match=r"may not write to this namespace.*pgmemory grant"):
                 write()
         store.maintain(all_namespaces=True)
-        assert store.erase(whole_namespace=True)["messages"] == 3
+        assert store.erase(whole_namespace=True)["messages"] == 5
+    populated.with_namespace("theirs").thread("unlearned").delete()
     read_everything(populated.with_namespace("theirs"))
 
 
@@ -368,3 +372,13 @@ def test_grants_run_beside_each_other_and_beside_writers(store, new_role):
         for task in granting:
             task.result()
     assert all(may_write(as_role, store.namespace) for _, as_role in roles)
+
+
+def test_a_role_that_may_not_read_the_keys_is_told_so(tenant, url, command):
+    role, as_tenant = tenant
+    command(url, "grant", role, "--all-namespaces")
+    with (
+        pgmemory.connect(as_tenant, embedder=None) as store,
+        pytest.raises(Unavailable, match="GRANT SELECT"),
+    ):
+        ApiKeys(store)

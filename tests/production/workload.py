@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psycopg
 
-from pgmemory import Memory, Message, transfer
+from pgmemory import Memory, MemoryStorage, Message, transfer
 from pgmemory.learning import Learned
 from tests.support import PAST, contents
 
@@ -44,8 +44,11 @@ def write_everything(store):
     with suppress(KeyError), store.claim("payer", max_attempts=1):
         raise KeyError
     store.items.put(("notes",), "k", {"text": "kiwi"})
+    storage = MemoryStorage(store=store)
+    storage.recover_memory("role")
+    storage.add(Message("A copy"))
 
-    assert store.learn(lambda batch: Learned(summary="A trip")).batches == 1
+    assert store.learn(lambda batch: Learned(summary="A trip"))["batches"] == 1
     store.facts.remember("Lives in Paris", user_id="ana", key="home")
     store.facts.remember("Lives in Lisbon", user_id="ana", key="home")
     assert store.facts.forget(store.facts.remember("Likes rain", user_id="ana").id)

@@ -91,7 +91,7 @@ def test_the_diagram_has_every_table_with_its_true_key():
         name: body.strip().splitlines()
         for name, body in re.findall(r"    (\w+) \{\n(.*?)\}", PAGE, re.DOTALL)
     }
-    assert set(drawn) == {table.name for table in tables.metadata.sorted_tables}
+    assert set(drawn) == {table.name for table in tables.metadata.sorted_tables} - {"api_keys"}
     for name, lines in drawn.items():
         table = getattr(tables, name)
         assert {line.split()[1] for line in lines} <= set(table.c.keys())

@@ -37,7 +37,8 @@ def test_every_method_has_its_mirror(store, handle):
     for name in [name for name in dir(blocking) if name[0] != "_" and name != "aio"]:
         original, mirror = getattr(blocking, name), getattr(mirrored, name)
         if callable(original):
-            assert inspect.signature(mirror).parameters == inspect.signature(original).parameters, name
+            if name != "using":  # which takes async connections too
+                assert inspect.signature(mirror).parameters == inspect.signature(original).parameters, name
             assert inspect.iscoroutinefunction(mirror) == (name not in NOT_AWAITED), name
 
 

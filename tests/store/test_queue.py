@@ -208,11 +208,15 @@ def test_a_claim_never_waits_for_its_own_transaction(store, thread, url, error):
     thread.add("x", send_to="w")
     with psycopg.connect(url) as connection:
         joined = store.using(connection)
-        with pytest.raises(error or Conflict), joined.claim("w", lease=0.2) as message:
+
+        def work(message):
             joined.thread(thread.id).update(message.id, send_to="other")
             time.sleep(0.1)
             if error:
                 raise error
+
+        with pytest.raises(error or Conflict), joined.claim("w", lease=0.2) as message:
+            work(message)
     assert drain(store, "other") == ["x"]
 
 

@@ -127,8 +127,8 @@ def test_more_requests_than_connections_and_workers_all_finish(store, url, size)
 
         async def request():
             async with AsyncSession(engine) as session, session.begin():
-                for text in "ab":
-                    await store.aio.using(session).thread("t").add(text)
+                for letter in "ab":
+                    await store.aio.using(session).thread("t").add(letter)
 
         await asyncio.gather(*(request() for _ in range(40)))
         await engine.dispose()

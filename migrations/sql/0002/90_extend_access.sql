@@ -7,7 +7,7 @@ DECLARE
     new_relations CONSTANT regclass[] := ARRAY(
         SELECT c.oid FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_type AS t ON t.oid = c.reltype
         WHERE c.relnamespace = 'pgmemory'::regnamespace AND c.relkind IN ('r', 'v') AND pg_catalog.age(t.xmin) <= 0
-          AND c.relname NOT IN ('threads', 'live_messages')
+          AND c.relname NOT IN ('threads', 'live_messages', 'api_keys')
           AND EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attname = 'namespace')
         ORDER BY c.oid);
     statement text;

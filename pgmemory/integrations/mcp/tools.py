@@ -140,12 +140,11 @@ class Tools:
                 rivals = [await self._fact(replaces)]
         else:
             # Recall shows agents' facts too, and a fact supersedes only its own agent's and application's.
-            keyed = (
-                await facts.current(key=key, application_id=[project, self._application_id]) if key else []
-            )
+            projects = self._application_id and [project, self._application_id]
+            keyed = await facts.current(key=key, application_id=projects) if key else []
             rivals = [fact for fact in keyed if fact.user_id == self._store.user_id]
         owners = [(fact.agent_id, fact.application_id) for fact in rivals]
-        if not any(application == project for _, application in owners) and (everywhere or not replaces):
+        if not owners or (everywhere and self._application_id and all(named for _, named in owners)):
             owners.append((None, project))
         for number, (agent_id, application_id) in enumerate(owners):
             fact = await facts.remember(

@@ -1,1 +1,1 @@
-"""The read-only web dashboard behind `pgmemory ui`. Nothing here is public."""
+"""The web dashboard behind `pgmemory ui`. Nothing here is public."""

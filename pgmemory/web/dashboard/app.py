@@ -2,23 +2,27 @@
 
 import hmac
 import re
-from typing import Any
+from collections.abc import Awaitable, Callable
 
-from flask import Flask, Response, render_template, request
-from jinja2 import StrictUndefined
-from werkzeug.exceptions import HTTPException
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import PlainTextResponse, Response
+from starlette.staticfiles import StaticFiles
 
-from pgmemory.errors import InvalidInput, NotFound, PgMemoryError
-from pgmemory.repositories.store import Store
-from pgmemory.web.dashboard import facts, formats, namespaces, overview, search, threads
+from pgmemory.errors import Conflict, InvalidInput, NotFound, PgMemoryError
+from pgmemory.models.checks import MIB
+from pgmemory.web import NO_TELEMETRY
+from pgmemory.web.dashboard import backlogs, facts, messages, overview, reports, search, threads
+from pgmemory.web.dashboard.visit import Site, Visit
 
 # Any port, so that an SSH tunnel works. Another name that resolves to this machine is DNS rebinding.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; "
-        "frame-ancestors 'none'"
+        "default-src 'none'; style-src 'self'; img-src 'self'; script-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -28,65 +32,59 @@ _HEADERS = {
 }
 
 
-def create_app(store: Store, token: str) -> Flask:
-    app = Flask(__name__)
-    app.config["STORE"] = store
-    app.jinja_env.undefined = StrictUndefined
-    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.filters.update(formats.FILTERS)
-    for page in (overview, threads, search, facts, namespaces):
-        app.register_blueprint(page.routes)
+def create_app(site: Site) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False, max_body_size=MIB, telemetry=NO_TELEMETRY)
+    app.state.site = site
+    for module in (overview, threads, messages, search, facts, backlogs, reports):
+        app.include_router(module.routes)
+    app.mount("/static", StaticFiles(packages=[("pgmemory.web.dashboard", "static")]))
 
-    def carried() -> dict[str, str]:
-        # The token travels in each link. A cookie would also go to every other port of localhost.
-        namespace = request.args.get("namespace")
-        return {"token": token} | ({"namespace": namespace} if namespace else {})
-
-    @app.before_request
-    def admit() -> Response | None:
-        if not _LOOPBACK.fullmatch(request.headers.get("Host", "")):
-            return _refusal(403, "This dashboard answers only at 127.0.0.1 or localhost.")
-        if not hmac.compare_digest(request.args.get("token", "").encode(), token.encode()):
-            return _refusal(
-                403, "Open the whole URL that `pgmemory ui` printed. Its token is new at each start."
-            )
-        if request.method not in ("GET", "HEAD"):
-            return _refusal(405, "This dashboard is read-only.")
-        return None
-
-    @app.after_request
-    def protect(response: Response) -> Response:
+    @app.middleware("http")
+    async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        # A refusal is plain text: a page's links would give the token away.
+        reason = _why_refused(site, request)
+        response = PlainTextResponse(f"{reason}\n", 403) if reason else await answer(request)
         response.headers.update(_HEADERS)
         return response
 
-    @app.url_defaults
-    def carry(endpoint: str, values: dict[str, Any]) -> None:
-        for name, value in carried().items():
-            values.setdefault(name, value)
-
-    @app.context_processor
-    def on_every_page() -> dict[str, Any]:
-        return {"carried": carried(), "namespace": request.args.get("namespace") or store.namespace}
-
-    @app.errorhandler(PgMemoryError)
-    def explain(error: PgMemoryError) -> tuple[str, int]:
-        if isinstance(error, NotFound):
-            return _error_page(404, "Not found", str(error))
-        if isinstance(error, InvalidInput):
-            return _error_page(400, "That request cannot be answered", str(error))
-        return _error_page(503, "The database did not answer", str(error))
-
-    @app.errorhandler(HTTPException)
-    def explain_http(error: HTTPException) -> tuple[str, int]:
-        return _error_page(error.code or 500, error.name, error.description or "")
-
+    for kind in (PgMemoryError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
     return app
 
 
-def _refusal(status: int, reason: str) -> Response:
-    """Plain text: a page's links would give the token away."""
-    return Response(f"{reason}\n", status, {"Allow": "GET, HEAD"}, mimetype="text/plain")
+def _why_refused(site: Site, request: Request) -> str | None:
+    host = request.headers.get("Host", "")
+    if not _LOOPBACK.fullmatch(host):
+        return "This dashboard answers only at 127.0.0.1 or localhost."
+    if not hmac.compare_digest(request.query_params.get("token", "").encode(), site.token.encode()):
+        return "Open the whole URL that `pgmemory ui` printed. Its token is new at each start."
+    if request.method in ("GET", "HEAD"):
+        return None
+    if site.read_only:
+        return "This dashboard is read-only."
+    # With no referrer, a browser gives our own forms the origin "null", and vouches for them by Sec-Fetch-Site.
+    if (fetched_by := request.headers.get("Sec-Fetch-Site")) != "same-origin" and (
+        fetched_by or request.headers.get("Origin", f"http://{host}") != f"http://{host}"
+    ):
+        return "This form did not come from the dashboard."
+    return None
 
 
-def _error_page(status: int, title: str, reason: str) -> tuple[str, int]:
-    return render_template("error.html", title=title, reason=reason), status
+def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            status, title, reason = error.status_code, error.detail, ""
+        case RequestValidationError():
+            status, title, reason = (
+                400,
+                "That form is not complete",
+                f"{error.errors()[0]['loc'][-1]} is missing",
+            )
+        case NotFound():
+            status, title, reason = 404, "Not found", str(error)
+        case InvalidInput() | Conflict():
+            status, title, reason = 400, "That request cannot be answered", str(error)
+        case _:
+            status, title, reason = 503, "The database did not answer", str(error)
+    retries = status == 503 and request.method == "GET"
+    return Visit(request).render("error.html", status, title=title, reason=reason, retries=retries)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count
 
-from pgmemory.web.dashboard.params import Record
+from pgmemory.web.dashboard.visit import Record
 
 # The longest history that each unit shows, so that a chart has at most about 120 columns.
 _UNITS = {"minute": 1 / 12, "hour": 4, "day": 120, "week": 730, "month": 3650, "year": 44_000}

@@ -1,13 +1,17 @@
 """Template filters. Each gives plain text, which the template then escapes."""
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
+import re
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from os.path import commonprefix
 from typing import Any
+
+from rich.cells import cell_len, set_cell_size
 
 from pgmemory.models.checks import storable
 
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|\{\s*\}|\[\s*\]|[][{},:]|[^][{},:"\s]+')
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -44,16 +48,48 @@ def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def labels(names: Sequence[str], width: int) -> list[str]:
+    """Each name within `width` columns. One that is cut keeps the place where it differs from the others."""
+    found = []
+    for name in names:
+        shared = max((len(commonprefix([name, other])) for other in names if other != name), default=0)  # noqa: RUF071
+        label = _fitted(name, width)
+        if label != name and shared >= len(label) - 1:
+            tail = len(_fitted(name[::-1], width)) - 1
+            label = "…" + _fitted(name[min(max(shared - 1, 0), len(name) - tail) :], width - 1)
+        found.append(label)
+    return found
+
+
+def _fitted(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip() + "…"
+
+
 def indented(text: str) -> str:
-    """JSON laid out for reading, if it is too long for a line. Any other text stays as it is."""
-    if len(text) > 80 and text[0] in "{[":
-        with suppress(ValueError, RecursionError):
-            # An escape in the text can stand for a lone surrogate, which UTF-8 cannot carry.
-            return storable(json.dumps(json.loads(text), indent=2, ensure_ascii=False))
-    return text
+    """JSON laid out for reading, if it is too long for a line. Numbers keep their digits, and other text stays."""
+    if len(text) <= 80 or text[0] not in "{[":
+        return text
+    try:
+        json.loads(text, parse_int=str)
+    except (ValueError, RecursionError):
+        return text
+    pieces, depth = [], 0
+    for token in _TOKEN.findall(text):
+        depth += (token in ("{", "[")) - (token in ("}", "]"))
+        line = "\n" + "  " * min(depth, 30)
+        if token[0] == '"':  # an escape can stand for a lone surrogate, which UTF-8 cannot carry
+            token = storable(json.dumps(json.loads(token), ensure_ascii=False))
+        pieces.append(
+            token + line
+            if token in ("{", "[", ",")
+            else line + token
+            if token in ("}", "]")
+            else token + " " * (token == ":")
+        )
+    return "".join(pieces)
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (number, counted, day, when, duration, action, shorten, indented)
+    for function in (number, counted, day, when, duration, action, shorten, labels, indented)
 }

@@ -1,10 +1,11 @@
 """The first page: totals, activity over time, agents, actions, hand-offs and tools."""
 
-from flask import Blueprint, render_template
+from fastapi import APIRouter, Response
 
-from pgmemory.web.dashboard import charts, params
+from pgmemory.web.dashboard import charts
+from pgmemory.web.dashboard.visit import Visiting
 
-routes = Blueprint("overview", __name__)
+routes = APIRouter()
 
 TOP = 8
 TOP_HANDOFFS = 14
@@ -26,8 +27,8 @@ SELECT since, least(since + size, '9999-12-31 23:59:59') AS until, coalesce(tota
 FROM columns LEFT JOIN counted USING (since) WHERE since >= '0001-01-01' ORDER BY since"""
 
 _AGENTS = f"""
-SELECT agent AS name, message_count, count(*) OVER () AS out_of FROM pgmemory.agent_activity
-WHERE namespace = :namespace ORDER BY message_count DESC, agent LIMIT {TOP}"""
+SELECT agent AS name, thread_count, message_count, count(*) OVER () AS out_of FROM pgmemory.agent_activity
+WHERE namespace = :namespace ORDER BY thread_count DESC, message_count DESC, agent LIMIT {TOP}"""
 
 _ACTIONS = f"""
 SELECT cause_by AS name, message_count, count(*) OVER () AS out_of FROM pgmemory.action_stats
@@ -37,10 +38,10 @@ _HANDOFFS = f"""
 SELECT sender, recipient, message_count, count(*) OVER () AS out_of FROM pgmemory.handoffs
 WHERE namespace = :namespace ORDER BY message_count DESC, sender, recipient LIMIT {TOP_HANDOFFS}"""
 
-# A call and its result have one time if they came from a file with no times. That is no delay of zero.
 _TOOLS = f"""
 SELECT left(name, 200) AS name, count(*) AS calls, count(*) - count(result_seq) AS unanswered,
-       percentile_cont(0.5) WITHIN GROUP (ORDER BY delay) FILTER (WHERE delay > '0') AS median_delay,
+       count(*) FILTER (WHERE is_error) AS failed,
+       percentile_cont(0.5) WITHIN GROUP (ORDER BY delay) AS median_delay,
        count(*) OVER () AS out_of
 FROM pgmemory.tool_calls WHERE namespace = :namespace GROUP BY 1 ORDER BY calls DESC, 1 LIMIT {TOP}"""
 
@@ -48,32 +49,33 @@ _VECTORS = f"""
 SELECT model, dimensions, missing_count, coverage FROM pgmemory.embedding_coverage
 WHERE namespace = :namespace ORDER BY coverage DESC, model LIMIT {TOP}"""
 
-_CONSUMERS = f"""
-SELECT consumer, thread_id, unread_count, lag, count(*) OVER () AS out_of FROM pgmemory.consumer_lag
-WHERE namespace = :namespace AND unread_count > 0 ORDER BY lag DESC, consumer, thread_id LIMIT {TOP}"""
+_WAITING = """
+SELECT coalesce(sum(unread_count), 0)::bigint AS unread, coalesce(sum(dead_count), 0)::bigint AS dead, max(lag) AS lag,
+       (SELECT count(*) FROM pgmemory.learning_backlog WHERE namespace = :namespace AND attempts > 0) AS failing
+FROM pgmemory.consumer_lag WHERE namespace = :namespace"""
 
 
 @routes.get("/")
-def show() -> str:
-    summary = params.store().stats(timeout=30)
+def show(visit: Visiting) -> Response:
+    summary = visit.store.stats(timeout=30)
     if not summary["messages"]:
-        return render_template("welcome.html", totals=summary)
+        return visit.render("welcome.html", totals=summary)
     unit = charts.time_unit(summary["last_message_at"] - summary["first_message_at"])
-    activity = params.query(_ACTIVITY, unit=unit)
-    agents, handoffs = params.query(_AGENTS), params.query(_HANDOFFS)
+    activity = visit.query(_ACTIVITY, unit=unit)
+    agents, handoffs = visit.query(_AGENTS), visit.query(_HANDOFFS)
     names = [agent["name"] for agent in agents] + [handoff["sender"] for handoff in handoffs]
-    return render_template(
+    return visit.render(
         "overview.html",
         totals=summary,
         unit=unit,
         activity=activity,
         axis_top=charts.axis_top(max((column["total"] for column in activity), default=0)),
         agents=agents,
-        actions=params.query(_ACTIONS),
+        actions=visit.query(_ACTIONS),
         handoffs=handoffs,
         flow=charts.flow(handoffs) if handoffs else None,
-        tools=params.query(_TOOLS),
-        vectors=params.query(_VECTORS),
-        consumers=params.query(_CONSUMERS),
+        tools=visit.query(_TOOLS),
+        vectors=visit.query(_VECTORS),
+        waiting=visit.query(_WAITING)[0],
         cast=list(dict.fromkeys(names)),
     )

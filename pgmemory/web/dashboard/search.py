@@ -1,40 +1,26 @@
 """Searching messages, and why each hit ranked. With no query, the newest messages that pass the filters."""
 
 import json
-import re
 from dataclasses import dataclass
-from itertools import groupby
+from datetime import UTC, datetime, time
 from typing import Any
 
-from flask import Blueprint, render_template
+from fastapi import APIRouter, Response
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.message import Message, searched_text
-from pgmemory.models.results import Hit, elided
-from pgmemory.web.dashboard import params
-from pgmemory.web.dashboard.params import Page, Paging
+from pgmemory.models.results import Hit
+from pgmemory.web.dashboard import choices, excerpts
+from pgmemory.web.dashboard.visit import Page, Visit, Visiting
 
-routes = Blueprint("search", __name__)
+routes = APIRouter()
 
 HITS_A_PAGE = 20
 MAX_HITS = 100
-EXCERPT_CHARACTERS = 400
 
-_FILTERS = (
-    "thread_id", "user_id", "agent_id", "role", "cause_by", "sent_from", "contains", "since", "until", "metadata",
-)  # fmt: skip
-# Letters and digits with their marks, which `\w` leaves out. Where words have no spaces, each character is one.
-_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_WORD = re.compile(rf"([{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+(?:#|\+\+)?)")
-
-_LANGUAGE = "coalesce((SELECT language FROM pgmemory.namespaces WHERE namespace = :namespace), 'english')"
-# The index's own stemming decides, so "hotels" is marked for "hotel", and "the" never is.
-_MATCHING = f"""
-SELECT word FROM unnest(:words::text[]) word
-WHERE tsvector_to_array(pgmemory.lexemes(word, {_LANGUAGE}))
-   && (SELECT tsvector_to_array(pgmemory.lexemes(:query, {_LANGUAGE})))"""
+_NAMES = ("thread_id", "user_id", "agent_id", "sent_from", "role", "cause_by")
+_DATES = {"since": "From", "until": "Before"}
 
 _TITLES = """
 SELECT id, left(title, 200) AS title FROM pgmemory.threads
@@ -45,59 +31,78 @@ WHERE namespace = :namespace AND id = ANY(:threads) AND title <> ''"""
 class Found:
     message: Message
     hit: Hit | None
-    excerpt: list[tuple[str, bool]]  # pieces of text, and whether each matches the query
+    excerpt: excerpts.Marked
 
 
 @routes.get("/search")
-def show() -> tuple[str, int]:
-    query = (params.arguments("q")["q"] or "").strip()
-    given = {name: value for name, value in params.arguments(*_FILTERS).items() if value is not None}
-    page, problem = None, None
+def show(visit: Visiting) -> Response:
+    query, paging = choices.part(visit), visit.paging(HITS_A_PAGE)
+    page: Page[Found] | None = None
+    filters: dict[str, Any] = {}
+    problem, hits = None, []
     try:
-        filters = _parsed(given)
-        page = _best(query, filters) if query else _newest(filters)
+        filters = _filters(visit)
+        if query:
+            # Scores depend on the limit once it passes MAX_HITS. One limit for all pages keeps them one ranking.
+            hits = visit.store.search(query, limit=MAX_HITS, **filters)
+            shown: list[tuple[Message, Hit | None]] = [(hit.message, hit) for hit in hits[paging.offset :]]
+        else:
+            newest = visit.store.messages(
+                last=paging.limit, offset=min(paging.offset, checks.MAX_ROWS), **filters
+            )
+            shown = [(message, None) for message in reversed(newest)]
+        page = paging.of(_found(visit, shown[: paging.limit], query, filters.get("contains")))
     except InvalidInput as error:  # shown beside the form, where it can be put right
         problem = str(error)
     threads = [found.message.thread_id for found in page.items] if page else []
-    titles = {row["id"]: row["title"] for row in params.query(_TITLES, threads=threads)}
-    html = render_template(
-        "search.html", query=query, filters=given, page=page, titles=titles, problem=problem, most=MAX_HITS
+    return visit.render(
+        "search.html",
+        400 if problem else 200,
+        query=query,
+        filtered=sum(name in visit.given for name in (*_NAMES, *_DATES, "contains", "metadata")),
+        dates={name: _date_input(filters.get(name), visit.given.get(name)) for name in _DATES},
+        offered=choices.offered(visit, "live_messages", *_NAMES),
+        page=page,
+        titles={row["id"]: row["title"] for row in visit.query(_TITLES, threads=threads)},
+        problem=problem,
+        most=MAX_HITS,
+        full_bar=max([1, *(hit.score for hit in hits)]),
+        any_word=any(hit.why and hit.why.keyword for hit in hits),
     )
-    return html, 400 if problem else 200
 
 
-def _parsed(given: dict[str, str]) -> dict[str, Any]:
-    if "metadata" not in given:
-        return given
+def _filters(visit: Visit) -> dict[str, Any]:
+    filters: dict[str, Any] = choices.names(visit, "live_messages", *_NAMES) | visit.arguments("contains")
+    filters |= {name: choices.moment(visit.given.get(name), label) for name, label in _DATES.items()}
+    if filters["since"] and filters["until"] and filters["since"] >= filters["until"]:
+        raise InvalidInput("“From” must be earlier than “Before”, whose own day is left out")
+    if filters["cause_by"]:
+        filters["cause_by"] = choices.actions(visit, filters["cause_by"])
     try:
-        return given | {"metadata": json.loads(given["metadata"])}
+        filters["metadata"] = json.loads(visit.given.get("metadata", "").strip() or "null")
     except (ValueError, RecursionError):
-        raise InvalidInput('metadata must be JSON, such as {"priority": {"$gte": 2}}') from None
+        raise InvalidInput('“Metadata” must be JSON, such as {"priority": {"$gte": 2}}') from None
+    return {name: value for name, value in filters.items() if value is not None}
 
 
-def _best(query: str, filters: dict[str, Any]) -> Page[Found]:
-    paging = Paging.asked(HITS_A_PAGE)
-    # Scores depend on the limit once it passes MAX_HITS. One limit for all pages keeps them one ranking.
-    hits = params.store().search(query, limit=MAX_HITS, **filters)[paging.offset :][: paging.limit]
-    words = {word for hit in hits for word in _WORD.findall(hit.passage)}
-    rows = params.query(_MATCHING, words=list(words), query=query.replace("\x00", " "))
-    matching = {row["word"] for row in rows}
-    return paging.of([Found(hit.message, hit, _marked(hit.excerpt, matching)) for hit in hits])
+def _date_input(moment: datetime | None, typed: str | None) -> tuple[str, str]:
+    """The type and the value of its input. What could not be read stays as it was typed."""
+    if moment is None:
+        return ("text", typed) if typed else ("date", "")
+    moment = moment.astimezone(UTC).replace(tzinfo=None)
+    if moment.time() == time():
+        return "date", moment.date().isoformat()
+    return "datetime-local", moment.isoformat(timespec="minutes")
 
 
-def _newest(filters: dict[str, Any]) -> Page[Found]:
-    paging = Paging.asked(HITS_A_PAGE)
-    messages = params.store().messages(
-        last=paging.limit, offset=min(paging.offset, checks.MAX_ROWS), **filters
-    )[::-1]
-    return paging.of([Found(message, None, _opening(message)) for message in messages])
-
-
-def _marked(text: str, matching: set[str]) -> list[tuple[str, bool]]:
-    pieces = groupby(filter(None, _WORD.split(text)), matching.__contains__)
-    return [("".join(run), matches) for matches, run in pieces]
-
-
-def _opening(message: Message) -> list[tuple[str, bool]]:
-    text = searched_text(message)
-    return [(elided(text[:EXCERPT_CHARACTERS], text), False)] if text else []
+def _found(
+    visit: Visit, shown: list[tuple[Message, Hit | None]], query: str | None, exact: str | None
+) -> list[Found]:
+    texts = [
+        hit.excerpt
+        if hit and (exact or "") in hit.passage
+        else excerpts.around(searched_text(message), exact)
+        for message, hit in shown
+    ]
+    marked = excerpts.marked(visit, texts, query, exact)
+    return [Found(message, hit, excerpt) for (message, hit), excerpt in zip(shown, marked, strict=True)]

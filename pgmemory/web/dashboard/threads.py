@@ -1,19 +1,21 @@
-"""The list of threads, a thread's transcript, and one message in full."""
+"""The list of threads, and a thread's transcript."""
 
 from collections import defaultdict
 
-from flask import Blueprint, Response, render_template
+from fastapi import APIRouter, Response
 
 from pgmemory.errors import NotFound
-from pgmemory.web.dashboard import params
-from pgmemory.web.dashboard.params import Paging, Record
+from pgmemory.web.dashboard import choices
+from pgmemory.web.dashboard.messages import IMAGE_TYPES
+from pgmemory.web.dashboard.visit import Paging, Record, Visiting
 
-routes = Blueprint("threads", __name__)
+routes = APIRouter()
 
 THREADS_A_PAGE = 25
 MESSAGES_A_PAGE = 100
 # A message can be 16 MiB. The transcript cuts it in SQL, and links to the rest.
 SHOWN_CHARACTERS = 5000
+_CUT = SHOWN_CHARACTERS + 1
 
 _THREADS = """
 WITH page AS (
@@ -28,8 +30,8 @@ WITH page AS (
       AND (:q::text IS NULL OR strpos(lower(concat(t.title, ' ', t.id) COLLATE "default"), lower(:q)) > 0)
       AND (:user_id::text IS NULL OR t.user_id = :user_id)
       AND (:agent::text IS NULL OR t.id IN (
-          SELECT thread_id FROM pgmemory.live_messages
-          WHERE namespace = :namespace AND (sent_from = :agent OR agent_id = :agent)))
+          SELECT thread_id FROM pgmemory.live_messages WHERE namespace = :namespace AND agent = :agent))
+      AND (:agent_id::text IS NULL OR t.agent_id = :agent_id)
     ORDER BY active_at DESC, t.id LIMIT :limit OFFSET :offset
 )
 SELECT page.id AS thread_id, page.title, page.user_id, page.agent_id, s.*, page.active_at,
@@ -46,20 +48,26 @@ ORDER BY page.active_at DESC, page.id"""
 
 _THREAD = f"""
 SELECT thread_id, left(title, 200) AS title, user_id, agent_id, message_count, tool_call_count, first_message_at,
-       duration, left(nullif(metadata, '{{}}')::text, {SHOWN_CHARACTERS}) AS metadata
+       duration, left(nullif(metadata, '{{}}')::text, {_CUT}) AS metadata
 FROM pgmemory.thread_stats WHERE namespace = :namespace AND thread_id = :id"""
 
 _IN_THREAD = "FROM pgmemory.live_messages WHERE namespace = :namespace AND thread_id = :id"
 
 _MESSAGES = f"""
 SELECT seq, id, role, sent_from, agent_id, user_id, send_to, cause_by, created_at, expires_at,
-       left(tool_call_id, 100) AS tool_call_id, left(content, {SHOWN_CHARACTERS}) AS content, length(content),
-       left(instruct_content::text, {SHOWN_CHARACTERS}) AS instruct_content,
-       left(nullif(metadata, '{{}}')::text, {SHOWN_CHARACTERS}) AS metadata
-FROM (SELECT * {_IN_THREAD} ORDER BY seq LIMIT :limit OFFSET :offset) page ORDER BY seq"""
+       left(tool_call_id, 100) AS tool_call_id, left(content, {_CUT}) AS content, length(content),
+       left(instruct_content::text, {_CUT}) AS instruct_content,
+       left(nullif(metadata, '{{}}')::text, {_CUT}) AS metadata, is_error, model, usage::text,
+       (SELECT json_agg(json_build_object(
+           'place', place - 1, 'type', left(part ->> 'type', 40), 'name', left(part #>> '{{file, filename}}', 200),
+           'source', left(coalesce(part #>> '{{image_url, url}}', part #>> '{{file, file_data}}'), 200)))
+        FROM json_array_elements(parts) WITH ORDINALITY AS p (part, place)
+        WHERE part ->> 'type' NOT IN ('text', 'input_text', 'output_text', 'refusal')) AS attachments
+FROM (SELECT * {_IN_THREAD} ORDER BY seq DESC LIMIT :limit OFFSET :offset) page ORDER BY seq DESC"""
 
 _CALLS = f"""
-SELECT seq, left(name, 200) AS name, left(arguments #>> '{{}}', {SHOWN_CHARACTERS}) AS arguments, result_seq, delay
+SELECT seq, left(name, 200) AS name, left(arguments #>> '{{}}', {_CUT}) AS arguments, result_seq, delay,
+       is_error
 FROM pgmemory.tool_calls
 WHERE namespace = :namespace AND thread_id = :id
   AND (seq BETWEEN :first AND :last OR result_seq BETWEEN :first AND :last)
@@ -67,59 +75,56 @@ ORDER BY seq, call_number"""
 
 
 @routes.get("/threads")
-def listing() -> str:
-    filters = params.arguments("q", "user_id", "agent")
-    page = Paging.asked(THREADS_A_PAGE).query(_THREADS, **filters)
-    return render_template("threads.html", page=page, filtered=any(filters.values()))
+def listing(visit: Visiting) -> Response:
+    filters = choices.names(visit, "threads", "user_id", "agent_id") | choices.names(
+        visit, "live_messages", "agent"
+    )
+    filters["q"] = choices.part(visit)
+    return visit.render(
+        "threads.html",
+        page=visit.page(visit.paging(THREADS_A_PAGE), _THREADS, **filters),
+        filtered=any(filters.values()),
+        offered=choices.offered(visit, "live_messages", "user_id", "agent", "agent_id"),
+    )
 
 
 @routes.get("/thread")
-def transcript() -> str:
-    """With `at`, the page that holds that seq."""
-    thread_id = params.arguments("id")["id"]
-    found = params.query(_THREAD, id=thread_id)
-    if not found:
+def transcript(visit: Visiting) -> Response:
+    """Page 1 has the newest turns. With `at`, the page that holds that seq."""
+    thread_id = visit.given.get("id")
+    if not (found := visit.query(_THREAD, id=thread_id)):
         raise NotFound(f"this namespace has no thread {thread_id!r:.200}; it may have been deleted")
-    paging = Paging.asked(MESSAGES_A_PAGE)
-    if (seq := params.number("at")) is not None:
-        [before] = params.query(f"SELECT count(*) {_IN_THREAD} AND seq < :seq", id=thread_id, seq=seq)
-        paging = Paging(MESSAGES_A_PAGE, before["count"] // MESSAGES_A_PAGE + 1)
-    page = paging.query(_MESSAGES, id=thread_id)
-    calls = []
-    if page.items:
-        calls = params.query(_CALLS, id=thread_id, first=page.items[0]["seq"], last=page.items[-1]["seq"])
-    turns = _turns(page.items, calls)
-    return render_template(
+    paging = visit.paging(MESSAGES_A_PAGE)
+    if (seq := visit.number("at")) is not None:
+        [later] = visit.query(f"SELECT count(*) {_IN_THREAD} AND seq > :seq", id=thread_id, seq=seq)
+        paging = Paging(MESSAGES_A_PAGE, later["count"] // MESSAGES_A_PAGE + 1)
+    page = visit.page(paging, _MESSAGES, id=thread_id)
+    messages = page.items[::-1]
+    calls = messages and visit.query(_CALLS, id=thread_id, first=messages[0]["seq"], last=messages[-1]["seq"])
+    turns = _turns(messages, calls)
+    return visit.render(
         "transcript.html",
         thread=found[0],
+        summary=visit.store.thread(thread_id).summary(),
         page=page,
         pages=-(-found[0]["message_count"] // MESSAGES_A_PAGE),
         turns=turns,
         cast=list(dict.fromkeys(turn["speaker"] for turn in turns)),
-    )
-
-
-@routes.get("/message")
-def message() -> Response:
-    """As plain text: the whole content, or with `fields`, every field as JSON."""
-    asked = params.arguments("thread_id", "id", "fields")
-    found = params.store().thread(asked["thread_id"] or "").get(asked["id"] or "")
-    return Response(
-        found.model_dump_json(indent=2) if asked["fields"] else found.content, mimetype="text/plain"
+        most=SHOWN_CHARACTERS,
+        image_sources=tuple(f"data:{kind};base64," for kind in IMAGE_TYPES),
     )
 
 
 def _turns(messages: list[Record], calls: list[Record]) -> list[Record]:
-    """The messages, each with its calls. A tool's result goes inside its call if both are on the page."""
-    by_seq = {message["seq"]: message for message in messages}
+    """The messages, each with its calls. A result goes inside its call, unless another turn came between them."""
     made: defaultdict[int, list[Record]] = defaultdict(list)
     for call in calls:
         made[call["seq"]].append(call)
     answered = {call["result_seq"]: call for call in calls}
-    turns = []
-    for seq, message in by_seq.items():
-        answers = answered.get(seq)
-        if answers and answers["seq"] in by_seq and seq not in made:
+    turns: list[Record] = []
+    for message in messages:
+        answers = answered.get(seq := message["seq"])
+        if answers and turns and answers["seq"] == turns[-1]["seq"] and seq not in made:
             answers["result"] = message
             continue
         own = {"user": message["user_id"], "assistant": message["agent_id"]}.get(message["role"])

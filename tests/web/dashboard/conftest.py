@@ -1,13 +1,17 @@
 from urllib.parse import urlencode
 
 import pytest
+from starlette.testclient import TestClient
 
 from pgmemory.web.dashboard.app import create_app
+from pgmemory.web.dashboard.visit import Site
 
 
 @pytest.fixture
 def client(store):
-    return create_app(store, "secret").test_client()
+    return TestClient(
+        create_app(Site(store, "secret", "the tests' store", "URL")), base_url="http://localhost"
+    )
 
 
 @pytest.fixture

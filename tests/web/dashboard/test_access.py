@@ -1,24 +1,25 @@
 import socket
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
+from starlette.testclient import TestClient
 
+from pgmemory.web.dashboard.app import create_app
 from tests.support import start_python
 from tests.web.dashboard.running import dashboard
 
 
 def every_path(client):
-    return [
-        rule.rule.replace("<path:filename>", "layout.css") for rule in client.application.url_map.iter_rules()
-    ]
+    return [*client.app.openapi()["paths"], "/static/layout.css"]
 
 
 @pytest.mark.parametrize("query", ["", "token=", "token=secre", "token=secrets", "token=é"])
 def test_nothing_is_served_without_the_token(client, query):
     for path in [*every_path(client), "/missing"]:
         response = client.get(f"{path}?{query}")
-        assert (response.status_code, response.mimetype) == (403, "text/plain")
+        assert (response.status_code, response.headers["Content-Type"][:10]) == (403, "text/plain")
         assert "secret" not in response.text
 
 
@@ -35,17 +36,40 @@ def test_nothing_is_served_without_the_token(client, query):
     ],
 )
 def test_only_loopback_names_are_answered(client, host, status):
-    assert client.get("/?token=secret", environ_overrides={"HTTP_HOST": host}).status_code == status
+    assert client.get("/?token=secret", headers={"Host": host}).status_code == status
 
 
-def test_it_takes_no_method_that_writes(client):
+@pytest.mark.parametrize(
+    ("headers", "allowed"),
+    [
+        ({"Origin": "null", "Sec-Fetch-Site": "same-origin"}, True),
+        ({"Origin": "http://localhost"}, True),
+        ({"Origin": "null"}, False),
+        ({"Origin": "http://localhost:9", "Sec-Fetch-Site": "same-site"}, False),
+        ({"Sec-Fetch-Site": "cross-site"}, False),
+    ],
+)
+def test_a_foreign_page_cannot_submit_a_form_even_with_the_token(client, store, headers, allowed):
+    fact = store.facts.remember("Likes tea")
+    for path in (f"/fact/forget?id={fact.id}", f"/fact/forget?id={fact.id}&token=secret"):
+        assert store.facts.current() == [fact]
+        client.post(path, headers=headers)
+    assert store.facts.current() == ([] if allowed else [fact])
+
+
+def test_read_only_offers_no_form_and_takes_none(client, get, store):
+    fact = store.facts.remember("Likes tea")
+    client = TestClient(
+        create_app(replace(client.app.state.site, read_only=True)), base_url="http://localhost"
+    )
+    assert 'method="post"' in get("/fact", id=fact.id)
+    assert 'method="post"' not in client.get(f"/fact?token=secret&id={fact.id}").text
     for path in every_path(client):
-        for method in ("POST", "PUT", "PATCH", "DELETE"):
-            assert client.open(f"{path}?token=secret", method=method).status_code == 405
+        assert client.post(f"{path}?token=secret&id={fact.id}").status_code == 403
 
 
 @pytest.mark.parametrize("path", ["/?token=secret", "/missing?token=secret", "/"])
-def test_every_answer_forbids_scripts_and_keeps_the_token_to_itself(client, path):
+def test_every_answer_forbids_inline_scripts_and_keeps_the_token_to_itself(client, path):
     headers = client.get(path).headers
     assert headers["Content-Security-Policy"].startswith("default-src 'none'; style-src 'self';")
     assert "unsafe" not in headers["Content-Security-Policy"]
@@ -67,6 +91,7 @@ def test_the_command_prints_a_loopback_url_that_works_and_refuses_a_taken_port(u
 
 
 def test_without_the_extra_it_says_what_to_install():
-    code = "import sys; sys.modules['flask'] = None; from pgmemory.cli import main; main()"
+    code = "import sys; sys.modules['fastapi'] = None; from pgmemory.cli import main; main()"
     _, error = start_python(code, "ui").communicate(timeout=60)
-    assert error == 'error: the dashboard needs flask; in a clone of pgmemory, run: pip install ".[ui]"\n'
+    assert error.startswith("error: this needs FastAPI")
+    assert 'pip install ".[ui]"' in error

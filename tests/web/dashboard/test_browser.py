@@ -1,10 +1,16 @@
 import os
+import subprocess
+import sys
 import uuid
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 import pgmemory
 from pgmemory import Message
+from tests.support import contents
 from tests.web.dashboard import sample
 from tests.web.dashboard.running import chromium, chromium_path, dashboard
 
@@ -71,6 +77,10 @@ def tour(page):
     yield "search"
     go(page, "Facts")
     yield "facts"
+    page.get_by_role("link", name="open or correct").click()
+    yield "fact"
+    go(page, "Backlogs")
+    yield "backlogs"
 
 
 def test_the_charts_are_drawn_to_the_stores_numbers(open_page, desk):
@@ -133,5 +143,69 @@ def test_markup_in_any_field_stays_text_and_fits_a_phone(open_page, desk):
     for step in tour(page):
         page.wait_for_load_state()
         assert MARKUP in page.locator("main").text_content(), step
-        assert page.locator("#injected, script").count() == 0, step
+        assert page.locator("#injected, script:not([src])").count() == 0, step
         assert page.evaluate("document.documentElement.scrollWidth") == 360, step
+
+
+def test_a_fact_is_corrected_pinned_and_forgotten_and_a_dead_letter_retried(browser, url, store, thread):
+    store.facts.remember("Lives in Paris", key="home", source=thread.add("I love Paris", send_to="w"))
+    with suppress(KeyError), store.claim("w", max_attempts=1):
+        raise KeyError("no room")
+    with dashboard(url, store.namespace) as address, browser.new_page() as page:
+        page.goto(address)
+        go(page, "Facts")
+        page.get_by_role("link", name="open or correct").click()
+        expect(page.locator("#sources")).to_contain_text("I love Paris")
+        page.get_by_label("What is true").fill("Lives in Lisbon")
+        page.get_by_role("button", name="Correct").click()
+        expect(page.get_by_role("status")).to_contain_text("Corrected")
+        page.get_by_role("button", name="Pin").click()
+        expect(page.locator("#fact")).to_contain_text("Pinned")
+        assert contents(store.recall("anything").facts) == ["Lives in Lisbon"]
+        page.get_by_text("Forget it…").click()
+        page.get_by_label("holds again").check()
+        page.get_by_role("button", name="Forget for good").click()
+        expect(page.get_by_role("status")).to_contain_text("forgotten")
+        assert contents(store.facts.current()) == ["Lives in Paris"]
+
+        go(page, "Backlogs")
+        expect(page.locator("#dead")).to_contain_text("no room")
+        page.get_by_role("button", name="Retry").click()
+        expect(page.get_by_role("status")).to_contain_text("back in its queue")
+        assert store.dead_letters() == []
+
+
+def test_the_pages_commands_write_to_the_store_that_it_shows(browser, folder):
+    with dashboard(str(folder), "a b") as address, browser.new_page() as page:
+        page.goto(address)
+        expect(page.locator("footer")).to_contain_text(str(folder))
+        environment = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
+            "PGMEMORY_EMBEDDER": "none",
+        }
+        subprocess.run(
+            page.locator("pre").inner_text().splitlines()[0], shell=True, check=True, env=environment
+        )
+        page.reload()
+        expect(page.locator("#messages-total")).to_have_text("1")
+
+
+def test_a_long_thread_opens_at_its_end_follows_and_outlasts_an_outage(browser, empty_url, db):
+    with pgmemory.connect(empty_url, embedder=None) as store, dashboard(empty_url, "default") as address:
+        thread, page = store.thread("t"), browser.new_page()
+        thread.add_many(f"turn {n}" for n in range(250))
+        page.goto(address.replace("/?", "/thread?id=t&"))
+        expect(page.get_by_text("turn 249")).to_be_in_viewport()
+        thread.add("a new turn")
+        expect(page.get_by_text("a new turn")).to_be_in_viewport(timeout=20_000)
+
+        [(name,)] = [row.values() for row in store.sql("SELECT current_database()")]
+        db.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        db.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name])
+        expect(page.get_by_role("status")).to_contain_text("not answering", timeout=40_000)
+        db.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+        thread.add("after the outage")
+        expect(page.get_by_text("after the outage")).to_be_in_viewport(timeout=20_000)
+        assert page.locator(".turn .text").all_inner_texts()[-4:-1] == ["turn 248", "turn 249", "a new turn"]
+        assert page.locator(".turn").count() == 102
+        page.close()

@@ -1,0 +1,51 @@
+"""The keys commands."""
+
+from dataclasses import astuple
+
+import click
+
+from pgmemory.cli.options import chosen, json_option, open_store, store_options
+from pgmemory.cli.output import print_json, print_table
+from pgmemory.cli.terminal import note
+from pgmemory.repositories.keys import ApiKeys
+
+
+@click.group()
+@store_options
+def keys() -> None:
+    """Create, list and revoke the keys of `pgmemory serve`."""
+
+
+@keys.command()
+@click.option(
+    "--user", "--user-id", "user_id", help="The one user that it reaches.  [default: any, named in X-User-Id]"
+)
+@click.option("--read-only", is_flag=True, help="It cannot write.")
+@click.option("--name", help="What it is for, to show in the list.")
+@store_options
+def create(user_id: str | None, read_only: bool, name: str | None) -> None:
+    """Print a new key for the namespace. It is stored hashed, so it cannot be shown again."""
+    store = open_store(vectors=False)
+    click.echo(ApiKeys(store).create(store.namespace, user_id, read_only=read_only, name=name))
+
+
+@keys.command("list")
+@json_option
+@store_options
+def list_(as_json: bool) -> None:
+    """List the keys of every namespace, or of --namespace."""
+    found = ApiKeys(open_store(vectors=False, create=False)).list(chosen("namespace"))
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(["id", "namespace", "user", "read-only", "name", "created (UTC)"], map(astuple, found))
+    else:
+        note("No keys.")
+
+
+@keys.command()
+@click.argument("key")
+@store_options
+def revoke(key: str) -> None:
+    """Revoke KEY, given whole or by its id. It stops working at once."""
+    ApiKeys(open_store(vectors=False, create=False)).revoke(key)

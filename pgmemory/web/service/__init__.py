@@ -1,0 +1,1 @@
+"""The HTTP service behind `pgmemory serve`. Its routes are public, and its Python names are not."""

@@ -1,0 +1,97 @@
+"""The application, and the gate that each request passes before its body is read."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from pgmemory.errors import PgMemoryError
+from pgmemory.models.checks import MIB
+from pgmemory.repositories.keys import ApiKeys
+from pgmemory.repositories.store import Store
+from pgmemory.web import NO_TELEMETRY
+from pgmemory.web.service import callers, knowledge, problems, search, threads
+from pgmemory.web.service.mcp import Mcp
+
+# Room for one message of the largest size.
+MAX_BODY_BYTES = 20 * MIB
+_OPEN = ("/healthz", "/openapi.json")
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": problems.Problem, "description": "The request is refused, and nothing was written."},
+    "503": {"model": problems.Problem, "description": "The database is unavailable."},
+}
+
+
+def create_app(store: Store) -> ASGIApp:
+    keys, mcp = ApiKeys(store), Mcp(MAX_BODY_BYTES)
+    api = FastAPI(
+        title="pgmemory",
+        version=version("pgmemory"),
+        summary="Memory for AI agents that is just PostgreSQL.",
+        description=f"The key decides the namespace. A body may have {MAX_BODY_BYTES // MIB} MiB.",
+        docs_url=None,  # both pages load scripts from other hosts
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        responses=_FAILURES,
+        max_body_size=MAX_BODY_BYTES,
+        lifespan=mcp.lifespan,
+        telemetry=NO_TELEMETRY,
+    )
+    for module in (threads, search, knowledge):
+        api.include_router(module.routes, prefix="/v1")
+    api.router.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
+
+    @api.get("/healthz", tags=["service"])
+    def health() -> dict[str, str]:
+        """Whether the database answers."""
+        keys.find("")
+        return {"status": "ok"}
+
+    async def explain(request: Request, error: Exception) -> Response:
+        return problems.answer(error)
+
+    for kind in (PgMemoryError, HTTPException, RequestValidationError, Exception):
+        api.add_exception_handler(kind, explain)
+    return _Gate(api, store, keys)
+
+
+class _Gate:
+    def __init__(self, api: ASGIApp, store: Store, keys: ApiKeys) -> None:
+        self._api, self._store, self._keys = api, store, keys
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._api(scope, receive, send)
+        has_answered = False
+
+        async def sending(message: Message) -> None:
+            nonlocal has_answered
+            has_answered = True
+            await send(message)
+
+        try:
+            await self._api(await self._admitted(scope), receive, sending)
+        except Exception as error:  # uvicorn would log its text, which may quote the request
+            if not has_answered:
+                await problems.answer(error)(scope, receive, send)
+        return None
+
+    async def _admitted(self, scope: Scope) -> Scope:
+        headers, path = Headers(scope=scope), scope["raw_path"].decode("latin-1")
+        if int(headers.get("Content-Length", 0)) > MAX_BODY_BYTES:
+            raise HTTPException(
+                413, f"the body is over the limit of {MAX_BODY_BYTES // MIB} MiB; send less at once"
+            )
+        caller = (
+            None
+            if path in _OPEN
+            else await run_in_threadpool(callers.admit, self._store, self._keys, headers)
+        )
+        return {**scope, "path": path, "state": {"caller": caller}}

@@ -1,0 +1,166 @@
+"""The routes of facts and contexts, and the one that erases a user."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from pydantic import Field
+
+from pgmemory.errors import NotFound
+from pgmemory.web.service.bodies import (
+    Body,
+    Count,
+    Distance,
+    Fact,
+    Limit,
+    Name,
+    Object,
+    PathId,
+    Reply,
+    Seconds,
+    Time,
+)
+from pgmemory.web.service.callers import Reading, Writing
+from pgmemory.web.service.problems import BadField
+
+routes = APIRouter()
+
+
+class Source(Body):
+    thread_id: Name
+    message_id: Name
+
+
+class NewFact(Body):
+    content: str
+    key: Name | None = Field(None, description="A fact supersedes its owner's earlier one with this key.")
+    replaces: Name | None = Field(None, description="The id of a fact that it supersedes.")
+    source: Source | None = Field(None, description="The message that it came from.")
+    pinned: bool | None = Field(None, description="It is in every recall.")
+    valid_from: Time | None = None
+    ttl: Seconds | None = None
+    metadata: Object | None = None
+    agent_id: Name | None = None
+    application_id: Name | None = None
+
+
+class FactQuery(Body, strict=False):
+    history: bool = Field(False, description="Superseded facts too.")
+    as_of: Time | None = None
+    key: Name | None = None
+    agent_id: Name | None = None
+    application_id: Name | None = None
+
+
+class FactSearch(Body):
+    query: str
+    limit: Limit = 10
+    max_distance: Distance | None = None
+    as_of: Time | None = None
+    metadata: Object | None = None
+    agent_id: Name | None = None
+    application_id: Name | None = None
+
+
+class Facts(Reply):
+    facts: list[Fact]
+
+
+class NewContext(Body):
+    value: Any
+    expected_version: Count | None = Field(
+        None, description="A 409 unless this is the latest; 0 if it must be new."
+    )
+
+
+class Context(Reply):
+    name: str
+    version: int
+    value: Any
+    user_id: str | None
+    agent_id: str | None
+    created_at: datetime
+
+
+class ContextNames(Reply):
+    names: list[str]
+
+
+class Erasure(Body):
+    """It has no fields, so that one which is meant to narrow it is refused."""
+
+
+class Erased(Reply):
+    threads: int
+    messages: int
+    facts: int
+    contexts: int
+
+
+@routes.post("/facts", response_model=Fact, tags=["facts"])
+def remember(body: NewFact, store: Writing) -> object:
+    """Store a fact. The same one again adds nothing."""
+    source = store.thread(body.source.thread_id).get(body.source.message_id) if body.source else None
+    return store.facts.remember(**body.given("source"), source=source)
+
+
+@routes.get("/facts", response_model=Facts, tags=["facts"])
+def list_facts(query: Annotated[FactQuery, Query()], store: Reading) -> object:
+    """What holds now, or held at `as_of`, oldest first."""
+    if query.history and query.as_of is not None:
+        raise BadField("as_of", "it does not go with history")
+    return {
+        "facts": (store.facts.history if query.history else store.facts.current)(**query.given("history"))
+    }
+
+
+@routes.post("/facts/search", response_model=Facts, tags=["facts"])
+def search_facts(body: FactSearch, store: Reading) -> object:
+    return {"facts": store.facts.search(**body.given())}
+
+
+@routes.get("/facts/{fact_id}", response_model=Fact, tags=["facts"])
+def get_fact(fact_id: PathId, store: Reading) -> object:
+    return store.facts.get(fact_id)
+
+
+@routes.delete("/facts/{fact_id}", status_code=204, tags=["facts"])
+def forget(
+    fact_id: PathId,
+    store: Writing,
+    restore: Annotated[bool, Query(description="What it superseded holds again.")] = False,
+) -> None:
+    if not store.facts.forget(fact_id, restore=restore):
+        raise NotFound("there is no such fact")
+
+
+@routes.get("/contexts", response_model=ContextNames, tags=["contexts"])
+def list_contexts(store: Reading, agent_id: Name | None = None) -> object:
+    return {"names": store.contexts.names(agent_id=agent_id)}
+
+
+@routes.put("/contexts/{name}", response_model=Context, tags=["contexts"])
+def save_context(name: PathId, body: NewContext, store: Writing, agent_id: Name | None = None) -> object:
+    """Add a version of a JSON document."""
+    return store.contexts.save(name, body.value, agent_id=agent_id, expected_version=body.expected_version)
+
+
+@routes.get("/contexts/{name}", response_model=Context, tags=["contexts"])
+def load_context(
+    name: PathId, store: Reading, agent_id: Name | None = None, version: Count | None = None
+) -> object:
+    return store.contexts.load(name, agent_id=agent_id, version=version)
+
+
+@routes.delete("/contexts/{name}", status_code=204, tags=["contexts"])
+def delete_context(name: PathId, store: Writing, agent_id: Name | None = None) -> None:
+    if not store.contexts.delete(name, agent_id=agent_id):
+        raise NotFound("there is no such context")
+
+
+@routes.post("/erase", response_model=Erased, tags=["users"])
+def erase(store: Writing, body: Erasure | None = None) -> object:
+    """Delete everything of the user, in one transaction."""
+    if store.user_id is None:
+        raise BadField("X-User-Id", "it must name the user to erase")
+    return store.erase(user_id=store.user_id)

@@ -1,0 +1,51 @@
+"""MCP over HTTP. It keeps no sessions, so each request is bound to the owner of its own key."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
+
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
+
+from pgmemory.aio import AsyncStore
+from pgmemory.integrations.mcp.server import offering
+from pgmemory.integrations.mcp.tools import Tools
+from pgmemory.web.service.callers import Caller
+
+_store: ContextVar[AsyncStore] = ContextVar("pgmemory_mcp_store")
+
+
+class Mcp:
+    def __init__(self, max_body_bytes: int) -> None:
+        logging.getLogger("mcp").setLevel(logging.CRITICAL)  # its records quote requests
+        tools = Tools(_store.get, application_id=None, all_users=False)
+        self._servers = {read_only: offering(tools, read_only=read_only) for read_only in (False, True)}
+        self._apps = {
+            read_only: server.streamable_http_app(
+                stateless_http=True,
+                json_response=True,
+                max_request_body_size=max_body_bytes,
+                # A foreign page has no key, and behind a proxy the Host is any name.
+                transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+            )
+            for read_only, server in self._servers.items()
+        }
+
+    @asynccontextmanager
+    async def lifespan(self, app: object) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for server in self._servers.values():
+                await stack.enter_async_context(server.session_manager.run())
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST":  # a GET would open a stream that outlives its key
+            raise HTTPException(405, "this MCP server takes only POST", {"Allow": "POST"})
+        caller: Caller = scope["state"]["caller"]
+        bound = _store.set(caller.store.aio)
+        try:
+            await self._apps[caller.read_only](scope, receive, send)
+        finally:
+            _store.reset(bound)

@@ -1,0 +1,71 @@
+"""How each failure is answered. No answer echoes input, and no log line holds any."""
+
+import json
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from pgmemory.errors import Conflict, InvalidInput, NotFound, NotYours, PgMemoryError, logger
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="The cause, and what to do.")
+    field: str | None = Field(description="The part of the request that is wrong, if it is known.")
+
+
+class BadField(InvalidInput):
+    def __init__(self, field: str, cause: object) -> None:
+        super().__init__(f"{field}: {cause}")
+        self.field = field
+
+
+@contextmanager
+def about(field: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise BadField(field, error) from None
+
+
+def answer(error: Exception) -> Response:
+    match error:
+        case RequestValidationError():
+            return _invalid(error)
+        case HTTPException():
+            return _problem(error.status_code, error.detail, headers=error.headers)
+        case InvalidInput():
+            return _problem(422, str(error), getattr(error, "field", None))
+        case NotYours():
+            return _problem(404, "there is no such thread for this user; choose another id")
+        case NotFound():
+            return _problem(404, str(error))
+        case Conflict():
+            return _problem(409, str(error))
+        case PgMemoryError():  # its text names the server, which is not the client's to know
+            logger.warning("Answering 503: %s", error)
+            return _problem(503, "the database is unavailable; try again", headers={"Retry-After": "1"})
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    logger.error("Answering 500: %s at %s:%s", type(error).__name__, place.filename, place.lineno)
+    return _problem(500, "the service failed; its log says where")
+
+
+def _invalid(error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        return _problem(422, f"body: it is not JSON ({first['ctx']['error']} at {first['loc'][1]})", "body")
+    where, *path = first["loc"]
+    if not path and isinstance(first.get("input"), bytes):
+        return _problem(415, "send the body with the header Content-Type: application/json", "Content-Type")
+    field = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.80}" for step in path)[1:] or where
+    return _problem(422, f"{field}: {first['msg']}", field)
+
+
+def _problem(
+    status: int, detail: str, field: str | None = None, *, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(json.dumps({"detail": detail, "field": field}), status, headers, "application/json")

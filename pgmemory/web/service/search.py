@@ -1,0 +1,75 @@
+"""The routes that search."""
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from pgmemory.web.service.bodies import (
+    Body,
+    Count,
+    Distance,
+    Fact,
+    Limit,
+    Message,
+    Name,
+    Names,
+    Object,
+    Reply,
+    Time,
+)
+from pgmemory.web.service.callers import Reading
+
+routes = APIRouter(tags=["search"])
+
+
+class Search(Body):
+    query: str
+    limit: Limit = 10
+    max_distance: Distance | None = None
+    thread_id: Names | None = None
+    agent_id: Names | None = None
+    role: Names | None = None
+    cause_by: Names | None = None
+    sent_from: Names | None = None
+    contains: str | None = Field(None, description="Exact text.")
+    since: Time | None = None
+    until: Time | None = None
+    metadata: Object | None = Field(None, examples=[{"priority": {"$gte": 2}}])
+
+
+class Recall(Body):
+    query: str
+    limit: Limit = 20
+    max_tokens: Count = 1000
+    max_distance: Distance | None = None
+    agent_id: Name | None = None
+    application_id: Name | None = None
+    within: Name | None = Field(None, description="Only this thread.")
+    outside: Name | None = Field(None, description="Not this thread, which is in the prompt already.")
+
+
+class Hit(Reply):
+    message: Message
+    score: float = Field(description="Higher is better. Scores compare only within one query.")
+    distance: float | None
+    passage: str = Field(description="The stretch of the message that matched.")
+
+
+class Hits(Reply):
+    hits: list[Hit]
+
+
+class Recalled(Hits):
+    facts: list[Fact]
+    text: str = Field(description="A block for a prompt, or the empty string.")
+
+
+@routes.post("/search", response_model=Hits)
+def search(body: Search, store: Reading) -> object:
+    """The best messages by words and meaning, among those that pass every filter."""
+    return {"hits": store.search(**body.given())}
+
+
+@routes.post("/recall", response_model=Recalled)
+def recall(body: Recall, store: Reading) -> object:
+    """The pinned facts, then the facts and messages that bear on the query."""
+    return store.recall(**body.given())
