@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         DeadLetter,
         Fact,
         Hit,
+        Item,
         Recalled,
         SavedContext,
         ScoreParts,
@@ -33,10 +34,11 @@ if TYPE_CHECKING:
     from pgmemory.repositories import LongTermMemory, Maintainer, Memory, MemoryStorage
     from pgmemory.repositories.contexts import Contexts
     from pgmemory.repositories.facts import Facts
+    from pgmemory.repositories.items import Items
     from pgmemory.repositories.store import Store, connect
     from pgmemory.repositories.thread import Thread
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BaseContext",
@@ -49,6 +51,8 @@ __all__ = [
     "Facts",
     "Hit",
     "InvalidInput",
+    "Item",
+    "Items",
     "LongTermContext",
     "LongTermMemory",
     "Maintainer",

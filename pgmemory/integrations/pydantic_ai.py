@@ -45,6 +45,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
         self._runs = Runs(store, user_id, agent_id, application_id, max_tokens)
         self._memories: str | None = None
         self._history: list[pai.ModelMessage] = []
+        self._request: pai.ModelMessage | None = None
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -58,6 +59,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         self._history = ctx.messages  # the run's own list, which goes on growing
         if self._memories is None:
+            self._request = ctx.messages[-1]
             prompt = list(_rows(request_context.messages, None))
             self._memories = await asyncio.to_thread(self._runs.recall, self._store(ctx), prompt)
         if not self._memories:
@@ -86,15 +88,20 @@ class PgMemoryCapability(AbstractCapability[Any]):
         return result
 
     async def on_run_error(self, ctx: RunContext[Any], *, error: BaseException) -> AgentRunResult[Any]:
-        """What was said and spent before the error is stored all the same."""
-        if isinstance(error, Exception) and self._memories is not None:
-            await self._save(ctx, [message for message in self._history if message.run_id == ctx.run_id])
+        """What was said and spent before an error or a cancellation is stored all the same."""
+        if self._memories is not None:
+            await asyncio.shield(
+                self._save(ctx, [each for each in self._history if each.run_id == ctx.run_id])
+            )
         raise error
 
     def _store(self, ctx: RunContext[Any]) -> Store:
         return self._runs.store(ctx, {"user_id": ctx.user_id} if ctx.user_id else None, ctx.deps)
 
-    async def _save(self, ctx: RunContext[Any], messages: Iterable[pai.ModelMessage]) -> None:
+    async def _save(self, ctx: RunContext[Any], messages: list[pai.ModelMessage]) -> None:
+        # A web adapter puts the user's words in the history, where they do not count as new.
+        if self._request is not None and not (messages and isinstance(messages[0], pai.ModelRequest)):
+            messages = [self._request, *messages]
         rows, run_id = list(_rows(messages, ctx.agent.name if ctx.agent else None)), ctx.run_id or new_id()
         for number, row in enumerate(rows):
             row.id = f"{run_id}-{number}"

@@ -1,7 +1,6 @@
 """What users hold: a store, its threads, facts and contexts, and MetaGPT's memory classes on them."""
 
 from pgmemory.repositories.contexts import Contexts
-from pgmemory.repositories.default import default_store
 from pgmemory.repositories.facts import Facts
 from pgmemory.repositories.items import Change, Items
 from pgmemory.repositories.long_term_memory import LongTermMemory
@@ -23,5 +22,4 @@ __all__ = [
     "Store",
     "Thread",
     "connect",
-    "default_store",
 ]

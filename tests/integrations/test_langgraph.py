@@ -9,6 +9,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import SummarizationMiddleware
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
 from langgraph.store.memory import InMemoryStore
@@ -221,3 +222,40 @@ def test_a_conversation_that_is_sent_again_continues_its_thread(store):
     assert [contents(thread.messages()) for thread in store.threads()] == [
         ["one", "ok 0", "two", "ok 1", "three", "ok 2"]
     ]
+
+
+def test_a_user_in_the_config_is_kept_apart_and_a_resent_history_is_stored_once(store):
+    agent, history = create_agent(model(), middleware=[PgMemoryMiddleware(store, agent_id="bot")]), []
+    for said in ("one", "two"):
+        state = agent.invoke(
+            {"messages": [*history, said]}, {"configurable": {"user_id": "ana", "thread_id": "t"}}
+        )
+        history = [(each.type, each.text) for each in state["messages"]]
+    assert contents(store.for_user("ana").messages()) == ["one", "ok 0", "two", "ok 1"]
+
+
+def test_a_deleted_message_stays_deleted_and_an_edit_is_stored(store):
+    agent = create_agent(
+        model(), middleware=[PgMemoryMiddleware(store, user_id="ana")], checkpointer=InMemorySaver()
+    )
+    config = {"configurable": {"thread_id": "t"}}
+    agent.invoke({"messages": [HumanMessage("My PIN is 1234", id="1")]}, config)
+    store.thread("t").remove("1")
+    for city in ("Rome", "Oslo"):
+        agent.invoke({"messages": [HumanMessage(city, id="2")]}, config)
+    assert contents(store.messages(role="user")) == ["Oslo"]
+
+
+def test_what_a_model_tells_a_subagent_is_not_the_users(store):
+    memory = PgMemoryMiddleware(store, user_id="ana")
+    inner = create_agent(model(), middleware=[memory])
+
+    def delegate() -> str:
+        """Asks another agent."""
+        return inner.invoke({"messages": ["I am vegan"]})["messages"][-1].text
+
+    call = AIMessage("", tool_calls=[{"id": "c", "name": "delegate", "args": {}}])
+    create_agent(model(call), [delegate], middleware=[memory]).invoke(
+        {"messages": ["go"]}, {"configurable": {"thread_id": "t"}}
+    )
+    assert (contents(store.messages(role="user")), store.thread("t").count(), store.count()) == (["go"], 4, 6)

@@ -197,12 +197,21 @@ def test_reusing_a_key_corrects_an_agents_fact_and_nobody_elses(store):
 
 
 def test_a_correction_stays_in_the_application_of_the_fact_that_it_replaces(store, ana):
-    store.facts.remember(
+    old = store.facts.remember(
         "Lives in Paris", user_id="ana", key="home", application_id="travel", metadata={"sure": 0.4}
     )
-    ana("remember", content="Lives in Lisbon", key="home")
-    [fact] = store.facts.current()
-    assert (fact.content, fact.application_id, fact.metadata) == ("Lives in Lisbon", "travel", {})
+    assert ana("remember", content="Lives in Rome", key="home")["superseded"] == []
+    ana("remember", content="Lives in Lisbon", replaces=old.id)
+    [fact] = store.facts.current(application_id="travel")
+    assert (fact.content, fact.metadata) == ("Lives in Lisbon", {})
+    assert "no such current fact" in ana("remember", content="Lives in Oslo", replaces=old.id)
+
+
+def test_a_projects_fact_is_made_general_once_and_keeps_its_pin(store):
+    shop = caller(store, application_id="shop")
+    old = shop("remember", content="Is called Ana", pinned=True)
+    assert shop("remember", content="Is called Ana", replaces=old["id"], everywhere=True)["superseded"]
+    assert [(fact.application_id, fact.pinned) for fact in store.facts.current()] == [(None, True)]
 
 
 @pytest.mark.parametrize("owner", [{"user_id": "ana"}, {}])

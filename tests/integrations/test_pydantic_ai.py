@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 from pydantic_ai import Agent, BinaryContent, ModelRetry
-from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, UserPromptPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from pgmemory import InvalidInput
@@ -76,3 +76,24 @@ def test_a_run_that_fails_keeps_what_was_said(store):
             Agent(FunctionModel(broken), capabilities=[PgMemoryCapability(store, user_id="ana")]).run("Hi")
         )
     assert contents(store.messages(user_id="ana")) == ["Hi"]
+
+
+def test_a_prompt_that_comes_in_the_history_is_stored(store):
+    agent = Agent(
+        FunctionModel(lambda messages, info: ModelResponse([TextPart("ok")])),
+        capabilities=[PgMemoryCapability(store, user_id="ana")],
+    )
+    asyncio.run(agent.run(message_history=[ModelRequest([UserPromptPart("I am vegan")])]))
+    assert contents(store.messages()) == ["I am vegan", "ok"]
+
+
+def test_a_run_that_is_cancelled_keeps_what_was_said(store):
+    async def cancelled(messages, info):
+        running.cancel()
+        await asyncio.sleep(60)
+
+    agent = Agent(FunctionModel(cancelled), capabilities=[PgMemoryCapability(store, user_id="ana")])
+    with asyncio.Runner() as runner:
+        running = runner.get_loop().create_task(agent.run("Hi"))
+        runner.run(asyncio.wait([running]))
+    assert (running.cancelled(), contents(store.messages())) == (True, ["Hi"])

@@ -172,10 +172,10 @@ BEGIN
     END IF;
     PERFORM pgmemory._rechain(tenant, members);
 
-    -- Said again, a fact takes any new metadata, and is pinned or not if that is asked.
+    -- Said again, a fact takes any new metadata, and is pinned or not if that is asked, or pinned if it replaces a pinned one.
     SELECT a.fact_id INTO new.id FROM pgmemory.assertions AS a WHERE a.namespace = tenant AND a.id = said.id;
-    IF new.metadata <> '{}' OR pinned IS NOT NULL THEN
-        new.pinned := pinned;
+    IF new.metadata <> '{}' OR pinned IS NOT NULL OR old.pinned THEN
+        new.pinned := coalesce(pinned, nullif(old.pinned, false));
         UPDATE pgmemory.facts AS f SET metadata = f.metadata || new.metadata, pinned = coalesce(new.pinned, f.pinned)
         WHERE f.namespace = tenant AND f.id = new.id RETURNING f.metadata INTO new.metadata;
         -- The limit is on JSON without the spaces that jsonb prints.

@@ -1,6 +1,7 @@
 """Middleware for LangChain's `create_agent`: it recalls before each call to the model, and stores each message once."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -30,7 +31,10 @@ class _Run:
     thread: Thread
     # What the run was given. Another middleware may summarise it away before the model is called.
     given: list[BaseMessage]
-    stored: set[str | None]
+    # By id: the text that is stored, if it was read.
+    stored: dict[str | None, str | None]
+    # The agent is being used as a tool, so a model wrote its prompt.
+    is_nested: bool
     times: dict[str | None, datetime] = field(default_factory=dict)
     memories: str | None = None
 
@@ -38,6 +42,8 @@ class _Run:
 class _State(AgentState[Any]):
     # Never in a checkpoint, so a run that is resumed makes it again.
     pgmemory_run: NotRequired[Annotated[Any, UntrackedValue, PrivateStateAttr]]
+    # The id of the last message saved. One up to it that the thread lacks was deleted, and must not come back.
+    pgmemory_saved: NotRequired[Annotated[str | None, PrivateStateAttr]]
 
 
 class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -45,7 +51,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     Args:
         user_id: An id, or a function from the run's `Runtime` to one. By default the store's user, or else the
-            `user_id` of the run's context.
+            `user_id` of the run's context or of its `configurable`.
         agent_id, application_id: As for `store.recall`. With either, a run needs no user.
         max_tokens: The budget for what is recalled.
     """
@@ -64,7 +70,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         self._runs = Runs(store, user_id, agent_id, application_id, max_tokens)
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
-        run = self._begin(state["messages"], runtime)
+        run = self._begin(state, runtime)
         run.times = dict.fromkeys((message.id for message in run.given), datetime.now(UTC))
         return {"pgmemory_run": run}
 
@@ -85,11 +91,12 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
         return _timed(request.state, await handler(request))
 
-    def after_agent(self, state: _State, runtime: Runtime[Any]) -> None:
+    def after_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         self._save(state, runtime)
+        return {"pgmemory_saved": next((message.id for message in reversed(state["messages"])), None)}
 
-    async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> None:
-        await asyncio.to_thread(self._save, state, runtime)
+    async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
+        return await asyncio.to_thread(self.after_agent, state, runtime)
 
     def _with_memories(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         # Here, and not before the agent: by now other middleware has redacted what must not be kept.
@@ -110,30 +117,52 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         )
         return request.override(system_message=system.model_copy(update={"content": content}))
 
-    def _begin(self, messages: Sequence[BaseMessage], runtime: Runtime[Any]) -> _Run:
-        store = self._runs.store(runtime, runtime.context)
-        ids = [message.id for message in messages if message.id]
-        if (thread_id := get_config().get("configurable", {}).get("thread_id")) is not None:
-            thread = self._runs.thread(store, str(thread_id))
-            stored: set[str | None] = {message.id for message in thread.messages(id=ids)}
-        else:
-            thread_id, stored = _continued(store, messages)
+    def _begin(self, state: Any, runtime: Runtime[Any]) -> _Run:
+        messages, config = list(state["messages"]), get_config().get("configurable", {})
+        store, ids = self._runs.store(runtime, runtime.context, config), [message.id for message in messages]
+        calls = re.findall(r"(?:^|\|)tools:([^|]+)\|", config.get("checkpoint_ns", ""))
+        stored: dict[str | None, str | None] = {}
+        if (thread_id := config.get("thread_id")) is None:
+            thread_id, known = _continued(store, messages)
             thread = self._runs.thread(store, thread_id)
-        return _Run(store, thread, list(messages), stored)
+        else:
+            thread = self._runs.thread(store, "/".join([str(thread_id), *calls[-1:]]))
+            stored = {message.id: message.content for message in thread.messages(id=list(filter(None, ids)))}
+            saved = state.get("pgmemory_saved")
+            known = ids.index(saved) + 1 if saved in ids else 0 if stored else _resent(thread, messages)
+        return _Run(store, thread, messages, dict.fromkeys(ids[:known]) | stored, bool(calls))
 
     def _save(self, state: Any, runtime: Runtime[Any]) -> _Run:
-        run: _Run = state.get("pgmemory_run") or self._begin(state["messages"], runtime)
+        run: _Run = state.get("pgmemory_run") or self._begin(state, runtime)
         latest = {message.id: message for message in [*run.given, *state["messages"]]}
         new = [each for each in latest.values() if each.id not in run.stored and not _is_summary(each)]
         agent, now = get_config().get("metadata", {}).get("lc_agent_name"), datetime.now(UTC)
-        run.thread.add_many([_row(message, agent, run.times.get(message.id, now)) for message in new])
-        run.stored |= latest.keys()
+        rows = [_row(message, agent, run.times.get(message.id, now)) for message in new]
+        for row in rows:
+            if run.is_nested and row.role == "user":
+                row.role, row.cause_by = "assistant", None
+        run.thread.add_many(rows)
+        # Only the latest request: other middleware redacts that one, and not the history that comes with it.
+        for request in [each for each in state["messages"] if each.type == "human"][-1:]:
+            edited = _row(request, agent, now)
+            if run.stored.get(request.id) not in (None, edited.content):
+                run.thread.update(edited.id, content=edited.parts or edited.content)
+        run.stored = dict.fromkeys([*run.stored, *latest])
         run.given = []
         return run
 
 
-def _continued(store: Store, messages: Sequence[BaseMessage]) -> tuple[str | None, set[str | None]]:
-    """With no thread_id, a caller sends the conversation again. Gives its thread, if it has one, and what is stored."""
+def _resent(thread: Thread, messages: Sequence[BaseMessage]) -> int:
+    """How many are stored already, of a conversation that is sent again with new ids: those up to a stored reply."""
+    replies = [
+        (count, each.text) for count, each in enumerate(messages, 1) if each.type == "ai" and each.text
+    ]
+    stored = {each.content for each in thread.messages(role="assistant", last=100)} if replies else set()
+    return max((count for count, text in replies if text in stored), default=0)
+
+
+def _continued(store: Store, messages: Sequence[BaseMessage]) -> tuple[str | None, int]:
+    """With no thread_id, a caller sends the conversation again. Gives its thread, if any, and how many are stored."""
     said = [
         message
         for message in messages
@@ -147,8 +176,8 @@ def _continued(store: Store, messages: Sequence[BaseMessage]) -> tuple[str | Non
         tail = [each for each in thread.messages(role=list(_ROLES.values()), last=20) if each.content][-3:]
         size = min(len(tail), len(said))
         if [each.content for each in tail[-size:]] == [each.text for each in said[-size:]]:
-            return thread.id, {message.id for message in messages[: list(messages).index(said[-1]) + 1]}
-    return None, set()
+            return thread.id, list(messages).index(said[-1]) + 1
+    return None, 0
 
 
 def _timed(state: Any, result: T) -> T:

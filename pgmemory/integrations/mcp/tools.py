@@ -133,32 +133,37 @@ class Tools:
         Check `superseded`, which has the facts that this one replaced.
         """
         ttl = None if expires_in_days is None else timedelta(days=expires_in_days)
-        facts = self._store.facts
-        project = None if everywhere else self._application_id
+        facts, project = self._store.facts, None if everywhere else self._application_id
+        before = await facts.current(**self._reach)
         if replaces:
-            with _or_not_found("there is no such fact to replace; list_facts gives the ids"):
-                rivals = [await self._fact(replaces)]
+            rivals = [fact for fact in before if fact.id == replaces]
+            if not rivals and not any(fact.content == content for fact in before):
+                raise NotFound("there is no such current fact to replace; list_facts gives the ids")
         else:
             # Recall shows agents' facts too, and a fact supersedes only its own agent's and application's.
-            projects = self._application_id and [project, self._application_id]
-            keyed = await facts.current(key=key, application_id=projects) if key else []
-            rivals = [fact for fact in keyed if fact.user_id == self._store.user_id]
-        owners = [(fact.agent_id, fact.application_id) for fact in rivals]
-        if not owners or (everywhere and self._application_id and all(named for _, named in owners)):
-            owners.append((None, project))
-        for number, (agent_id, application_id) in enumerate(owners):
-            fact = await facts.remember(
-                content,
-                agent_id=agent_id,
-                application_id=application_id,
-                key=key or (rivals[0].key if replaces else None),
-                replaces=(replaces or None) if number == 0 else None,
-                ttl=ttl,
-                pinned=pinned,
-            )
-        still = {each.id for each in await facts.current(**self._reach)} if rivals else set()
+            rivals = [
+                fact
+                for fact in before
+                if key
+                and (fact.key, fact.user_id) == (key, self._store.user_id)
+                and fact.application_id in (project, self._application_id)
+            ]
+        # What now holds everywhere leaves this project, which would otherwise go on seeing its own.
+        promoted = [fact for fact in rivals if everywhere and self._application_id and fact.application_id]
+        given: dict[str, Any] = {
+            "key": key or next((fact.key for fact in rivals), None),
+            "ttl": ttl,
+            "pinned": (any(fact.pinned for fact in rivals) or None) if pinned is None else pinned,
+        }
+        saved = [
+            await facts.remember(content, replaces=old.id, **given) for old in rivals if old not in promoted
+        ]
+        fact = saved[-1] if saved else await facts.remember(content, application_id=project, **given)
+        for old in promoted:
+            await facts.forget(old.id)
+        still = {each.id for each in await facts.current(**self._reach)}
         return Remembered(
-            **dict(_fact(fact)), superseded=[_fact(old) for old in rivals if old.id not in still]
+            **dict(_fact(fact)), superseded=[_fact(old) for old in before if old.id not in still]
         )
 
     async def list_facts(self, limit: Limit = 20, offset: Offset = 0) -> FactList:

@@ -73,8 +73,8 @@ def moment(typed: str | None, label: str) -> datetime | None:
                 parser.parse(typed, default=datetime(year, year, year, tzinfo=UTC), dayfirst=year == 1)
                 for year in (1, 2)
             }
+        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise InvalidInput(
             f"“{label}” must be a date such as 2030-05-17 or 17 May 2030, not {typed!r:.40}"
         ) from None
-    return found if found.tzinfo else found.replace(tzinfo=UTC)

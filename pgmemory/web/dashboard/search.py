@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from datetime import UTC, datetime, time
+from datetime import datetime, time
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -89,10 +89,10 @@ def _date_input(moment: datetime | None, typed: str | None) -> tuple[str, str]:
     """The type and the value of its input. What could not be read stays as it was typed."""
     if moment is None:
         return ("text", typed) if typed else ("date", "")
-    moment = moment.astimezone(UTC).replace(tzinfo=None)
+    moment = moment.replace(tzinfo=None)
     if moment.time() == time():
         return "date", moment.date().isoformat()
-    return "datetime-local", moment.isoformat(timespec="minutes")
+    return "datetime-local", moment.isoformat(timespec="seconds")
 
 
 def _found(

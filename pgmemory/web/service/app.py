@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
@@ -45,7 +45,7 @@ def create_app(store: Store) -> ASGIApp:
         telemetry=NO_TELEMETRY,
     )
     for module in (threads, search, knowledge):
-        api.include_router(module.routes, prefix="/v1")
+        api.include_router(module.routes, prefix="/v1", dependencies=[Depends(_check_query)])
     api.router.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
 
     @api.get("/healthz", tags=["service"])
@@ -60,6 +60,25 @@ def create_app(store: Store) -> ASGIApp:
     for kind in (PgMemoryError, HTTPException, RequestValidationError, Exception):
         api.add_exception_handler(kind, explain)
     return _Gate(api, store, keys)
+
+
+async def _check_query(request: Request) -> None:
+    """FastAPI ignores a parameter that a route lacks, and a misspelt one would then widen a write or a deletion."""
+    if not (given := [name for name, _ in request.query_params.multi_items()]):
+        return
+    known = [
+        parameter["name"]
+        for methods in request.app.openapi()["paths"].values()
+        for operation in methods.values()
+        if operation["operationId"] == request.scope["route"].name
+        for parameter in operation["parameters"]
+        if parameter["in"] == "query"
+    ]
+    for name in given:
+        if name not in known:
+            raise problems.BadField(name[:80], f"this route's parameters are: {', '.join(known) or 'none'}")
+        if given.count(name) > 1:
+            raise problems.BadField(name, "it is given more than once")
 
 
 class _Gate:

@@ -1,6 +1,7 @@
 """How each failure is answered. No answer echoes input, and no log line holds any."""
 
 import json
+import re
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -39,7 +40,8 @@ def answer(error: Exception) -> Response:
         case HTTPException():
             return _problem(error.status_code, error.detail, headers=error.headers)
         case InvalidInput():
-            return _problem(422, str(error), getattr(error, "field", None))
+            named = re.match(r"[a-z_]+(?= must | is | has )", str(error))  # as the store's checks begin
+            return _problem(422, str(error), getattr(error, "field", named and named[0]))
         case NotYours():
             return _problem(404, "there is no such thread for this user; choose another id")
         case NotFound():
@@ -61,6 +63,8 @@ def _invalid(error: RequestValidationError) -> Response:
     where, *path = first["loc"]
     if not path and isinstance(first.get("input"), bytes):
         return _problem(415, "send the body with the header Content-Type: application/json", "Content-Type")
+    if first["type"] != "extra_forbidden":  # pydantic adds the member of a union that it tried
+        path = [step for step in path if isinstance(step, int) or (step.isidentifier() and step != "str")]
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.80}" for step in path)[1:] or where
     return _problem(422, f"{field}: {first['msg']}", field)
 

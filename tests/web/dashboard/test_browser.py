@@ -208,4 +208,7 @@ def test_a_long_thread_opens_at_its_end_follows_and_outlasts_an_outage(browser, 
         expect(page.get_by_text("after the outage")).to_be_in_viewport(timeout=20_000)
         assert page.locator(".turn .text").all_inner_texts()[-4:-1] == ["turn 248", "turn 249", "a new turn"]
         assert page.locator(".turn").count() == 102
+        thread.add_many(f"burst {n}" for n in range(150))
+        expect(page.get_by_text("burst 149")).to_be_in_viewport(timeout=20_000)
+        assert page.locator(".turn").count() == 100
         page.close()

@@ -193,6 +193,7 @@ def test_facts_come_with_their_history_and_source(client, get, store, thread):
         ("/", {"namespace": "n" * 600}, 400, "over the limit"),
         ("/search", {"since": "last week"}, 400, "“From” must be a date such as 2030-05-17"),
         ("/search", {"until": "5/3/2026"}, 400, "“Before” must be a date"),
+        ("/search", {"since": "0001-01-01T00:00+14:00"}, 400, "“From” must be a date"),
         ("/search", {"until": "March"}, 400, "“Before” must be a date"),
         (
             "/search",
@@ -391,3 +392,9 @@ def test_summaries_cost_and_failed_learning_are_shown(client, get, store, thread
     assert "guide small 1 1,200 0 7" in text(get("/cost"))
     assert "ZeroDivisionError" in get("/backlogs")
     assert "will try them again" in client.post("/backlogs/learn?token=secret").text
+
+
+def test_a_correction_to_a_known_fact_keeps_the_pin(client, store):
+    tea, wrong = store.facts.remember("Likes tea"), store.facts.remember("Likes coffee", pinned=True)
+    client.post(f"/fact/correct?token=secret&id={wrong.id}", data={"content": tea.content})
+    assert [(fact.content, fact.pinned) for fact in store.facts.current()] == [("Likes tea", True)]

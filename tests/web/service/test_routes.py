@@ -57,7 +57,7 @@ def test_a_conversation_is_stored_once_and_found(as_, new_key, store):
 )
 def test_bad_input_names_its_field_and_writes_nothing(as_, new_key, store, bad, field):
     problem = as_(new_key())("POST", "/threads/t/messages", {"messages": [{"content": "fine"}, bad]}, 422)
-    assert problem["field"].startswith(field)
+    assert problem["field"] == field
     assert (problem["detail"].startswith(field), store.threads()) == (True, [])
 
 
@@ -133,6 +133,11 @@ def test_no_key_reaches_anothers_rows_by_any_route(http, as_, new_key, store):
         reads = method == "GET" or path.endswith(("search", "recall"))
         answer = reader(method, path, body, 200 if reads else 403)
         assert ("secret" in json.dumps(answer)) == (reads and path != "/contexts"), path
+    owner = as_(new_key("ana"))
+    for method, path, body in requests:
+        assert owner(method, f"{path}?user_id=bo", body, 422)["field"] == "user_id"
+    assert owner("GET", "/threads/t/messages?role=a&role=b", status=422)["field"] == "role"
+    assert owner("POST", "/search", {"query": "x", "since": "soon"}, 422)["field"] == "since"
     assert held(ana) == before
 
 

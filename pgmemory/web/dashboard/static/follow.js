@@ -7,6 +7,8 @@ const toEnd = () => scrollTo(0, document.documentElement.scrollHeight);
 
 function merge(fresh) {
   const ids = new Set([...fresh.children].map((turn) => turn.id));
+  // More than a page has arrived, so what is shown would not join up with it.
+  if (Number(fresh.dataset.since) && ![...turns.children].some((turn) => ids.has(turn.id))) return location.reload();
   for (const turn of [...turns.children]) {
     const hasScrolledOut = Number(turn.dataset.seq) < Number(fresh.dataset.since);
     if (!ids.has(turn.id) && !hasScrolledOut) turn.remove();
