@@ -5,7 +5,7 @@ ARGS ?=
 
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/.installed
 	@$(BIN)/python examples/demo.py
@@ -18,6 +18,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed-dev
+	$(BIN)/mkdocs build --strict
 
 # Without npm, the tests that need Node are skipped.
 examples/node_modules: examples/package.json

@@ -1,73 +1,130 @@
-"""Every example in the docs runs, and the docs name every command."""
+"""The manual's examples print what it shows, and its reference lacks no public name."""
 
-import os
+import asyncio
+import doctest
+import importlib
+import inspect
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from starlette.testclient import TestClient
 
+import pgmemory
+from pgmemory import tables
 from pgmemory.cli.app import COMMANDS
-from pgmemory.embedded import EmbeddedServer
+from pgmemory.web.service.app import create_app
+from tests import manual
+from tests.manual import DOCS, PAGES, ROOT
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# Its example runs in MetaGPT's own environment, from tests/metagpt.
-ELSEWHERE = {"metagpt.md"}
+PROGRAMS = Path(sys.executable).parent
+# tests/metagpt runs its page in MetaGPT's own environment, and test_installing.py runs the tutorial.
+IN_PYTHON = [page for page in PAGES if manual.examples(page, "python") and page.name != "metagpt.md"]
+IN_SHELL = [DOCS / page for page in ("reference/cli.md", "how-to/import.md", "how-to/other-languages.md")]
 
-
-def blocks(page, language):
-    fenced = re.findall(
-        rf"(<!-- not run.*-->\s*)?^```{language}\n((?s:.*?))^```", page.read_text(), re.MULTILINE
-    )
-    return [code for excuse, code in fenced if not excuse]
+CORE = [
+    "",
+    ".agents",
+    ".aio",
+    ".embedders",
+    ".interfaces",
+    ".learning",
+    ".repositories",
+    ".testing",
+    ".transfer",
+]
+ADAPTERS = ["adk", "agent_framework", "anthropic", "langgraph", "mcp", "openai_agents", "pydantic_ai"]
+SOURCE = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "pgmemory").rglob("*.py"))
 
 
 def name(page):
     return str(page.relative_to(ROOT))
 
 
-@pytest.fixture
-def run(empty_url, tmp_path):
-    def run(*command):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        env = os.environ | {"PGMEMORY_URL": empty_url, "PATH": path, "OPENAI_AGENTS_DISABLE_TRACING": "1"}
-        done = subprocess.run(command, cwd=tmp_path, env=env, input="", capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-
-    yield run
-    for cluster in tmp_path.glob("*/pgdata"):
-        EmbeddedServer(cluster.parent).stop()
+def reference(page):
+    return (DOCS / "reference" / page).read_text()
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python") and p.name not in ELSEWHERE], ids=name
-)
-def test_the_python_examples_run(page, run, tmp_path):
-    (tmp_path / "examples.py").write_text("\n".join(blocks(page, "python")))
-    run(sys.executable, "examples.py")
+def public(modules):
+    """Each public object, by its dotted name."""
+    imported = [importlib.import_module(f"pgmemory{module}") for module in modules]
+    return {
+        f"{module.__name__}.{each}": getattr(module, each) for module in imported for each in module.__all__
+    }
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/cli.md"], ids=name)
-def test_the_command_examples_run(page, run):
-    examples = [block for block in blocks(page, "sh") if block.startswith("pgmemory ")]
-    assert examples
-    run("bash", "-euo", "pipefail", "-c", "\n".join(examples))
+def documented():
+    """The public functions and classes, and those classes' public methods and properties."""
+    found = {value for value in public(CORE).values() if inspect.isclass(value) or inspect.isfunction(value)}
+    for kind in [
+        each for each in found if inspect.isclass(each) and each.__module__ != "pgmemory.interfaces"
+    ]:
+        members = (getattr(kind, each, None) for each in dir(kind) if not each.startswith(("_", "model_")))
+        found |= {
+            each for each in members if isinstance(each, property) and not kind.__name__.startswith("Async")
+        }
+        found |= {each for _, each in inspect.getmembers(kind, inspect.isfunction) if each.__name__[0] != "_"}
+    return [each for each in found if getattr(each, "fget", each).__module__.startswith("pgmemory")]
 
 
-def test_every_command_is_documented():
-    manual = (ROOT / "docs/cli.md").read_text()
-    assert [command for command in COMMANDS if f"| `{command}" not in manual] == []
+@pytest.mark.parametrize("page", IN_PYTHON, ids=name)
+def test_the_python_examples_print_what_is_shown(page, tmp_path, empty_url):
+    manual.check(page, "python", tmp_path, PROGRAMS, empty_url)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name)
-def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
-            ]
+@pytest.mark.parametrize("page", IN_SHELL, ids=name)
+def test_the_commands_print_what_is_shown(page, tmp_path, empty_url):
+    manual.check(page, "sh", tmp_path, PROGRAMS, empty_url)
+
+
+def test_the_docstrings_examples_print_what_is_shown(store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runner, texts = (
+        doctest.DocTestRunner(),
+        {each.__doc__ for each in documented() if ">>>" in (each.__doc__ or "")},
+    )
+    for number, text in enumerate(texts):
+        names = {"pgmemory": pgmemory, "asyncio": asyncio, "Path": Path}
+        names["store"] = store.with_namespace(f"{store.namespace}-{number}")
+        runner.run(doctest.DocTestParser().get_doctest(text, names, text[:40], None, 0))
+    assert (runner.failures, runner.tries > 50) == (0, True)
+
+
+def test_the_reference_has_every_public_name():
+    names = public(CORE + [f".integrations.{adapter}" for adapter in ADAPTERS])
+    listed = [names.get(each) for each in re.findall(r"^::: (\S+)", reference("python.md"), re.MULTILINE)]
+    assert [each for each, value in names.items() if value not in listed] == []
+    assert [
+        getattr(each, "fget", each).__qualname__ for each in documented() if not inspect.getdoc(each)
+    ] == []
+
+
+def test_the_reference_has_every_command_variable_route_view_and_function(store, db):
+    routes = TestClient(create_app(store)).get("/openapi.json").json()["paths"]
+    functions = db.execute(
+        "SELECT proname FROM pg_proc WHERE pronamespace = 'pgmemory'::regnamespace AND proname !~ '^_'"
+    )
+    relations = [value.name for value in vars(tables).values() if isinstance(value, tables.Table)]
+    for page, names in {
+        "cli.md": [f"| `{command}" for command in COMMANDS],
+        "settings.md": re.findall(r"PGMEMORY_[A-Z_]+", SOURCE),
+        "http.md": [f" {path}`" for path in routes],
+        "sql.md": relations + [function for (function,) in functions],
+    }.items():
+        assert [each for each in names if each not in reference(page)] == [], page
+
+
+def test_troubleshooting_quotes_the_errors_own_words():
+    section = (DOCS / "troubleshooting.md").read_text().split("\n## ")[1]
+    said = SOURCE + "".join(path.read_text(encoding="utf-8") for path in (ROOT / "migrations").rglob("*.sql"))
+    said = re.sub(r'"\n\s+f?"', "", said)
+    assert [
+        words for words in re.findall(r"^\| `(.+?)` \|", section, re.MULTILINE) if words not in said
+    ] == []
+
+
+def test_the_readmes_links_lead_somewhere():
+    """`make docs` checks the other pages'."""
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", (ROOT / "README.md").read_text())
+    assert [target for target in targets if not (ROOT / target).exists()] == []

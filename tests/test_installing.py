@@ -7,21 +7,14 @@ import sys
 import sysconfig
 import tomllib
 import venv
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 
-ROOT = Path(__file__).parents[1]
-SHIPPED = ["pgmemory", "migrations", "pyproject.toml", "README.md"]
+from tests import manual
+from tests.manual import ROOT
 
-USE = """
-import sys, pgmemory
-assert pgmemory.__file__.startswith(sys.prefix), pgmemory.__file__
-with pgmemory.connect(sys.argv[1]) as store:
-    store.thread("t").add("Write a cli snake game")
-    print(store.similar("Write a game of cli snake", max_distance=0.1)[0].message.content)
-"""
+SHIPPED = ["pgmemory", "migrations", "pyproject.toml", "README.md"]
 
 
 def run(*command, cwd):
@@ -31,7 +24,7 @@ def run(*command, cwd):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_stores_and_finds_a_message(origin, tmp_path, folder):
+def test_the_tutorial_runs_on_an_installed_copy(origin, tmp_path):
     source = tmp_path / "source"
     source.mkdir()
     for name in SHIPPED:
@@ -57,7 +50,13 @@ def test_an_installed_copy_stores_and_finds_a_message(origin, tmp_path, folder):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(source)
 
-    assert run(python, "-c", USE, folder, cwd=tmp_path) == "Write a cli snake game\n"
+    assert run(python, "-c", "import pgmemory; print(pgmemory.__file__)", cwd=tmp_path).startswith(
+        str(packages)
+    )
+    manual.check(manual.DOCS / "tutorial.md", "sh", tmp_path, python.parent)
+    assert {"templates/base.html", "static/follow.js"} <= {
+        f"{path.parent.name}/{path.name}" for path in packages.glob("pgmemory/web/dashboard/*/*")
+    }
     assert "CREATE TABLE pgmemory.messages" in run(
         tmp_path / "env/bin/pgmemory", "migrate", "--sql", cwd=tmp_path
     )
@@ -109,7 +108,7 @@ def test_a_compiled_package_is_required_only_where_it_has_a_wheel(platform, mach
 
 def test_the_manual_lists_what_to_install_by_hand():
     [listed] = re.findall(
-        r"^pip install (alembic .*)", (ROOT / "docs/embedders.md").read_text(), re.MULTILINE
+        r"^pip install (alembic .*)", (ROOT / "docs/reference/embedders.md").read_text(), re.MULTILINE
     )
     assert {Requirement(each.strip('"')).name for each in listed.split()} == required("other", "", "3.11")
 

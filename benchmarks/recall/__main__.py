@@ -49,7 +49,7 @@ def main() -> None:
     except (OSError, ValueError, KeyError, TypeError) as error:
         parser.error(f"cannot read the data: {error!r}")
     if not sets and arguments.table != "languages":
-        parser.error("name some data; docs/search.md says where to get it")
+        parser.error("name some data; docs/benchmarks/recall.md says where to get it")
 
     model = OnnxEmbedder(BUILT_IN.get(arguments.embedder, arguments.embedder))
     with tempfile.TemporaryDirectory() as folder:

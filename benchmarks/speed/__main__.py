@@ -49,13 +49,13 @@ WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "million": growth.tenfold,
 }
 _PEERS = ("langgraph-checkpoint-postgres", "langchain-postgres", "mem0ai", "openai-agents")
-_PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+_PAGE = Path(__file__).parents[2] / "docs" / "benchmarks" / "speed.md"
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.speed",
-        description="Measure pgmemory beside other stores. See docs/performance.md.",
+        description="Measure pgmemory beside other stores. See docs/benchmarks/speed.md.",
     )
     add = parser.add_argument
     add(
@@ -78,7 +78,9 @@ def _arguments() -> argparse.Namespace:
         help='for real: a JSON file, {"messages": [...], "questions": [...]}, of your own talk',
     )
     add("--reload", action="store_true", help="load pgmemory's kept databases again, after a change to it")
-    add("--publish", action="store_true", help="put the folder's latest results into docs/performance.md")
+    add(
+        "--publish", action="store_true", help="put the folder's latest results into docs/benchmarks/speed.md"
+    )
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.workloads if name not in WORKLOADS]:
         parser.error(f"no workload is called {unknown[0]!r}; choose from {', '.join(WORKLOADS)}")

@@ -88,7 +88,7 @@ def turns(bench: Bench) -> Result:
                     Target(goal=f"{name}: {most} round trips", measured=f"{trips:g}", met=trips <= most)
                 )
     about = (
-        f"The loop of [the agent's page](agents.md), for a user with {_HISTORY:,} messages and {_FACTS} facts. These "
+        f"The loop of [the manual](../how-to/agent-loop.md), with {_HISTORY:,} messages and {_FACTS} facts. These "
         "times include the default model. Long messages among the hits cost one round trip, which is counted here."
     )
     header = ["Median", "Round trips", "ms", f"ms, with {1000 * _ADDED_SECONDS:g} added to each round trip"]

@@ -85,4 +85,4 @@ def publish(results: Sequence[Result], page: Path) -> None:
     if not end:
         raise SystemExit(f"{page} has no lines {_START} and {_END} to put the figures between")
     page.write_text(f"{before}{_START}\n{markdown(results)}{_END}{after}", encoding="utf-8")
-    draw(results, page.parent / "images" / "performance.png")
+    draw(results, page.parents[1] / "images" / "performance.png")

@@ -26,11 +26,19 @@ class MemoryProvider(ContextProvider):
     Give a user's store, or at least one of `user_id`, `agent_id` and `application_id`. With no user, it recalls
     only what has none.
 
-    scope_to_per_operation_thread_id: recall from the current thread alone.
-    extractor: a function, sync or async, from a turn's messages to facts: texts, or dicts with a `content`
-        and optionally a `key`, `valid_from`, `metadata` and `ttl`.
-    max_tokens, count_tokens: the budget for what is recalled.
-    max_distance: the cosine distance beyond which a text is unrelated. By default, the model's own.
+    Args:
+        scope_to_per_operation_thread_id: Recall from the current thread alone.
+        extractor: A function, sync or async, from a turn's messages to facts: texts, or dicts with a
+            `content` and optionally a `key`, `valid_from`, `metadata` and `ttl`.
+        max_tokens: The budget for what is recalled.
+        count_tokens: See `max_tokens`.
+        max_distance: The cosine distance beyond which a text is unrelated. By default, the model's own.
+
+    Examples:
+        >>> memory = pgmemory.agents.MemoryProvider(store, user_id="ana")
+        >>> asyncio.run(memory.invoked("I need a hotel", "Noted."))
+        >>> "hotel" in asyncio.run(memory.invoking("Which hotel?")).instructions
+        True
     """
 
     def __init__(

@@ -34,6 +34,11 @@ async def build_prompt(
     AgentThread's provider). If turns have to be cut, it also holds the thread's summary.
     Store the user's new message first. The thread's leading system messages, the
     latest request and the newest message with its call always stay; if they cannot fit, it is an InvalidInput.
+
+    Examples:
+        >>> _ = store.thread("trip").add("Hello")
+        >>> asyncio.run(pgmemory.agents.build_prompt(store.thread("trip"), max_tokens=100))
+        [{'role': 'user', 'content': 'Hello'}]
     """
     max_tokens = checks.whole_number(max_tokens, "max_tokens")
     if not isinstance(memory, ContextProvider | Context | None):

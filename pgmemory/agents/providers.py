@@ -71,6 +71,7 @@ class AggregateContextProvider(ContextProvider):
                 self.add(provider)
 
     def add(self, context_provider: ContextProvider) -> None:
+        """Add a provider after the others."""
         if not isinstance(context_provider, ContextProvider):
             raise InvalidInput(f"expected a ContextProvider, not {type(context_provider).__name__}")
         self.providers.append(context_provider)

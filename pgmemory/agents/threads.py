@@ -70,6 +70,7 @@ class AgentThread:
 
     @property
     def service_thread_id(self) -> str | None:
+        """The id under which a model's service keeps the history, if it does."""
         return self._service_thread_id
 
     @service_thread_id.setter
@@ -78,6 +79,7 @@ class AgentThread:
 
     @property
     def message_store(self) -> MessageStoreInterface | None:
+        """Where the history is kept, unless a service keeps it."""
         return self._message_store
 
     @message_store.setter

@@ -55,7 +55,8 @@ def translate(wrapped: Exception) -> PgMemoryError:
                 "another transaction held these rows past the lock timeout, as one that wrote through "
                 "store.using() does until it ends; commit or roll it back, then try again"
             )
-        case errors.UniqueViolation() if error.diag.column_name == "user_id":  # pgmemory._refuse_thread
+        # From pgmemory._refuse_thread. Citus passes on an error's detail, and not its source or its column.
+        case errors.UniqueViolation() if error.diag.message_detail == "The owner rule refused it.":
             return NotYours(cause)
         case errors.UniqueViolation() if is_ours:
             return Conflict(cause)

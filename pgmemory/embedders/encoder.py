@@ -20,7 +20,7 @@ __all__ = ["MAX_EMBEDDED_CHARACTERS", "Encoder", "unit_vector"]
 MAX_EMBEDDED_CHARACTERS = 100_000
 MAX_NAME_BYTES = 512
 
-# By model, whichever library runs it. docs/recall.md says how they are used.
+# By model, whichever library runs it. docs/reference/recall.md says how they are used.
 _MAX_DISTANCES = {"all-MiniLM-L6-v2": 0.66, "paraphrase-multilingual-MiniLM-L12-v2": 0.6}
 
 _NO_VECTOR: Floats = np.empty((0, 0), np.float32)

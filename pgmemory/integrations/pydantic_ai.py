@@ -28,7 +28,8 @@ class PgMemoryCapability(AbstractCapability[Any]):
     Args:
         user_id: An id, or a function from the `RunContext` to one. By default the store's user, or else the run's
             `user_id`, or else that of its `deps`.
-        agent_id, application_id: As for `store.recall`. With either, a run needs no user.
+        agent_id: As for `store.recall`. With either, a run needs no user.
+        application_id: See `agent_id`.
         max_tokens: The budget for what is recalled.
     """
 

@@ -17,12 +17,13 @@ MAX_SUMMARY = 2000
 class Batch:
     """One owner's unlearned turns of one thread, oldest first.
 
-    earlier: a few turns before them, as context only.
-    facts: the owner's current facts that may bear on them; all of them, up to 30.
-    summary: the thread's summary so far.
-    needs_facts: False while a summary is rebuilt from turns whose facts were taken before.
-    needs_summary: False for a guest's turns and for those that expire, which a summary leaves out.
-    error: why the last attempt at this batch failed.
+    Attributes:
+        earlier: A few turns before them, as context only.
+        facts: The owner's current facts that may bear on them; all of them, up to 30.
+        summary: The thread's summary so far.
+        needs_facts: False while a summary is rebuilt from turns whose facts were taken before.
+        needs_summary: False for a guest's turns and for those that expire, which a summary leaves out.
+        error: Why the last attempt at this batch failed.
     """
 
     user_id: str | None

@@ -213,6 +213,13 @@ class Message(_Checked):
     It is made from a text or from a list of content parts. `content` is always the text, and `parts` the list.
     `==` ignores the times and what storing fills in (`user_id`, `agent_id`, `thread_id`, `seq`), so a
     stored message equals the one that was added.
+
+    Raises:
+        InvalidInput: A field is invalid or over its limit, here or when it is assigned to.
+
+    Examples:
+        >>> pgmemory.Message("Found three", role="assistant").to_openai()
+        {'role': 'assistant', 'content': 'Found three'}
     """
 
     id: Annotated[str, _check(checks.identifier, "id")] = Field(default_factory=new_id)

@@ -1,7 +1,7 @@
 """Leases, by which one worker at a time does a job for an owner. Holding one takes no connection."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from uuid import uuid4
 
@@ -14,14 +14,15 @@ LEASE_SECONDS = 15.0
 # Often, so that a worker that waits can soon tell a live holder from a dead one.
 RENEW_SECONDS = 1.0
 
-_END = "statement_timestamp() + make_interval(secs => %(seconds)s)"
+_END = "statement_timestamp() + %(length)s"
 _JOB = "namespace = %(namespace)s AND job = %(job)s AND user_id = %(user_id)s"
 _MINE = f"{_JOB} AND lease_id = %(lease)s"
+# Citus allows only immutable functions in the condition, so it goes by the new lease's end and not by the clock.
 _TAKE = f"""
 INSERT INTO pgmemory.leases AS l (namespace, job, user_id, lease_id, lease_until)
 VALUES (%(namespace)s, %(job)s, %(user_id)s, %(lease)s, {_END})
 ON CONFLICT (namespace, job, user_id) DO UPDATE SET lease_id = excluded.lease_id, lease_until = excluded.lease_until
-WHERE l.lease_id = excluded.lease_id OR l.lease_until <= excluded.lease_until - make_interval(secs => %(seconds)s)
+WHERE l.lease_id = excluded.lease_id OR excluded.lease_until - l.lease_until >= %(length)s
 RETURNING 1"""
 
 
@@ -33,7 +34,7 @@ class Lease:
             "job": job,
             "user_id": user_id or "",
             "lease": uuid4(),
-            "seconds": LEASE_SECONDS,
+            "length": timedelta(seconds=LEASE_SECONDS),
         }
         self._renewal: Renewal | None = None
 

@@ -45,7 +45,15 @@ class Contexts:
     ) -> SavedContext[Any]:
         """Add a version: any JSON, or a pydantic model such as a BaseContext.
 
-        With `expected_version` (0 for a new context), it is a Conflict if another save came first.
+        Args:
+            expected_version: The version that was loaded, or 0 for a new context.
+
+        Raises:
+            Conflict: Another save came first.
+
+        Examples:
+            >>> store.contexts.save("plan", {"goal": "hotel"}, expected_version=0).version
+            1
         """
         params = self._params(name, user_id, agent_id)
         dump = pydantic_json.saved if isinstance(value, BaseModel) else json_values.dump
@@ -98,7 +106,16 @@ class Contexts:
         agent_id: str | None = None,
         version: int | None = None,
     ) -> SavedContext[Any]:
-        """The newest version, or the one asked for. Its value is JSON, or an instance of `cls`."""
+        """The newest version, or the one asked for. Its value is JSON, or an instance of `cls`.
+
+        Raises:
+            NotFound: There is no such context or version.
+
+        Examples:
+            >>> _ = store.contexts.save("plan", {"goal": "hotel"})
+            >>> store.contexts.load("plan").value
+            {'goal': 'hotel'}
+        """
         if cls is not None and not (isinstance(cls, type) and issubclass(cls, BaseModel)):
             raise InvalidInput(f"a context loads as JSON or into a pydantic model class, not {cls!r:.80}")
         params = self._params(name, user_id, agent_id) | {

@@ -49,13 +49,27 @@ class Facts:
         pinned: bool | None = None,
         replaces: str | None = None,
     ) -> Fact:
-        """Store a fact, which supersedes its owner's fact of the same key. Repeating one adds nothing.
+        """Store a fact, and give it back. Repeating one adds nothing.
 
-        It takes its place in that history at `valid_from`, past or future; by default when its source was said, or now.
-        With a `source` it has that message's user, unless another is named, and goes when the message expires, is
-        edited or is removed. `ttl` counts from when it begins to hold, or from now if that is later.
-        `replaces` is the id of a fact that it supersedes whatever its key, and whose owner and key it takes by default.
-        A `pinned` fact is in every recall. Left out, it is as for the fact that this one repeats or supersedes.
+        Args:
+            key: The fact supersedes its owner's earlier fact with this key.
+            valid_from: When it begins to hold, past or future. By default when its source was said, or now.
+            metadata: Merged into what the fact has already.
+            source: The message that it came from. The fact has that message's user, unless another is named, and
+                goes when the message expires, is edited or is removed.
+            ttl: Seconds, from when it begins to hold, or from now if that is later.
+            pinned: It is in every recall. Left out, it is as for the fact that this one repeats or supersedes.
+            replaces: The id of a fact to supersede whatever its key, and whose owner and key it takes by default.
+
+        Raises:
+            NotFound: There is no fact with the id in `replaces`.
+            Conflict: The source has been edited or removed since it was read.
+
+        Examples:
+            >>> for city in ("Paris", "Lisbon"):
+            ...     _ = store.facts.remember(f"Lives in {city}", user_id="ana", key="home")
+            >>> [fact.content for fact in store.facts.current(user_id="ana")]
+            ['Lives in Lisbon']
         """
         if source is not None and not isinstance(source, Message):
             raise InvalidInput(
@@ -129,6 +143,11 @@ class Facts:
         """Current facts by meaning and words, best first.
 
         With `max_distance`, a fact must be that near in meaning or share a word with the query.
+
+        Examples:
+            >>> _ = store.facts.remember("Lives in Lisbon")
+            >>> store.facts.search("Lisbon")[0].content
+            'Lives in Lisbon'
         """
         where, params = fact_filters(self._scope.namespace, self._scope.owner, filters, as_of=as_of)
         limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
@@ -151,9 +170,9 @@ class Facts:
         if not isinstance(pinned, bool):
             raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
         params = self._scope.params | {"id": self.get(fact_id).id, "pinned": pinned}
-        statement = (
-            "UPDATE pgmemory.facts SET pinned = %(pinned)s WHERE namespace = %(namespace)s AND id = %(id)s"
-        )
+        statement = f"""
+            UPDATE pgmemory.facts f SET pinned = %(pinned)s
+            WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {self._scope.owner.rows("f")}"""
 
         def work(session: Session) -> None:
             if not session.change(statement, params):
@@ -163,7 +182,12 @@ class Facts:
         return self.get(fact_id)
 
     def forget(self, fact_id: str, *, restore: bool = False) -> bool:
-        """Delete a fact for good. What it superseded stays superseded, or with `restore` holds again."""
+        """Delete a fact for good. What it superseded stays superseded, or with `restore` holds again.
+
+        Examples:
+            >>> store.facts.forget(store.facts.remember("Likes rain").id)
+            True
+        """
         params = self._scope.params | {"id": checks.identifier(fact_id, "the fact's id")}
         statement = f"""
             SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f

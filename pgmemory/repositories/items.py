@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ _LOCK = """
 INSERT INTO pgmemory.threads AS t (namespace, id, user_id) VALUES (%(namespace)s, %(thread_id)s, %(owner)s)
 ON CONFLICT (namespace, id) DO UPDATE SET updated_at = excluded.updated_at"""
 _REFRESH = """
-UPDATE pgmemory.messages m SET expires_at = statement_timestamp() + make_interval(secs => (m.payload ->> 'ttl')::float8)
+UPDATE pgmemory.messages m SET expires_at = statement_timestamp() + make_interval(secs => %(ttl)s)
 WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = ANY(%(seqs)b::bigint[])
   AND m.user_id IS NOT DISTINCT FROM %(owner)s AND m.expires_at > statement_timestamp()"""
 
@@ -55,12 +56,12 @@ WITH thread AS (
     RETURNING last_seq
 ), old AS (
     DELETE FROM pgmemory.messages m WHERE {_THIS} AND EXISTS (SELECT FROM thread)
-    RETURNING CASE WHEN {fragments.live()} THEN m.metadata END AS metadata
+    RETURNING m.metadata, m.expires_at
 ), message AS (
     INSERT INTO pgmemory.messages (
         namespace, thread_id, seq, id, role, content, user_id, payload, metadata, created_at, expires_at, language)
     SELECT %(namespace)s, %(thread_id)s, last_seq, %(id)s, 'item', %(content)s, %(owner)s, %(payload)s::json,
-           coalesce((SELECT metadata FROM old), jsonb_build_object('created_at', now)), now,
+           coalesce((SELECT metadata FROM old m WHERE {fragments.live()}), jsonb_build_object('created_at', now)), now,
            now + make_interval(secs => %(ttl)s), {fragments.LANGUAGE}
     FROM thread, LATERAL (SELECT clock_timestamp() AS now, last_seq AS after OFFSET 0) clock
     RETURNING seq
@@ -102,10 +103,19 @@ class Items:
             path: Labels, such as ("notes", "travel"). None is empty or has a dot.
             texts: What `search` compares with a query. By default, the value as JSON.
             ttl: In seconds. Each read begins it anew.
+
+        Raises:
+            EmbeddingError: The model failed, and nothing was stored.
+
+        Examples:
+            >>> store.items.put(("notes",), "food", {"text": "Loves pizza"})
+            >>> store.items.get(("notes",), "food").value
+            {'text': 'Loves pizza'}
         """
         self.apply([Change(path, key, value, texts, ttl)])
 
     def delete(self, path: Path, key: str) -> None:
+        """Delete the item, if there is one."""
         self.apply([Change(path, key, None)])
 
     def apply(self, changes: Iterable[Change]) -> None:
@@ -215,9 +225,14 @@ class Items:
         return f"{column} >= %(first)s AND {column} < %(beyond)s", params
 
     def _read(self, found: list[Row], refresh: bool) -> list[Item]:
-        for thread_id in {row[1] for row in found if refresh and row[5] is not None}:
-            seqs = [row[2] for row in found if row[1] == thread_id and row[5] is not None]
-            self._scope.db.write(_REFRESH, self._scope.params | {"thread_id": thread_id, "seqs": seqs})
+        expiring = defaultdict(list)
+        for _, thread_id, seq, payload, _, expires_at, _ in found:
+            if refresh and expires_at is not None:
+                expiring[thread_id, json.loads(payload)["ttl"]].append(seq)
+        for (thread_id, ttl), seqs in expiring.items():
+            self._scope.db.write(
+                _REFRESH, self._scope.params | {"thread_id": thread_id, "seqs": seqs, "ttl": ttl}
+            )
         return [
             Item(
                 path=self._path(thread_id),

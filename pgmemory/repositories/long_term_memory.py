@@ -89,6 +89,7 @@ class LongTermMemory(Memory):
             self._copies._remove(ours(message))
 
     def delete_newest(self) -> Message | None:
+        """Delete the newest message and its copy, and give it back; None if there is none."""
         if (newest := super().delete_newest()) is not None:
             self.delete(newest)
         return newest

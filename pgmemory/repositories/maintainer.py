@@ -30,13 +30,14 @@ class Maintainer:
         learner: As for `store.learn`.
         every: The seconds between rounds.
         pause: A thread is learned once it has been quiet for this many seconds, or is 20 messages behind.
-        max_attempts, retry_after: A failed batch is tried again after these seconds, doubling, and is then parked.
+        max_attempts: A failed batch is tried again after these seconds, doubling, and is then parked.
+        retry_after: See `max_attempts`.
         workers: How many calls to the learner run at once, each for another owner.
         on_round: Called with the counts of each round.
 
-    Example:
-        with pgmemory.Maintainer(store, learner=LLMLearner("openai:gpt-5-mini")):
-            serve_forever()
+    Examples:
+        >>> with pgmemory.Maintainer(store, every=1):
+        ...     _ = store.thread().add("Deleted in about a minute", ttl=60)
     """
 
     def __init__(
@@ -78,6 +79,7 @@ class Maintainer:
         self.stop()
 
     def start(self) -> Self:
+        """Run the rounds on a thread, until `stop`."""
         if self._running is None:
             cancellation = Cancellation()
             thread = threading.Thread(

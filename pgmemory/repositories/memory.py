@@ -16,8 +16,15 @@ from pgmemory.repositories.thread import Thread
 class Memory:
     """MetaGPT's Memory. Every query runs in SQL, and other processes see the same messages.
 
-    thread: where the messages are kept; by default a new thread of the default store.
-    ignore_id: messages that are equal but for their id count as one.
+    Args:
+        thread: Where the messages are kept; by default a new thread of the default store.
+        ignore_id: Messages that are equal but for their id count as one.
+
+    Examples:
+        >>> memory = pgmemory.Memory(store.thread("snake"))
+        >>> memory.add(pgmemory.Message("Write a game"))
+        >>> memory.get_by_role("user")[0].content
+        'Write a game'
     """
 
     def __init__(self, thread: Thread | None = None, *, ignore_id: bool = False) -> None:
@@ -52,6 +59,7 @@ class Memory:
         return self._read(last=_newest(k) or None)
 
     def get_by_role(self, role: str) -> list[Message]:
+        """The messages in this role, in order."""
         return self._read(role=checks.label(role, "role"))
 
     def get_by_content(self, content: str) -> list[Message]:
@@ -103,9 +111,11 @@ class Memory:
         return newest and theirs(newest)
 
     def clear(self) -> None:
+        """Delete every message."""
         self.thread.clear()
 
     def count(self) -> int:
+        """How many messages there are."""
         return self.thread.count()
 
     def _append(self, messages: Iterable[Message]) -> list[Message]:

@@ -40,10 +40,17 @@ class _Role:
 class MemoryStorage:
     """MetaGPT's MemoryStorage. Call `recover_memory(role_id)` first.
 
-    mem_ttl: seconds until a message expires; by default never.
-    embedding: a model; by default the store's.
-    store: by default what `connect()` gives. On a user's store, it reaches only that user's messages.
-    threshold: the cosine distance below which messages are similar; by default 0.1.
+    Args:
+        mem_ttl: Seconds until a message expires; by default never.
+        embedding: A model; by default the store's.
+        store: By default what `connect()` gives. On a user's store, it reaches only that user's messages.
+        threshold: The cosine distance below which messages are similar; by default 0.1.
+
+    Examples:
+        >>> storage = pgmemory.MemoryStorage(store=store)
+        >>> _ = storage.recover_memory("manager")
+        >>> storage.add(pgmemory.Message("Write a game"))
+        True
     """
 
     def __init__(
@@ -67,10 +74,12 @@ class MemoryStorage:
 
     @property
     def role_id(self) -> str | None:
+        """The role whose storage is open, if one is."""
         return self._role.id
 
     @property
     def is_initialized(self) -> bool:
+        """Whether `recover_memory` has opened a role."""
         return self._role.thread is not None
 
     def recover_memory(self, role_id: str) -> list[Message]:

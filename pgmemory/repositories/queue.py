@@ -46,10 +46,11 @@ class Queue:
         Raises:
             Conflict: At the end of the block, if another worker has the message by then, or it was deleted.
 
-        Example:
-            with store.claim("writer", wait=30) as task:
-                if task is not None:
-                    write(task.content)
+        Examples:
+            >>> _ = store.thread("jobs").add("Write the intro", send_to="writer")
+            >>> with store.claim("writer", wait=30) as task:
+            ...     task.content
+            'Write the intro'
         """
         options = {"lease": lease, "max_attempts": max_attempts, "retry_after": retry_after, "wait": wait}
         claim = Claim(self._scope, self._thread_id, consumer, **options)

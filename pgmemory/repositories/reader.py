@@ -42,6 +42,15 @@ class Reader:
 
         To page, pass the last message of a page as `after`; to scroll back, its first as `before`, with `last`.
         In one thread a `seq` will do. `offset` skips some at the end that is being read.
+
+        Args:
+            **filters: `id`, `thread_id`, `user_id`, `agent_id`, `role`, `cause_by` and `sent_from`, each one value or
+                several; `contains`, `since`, `until` and `metadata`.
+
+        Examples:
+            >>> _ = store.thread("trip").add_many(["a", "b", "c"])
+            >>> [message.content for message in store.messages(role="user", last=2)]
+            ['b', 'c']
         """
         return MessageRepository(self._scope).read(
             self._filters(filters),
@@ -65,9 +74,23 @@ class Reader:
         exact: bool = False,
         **filters: Unpack[FilterArguments],
     ) -> list[Hit]:
-        """The messages nearest in meaning to a text or a vector, within a cosine distance if one is given.
+        """The messages nearest in meaning to a text or a vector, nearest first.
 
-        `exact` measures every vector, where otherwise those that are almost surely too far are skipped.
+        Args:
+            max_distance: Only those within this cosine distance, from 0 (the same) to 2.
+            limit: The most hits, up to 10,000.
+            exact: Measure every vector. Otherwise those that are almost surely too far are skipped.
+            **filters: As for `messages`.
+
+        Raises:
+            InvalidInput: The store has no embedder, or the model cannot read the query.
+            EmbeddingError: The model failed.
+            Unavailable: Many messages in scope lack a vector. Run `maintain()`.
+
+        Examples:
+            >>> _ = store.thread().add_many(["green tea", "a hotel"])
+            >>> [hit.passage for hit in store.similar("green tea", max_distance=0.1)]
+            ['green tea']
         """
         return SimilarityRepository(self._scope).similar(
             query, self._filters(filters), limit=limit, max_distance=max_distance, exact=exact
@@ -85,7 +108,18 @@ class Reader:
     ) -> list[Hit]:
         """The messages that best answer a query, by its words, its meaning and the turns around each match.
 
-        `reranker` is any callable that scores a list of (query, text) pairs.
+        Args:
+            query: Any text. No character is an operator.
+            limit: The most hits, up to 10,000.
+            max_distance: Only those within this cosine distance, from 0 (the same) to 2.
+            weights: How to rank.
+            reranker: Any callable that scores a list of (query, text) pairs.
+            **filters: As for `messages`.
+
+        Examples:
+            >>> _ = store.thread().add_many(["green tea", "a hotel"])
+            >>> store.search("hotels")[0].passage
+            'a hotel'
         """
         return HybridRepository(self._scope).search(
             query,

@@ -55,15 +55,27 @@ def connect(
 ) -> "Store":
     """Open a store.
 
-    url: a PostgreSQL URL, a SQLAlchemy Engine, or a folder for the embedded server. By default
-        $PGMEMORY_URL, else the embedded server in the user's data folder.
-    namespace: the tenant. By default $PGMEMORY_NAMESPACE, else "default".
-    embedder: a model (see `Embedder`), a model's name, or None for no vectors. By default
-        $PGMEMORY_EMBEDDER, else the namespace's model; a new one's is a small English model that runs locally.
-    language: sets the language in which the namespace's words are stemmed; a new one's is English.
-    migrate: create or upgrade the schema if it needs it.
-    temporary: run an embedded server in a new folder. Closing the store stops it, and deletes the folder.
-    defer_embedding: `add` does not wait for the model. A `Maintainer` adds the vectors, and `similar` accepts the lag.
+    Args:
+        url: A PostgreSQL URL, a SQLAlchemy Engine, or a folder for the embedded server. By default
+            $PGMEMORY_URL, else the embedded server in the user's data folder.
+        namespace: The tenant. By default $PGMEMORY_NAMESPACE, else "default".
+        embedder: A model (see `Embedder`), a model's name, or None for no vectors. By default
+            $PGMEMORY_EMBEDDER, else the namespace's model; a new one's is a small English model that runs
+            locally.
+        language: Sets the language in which the namespace's words are stemmed; a new one's is English.
+        migrate: Create or upgrade the schema if it needs it.
+        temporary: Run an embedded server in a new folder. Closing the store stops it, and deletes the folder.
+        defer_embedding: `add` does not wait for the model. A `Maintainer` adds the vectors, and `similar`
+            accepts the lag.
+
+    Raises:
+        Unavailable: The server cannot be reached or started.
+        SchemaOutdated: The schema is newer than this pgmemory, or is older and may not be migrated.
+
+    Examples:
+        >>> with pgmemory.connect(store.url, namespace="acme") as acme:
+        ...     acme.namespace
+        'acme'
     """
     if temporary and url is not None:
         raise InvalidInput("a temporary store has a folder of its own; give either a url or temporary=True")
@@ -113,18 +125,22 @@ class Store(Reader, Queue):
 
     @property
     def namespace(self) -> str:
+        """The tenant's name."""
         return self._scope.namespace
 
     @property
     def facts(self) -> Facts:
+        """The facts that this store reaches."""
         return Facts(self._scope)
 
     @property
     def contexts(self) -> Contexts:
+        """The saved contexts."""
         return Contexts(self._scope)
 
     @property
     def items(self) -> Items:
+        """The key-value store."""
         return Items(self._scope)
 
     @property
@@ -138,7 +154,16 @@ class Store(Reader, Queue):
         return self._scope.owner.user_id
 
     def for_user(self, user_id: str | UUID) -> "Store":
-        """A store that reaches only this user's rows. It is a handle on the same connections, and costs nothing."""
+        """A store that reaches only this user's rows. It is a handle on the same connections, and costs nothing.
+
+        Raises:
+            InvalidInput: The id is None or empty, or this store is another user's.
+
+        Examples:
+            >>> _ = store.for_user("ana").thread().add("My PIN is 4711")
+            >>> store.for_user("bob").count()
+            0
+        """
         return Store(self._scope.for_user(checks.user_id(user_id)), self._language)
 
     def ownerless(self) -> "Store":
@@ -157,6 +182,16 @@ class Store(Reader, Queue):
 
         A user's handle raises Conflict on another's thread, and on an ownerless one that holds messages.
         An application's handle does when it writes to another application's thread.
+
+        Args:
+            thread_id: Up to 512 bytes. All users of the namespace share one set of ids.
+            user_id: Short for `store.for_user(user_id).thread(...)`.
+            agent_id: Given to the thread, and to the messages that name none.
+            application_id: Marks the thread as that application's.
+
+        Examples:
+            >>> store.thread("trip", user_id="ana").add("Hello").user_id
+            'ana'
         """
         key = ThreadKey(
             new_id() if thread_id is None else checks.identifier(thread_id, "the thread's id"),
@@ -171,6 +206,11 @@ class Store(Reader, Queue):
         """Handles on the threads, most recently active first.
 
         The filters are `user_id`, `agent_id`, `application_id` and `metadata`.
+
+        Examples:
+            >>> store.thread("trip").set(metadata={"open": True})
+            >>> [thread.id for thread in store.threads(metadata={"open": True})]
+            ['trip']
         """
         keys = ThreadRepository(self._scope).keys(filters, *_page(limit, offset))
         return [Thread(self._scope.for_user(user_id or ...), key) for key, user_id in keys]
@@ -200,15 +240,26 @@ class Store(Reader, Queue):
     ) -> Recalled:
         """The pinned facts, then the facts and past messages that bear on a query, and a block that quotes them.
 
-        query: a text, or the messages that the model is about to see. Their latest request is then the query, with
-            the turns before it if it is a follow-up, and none of their texts is recalled.
-        earlier: turns before those messages that the model will not see. They only explain a follow-up.
-        user_id: with no user it reaches only the rows that have none, unless `all_users`: what it gives is for a model.
-        agent_id, application_id: leave out other agents' and applications'; with no user, also what has none,
-            unless `unmarked` is true.
-        within, outside: a thread's id. Recall only from that thread, or no message of it.
-        limit, max_tokens: how many facts and how many messages at most, and the size of the block.
-        max_distance: the cosine distance beyond which a text is unrelated. By default, the model's own.
+        Args:
+            query: A text, or the messages that the model is about to see. Their latest request is then the query,
+                with the turns before it if it is a follow-up, and none of their texts is recalled.
+            earlier: Turns before those messages that the model will not see. They only explain a follow-up.
+            user_id: With no user it reaches only the rows that have none, unless `all_users`: what it gives is
+                for a model.
+            agent_id: Leave out other agents' and applications'; with no user, also what has none, unless
+                `unmarked` is true.
+            application_id: See `agent_id`.
+            within: A thread's id. Recall only from that thread.
+            outside: A thread's id. Recall no message of it.
+            limit: How many facts and how many messages at most.
+            max_tokens: The size of the block.
+            max_distance: The cosine distance beyond which a text is unrelated. By default, the model's own.
+
+        Examples:
+            >>> ana = store.for_user("ana")
+            >>> _ = ana.thread().add("I need a hotel")
+            >>> ana.recall("Which hotel?").hits[0].passage
+            'I need a hotel'
         """
         owner = self._scope.owner.for_user(user_id)
         if all_users:
@@ -274,6 +325,16 @@ class Store(Reader, Queue):
         """The store inside the caller's transaction, on a psycopg connection or a SQLAlchemy one or Session.
 
         It never commits. A thread that it writes to is held until the caller's transaction ends.
+
+        Raises:
+            InvalidInput: The connection is not psycopg's.
+
+        Examples:
+            >>> with store.engine.connect() as connection:
+            ...     _ = store.using(connection).thread("trip").add("Booked")
+            ...     connection.rollback()
+            >>> store.count()
+            0
         """
         if is_async(connection):
             raise InvalidInput(
@@ -283,7 +344,13 @@ class Store(Reader, Queue):
 
     @contextmanager
     def transaction(self) -> Iterator["Store"]:
-        """`with` a store whose calls commit together at the end of the block, or not at all. Keep it short."""
+        """`with` a store whose calls commit together at the end of the block, or not at all. Keep it short.
+
+        Examples:
+            >>> with store.transaction() as atomic:
+            ...     said = atomic.thread("trip").add("I moved to Lisbon")
+            ...     fact = atomic.facts.remember("Lives in Lisbon", source=said)
+        """
         if self._scope.database is not self._scope.pool:
             raise InvalidInput("this store is in a transaction already")
         with self._scope.pool.session() as session:
@@ -308,6 +375,14 @@ class Store(Reader, Queue):
         A dict of `params` fills :name or %(name)s, and a list fills %s. It runs read-only and in UTC; under
         `using()`, it sees the caller's uncommitted writes and leaves that transaction as it was.
         That guards against slips, not attackers: never expose it to a model or a web page.
+
+        Raises:
+            InvalidInput: The statement is faulty or writes, or this is a user's store.
+            Unavailable: It ran for longer than `timeout` seconds.
+
+        Examples:
+            >>> store.sql("SELECT count(*) FROM pgmemory.live_messages WHERE role = :role", {"role": "user"})
+            [{'count': 0}]
         """
         return run_query(self._scope, statement, params, timeout, all_namespaces=all_namespaces).mappings()
 
@@ -322,6 +397,13 @@ class Store(Reader, Queue):
 
         `drop_old_vectors` then deletes the vectors of other models. `progress(step, done, total)` is called
         as it goes.
+
+        Raises:
+            EmbeddingError: The model failed. What was embedded before that is kept.
+
+        Examples:
+            >>> store.maintain()["expired"]
+            0
         """
         self._scope.owner.require_operator("maintain()")
         self._scope.require_own_transactions("maintain()")
@@ -347,6 +429,11 @@ class Store(Reader, Queue):
 
         Returns:
             Counts. A batch that fails is tried once a call, counted as "failed", and shown in `learning_backlog`.
+
+        Examples:
+            >>> _ = store.thread("chat").add("Hello")
+            >>> store.learn(lambda batch: pgmemory.learning.Learned(summary="A greeting"))["batches"]
+            1
         """
         if self.user_id is None:
             self._scope.owner.require_operator("learn()")
@@ -366,7 +453,16 @@ class Store(Reader, Queue):
         return retry_failed(self._scope)
 
     def erase(self, *, user_id: UserId = ..., whole_namespace: bool = False) -> Erased:
-        """Delete everything of one user, or with `whole_namespace=True` of this namespace, in one transaction."""
+        """Delete everything of one user, or with `whole_namespace=True` of this namespace, in one transaction.
+
+        Raises:
+            InvalidInput: Neither a user nor the whole namespace is named, or both are.
+
+        Examples:
+            >>> _ = store.for_user("ana").thread().add("Hello")
+            >>> store.erase(user_id="ana")
+            {'threads': 1, 'messages': 1, 'facts': 0, 'contexts': 0}
+        """
         if whole_namespace is True:
             self._scope.owner.require_operator("erasing the namespace")
         erased = self._scope.owner.for_user(user_id).user_id
@@ -385,6 +481,10 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
     """`store.aio`. It works on any asyncio loop, and cancelling a call cancels its query.
 
     What only makes a handle (`for_user`, `thread`, `with_namespace`, `using`) is not awaited.
+
+    Examples:
+        >>> asyncio.run(store.aio.thread("trip").add("Hello")).seq
+        1
     """
 
     thread_infos = mirror(Store.thread_infos)

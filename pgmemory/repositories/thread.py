@@ -63,6 +63,7 @@ class Thread(Reader, Queue):
 
     @property
     def id(self) -> str:
+        """Unique in its namespace."""
         return self._key.id
 
     @property
@@ -77,6 +78,7 @@ class Thread(Reader, Queue):
 
     @property
     def namespace(self) -> str:
+        """The tenant's name."""
         return self._scope.namespace
 
     def narrowed(
@@ -115,6 +117,14 @@ class Thread(Reader, Queue):
         """Append a Message, or a text or content parts with a Message's fields, and give it back as stored.
 
         Adding the same message again changes nothing. `ttl` is in seconds.
+
+        Raises:
+            InvalidInput: A field is invalid or over its limit.
+            Conflict: The id has other content, or the thread is another user's or stayed locked.
+
+        Examples:
+            >>> store.thread("trip").add("Found three", role="assistant", metadata={"stars": 4}).seq
+            1
         """
         if content is None or isinstance(content, str | list | tuple):
             message = Message(content, **fields)
@@ -142,6 +152,14 @@ class Thread(Reader, Queue):
 
         The messages whose ids are in `replacing` are deleted first, in the same transaction.
         `enqueue=False` is for a transcript: its `send_to` is a record, and gives `claim` nothing.
+
+        Raises:
+            InvalidInput: A message is invalid. The error gives its place in the list.
+            Conflict: As for `add`.
+
+        Examples:
+            >>> [message.seq for message in store.thread("trip").add_many(["Hello", "Book a hotel"])]
+            [1, 2]
         """
         gone = [_id(each) for each in ([replacing] if isinstance(replacing, str) else replacing)]
         lifetime = checks.optional_duration(ttl, "ttl")
@@ -158,7 +176,16 @@ class Thread(Reader, Queue):
     def update(
         self, message_id: str, *, ttl: float | timedelta | None = None, **changes: Unpack[_MessageChanges]
     ) -> Message:
-        """Replace fields of a message, which keeps its place. New content gets a new vector."""
+        """Replace fields of a message, which keeps its place. New content gets a new vector.
+
+        Raises:
+            NotFound: The thread has no such message.
+
+        Examples:
+            >>> trip = store.thread("trip")
+            >>> trip.update(trip.add("Rome").id, content="Oslo").content
+            'Oslo'
+        """
         lifetime = checks.optional_duration(ttl, "ttl")
         return MessageRepository(self._scope).update(self._key, _id(message_id), changes, lifetime)
 
@@ -174,6 +201,11 @@ class Thread(Reader, Queue):
         """Delete what follows a message, given as itself, its id or its seq, and count that. For edit and regenerate.
 
         The facts that came from those turns alone go too. NotFound if the message is not in the thread.
+
+        Examples:
+            >>> trip = store.thread("trip")
+            >>> trip.truncate(after=trip.add_many(["Question", "Answer"])[0])
+            1
         """
         return MessageRepository(self._scope).truncate(self._key, after)
 
@@ -195,7 +227,13 @@ class Thread(Reader, Queue):
         max_tokens: int | None = None,
         count_tokens: TokenCounter = estimate_tokens,
     ) -> list[Message]:
-        """The newest messages that fit both bounds, oldest first. A tool call stays with its results."""
+        """The newest messages that fit both bounds, oldest first. A tool call stays with its results.
+
+        Examples:
+            >>> _ = store.thread("trip").add_many(["a", "b", "c"])
+            >>> [message.content for message in store.thread("trip").window(last=2, max_tokens=100)]
+            ['b', 'c']
+        """
         max_tokens = checks.optional_whole_number(max_tokens, "max_tokens")
         newest = MessageRepository(self._scope).newest_first(
             self._filters({}), checks.optional_whole_number(last, "last"), max_tokens
@@ -237,6 +275,15 @@ class Thread(Reader, Queue):
 
         The list is empty while another worker of that name holds a batch. A worker's lease is renewed as
         long as it lives, and lapses `lease` seconds after it dies.
+
+        Raises:
+            Conflict: At the end of the block, if its lease lapsed and another worker took the batch.
+
+        Examples:
+            >>> _ = store.thread("jobs").add("Book it", send_to="booker")
+            >>> with store.thread("jobs").consume("booker") as unread:
+            ...     unread[0].content
+            'Book it'
         """
         return Consumer(self._scope, self.id, consumer, lease).batch(limit)
 

@@ -1,4 +1,4 @@
-"""The views, as SQLAlchemy Core tables to select from. docs/sql.md says what each holds."""
+"""The views, as SQLAlchemy Core tables to select from. docs/reference/sql.md says what each holds."""
 
 from typing import Any
 

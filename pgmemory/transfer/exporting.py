@@ -51,6 +51,11 @@ def export(
     The "pgmemory" format holds everything, and with `vectors` the embeddings too. The "openai" format holds
     the conversations alone, a line each. With `user_id`, or from a user's store, it writes exactly what
     `erase` would remove for that user.
+
+    Examples:
+        >>> _ = store.thread().add("Hello")
+        >>> pgmemory.transfer.export(store, "backup.jsonl")["messages"]
+        1
     """
     scope = own_scope(store, "export()").for_user(user_id)
     if (user := scope.owner.user_id) is None:

@@ -70,15 +70,26 @@ def import_files(
     Nothing is added twice, and nothing stored is replaced but the sections of a document that has been edited.
     Each thread goes in whole or not at all; after an error, the same call carries on where it stopped.
 
-    user_id, agent_id: the owner of whatever names none.
-    thread_id: the thread of a document, or of a conversation that has no id.
-    thread_prefix: put before every thread's id.
-    skip_invalid: count and skip a conversation that cannot be read, instead of raising InvalidInput.
-    encoding: of the files, if it is not UTF-8, UTF-16 or UTF-32.
-    date_order: "dmy" or "mdy", for 5/6/2024. timezone: of times with no offset; by default UTC.
-    columns: a table's heading for a field, as in {"content": "Body"}.
-    literal_quotes: in a table, quotes are just text.
-    progress: called with (step, done, total) as it goes.
+    Args:
+        user_id: The owner of whatever names none.
+        agent_id: See `user_id`.
+        thread_id: The thread of a document, or of a conversation that has no id.
+        thread_prefix: Put before every thread's id.
+        skip_invalid: Count and skip a conversation that cannot be read, instead of raising InvalidInput.
+        encoding: Of the files, if it is not UTF-8, UTF-16 or UTF-32.
+        date_order: "dmy" or "mdy", for 5/6/2024.
+        timezone: Of times with no offset; by default UTC.
+        columns: A table's heading for a field, as in {"content": "Body"}.
+        literal_quotes: In a table, quotes are just text.
+        progress: Called with (step, done, total) as it goes.
+
+    Raises:
+        InvalidInput: A file cannot be read or is ambiguous, or no file holds a message or a fact.
+
+    Examples:
+        >>> _ = Path("chat.csv").write_text("role,text\\nuser,Hello")
+        >>> pgmemory.transfer.import_files(store, "chat.csv")["messages"]
+        1
     """
     scope = own_scope(store, "import_files()")
     scope.owner.require_operator("import_files()")

@@ -220,7 +220,7 @@ def test_in_sql_a_null_user_matches_nothing(store, thread, db, embedder):
         assert counts == [1 if "message" in call else 2, 1, 0, 0]
 
 
-def test_every_view_shows_only_the_stores_namespace(store, cli, on_citus):
+def test_every_view_shows_only_the_stores_namespace(store, cli):
     other = store.with_namespace(f"{store.namespace}'s other")
     for each in (store, other):
         call = {"id": "c", "name": "find"}
@@ -243,8 +243,6 @@ def test_every_view_shows_only_the_stores_namespace(store, cli, on_citus):
     )
     assert len(views) >= len(tables.metadata.tables)
     for view in views:
-        if on_citus and view["viewname"] == "tool_calls":
-            continue  # Citus reads it only with a namespace in the query
         query = f"SELECT DISTINCT namespace FROM pgmemory.{view['viewname']}"
         assert other.sql(query) == [{"namespace": other.namespace}], query
         assert len(store.sql(query, all_namespaces=True)) > 1

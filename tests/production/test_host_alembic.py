@@ -6,7 +6,7 @@ import sqlalchemy
 
 import pgmemory
 from pgmemory import Conflict
-from tests.production.manual import example
+from tests.manual import example
 from tests.production.servers import run_sql
 from tests.support import finish, start_python, with_settings
 

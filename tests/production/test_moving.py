@@ -10,7 +10,7 @@ import pytest
 import pgmemory
 from pgmemory.embedded import EmbeddedServer
 from pgmemory.repositories.keys import ApiKeys
-from tests.production.manual import example
+from tests.manual import example
 from tests.production.servers import run_sql
 from tests.production.workload import fill, read_everything, search_the_large_thread, write_everything
 from tests.support import WordEmbedder, with_settings

@@ -14,7 +14,7 @@ from pgmemory import Unavailable
 from pgmemory.admin import grants
 from pgmemory.db.opening import open_pool
 from pgmemory.repositories.keys import ApiKeys
-from tests.production.manual import example
+from tests.manual import example
 from tests.production.servers import run_sql
 from tests.production.workload import (
     fill,

@@ -1,16 +1,18 @@
-"""Runs the SQL of docs/sql.md, and checks its answers."""
+"""Runs the SQL of the manual, and checks its answers."""
 
 import re
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 
 import pgmemory
 from pgmemory import Message, tables
+from tests.manual import DOCS
 from tests.support import PAST, TableEmbedder
 
-PAGE = (Path(__file__).parents[2] / "docs" / "sql.md").read_text(encoding="utf-8")
+PAGE = "".join(
+    (DOCS / page).read_text(encoding="utf-8") for page in ("reference/sql.md", "how-to/analytics.md")
+)
 BLOCKS = dict(re.findall(r"^### ([^\n]+)\n(?:(?!\n#).)*?```sql\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
 
 

@@ -144,7 +144,7 @@ def test_follow_waits_for_new_messages(thread):
 def test_bad_arguments_are_explained(thread):
     for options, cause in [
         ({"name": ""}, "consumer's name"),
-        ({"limit": 0}, "at least 1"),
+        ({"limit": 0}, "from 1 to"),
         ({"lease": 0}, "lease"),
     ]:
         with pytest.raises(InvalidInput, match=cause):

@@ -59,7 +59,7 @@ def test_a_failure_backs_off_blocks_nothing_and_ends_as_a_dead_letter(store, thr
             expected == 14400,
         )
         assert drain(store) == ["fine"] * (expected == 3600)
-        waited = """UPDATE pgmemory.deliveries SET lease_until = lease_until - backoff WHERE namespace = %s
+        waited = """UPDATE pgmemory.deliveries SET lease_until = '2000-01-01' WHERE namespace = %s
                     RETURNING extract(epoch FROM backoff)"""
         assert db.execute(waited, [store.namespace]).fetchall() == [(expected,)]
     [letter] = store.dead_letters("w")
@@ -98,7 +98,7 @@ def test_a_lease_lasts_while_its_worker_lives_and_a_lapsed_one_is_an_attempt(sto
 def test_a_worker_that_lost_its_message_is_told_why(store, thread, db):
     def steal():
         db.execute(
-            "UPDATE pgmemory.deliveries SET lease_id = gen_random_uuid() WHERE namespace = %s",
+            "UPDATE pgmemory.deliveries SET lease_id = NULL WHERE namespace = %s",
             [store.namespace],
         )
 

@@ -6,7 +6,7 @@ COMMENT ON FUNCTION pgmemory._anyone IS
 CREATE FUNCTION pgmemory._refuse_thread(thread_id text, user_id text, is_ownerless boolean) RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RAISE unique_violation USING COLUMN = 'user_id', MESSAGE = CASE
+    RAISE unique_violation USING DETAIL = 'The owner rule refused it.', MESSAGE = CASE
         WHEN is_ownerless THEN format(
             'thread %L holds messages and is no user''s, so it is closed to %L; use another thread id, '
             'or hand it over first: store.thread(id).set(user_id=...)', thread_id, user_id)

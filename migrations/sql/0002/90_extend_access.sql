@@ -12,12 +12,6 @@ DECLARE
         ORDER BY c.oid);
     statement text;
 BEGIN
-    IF pg_catalog.to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
-        PERFORM pg_catalog.create_distributed_table(c.oid, 'namespace', colocate_with => threads::text)
-        FROM pg_catalog.pg_class AS c
-        WHERE c.oid = ANY (new_relations) AND c.relkind = 'r'
-          AND threads IN (SELECT logicalrelid FROM pg_catalog.pg_dist_partition WHERE partmethod = 'h');
-    END IF;
     FOR statement IN
         SELECT format('GRANT %s ON %s TO %s', a.privilege_type, c.oid::regclass, coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC'))
         FROM pg_catalog.pg_class AS c, pg_catalog.pg_class AS kin, pg_catalog.aclexplode(kin.relacl) AS a

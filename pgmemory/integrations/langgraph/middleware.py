@@ -52,7 +52,8 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     Args:
         user_id: An id, or a function from the run's `Runtime` to one. By default the store's user, or else the
             `user_id` of the run's context or of its `configurable`.
-        agent_id, application_id: As for `store.recall`. With either, a run needs no user.
+        agent_id: As for `store.recall`. With either, a run needs no user.
+        application_id: See `agent_id`.
         max_tokens: The budget for what is recalled.
     """
 
