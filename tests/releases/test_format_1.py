@@ -45,8 +45,8 @@ MESSAGES = [
 ]
 
 
-def restore_dump(url):
-    psql = [installed_bin() / "psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", "-f", FILES / "dump.sql", url]
+def restore_dump(url, files=FILES):
+    psql = [installed_bin() / "psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", "-f", files / "dump.sql", url]
     subprocess.run(psql, check=True, stdout=subprocess.DEVNULL)
 
 
