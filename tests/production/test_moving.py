@@ -12,7 +12,13 @@ from pgmemory.embedded import EmbeddedServer
 from pgmemory.repositories.keys import ApiKeys
 from tests.manual import example
 from tests.production.servers import run_sql
-from tests.production.workload import fill, read_everything, search_the_large_thread, write_everything
+from tests.production.workload import (
+    fill,
+    hold_a_lease,
+    read_everything,
+    search_the_large_thread,
+    write_everything,
+)
 from tests.support import WordEmbedder, with_settings
 
 EMBEDDER = WordEmbedder(dimensions=16)
@@ -24,6 +30,7 @@ def source(tmp_path_factory):
     try:
         with pgmemory.connect(server.folder, embedder=EMBEDDER) as store:
             write_everything(store)
+            hold_a_lease(store.url, "default")
             ApiKeys(store).create("default", None, read_only=False, name=None)
             fill(store.with_namespace("large"))
             store.maintain(all_namespaces=True)
@@ -85,6 +92,6 @@ def test_a_dump_restores_every_row_index_and_policy_for_a_plain_role(source, tar
 
 def test_export_and_import_move_a_store_to_where_pgvector_is_in_another_schema(source, empty_url):
     run_sql(empty_url, "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
-    shell(example("sh", "pgmemory export"), source, empty_url)
+    shell(example("sh", "pgmemory export --url"), source, empty_url)
     with pgmemory.connect(empty_url, embedder=EMBEDDER) as store:
         read_everything(store)

@@ -18,6 +18,7 @@ from tests.manual import example
 from tests.production.servers import run_sql
 from tests.production.workload import (
     fill,
+    hold_a_lease,
     read_everything,
     search_the_large_thread,
     unindex,
@@ -57,6 +58,7 @@ def populated(url, embedder):
         for name in ("ours", "theirs"):
             write_everything(store.with_namespace(name))
             store.with_namespace(name).thread("unlearned").add("The newest")
+            hold_a_lease(url, name)
             run_sql(url, "INSERT INTO pgmemory.word_stats VALUES (%s, 'hotel', 5)", [name])
         yield store
 

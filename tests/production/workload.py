@@ -14,7 +14,7 @@ CALL = {"id": "c1", "name": "find", "arguments": {"city": "Lisbon"}}
 
 
 def write_everything(store):
-    """Leaves rows in every table but word_stats, and in every view."""
+    """Leaves rows in every table but word_stats, leases and api_keys, and in every view."""
     trip = store.thread("trip", user_id="ana", agent_id="planner")
     first = trip.add(
         "Book a hostel", sent_from="ana", send_to=["booker", "payer", "mailer"], metadata={"n": 1}
@@ -48,7 +48,10 @@ def write_everything(store):
     storage.recover_memory("role")
     storage.add(Message("A copy"))
 
-    assert store.learn(lambda batch: Learned(summary="A trip"))["batches"] == 1
+    assert (
+        store.learn(lambda batch: Learned(summary="A trip", model="m", usage={"input_tokens": 3}))["batches"]
+        == 1
+    )
     store.facts.remember("Lives in Paris", user_id="ana", key="home")
     store.facts.remember("Lives in Lisbon", user_id="ana", key="home")
     assert store.facts.forget(store.facts.remember("Likes rain", user_id="ana").id)
@@ -62,6 +65,16 @@ def write_everything(store):
     assert store.erase(user_id="bo")["messages"] == 3
     store.with_namespace(store.namespace, language="simple")
     assert store.maintain()["expired"] == 1
+
+
+def hold_a_lease(url, namespace):
+    """As a worker that died leaves one."""
+    with psycopg.connect(url, prepare_threshold=None) as connection:
+        connection.execute(
+            "INSERT INTO pgmemory.leases (namespace, job, user_id, lease_id, lease_until) "
+            "VALUES (%s, 'a job', '', gen_random_uuid(), now())",
+            [namespace],
+        )
 
 
 def read_everything(store):
