@@ -57,7 +57,7 @@ class Chat:
     def __init__(self, messages: Sequence[Message], count_tokens: TokenCounter) -> None:
         messages = _instructions_first(_paired(messages))
         asked = [place for place, message in enumerate(messages) if message.role == "user"]
-        self._messages = messages = list(map(_with_chat_role, messages))
+        self.messages = messages = list(map(_with_chat_role, messages))
         self._sizes = [message_tokens(message, count_tokens) for message in messages]
         self.leading = list(takewhile(lambda message: message.role in INSTRUCTION_ROLES, messages))
         first, roles = len(self.leading), [message.role for message in messages]
@@ -76,15 +76,13 @@ class Chat:
 
     def within(self, max_tokens: int) -> list[Message]:
         """The leading instructions, the latest request and the newest step; then the newest of the rest that fit."""
-        begin, spent = len(self._messages), self.least
+        begin, spent = len(self.messages), self.least
         for start in self._starts:
             spent += sum(self._sizes[place] for place in range(start, begin) if place not in self._required)
             if spent > max_tokens:
                 break
             begin = start
-        return [
-            each for place, each in enumerate(self._messages) if place >= begin or place in self._required
-        ]
+        return [each for place, each in enumerate(self.messages) if place >= begin or place in self._required]
 
 
 def _instructions_first(messages: list[Message]) -> list[Message]:

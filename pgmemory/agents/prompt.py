@@ -91,7 +91,7 @@ async def build_prompt(
             head, window = fuller, chat.within(min(left, cost(kept)))
         else:
             logger.warning("The provider's context was left out of a prompt of %d tokens.", max_tokens)
-    if handle is not None and (summary := await _summary_of_the_rest(handle, history, window)):
+    if handle is not None and (summary := await _summary_of_the_rest(handle, history, chat, window)):
         # It comes out of the conversation's share, and takes half of the room at most.
         spare = min(max_tokens - cost(head) - chat.least, room // 2) - cost(_system([" "]))
         if block := summary_block(summary, spare, count_tokens):
@@ -107,11 +107,11 @@ async def build_prompt(
 
 
 async def _summary_of_the_rest(
-    thread: AsyncThread, history: list[Message], window: list[Message]
+    thread: AsyncThread, history: list[Message], chat: Chat, window: list[Message]
 ) -> str | None:
     """The thread's summary, if the window leaves out a turn that it may cover."""
     sent = {message.seq for message in window}
-    is_cut = any(message.seq not in sent for message in sendable(history))
+    is_cut = any(message.seq not in sent for message in chat.messages)
     if not is_cut and (not history or history[-1].seq == len(history)):
         return None  # no seq is missing, which spares most prompts a query
     if (summary := await thread.summary()) is None:

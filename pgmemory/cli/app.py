@@ -94,7 +94,7 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("PGMEMORY_DEBUG"):
             raise
-        if isinstance(error, PgMemoryError | OSError):
+        if isinstance(error, PgMemoryError | OSError | ImportError):  # the last says which extra to install
             _fail(str(error), 1)
         _fail(f"unexpected {type(error).__name__}: {error} (PGMEMORY_DEBUG=1 shows where)", 1)
     sys.exit(code if isinstance(code, int) else 0)

@@ -33,10 +33,8 @@ def learner_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _learner(model: str, url: str | None, instructions: str | None) -> Learner:
-    try:
-        from pgmemory.learning.llm import LLMLearner
-    except ImportError as error:
-        raise click.ClickException(str(error)) from None
+    from pgmemory.learning.llm import LLMLearner
+
     return LLMLearner(model, base_url=url, instructions=instructions)
 
 

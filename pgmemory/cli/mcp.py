@@ -21,10 +21,8 @@ from pgmemory.cli.options import open_store, store_options
 @store_options
 def mcp(user_id: str | None, application: str | None, all_users: bool, read_only: bool) -> None:
     """Serve memory to an MCP client, over stdio."""
-    try:
-        from pgmemory.integrations.mcp import create_server
-    except ImportError as error:
-        raise click.ClickException(str(error)) from None
+    from pgmemory.integrations.mcp import create_server
+
     application = Path.cwd().name or "/" if application == "." else application
     create_server(
         open_store(user_id=user_id), application_id=application, all_users=all_users, read_only=read_only

@@ -20,12 +20,9 @@ from pgmemory.repositories.keys import ApiKeys
 @store_options
 def serve(host: str, port: int, learner: Learner | None, yes: bool) -> None:
     """Serve memory over HTTP and MCP, and keep every namespace up to date."""
-    try:
-        with needs("FastAPI, uvicorn and mcp", extra="serve"):
-            from pgmemory.web.running import listen, run
-            from pgmemory.web.service.app import create_app
-    except ImportError as error:
-        raise click.ClickException(str(error)) from None
+    with needs("FastAPI, uvicorn and mcp", extra="serve"):
+        from pgmemory.web.running import listen, run
+        from pgmemory.web.service.app import create_app
     with listen(host, port) as (listener, address):
         store = open_store()
         if learner is not None and not yes:

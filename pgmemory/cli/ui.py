@@ -18,13 +18,10 @@ from pgmemory.extras import needs
 @store_options
 def ui(port: int, read_only: bool) -> None:
     """Browse the memory in a web dashboard, and put its facts right."""
-    try:
-        with needs("FastAPI, uvicorn and Jinja", extra="ui"):
-            from pgmemory.web.dashboard.app import create_app
-            from pgmemory.web.dashboard.visit import Site
-            from pgmemory.web.running import listen, run
-    except ImportError as error:
-        raise click.ClickException(str(error)) from None
+    with needs("FastAPI, uvicorn and Jinja", extra="ui"):
+        from pgmemory.web.dashboard.app import create_app
+        from pgmemory.web.dashboard.visit import Site
+        from pgmemory.web.running import listen, run
     with listen("127.0.0.1", port) as (listener, address):
         site = Site(open_store(), secrets.token_urlsafe(24), *_place(), read_only)
         print(f"{address}/?token={site.token}", flush=True)

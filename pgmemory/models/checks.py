@@ -145,6 +145,12 @@ def seconds(value: object, what: str, *, allow_zero: bool = False) -> float:
     return number and max(number, timedelta.resolution.total_seconds())
 
 
+def flag(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInput(f"{what} must be True or False, not {value!r:.80}")
+    return value
+
+
 def positive(value: object, what: str) -> int:
     return whole_number(value, what, minimum=1)
 

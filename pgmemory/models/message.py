@@ -109,9 +109,7 @@ def _usage(value: object) -> dict[str, Any] | None:
 
 
 def _flag(value: object) -> bool:
-    if not isinstance(value, bool | None):
-        raise InvalidInput(f"is_error must be True or False, not {value!r:.80}")
-    return bool(value)
+    return value is not None and checks.flag(value, "is_error")
 
 
 def _call_id(value: object) -> str | None:

@@ -42,8 +42,7 @@ class Statement:
     def of(cls, content: object, *, source: Message | None, pinned: object, **given: Any) -> Self:
         if not (text := checks.text(content, "a fact's content")).strip():
             raise InvalidInput("a fact's content must not be blank")
-        if not isinstance(pinned, bool | None):
-            raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
+        pinned = None if pinned is None else checks.flag(pinned, "pinned")
         names = ("user_id", "agent_id", "application_id", "key", "replaces")
         return cls(
             content=text,

@@ -167,8 +167,7 @@ class Facts:
         Raises:
             NotFound: There is no such fact.
         """
-        if not isinstance(pinned, bool):
-            raise InvalidInput(f"pinned must be True or False, not {pinned!r:.80}")
+        checks.flag(pinned, "pinned")
         params = self._scope.params | {"id": self.get(fact_id).id, "pinned": pinned}
         statement = f"""
             UPDATE pgmemory.facts f SET pinned = %(pinned)s
