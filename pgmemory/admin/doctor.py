@@ -14,10 +14,10 @@ from pgmemory.db.pool import Pool
 from pgmemory.db.target import locate, open_target
 from pgmemory.embedders.encoder import Encoder
 from pgmemory.errors import InvalidInput, PgMemoryError
-from pgmemory.queries.access import table_access
-from pgmemory.queries.embeddings import FACTS, MESSAGES, Embedded
-from pgmemory.queries.namespaces import NamespaceRepository
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base.access import table_access
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.indexing.embeddings import FACTS, MESSAGES, Embedded
+from pgmemory.queries.indexing.namespaces import NamespaceRepository
 from pgmemory.schema import migrate
 from pgmemory.upkeep import indexes
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Any, TypedDict
 
+from pgmemory.admin.users_rows import COPIES, HERE, LEARNED, OWNERLESS, THEIR_THREADS, THEIRS
 from pgmemory.db.session import Session
-from pgmemory.queries.access import require_write_access
-from pgmemory.queries.learning_state import NO_FAILURE
-from pgmemory.queries.scope import Scope
-from pgmemory.queries.users_rows import COPIES, HERE, LEARNED, OWNERLESS, THEIR_THREADS, THEIRS
-from pgmemory.queries.words import WordRepository
+from pgmemory.queries.base.access import require_write_access
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.learning_state import NO_FAILURE
+from pgmemory.queries.indexing.words import WordRepository
 from pgmemory.schema import registry
 
 # Writers take a thread's row before its messages, and so does this; in one order, against another erase.

@@ -11,7 +11,7 @@ from pgmemory.db.pool import Pool
 from pgmemory.db.session import Session
 from pgmemory.errors import Conflict, InvalidInput, NotFound, Unavailable
 from pgmemory.models import checks
-from pgmemory.queries.access import ALL_NAMESPACES, ONE_NAMESPACE, TABLES, WITHOUT_POLICY, policy_prefix
+from pgmemory.queries.base.access import ALL_NAMESPACES, ONE_NAMESPACE, TABLES, WITHOUT_POLICY, policy_prefix
 from pgmemory.schema import locks
 
 T = TypeVar("T")

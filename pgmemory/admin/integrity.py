@@ -8,7 +8,7 @@ from sqlalchemy.schema import CreateIndex
 from pgmemory.admin.finding import Finding
 from pgmemory.db.opening import Server
 from pgmemory.db.pool import Pool
-from pgmemory.queries.access import ONE_NAMESPACE, TABLES, WITHOUT_POLICY
+from pgmemory.queries.base.access import ONE_NAMESPACE, TABLES, WITHOUT_POLICY
 from pgmemory.schema import tables, views
 
 VIEWS_AND_FUNCTIONS = frozenset(

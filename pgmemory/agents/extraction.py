@@ -12,7 +12,7 @@ from pgmemory.aio import AsyncFacts
 from pgmemory.errors import InvalidInput, PgMemoryError, logger
 from pgmemory.models import checks
 from pgmemory.models.message import DOCUMENT_ROLE, Message
-from pgmemory.models.quoting import without_memories
+from pgmemory.prompts.quoting import without_memories
 
 Extractor = Callable[[list[Message]], Any]
 

@@ -14,9 +14,9 @@ from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.intent import is_follow_up
 from pgmemory.models.message import INSTRUCTION_ROLES, Message
 from pgmemory.models.window import TokenCounter, estimate_tokens
+from pgmemory.prompts.intent import is_follow_up
 from pgmemory.repositories.store import Store
 
 

@@ -13,8 +13,8 @@ from pgmemory.errors import InvalidInput, logger
 from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
 from pgmemory.models.message import Message, as_messages
-from pgmemory.models.quoting import summary_block
 from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens
+from pgmemory.prompts.quoting import summary_block
 from pgmemory.repositories.thread import Thread
 
 

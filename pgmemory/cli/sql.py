@@ -15,7 +15,7 @@ import click
 from pgmemory.cli.options import encoding_option, json_option, open_store, piped_text, store_options
 from pgmemory.cli.output import one_line, print_json, print_table
 from pgmemory.cli.terminal import note, printable
-from pgmemory.queries.user_sql import TIMEOUT_SECONDS, Answer, run_query
+from pgmemory.queries.user_sql.user_sql import TIMEOUT_SECONDS, Answer, run_query
 
 TABLE_ROWS = 1000
 

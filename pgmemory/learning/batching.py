@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
 
-from pgmemory.models.intent import shortened
 from pgmemory.models.learning import Batch
 from pgmemory.models.message import DOCUMENT_ROLE, INSTRUCTION_ROLES, Message
-from pgmemory.models.quoting import without_memories
 from pgmemory.models.results import Fact
 from pgmemory.models.window import estimate_tokens, is_speech
-from pgmemory.queries import fragments, rows
-from pgmemory.queries.facts import FACT_COLUMNS, fact_filters, read_fact
-from pgmemory.queries.learning_state import Progress, State
-from pgmemory.queries.owner import Owner
-from pgmemory.queries.scope import Scope
+from pgmemory.prompts.intent import shortened
+from pgmemory.prompts.quoting import without_memories
+from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base.owner import Owner
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.facts import FACT_COLUMNS, fact_filters, read_fact
+from pgmemory.queries.facts.learning_state import Progress, State
 from pgmemory.search.facts import rank_facts
 
 BATCH_MESSAGES, BATCH_TOKENS = 40, 4000

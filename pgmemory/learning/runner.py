@@ -21,10 +21,10 @@ from pgmemory.learning.writing import Changes, Stale, checked, commit, require_c
 from pgmemory.models import checks, json_values
 from pgmemory.models.learning import Batch, Learned, Learner, LearnerError
 from pgmemory.models.message import Message
-from pgmemory.queries import leases
-from pgmemory.queries.learning_state import Progress
-from pgmemory.queries.leases import Lease
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.learning_state import Progress
+from pgmemory.queries.queue import leases
+from pgmemory.queries.queue.leases import Lease
 
 # A thread is left for later when this many answers in a row have gone stale.
 _STALE_TRIES = 3

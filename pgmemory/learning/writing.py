@@ -14,14 +14,14 @@ from pgmemory.models.learning import MAX_SUMMARY, Batch, Ended, Learned, NewFact
 from pgmemory.models.message import Message, searched_text
 from pgmemory.models.results import Fact
 from pgmemory.models.window import is_speech
-from pgmemory.queries import fragments, rows
-from pgmemory.queries.chains import Chains
-from pgmemory.queries.facts import FACT_COLUMNS, fact_filters, read_fact
-from pgmemory.queries.learning_state import Progress
-from pgmemory.queries.leases import Lease
-from pgmemory.queries.owner import OPERATOR
-from pgmemory.queries.remembering import Statement, write_fact
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base.owner import OPERATOR
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.chains import Chains
+from pgmemory.queries.facts.facts import FACT_COLUMNS, fact_filters, read_fact
+from pgmemory.queries.facts.learning_state import Progress
+from pgmemory.queries.facts.remembering import Statement, write_fact
+from pgmemory.queries.queue.leases import Lease
 
 MAX_CHANGES = 1000
 

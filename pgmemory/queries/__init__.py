@@ -1,1 +1,1 @@
-"""The reads and writes of one table each, and filters as SQL."""
+"""The SQL. Each subpackage imports only from those before it in the layer check of pyproject.toml."""

@@ -11,8 +11,8 @@ from pgmemory.errors import Conflict, InvalidInput, NotFound
 from pgmemory.models import checks, json_values, pydantic_json
 from pgmemory.models.checks import UserId
 from pgmemory.models.results import SavedContext
-from pgmemory.queries.access import require_write_access
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base.access import require_write_access
+from pgmemory.queries.base.scope import Scope
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.schema import locks
 

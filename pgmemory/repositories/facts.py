@@ -8,17 +8,17 @@ from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.intent import shortened
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact, Source
-from pgmemory.queries import fragments
-from pgmemory.queries.access import require_write_access
-from pgmemory.queries.chains import Chains
-from pgmemory.queries.derived import as_stored_now, hold_source
-from pgmemory.queries.facts import FACT_COLUMNS, FactFilters, fact_filters, read_fact, read_sources
-from pgmemory.queries.owner import NOBODY
-from pgmemory.queries.remembering import Statement, write_fact
-from pgmemory.queries.scope import Scope
+from pgmemory.prompts.intent import shortened
+from pgmemory.queries.base import fragments
+from pgmemory.queries.base.access import require_write_access
+from pgmemory.queries.base.owner import NOBODY
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.chains import Chains
+from pgmemory.queries.facts.facts import FACT_COLUMNS, FactFilters, fact_filters, read_fact, read_sources
+from pgmemory.queries.facts.remembering import Statement, write_fact
+from pgmemory.queries.messages.derived import as_stored_now, hold_source
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.search.facts import rank_facts
 

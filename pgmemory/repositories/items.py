@@ -17,9 +17,10 @@ from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.results import Item
-from pgmemory.queries import fragments, item_filters, rows
-from pgmemory.queries.filters import Filters
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.filters import item_filters
+from pgmemory.queries.filters.filters import Filters
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.search.vector import SimilarityRepository
 

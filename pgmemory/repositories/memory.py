@@ -6,8 +6,8 @@ from typing import Any, overload
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.message import Message, equal_but_for_id
-from pgmemory.queries.appending import Appender
-from pgmemory.queries.messages import MessageRepository
+from pgmemory.queries.messages.appending import Appender
+from pgmemory.queries.messages.messages import MessageRepository
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.foreign import ours, theirs
 from pgmemory.repositories.thread import Thread

@@ -11,15 +11,15 @@ from pgmemory.embedders.resolve import resolve
 from pgmemory.errors import Conflict, EmbeddingError, InvalidInput, logger
 from pgmemory.models import checks
 from pgmemory.models.message import Message, equal_but_for_id
-from pgmemory.queries import rows
-from pgmemory.queries.appending import Appender
-from pgmemory.queries.derived import as_stored_now, copy_ids, original_id
-from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
-from pgmemory.queries.filters import Filters, message_filters
-from pgmemory.queries.fragments import STORAGE_PREFIX
-from pgmemory.queries.messages import MessageRepository
-from pgmemory.queries.owner import Owner
-from pgmemory.queries.threads import ThreadKey
+from pgmemory.queries.base import rows
+from pgmemory.queries.base.fragments import STORAGE_PREFIX
+from pgmemory.queries.base.owner import Owner
+from pgmemory.queries.filters.filters import Filters, message_filters
+from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingRepository
+from pgmemory.queries.messages.appending import Appender
+from pgmemory.queries.messages.derived import as_stored_now, copy_ids, original_id
+from pgmemory.queries.messages.messages import MessageRepository
+from pgmemory.queries.messages.threads import ThreadKey
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.foreign import ours, theirs
 from pgmemory.repositories.store import Store

@@ -6,7 +6,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from pgmemory.db.joined import Joined
 from pgmemory.db.workers import Workers
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base.scope import Scope
 
 P = ParamSpec("P")
 R = TypeVar("R")

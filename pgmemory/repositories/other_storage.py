@@ -3,7 +3,7 @@
 from pgmemory.errors import InvalidInput
 from pgmemory.interfaces import MemoryStorageInterface
 from pgmemory.models.message import Message
-from pgmemory.queries.owner import Owner
+from pgmemory.queries.base.owner import Owner
 from pgmemory.repositories.foreign import ours
 
 

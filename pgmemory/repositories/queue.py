@@ -10,10 +10,10 @@ from typing import Any, cast
 from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.models.results import DeadLetter
-from pgmemory.queries import deliveries
-from pgmemory.queries.deliveries import Claim
-from pgmemory.queries.leases import LEASE_SECONDS
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.queue import deliveries
+from pgmemory.queries.queue.deliveries import Claim
+from pgmemory.queries.queue.leases import LEASE_SECONDS
 from pgmemory.repositories.mirror import Mirror, mirror
 
 Seconds = float | timedelta

@@ -8,9 +8,9 @@ from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.models.results import Hit
 from pgmemory.models.weights import SearchWeights
-from pgmemory.queries.filters import FilterArguments, Filters, message_filters
-from pgmemory.queries.messages import MessageRepository
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.filters.filters import FilterArguments, Filters, message_filters
+from pgmemory.queries.messages.messages import MessageRepository
 from pgmemory.repositories.mirror import mirror
 from pgmemory.search.hybrid import HybridRepository
 from pgmemory.search.reranking import Reranker

@@ -20,18 +20,18 @@ from pgmemory.errors import InvalidInput
 from pgmemory.learning.runner import LearnCounts, Policy, Runner
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.intent import queries_for
 from pgmemory.models.learning import Learner
 from pgmemory.models.message import Message, as_messages, new_id, searched_text
 from pgmemory.models.results import Recalled, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens
-from pgmemory.queries.learning_state import retry_failed
-from pgmemory.queries.namespaces import NamespaceRepository
-from pgmemory.queries.owner import NOBODY, Owner
-from pgmemory.queries.scope import Scope
-from pgmemory.queries.threads import ThreadFilters, ThreadKey, ThreadRepository
-from pgmemory.queries.totals import totals
-from pgmemory.queries.user_sql import TIMEOUT_SECONDS, Parameters, Statement, run_query
+from pgmemory.prompts.intent import queries_for
+from pgmemory.queries.base.owner import NOBODY, Owner
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.learning_state import retry_failed
+from pgmemory.queries.indexing.namespaces import NamespaceRepository
+from pgmemory.queries.messages.threads import ThreadFilters, ThreadKey, ThreadRepository
+from pgmemory.queries.user_sql.totals import totals
+from pgmemory.queries.user_sql.user_sql import TIMEOUT_SECONDS, Parameters, Statement, run_query
 from pgmemory.repositories.contexts import AsyncContexts, Contexts
 from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.items import AsyncItems, Items

@@ -13,14 +13,14 @@ from pgmemory.models.checks import UserId
 from pgmemory.models.message import Content, Message, MessageFields, as_message, as_messages
 from pgmemory.models.results import Summary, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit, whole_exchanges
-from pgmemory.queries.appending import Appender
-from pgmemory.queries.cursors import Consumer, Follower
-from pgmemory.queries.learning_state import read_summary
-from pgmemory.queries.leases import LEASE_SECONDS
-from pgmemory.queries.messages import MessageRepository
-from pgmemory.queries.owner import NOBODY, OPERATOR
-from pgmemory.queries.scope import Scope
-from pgmemory.queries.threads import ThreadKey, ThreadRepository, check_handle
+from pgmemory.queries.base.owner import NOBODY, OPERATOR
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.learning_state import read_summary
+from pgmemory.queries.messages.appending import Appender
+from pgmemory.queries.messages.messages import MessageRepository
+from pgmemory.queries.messages.threads import ThreadKey, ThreadRepository, check_handle
+from pgmemory.queries.queue.cursors import Consumer, Follower
+from pgmemory.queries.queue.leases import LEASE_SECONDS
 from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
 from pgmemory.repositories.queue import AsyncQueue, Queue

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from pgmemory.queries import fragments, words
+from pgmemory.queries.base import fragments
+from pgmemory.queries.indexing import words
 from pgmemory.search.relatedness import SHARE_OF_QUERY
 
 MAX_LISTED_SENDERS = 200

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from pgmemory.db.session import HalfVec, VectorNames
 from pgmemory.embedders.vectors import Floats
 from pgmemory.models.results import Fact
-from pgmemory.queries import fragments
-from pgmemory.queries.facts import FACT_COLUMNS, read_fact
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base import fragments
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
 
 # What holding every word of the query adds to a fact's cosine similarity.
 KEYWORD_WEIGHT = 0.5

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from pgmemory.db.session import VectorNames
-from pgmemory.queries import fragments
+from pgmemory.queries.base import fragments
 
 # How many of each ranking are fused, unless more hits are asked for.
 CANDIDATES = 100

@@ -7,12 +7,14 @@ from typing import Any
 
 from pgmemory.db.session import HalfVec, Row
 from pgmemory.errors import InvalidInput
-from pgmemory.models import checks, intent
+from pgmemory.models import checks
 from pgmemory.models.results import Hit, ScoreParts
 from pgmemory.models.weights import SearchWeights
-from pgmemory.queries import fragments, rows, words
-from pgmemory.queries.filters import Filters
-from pgmemory.queries.scope import Scope
+from pgmemory.prompts import intent
+from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.filters.filters import Filters
+from pgmemory.queries.indexing import words
 from pgmemory.search import bm25, fusion
 from pgmemory.search.dates import named_periods
 from pgmemory.search.passages import Sought, with_passages

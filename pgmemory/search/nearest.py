@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pgmemory.db.session import VectorNames
-from pgmemory.queries import backlog, fragments, signatures
+from pgmemory.queries.base import fragments, signatures
+from pgmemory.queries.indexing import backlog
 
 SIGNATURE_INDEX = "embeddings_by_signature"
 SAMPLE = 512

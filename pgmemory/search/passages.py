@@ -14,8 +14,8 @@ from pgmemory.errors import EmbeddingError
 from pgmemory.models.message import Message, searched_text
 from pgmemory.models.results import Hit
 from pgmemory.models.window import TokenCounter, estimate_tokens
-from pgmemory.queries import fragments
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base import fragments
+from pgmemory.queries.base.scope import Scope
 
 PASSAGE_TOKENS = 100
 # Words decide where one stretch holds two of the query's, or this share of them by rarity. Else meaning does.

@@ -6,15 +6,15 @@ from itertools import accumulate, islice
 from typing import Any
 
 from pgmemory.models import checks
-from pgmemory.models.intent import asks_about_memory, shortened
 from pgmemory.models.message import INSTRUCTION_ROLES, WITHDRAWN
-from pgmemory.models.quoting import Quote, interleaved, memories_block
 from pgmemory.models.results import Fact, Hit, Recalled
 from pgmemory.models.weights import SearchWeights
 from pgmemory.models.window import TokenCounter
-from pgmemory.queries.facts import fact_filters
-from pgmemory.queries.filters import message_filters
-from pgmemory.queries.scope import Scope
+from pgmemory.prompts.intent import asks_about_memory, shortened
+from pgmemory.prompts.quoting import Quote, interleaved, memories_block
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.facts import fact_filters
+from pgmemory.queries.filters.filters import message_filters
 from pgmemory.search.facts import RankedFact, rank_facts
 from pgmemory.search.hybrid import HybridRepository
 from pgmemory.search.passages import PASSAGE_TOKENS, Sought, passages

@@ -16,13 +16,13 @@ from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import InvalidInput, Unavailable
 from pgmemory.models import checks
 from pgmemory.models.results import Hit
-from pgmemory.queries import rows, signatures
-from pgmemory.queries.backlog import Backlog
-from pgmemory.queries.embeddings import MESSAGES, EmbeddingRepository
-from pgmemory.queries.filters import Filters
-from pgmemory.queries.fragments import MESSAGE_COLUMNS
-from pgmemory.queries.messages import MessageRepository
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base import rows, signatures
+from pgmemory.queries.base.fragments import MESSAGE_COLUMNS
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.filters.filters import Filters
+from pgmemory.queries.indexing.backlog import Backlog
+from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingRepository
+from pgmemory.queries.messages.messages import MessageRepository
 from pgmemory.search import nearest
 from pgmemory.search.nearest import VectorQuery
 from pgmemory.search.passages import Sought, with_passages

@@ -13,9 +13,9 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models import parts as content_parts
 from pgmemory.models.message import Content, Message, MessageFields, ToolCall
-from pgmemory.queries.incoming import Entry, IncomingThread
 from pgmemory.transfer.entries import Entries
 from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.storage.incoming import Entry, IncomingThread
 from pgmemory.transfer.text import Unreadable
 
 _encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode

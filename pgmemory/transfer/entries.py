@@ -5,9 +5,9 @@ import weakref
 from collections.abc import Iterator
 from typing import IO
 
-from pgmemory.queries import incoming
-from pgmemory.queries.incoming import Entry
 from pgmemory.transfer import temporary
+from pgmemory.transfer.storage import incoming
+from pgmemory.transfer.storage.incoming import Entry
 
 
 class Entries:

@@ -16,11 +16,11 @@ from typing import IO, Any, Literal, TypedDict
 from pgmemory.errors import InvalidInput
 from pgmemory.models import openai_chat
 from pgmemory.models.checks import UserId
-from pgmemory.queries.dumping import dump
-from pgmemory.queries.fragments import STORAGE_PREFIX
+from pgmemory.queries.base.fragments import STORAGE_PREFIX
 from pgmemory.repositories.store import Store
 from pgmemory.transfer.formats import native
 from pgmemory.transfer.importing import FilePath, own_scope
+from pgmemory.transfer.storage.dumping import dump
 from pgmemory.upkeep.maintenance import Progress
 
 # JSON allows these in a string, but terminals obey some, and many programs end a line at others.

@@ -10,14 +10,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pgmemory.errors import EmbeddingError, InvalidInput, logger
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.queries.incoming import Outcome
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base.scope import Scope
 from pgmemory.repositories.store import Store
 from pgmemory.transfer.formats import document
 from pgmemory.transfer.formats.header import HEADINGS
 from pgmemory.transfer.loading import Loader
 from pgmemory.transfer.reading import Options, Reading
 from pgmemory.transfer.sources import Source, sources
+from pgmemory.transfer.storage.incoming import Outcome
 from pgmemory.transfer.text import Text, Unreadable, Unrecognised
 from pgmemory.transfer.times import DateOrder
 from pgmemory.upkeep.maintenance import Progress

@@ -1,17 +1,17 @@
 """Storing one file's items, many to a transaction, and never part of a thread."""
 
-from pgmemory.queries import incoming
-from pgmemory.queries.documents import restore_document
-from pgmemory.queries.incoming import IncomingContext, IncomingFact, Outcome
-from pgmemory.queries.restoring import ThreadRestorer
-from pgmemory.queries.restoring_knowledge import ContextRestorer, restore_facts, restore_language
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base.scope import Scope
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.formats import document
 from pgmemory.transfer.formats.detect import read
 from pgmemory.transfer.formats.native import Language
 from pgmemory.transfer.naming import Namer
 from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.storage import incoming
+from pgmemory.transfer.storage.documents import restore_document
+from pgmemory.transfer.storage.incoming import IncomingContext, IncomingFact, Outcome
+from pgmemory.transfer.storage.restoring import ThreadRestorer
+from pgmemory.transfer.storage.restoring_knowledge import ContextRestorer, restore_facts, restore_language
 from pgmemory.transfer.text import Unreadable, Unrecognised
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from pgmemory.queries.incoming import IncomingThread, variant
-from pgmemory.queries.restoring import ThreadRestorer
 from pgmemory.transfer.chats import Chat, unique
+from pgmemory.transfer.storage.incoming import IncomingThread, variant
+from pgmemory.transfer.storage.restoring import ThreadRestorer
 
 
 class Namer:

@@ -11,8 +11,8 @@ from pgmemory.db import cancel
 from pgmemory.db.pool import Pool
 from pgmemory.db.session import HalfVec, Row, Session
 from pgmemory.errors import Unavailable, logger
-from pgmemory.queries import rows
-from pgmemory.queries.scope import Scope
+from pgmemory.queries.base import rows
+from pgmemory.queries.base.scope import Scope
 from pgmemory.schema import locks, tables
 
 SIGN_BATCH = 1000

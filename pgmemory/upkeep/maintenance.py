@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import TypedDict
 
 from pgmemory.errors import EmbeddingError, PgMemoryError, logger
-from pgmemory.queries import embedding_model
-from pgmemory.queries.backlog import Backlog
-from pgmemory.queries.bulk import in_batches
-from pgmemory.queries.embeddings import FACTS, MESSAGES, EmbeddingRepository
-from pgmemory.queries.namespaces import NamespaceRepository
-from pgmemory.queries.scope import Scope
-from pgmemory.queries.words import WordRepository
+from pgmemory.queries.base import embedding_model
+from pgmemory.queries.base.bulk import in_batches
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.indexing.backlog import Backlog
+from pgmemory.queries.indexing.embeddings import FACTS, MESSAGES, EmbeddingRepository
+from pgmemory.queries.indexing.namespaces import NamespaceRepository
+from pgmemory.queries.indexing.words import WordRepository
 from pgmemory.schema import registry
 from pgmemory.upkeep import indexes
 

@@ -10,13 +10,21 @@ from typing import NamedTuple
 
 from pgmemory.db.session import Row, Session
 from pgmemory.errors import EmbeddingError, PgMemoryError
-from pgmemory.queries import backlog, embedding_model, fragments
-from pgmemory.queries.backlog import Backlog
-from pgmemory.queries.embeddings import BATCH, EMBEDDED_TEXT, FACTS, MESSAGES, Embedded, EmbeddingRepository
-from pgmemory.queries.leases import Lease
-from pgmemory.queries.namespaces import NamespaceRepository
-from pgmemory.queries.scope import Scope
-from pgmemory.queries.words import WordRepository
+from pgmemory.queries.base import embedding_model, fragments
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.indexing import backlog
+from pgmemory.queries.indexing.backlog import Backlog
+from pgmemory.queries.indexing.embeddings import (
+    BATCH,
+    EMBEDDED_TEXT,
+    FACTS,
+    MESSAGES,
+    Embedded,
+    EmbeddingRepository,
+)
+from pgmemory.queries.indexing.namespaces import NamespaceRepository
+from pgmemory.queries.indexing.words import WordRepository
+from pgmemory.queries.queue.leases import Lease
 from pgmemory.upkeep import indexes
 from pgmemory.upkeep.maintenance import Maintenance, sweep
 

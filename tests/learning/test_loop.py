@@ -139,7 +139,7 @@ def test_it_finds_new_namespaces_and_outlasts_lost_connections(empty_url):
 
 LEARNER = """
 import sys, time, pgmemory
-from pgmemory.queries import leases
+from pgmemory.queries.queue import leases
 from tests.learning.support import each_turn
 from pgmemory.learning import Learned
 

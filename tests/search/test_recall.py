@@ -7,7 +7,7 @@ import pytest
 import pgmemory
 from pgmemory import InvalidInput, Message, SearchWeights
 from pgmemory.agents import MemoryProvider
-from pgmemory.models import intent
+from pgmemory.prompts import intent
 from pgmemory.transfer import export, import_files
 from tests.support import WordEmbedder, contents
 

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 import pytest
 
-from pgmemory.queries import signatures
+from pgmemory.queries.base import signatures
 
 
 def hamming(ones, others):

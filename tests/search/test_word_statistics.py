@@ -7,7 +7,7 @@ import pytest
 
 import pgmemory
 from pgmemory import Message, SearchWeights
-from pgmemory.queries.words import WordRepository
+from pgmemory.queries.indexing.words import WordRepository
 from tests.support import PAST, WordEmbedder, contents, wait_until
 
 BM25 = SearchWeights(keyword=1, vector=0, next=0, answer=0, previous=0, two_away=0, thread=0, question=1)

@@ -3,7 +3,7 @@ import pytest
 
 import pgmemory
 from pgmemory import InvalidInput, LongTermMemory, MemoryStorage, Message, UserRequirement, tables
-from pgmemory.queries import words
+from pgmemory.queries.indexing import words
 from tests.support import PAST, contents
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pgmemory import InvalidInput, MemoryStorage, Message
-from pgmemory.queries.namespaces import NamespaceRepository
+from pgmemory.queries.indexing.namespaces import NamespaceRepository
 from pgmemory.transfer import export, import_files
 from tests.support import PAST, contents
 from tests.transfer.support import FILES, exported, jsonl, records, sample, transcripts

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from pgmemory import InvalidInput, Unavailable
-from pgmemory.queries import incoming
 from pgmemory.transfer import import_files
+from pgmemory.transfer.storage import incoming
 from tests.support import PAST, contents
 from tests.transfer.support import FILES, SAMPLES, chat, jsonl, records, sample, transcripts, zipped
 

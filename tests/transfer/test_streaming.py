@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from pgmemory import InvalidInput
 from pgmemory.models import json_values
-from pgmemory.queries import incoming
 from pgmemory.transfer import import_files, json_stream, sources, text
+from pgmemory.transfer.storage import incoming
 from tests.transfer.support import SAMPLES, chat, exported, jsonl, sample, timeless, zipped
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import json_values
-from pgmemory.queries.incoming import IncomingContext, IncomingFact
 from pgmemory.transfer.chats import Chat, Turn, build_chat
 from pgmemory.transfer.formats import (
     aistudio,
@@ -33,6 +32,7 @@ from pgmemory.transfer.formats.table import Table
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.json_stream import JsonStream, Record, looks_like_json
 from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.storage.incoming import IncomingContext, IncomingFact
 from pgmemory.transfer.text import Unreadable, Unrecognised
 
 Item = Chat | IncomingFact | IncomingContext | native.Language

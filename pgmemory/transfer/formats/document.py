@@ -11,11 +11,11 @@ from markdown_it import MarkdownIt
 
 from pgmemory.models import checks
 from pgmemory.models.message import DOCUMENT_ROLE, Message
-from pgmemory.queries.incoming import Entry, IncomingThread, variant
 from pgmemory.transfer.chats import digest, unique
 from pgmemory.transfer.formats.header import is_table
 from pgmemory.transfer.json_stream import looks_like_json
 from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.storage.incoming import Entry, IncomingThread, variant
 from pgmemory.transfer.text import Unreadable, Unrecognised
 
 SUFFIXES = (".md", ".markdown", ".txt")

@@ -4,11 +4,11 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from pgmemory.models import checks, json_values
 from pgmemory.models.results import Fact
-from pgmemory.queries.incoming import IncomingFact
 from pgmemory.transfer.chats import digest
 from pgmemory.transfer.formats import values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.storage.incoming import IncomingFact
 
 _KEPT_IN_METADATA = ("run_id", "app_id", "actor_id", "role", "categories")
 

@@ -15,8 +15,14 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, MessageFields
 from pgmemory.models.results import Fact
-from pgmemory.queries.fragments import STORAGE_PREFIX
-from pgmemory.queries.incoming import (
+from pgmemory.queries.base.fragments import STORAGE_PREFIX
+from pgmemory.transfer.chats import Chat
+from pgmemory.transfer.entries import Entries
+from pgmemory.transfer.formats import values
+from pgmemory.transfer.formats.values import Fields
+from pgmemory.transfer.json_stream import Record
+from pgmemory.transfer.reading import INVALID, Reading
+from pgmemory.transfer.storage.incoming import (
     Assertion,
     Cursor,
     Delivery,
@@ -28,12 +34,6 @@ from pgmemory.queries.incoming import (
     StoredSummary,
     Vector,
 )
-from pgmemory.transfer.chats import Chat
-from pgmemory.transfer.entries import Entries
-from pgmemory.transfer.formats import values
-from pgmemory.transfer.formats.values import Fields
-from pgmemory.transfer.json_stream import Record
-from pgmemory.transfer.reading import INVALID, Reading
 from pgmemory.transfer.text import Unreadable
 
 FORMAT = "pgmemory"

@@ -1,0 +1,22 @@
+"""Which rows are the user %(user_id)s's. Erasing deletes these, and the export of one user writes them."""
+
+from pgmemory.queries.base.fragments import STORAGE_PREFIX
+
+HERE = "namespace = %(namespace)s"
+THEIRS = f"{HERE} AND user_id = %(user_id)s"
+THEIR_THREADS = f"SELECT id FROM pgmemory.threads WHERE {THEIRS}"
+
+# Of messages.
+OWNERLESS = f"{HERE} AND user_id IS NULL AND thread_id IN ({THEIR_THREADS})"
+# A copy that was made before its message was stored has no owner, but has the message's id.
+COPIES = f"""{HERE} AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL AND (id, md5(content)) IN (
+    SELECT id, md5(content) FROM pgmemory.messages WHERE {THEIRS}
+    UNION ALL SELECT id, md5(content) FROM pgmemory.messages WHERE {OWNERLESS})"""
+
+# Of facts. What was learned from their words is theirs, unless it names another user. A thread's id can be used again.
+LEARNED = f"""{HERE} AND user_id IS NULL AND (
+    source_user_id = %(user_id)s
+    OR (source_user_id IS NULL AND source_thread_id IN ({THEIR_THREADS})
+        OR (source_thread_id, source_message_id) IN (SELECT thread_id, id FROM pgmemory.messages WHERE {THEIRS}))
+    AND EXISTS (SELECT FROM pgmemory.threads t
+                WHERE t.{HERE} AND t.id = source_thread_id AND t.created_at <= facts.created_at))"""

@@ -1,0 +1,112 @@
+"""What every repository works within."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from types import EllipsisType
+from typing import Any
+
+from pgmemory.db.pool import Pool
+from pgmemory.db.restricted import RestrictedDatabase
+from pgmemory.db.session import Database, Session
+from pgmemory.embedders.encoder import Encoder
+from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import EmbeddingError, InvalidInput, logger
+from pgmemory.queries.base import embedding_model
+from pgmemory.queries.base.estimates import Estimates
+from pgmemory.queries.base.owner import OPERATOR, Owner
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A namespace of a database, whose rows in it are in reach, and the model that embeds for it."""
+
+    database: Database
+    namespace: str
+    # `...` where the client named none: `with_model` then looks up the namespace's.
+    embedder: Encoder | EllipsisType | None
+    # The store's own connections, even when `database` is a caller's transaction.
+    pool: Pool
+    estimates: Estimates = field(default_factory=Estimates)
+    owner: Owner = OPERATOR
+    # Messages are written without their vectors, which upkeep adds.
+    defer_embedding: bool = False
+
+    def __deepcopy__(self, memo: object) -> "Scope":
+        return self  # frameworks copy the objects that hold a store
+
+    @property
+    def db(self) -> Database:
+        """Where statements run."""
+        return RestrictedDatabase(self.database) if self.owner.restricted else self.database
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {"namespace": self.namespace, "owner": self.owner.user_id}
+
+    @property
+    def unrestricted(self) -> "Scope":
+        """For what is about the whole namespace, such as its size. What it reads must not reach a user."""
+        return self.as_owner(OPERATOR)
+
+    def as_owner(self, owner: Owner) -> "Scope":
+        return self if owner == self.owner else replace(self, owner=owner)
+
+    def for_user(self, user_id: object) -> "Scope":
+        """The scope that a `user_id` argument asks for."""
+        return self.as_owner(self.owner.for_user(user_id))
+
+    def within(self, session: Session) -> "Scope":
+        """The same scope, in a transaction that is under way."""
+        return replace(self, database=session)
+
+    def writing(self, thread_id: str) -> AbstractContextManager[None]:
+        """Around a write that locks the thread. In a transaction that is under way, it may hold the lock already."""
+        return self.pool.writing((self.namespace, thread_id)) if self.database is self.pool else nullcontext()
+
+    def require_own_transactions(self, what: str) -> None:
+        if self.database is not self.pool:
+            raise InvalidInput(
+                f"{what} commits as it goes, so it cannot run in using(); use the store itself"
+            )
+
+    def with_model(self) -> "Scope":
+        """For one operation that embeds, all of which must go by one model, though the namespace's may change."""
+        if self.embedder is not ...:
+            return self
+        name = self.estimates.models.get(self.namespace)
+        if name is None and (name := embedding_model.of(self.database, self.namespace)):
+            self.estimates.models.put(self.namespace, name)
+        return replace(self, embedder=embedding_model.built_in(name, self.namespace))
+
+    @property
+    def encoder(self) -> Encoder | None:
+        assert self.embedder is not ..., "with_model() comes first"
+        return self.embedder
+
+    def require_encoder(self) -> Encoder:
+        if self.encoder is None:
+            raise InvalidInput(
+                "this store has no embedder, so it cannot compare meanings; connect with one, "
+                "or use search(), which also goes by words"
+            )
+        return self.encoder
+
+    def vectors_for_write(self, texts: Sequence[str]) -> Sequence[Floats | None]:
+        """Each text's vectors, or None for each where there is no model or it fails: the write goes on."""
+        if self.encoder is not None:
+            try:
+                return self.encoder.encode(texts)
+            except EmbeddingError as error:
+                logger.warning(
+                    "Storing %d text(s) without a vector; maintain() adds it later. %s", len(texts), error
+                )
+        return [None] * len(texts)
+
+    def vector_for_search(self, query: str) -> Floats | None:
+        """The query's vector, or None where there is no model or it fails: the search goes on by words."""
+        try:
+            return self.encoder.encode_query(query) if self.encoder else None
+        except EmbeddingError as error:
+            logger.warning("Searching by words alone, because the query could not be embedded. %s", error)
+            return None

@@ -1,0 +1,1 @@
+"""Facts, the assertions that they are computed from, and how far each thread has been learned."""

@@ -1,0 +1,72 @@
+"""Writing one fact, by pgmemory.remember. `facts.remember`, extractors and learners all come through here."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from pgmemory.db.session import Session
+from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks, json_values
+from pgmemory.models.message import Message
+from pgmemory.models.results import Fact
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
+from pgmemory.queries.indexing.embeddings import FACTS, EmbeddingRepository
+
+_REMEMBER = """
+SELECT pgmemory.remember(
+    %(namespace)s, %(content)s, coalesce(%(owner)s, pgmemory._anyone()), %(agent_id)s, %(application_id)s, %(key)s,
+    %(replaces)s, %(source)s::jsonb, %(valid_from)s::timestamptz, %(ttl)s::interval, %(pinned)s::boolean,
+    %(metadata)s::jsonb)"""
+_READ = f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.id = %(id)s"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    """The arguments of `remember`. They are checked here too, so that a fault costs no call to the embedder."""
+
+    content: str
+    user_id: str | None
+    agent_id: str | None
+    application_id: str | None
+    key: str | None
+    replaces: str | None
+    valid_from: datetime | None
+    metadata: str
+    source: Message | None
+    ttl: timedelta | None
+    pinned: bool | None
+
+    @classmethod
+    def of(cls, content: object, *, source: Message | None, pinned: object, **given: Any) -> Self:
+        if not (text := checks.text(content, "a fact's content")).strip():
+            raise InvalidInput("a fact's content must not be blank")
+        pinned = None if pinned is None else checks.flag(pinned, "pinned")
+        names = ("user_id", "agent_id", "application_id", "key", "replaces")
+        return cls(
+            content=text,
+            **{name: checks.optional_identifier(given[name], name) for name in names},
+            valid_from=checks.optional_moment(given["valid_from"], "valid_from"),
+            metadata=json_values.dump_jsonb(json_values.clean_object(given["metadata"], "metadata")),
+            source=source,
+            ttl=checks.optional_duration(given["ttl"], "ttl"),
+            pinned=pinned,
+        )
+
+
+def write_fact(scope: Scope, session: Session, said: Statement, vectors: Floats | None) -> Fact:
+    """The fact that this assertion is part of, which a later one may have superseded already."""
+    params = vars(said) | {"namespace": scope.namespace, "owner": said.user_id, "source": _cited(said.source)}
+    [(fact_id,)] = session.write(_REMEMBER, params)
+    EmbeddingRepository(scope, FACTS).insert(session, [((fact_id,), vectors)])
+    return read_fact(session.read(_READ, params | {"id": fact_id})[0])
+
+
+def _cited(source: Message | None) -> str | None:
+    if source is None:
+        return None
+    described = () if source.seq is not None and source.thread_id else ("user_id", "created_at", "expires_at")
+    return json_values.dump(
+        {name: getattr(source, name) for name in ("thread_id", "id", *described)}, "source"
+    )

@@ -1,0 +1,1 @@
+"""Callers' filters on messages, metadata and items, as SQL conditions."""

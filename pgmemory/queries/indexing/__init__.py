@@ -1,0 +1,1 @@
+"""What search reads besides the text: vectors, word statistics and a namespace's language."""

@@ -1,0 +1,1 @@
+"""Threads and their messages, and what follows from changing one."""

@@ -1,0 +1,226 @@
+"""Durable cursors: each consumer's place in a thread, and the lease by which its workers take turns."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from pgmemory.db.renewal import Renewal
+from pgmemory.db.session import Session
+from pgmemory.errors import Conflict, Deleted, PgMemoryError, logger
+from pgmemory.models import checks
+from pgmemory.models.message import Message
+from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base.access import require_write_access
+from pgmemory.queries.base.owner import Owner
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.queue.leases import LEASE_SECONDS
+from pgmemory.schema import locks
+
+# Polling, because NOTIFY in every write would make all writers commit one at a time.
+POLL_SECONDS = (0.02, 0.25)
+
+_CURSOR = "namespace = %(namespace)s AND thread_id = %(thread_id)s AND consumer = %(consumer)s"
+_THREAD = "FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = %(thread_id)s"
+_FREE = "(lease_until IS NULL OR lease_until <= statement_timestamp())"
+_LEASE_END = "statement_timestamp() + make_interval(secs => %(seconds)s)"
+
+_CREATE = f"""
+INSERT INTO pgmemory.cursors (namespace, thread_id, consumer)
+SELECT namespace, id, %(consumer)s {_THREAD} FOR KEY SHARE
+ON CONFLICT DO NOTHING"""
+_TAKE = f"UPDATE pgmemory.cursors SET lease_id = %(lease)s, lease_until = {_LEASE_END} WHERE {_CURSOR}"
+_SKIP = f"""
+UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), lease_id = NULL, lease_until = NULL
+WHERE {_CURSOR}"""
+_MINE = f"{_CURSOR} AND lease_id = %(lease)s"
+# Skips a row that is locked, as it is while a caller's own transaction holds the batch.
+_RENEW = f"""
+UPDATE pgmemory.cursors SET lease_until = {_LEASE_END}
+WHERE {_MINE} AND lease_until IS NOT NULL
+  AND EXISTS (SELECT FROM pgmemory.cursors WHERE {_MINE} FOR NO KEY UPDATE SKIP LOCKED)"""
+# lease_id outlasts the lease, so that this can be repeated after a lost connection.
+_ACKNOWLEDGE = f"""
+UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), updated_at = statement_timestamp(),
+    lease_until = CASE WHEN NOT %(release)s THEN lease_until END
+WHERE {_MINE} RETURNING 1"""
+# What a subscriber has handled is no longer in its queue. It is never given its own messages.
+_DELIVERED = """
+DELETE FROM pgmemory.deliveries
+WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND consumer = %(consumer)s
+  AND seq = ANY(%(seqs)b::bigint[])"""
+_RELEASE = f"UPDATE pgmemory.cursors SET lease_until = NULL WHERE {_MINE}"
+_PLACE = f"SELECT created_at = %(created_at)s, (SELECT seq FROM pgmemory.cursors WHERE {_CURSOR}) {_THREAD}"
+
+
+class _Reads:
+    """The statements that an owner's rule applies to. The others change only a lease that one of these took."""
+
+    def __init__(self, owner: Owner) -> None:
+        thread = f"{_THREAD} AND {owner.thread}"
+        # Lets an idle or a waiting consumer poll without writing.
+        self.look = f"""
+            SELECT c.seq, t.last_seq > coalesce(c.seq, 0) AND {_FREE}, t.created_at
+            FROM (SELECT last_seq, created_at {thread}) t
+            LEFT JOIN (SELECT * FROM pgmemory.cursors WHERE {_CURSOR}) c ON true"""
+        # Without the lock, this would wait for a caller's open transaction that has created the same cursor.
+        self.may_create = f"SELECT {locks.try_acquire()} WHERE {owner.thread}"
+        self.lock = f"""
+            SELECT seq FROM pgmemory.cursors WHERE {_CURSOR} AND {_FREE} AND {owner.thread}
+            FOR NO KEY UPDATE SKIP LOCKED"""
+        self.addressed = f"""
+            SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
+            WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq > %(seq)s::bigint
+              AND {fragments.live()} AND (m.send_to = '{{}}' OR %(consumer)s::text = ANY(m.send_to))
+              AND m.sent_from IS DISTINCT FROM %(consumer)s::text AND {owner.messages_of_thread}
+            ORDER BY m.seq LIMIT (SELECT %(limit)s::bigint)"""
+        # One statement, so that last_seq and the messages come from one snapshot: all up to it have committed.
+        self.unread = f"""
+            SELECT t.last_seq, unread.* FROM (SELECT last_seq {_THREAD}) t LEFT JOIN ({self.addressed}) unread ON true
+            ORDER BY unread.seq"""
+
+
+class Consumer:
+    """One worker's hold on a cursor. It has a batch from `claim` until it acknowledges all or releases it."""
+
+    def __init__(self, scope: Scope, thread_id: str, name: str, lease: float | timedelta) -> None:
+        self._scope = scope
+        self._reads = _Reads(scope.owner)
+        seconds = (
+            checks.optional_duration(lease, "lease") or timedelta(seconds=LEASE_SECONDS)
+        ).total_seconds()
+        self._params: dict[str, Any] = {
+            **scope.params,
+            "thread_id": thread_id,
+            "consumer": checks.identifier(name, "the consumer's name"),
+            "seconds": seconds,
+            "lease": uuid4(),
+        }
+        self._end = 0
+        self._addressed: list[int | None] = []
+        self._renewing: Renewal | None = None
+
+    def claim(self, limit: int) -> list[Message]:
+        """The next unread messages; none if there are none, or if another worker holds the cursor."""
+        db, params = self._scope.db, self._params
+        look = db.read(self._reads.look, params)
+        if not look or not look[0][1]:
+            return []
+
+        def take(session: Session) -> list[Message]:
+            if look[0][0] is None:
+                cursor = locks.new_cursor(params["namespace"], params["thread_id"], params["consumer"])
+                if not session.read(self._reads.may_create, params | {"lock": cursor})[0][0]:
+                    return []
+                session.change(_CREATE, params)
+            if not (locked := session.read(self._reads.lock, params)):
+                require_write_access(session, params["namespace"])
+                return []
+            found = session.read(self._reads.unread, params | {"seq": locked[0][0], "limit": limit})
+            batch = [rows.read_message(row[1:]) for row in found if row[1] is not None]
+            # Past the batch, if it is not full, lie only messages that are not for this consumer.
+            self._end = found[-1][-1] if len(batch) == limit else found[0][0]
+            session.change(_TAKE if batch else _SKIP, params | {"seq": self._end})
+            return batch
+
+        batch = db.transaction(take, idempotent=True)
+        if batch:
+            params["created_at"] = look[0][2]
+            self._addressed = [message.seq for message in batch if message.send_to]
+            self._renewing = Renewal(partial(self._scope.pool.write, _RENEW, params), params["seconds"] / 4)
+        return batch
+
+    def after(self, message: Message) -> Message | None:
+        """The consumer's next message, as it is now."""
+        found = self._scope.db.read(self._reads.addressed, self._params | {"seq": message.seq, "limit": 1})
+        return rows.read_message(found[0]) if found else None
+
+    def acknowledge(self, message: Message | None = None, *, keep_lease: bool = False) -> None:
+        """Move the cursor past this message, or by default past the whole batch."""
+        if self._renewing is None:
+            return
+        db = self._scope.unrestricted.db
+        params = self._params | {"seq": message.seq if message else self._end, "release": not keep_lease}
+        if not keep_lease:
+            self._stop_renewing()
+        params["seqs"] = [message.seq] * bool(message.send_to) if message else self._addressed
+
+        def work(session: Session) -> bool:
+            if (moved := bool(session.write(_ACKNOWLEDGE, params))) and params["seqs"]:
+                session.change(_DELIVERED, params)
+            return moved
+
+        if db.transaction(work, idempotent=True):
+            return
+        deleted = f"thread {params['thread_id']!r} was deleted while {params['consumer']!r} was reading it"
+        if not (thread := db.read(_PLACE, params)):
+            logger.warning(
+                "The %s.", deleted
+            )  # no error: a worker may delete the thread that it has finished
+            return
+        [(is_same, seq)] = thread
+        if not is_same or seq is None:
+            raise Deleted(f"{deleted}, and another has taken its id; read again, from that one's beginning")
+        if keep_lease or seq < params["seq"]:
+            raise Conflict(
+                f"the lease of consumer {params['consumer']!r} lapsed and another worker took its messages; "
+                "give it a longer lease"
+            )
+
+    def release(self) -> None:
+        """Leave what is not acknowledged to the next worker."""
+        if self._renewing is not None:
+            self._stop_renewing()
+            with suppress(PgMemoryError):  # it lapses anyway, and the caller may have an error of its own
+                self._scope.unrestricted.db.transaction(
+                    lambda session: session.change(_RELEASE, self._params)
+                )
+
+    @contextmanager
+    def batch(self, limit: int) -> Iterator[list[Message]]:
+        try:
+            yield self.claim(checks.positive(limit, "limit"))
+            self.acknowledge()
+        finally:
+            self.release()
+
+    def _stop_renewing(self) -> None:
+        if self._renewing is not None:
+            self._renewing.stop()
+            self._renewing = None
+
+
+class Follower:
+    """The steps of `follow`, apart from its waiting, which sync and async code do differently."""
+
+    def __init__(self, consumer: Consumer, timeout: float | timedelta | None) -> None:
+        self.consumer = consumer
+        duration = timedelta(0) if timeout == 0 else checks.optional_duration(timeout, "timeout")
+        self._timeout = float("inf") if duration is None else duration.total_seconds()
+        self._handed_out: Message | None = None
+        self._idle_since: float | None = None
+
+    def step(self) -> Message | None:
+        """Acknowledge the last message, and give the next if there is one now."""
+        # One at a time, so that what has expired, changed or been erased meanwhile is not handed out.
+        following = None
+        if self._handed_out is not None:
+            following = self.consumer.after(self._handed_out)
+            self.consumer.acknowledge(self._handed_out, keep_lease=following is not None)
+        self._handed_out = following or next(iter(self.consumer.claim(1)), None)
+        if self._handed_out is not None:
+            self._idle_since = None
+        return self._handed_out
+
+    def pause(self) -> float | None:
+        """How long to wait after a step that gave nothing; None when it has been idle for the timeout."""
+        self._idle_since = self._idle_since or time.monotonic()
+        return poll_seconds(time.monotonic() - self._idle_since, self._timeout)
+
+
+def poll_seconds(idle: float, timeout: float) -> float | None:
+    shortest, longest = POLL_SECONDS
+    return min(max(shortest, idle / 4), longest, timeout - idle) if idle < timeout else None

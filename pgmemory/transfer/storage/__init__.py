@@ -1,0 +1,1 @@
+"""The SQL of import and export."""

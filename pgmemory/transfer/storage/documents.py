@@ -1,0 +1,80 @@
+"""Storing a document's sections in place of those that an earlier import of it stored."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from pgmemory.db.session import HalfVec, Session
+from pgmemory.models.message import DOCUMENT_ROLE
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.chains import Chains
+from pgmemory.schema import locks
+from pgmemory.transfer.storage.incoming import IncomingThread, Outcome, Vector, variant
+from pgmemory.transfer.storage.restoring import ThreadRestorer
+
+_THREAD = "namespace = %(namespace)s AND id = %(thread_id)s"
+_IN_THREAD = "namespace = %(namespace)s AND thread_id = %(thread_id)s"
+_SECTIONS = f"""
+SELECT id, seq, user_id FROM pgmemory.messages WHERE {_IN_THREAD} AND role = '{DOCUMENT_ROLE}' ORDER BY seq"""
+_VECTORS = f"""
+SELECT seq, model, dimensions, chunk, {{}}.halfvec_send(embedding) FROM pgmemory.embeddings
+WHERE {_IN_THREAD} AND seq = ANY(%(seqs)b::bigint[])"""
+_DELETE = f"DELETE FROM pgmemory.messages WHERE {_IN_THREAD} AND seq = ANY(%(seqs)b::bigint[])"
+
+
+def restore_document(scope: Scope, document: IncomingThread, *, dry_run: bool) -> Outcome:
+    """A section's id is a digest of its text. Those that stay keep their vectors, and the facts that came from them."""
+
+    def work(session: Session) -> Outcome:
+        session.read(f"SELECT {locks.acquire()}", {"lock": locks.imports(scope.namespace)})
+        thread, params = document, {"namespace": scope.namespace, "thread_id": document.id}
+        owner = f"SELECT user_id, agent_id FROM pgmemory.threads WHERE {_THREAD}" + " FOR NO KEY UPDATE" * (
+            not dry_run
+        )
+        # The same file, for another user or agent.
+        if session.read(owner, params) not in ([], [(thread.user_id, thread.agent_id)]):
+            thread = replace(thread, id=variant(thread.id, thread.user_id, thread.agent_id))
+            params["thread_id"] = thread.id
+            session.read(owner, params)
+        entries, stored = list(thread.entries), session.read(_SECTIONS, params)
+        ids = {entry.message.id for entry in entries}
+        gone = [row for row in stored if row[0] not in ids]
+        # A thread only grows at its end, so all that follows the first change is written again.
+        same = next(
+            (
+                at
+                for at, (row, entry) in enumerate(zip(stored, entries, strict=False))
+                if row[0] != entry.message.id
+            ),
+            len(entries),
+        )
+        if not dry_run:
+            moved = {seq: message_id for message_id, seq, _ in stored[same:]}
+            vectors = _vectors(session, params, moved)
+            session.change(_DELETE, params | {"seqs": list(moved)})
+            for user_id in {row[2] for row in gone}:
+                Chains(session, scope.namespace).take_back(thread.id, [row[0] for row in gone], user_id)
+            session.change(
+                f"UPDATE pgmemory.threads SET title = %(title)s WHERE {_THREAD} AND %(is_ours)s",
+                params | {"title": thread.title, "is_ours": bool(stored)},
+            )
+            entries = [replace(entry, vectors=vectors[entry.message.id]) for entry in entries]
+        restorer = ThreadRestorer(scope.within(session), dry_run=dry_run)
+        outcome = restorer.restore(
+            [replace(thread, entries=entries, title=None if dry_run else thread.title)]
+        )
+        outcome.counts["already_stored"] = kept = len(stored) - len(gone)
+        outcome.counts["messages"] = len(entries) - kept
+        if gone:
+            outcome.clashes["sections that their file no longer has were removed"] += len(gone)
+        return outcome
+
+    return scope.db.transaction(work, idempotent=True)
+
+
+def _vectors(session: Session, params: dict[str, str], ids: dict[int, str]) -> dict[str, list[Vector]]:
+    found = defaultdict(list)
+    for seq, model, width, chunk, data in session.read(
+        _VECTORS.format(session.vector.schema), params | {"seqs": list(ids)}
+    ):
+        found[ids[seq]].append(Vector(model, width, chunk, data and HalfVec(data)))
+    return found

@@ -1,0 +1,166 @@
+"""What an import hands over to be stored, already checked, and what it learns in return."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple, Self, TypeVar
+
+from pgmemory.db.session import HalfVec
+from pgmemory.models.checks import MIB
+from pgmemory.models.message import Message
+from pgmemory.models.results import Fact
+from pgmemory.queries.base import rows
+
+T = TypeVar("T")
+
+# A batch ends at either. Sizes are roughly bytes.
+BATCH_ROWS = 2000
+BATCH_SIZE = 4 * MIB
+
+
+class Vector(NamedTuple):
+    model: str
+    dimensions: int
+    chunk: int
+    embedding: HalfVec | None
+
+
+class Cursor(NamedTuple):
+    consumer: str
+    seq: int
+    updated_at: datetime
+
+
+class Delivery(NamedTuple):
+    consumer: str
+    enqueued_at: datetime
+    attempts: int
+    is_last: bool
+    lease_until: datetime | None
+    error: str | None
+
+
+class Learning(NamedTuple):
+    learned_through: int
+    edited: list[int]
+    is_rebuilding: bool
+
+
+class StoredSummary(NamedTuple):
+    content: str
+    from_seq: int
+    through_seq: int
+    updated_at: datetime
+
+
+class Assertion(NamedTuple):
+    id: str
+    said_at: datetime
+    lasts_until: datetime | None
+    source_thread_id: str | None
+    source_message_id: str | None
+    source_seq: int | None
+    source_user_id: str | None
+    source_expires_at: datetime | None
+    created_at: datetime
+    ends: bool
+
+
+@dataclass(frozen=True)
+class Entry:
+    message: Message
+    values: dict[str, Any]
+    vectors: Sequence[Vector]
+    # The id was made from the text, so a stored message that has it is this one, even if edited since.
+    id_is_digest: bool
+    size: int
+    deliveries: Sequence[Delivery] = ()
+
+    @classmethod
+    def of(cls, message: Message, *, vectors: Sequence[Vector] = (), id_is_digest: bool = False) -> Self:
+        values = rows.message_values(message)
+        # A message with no text at all takes about 2 kB of memory.
+        size = 2000 + sum(len(value) for value in values.values() if isinstance(value, str))
+        return cls(message, values, vectors, id_is_digest, size + _size(vectors))
+
+
+@dataclass(kw_only=True)
+class IncomingThread:
+    id: str
+    user_id: str | None
+    agent_id: str | None
+    application_id: str | None = None
+    title: str | None
+    metadata: str
+    created_at: datetime
+    updated_at: datetime
+    last_seq: int
+    # It is read again if the transaction is.
+    entries: Iterable[Entry]
+    size: int
+    cursors: Sequence[Cursor] = ()
+    learn_from: int | None = 1
+    learning: Learning | None = None
+    summary: StoredSummary | None = None
+    # From our own export: its messages have their seq and owners.
+    exact: bool = False
+
+
+@dataclass(frozen=True)
+class IncomingFact:
+    fact: Fact
+    metadata: str
+    vectors: Sequence[Vector] = ()
+    chain_id: str | None = None
+    assertions: Sequence[Assertion] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.fact.content) + len(self.metadata) + _size(self.vectors)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IncomingContext:
+    user_id: str
+    agent_id: str
+    name: str
+    version: int
+    value: str
+    created_at: datetime
+
+    @property
+    def size(self) -> int:
+        return len(self.value)
+
+
+@dataclass
+class Outcome:
+    """Rows added and found, by kind; how clashes were settled; and the threads that are another user's."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    clashes: Counter[str] = field(default_factory=Counter)
+    refused: set[str] = field(default_factory=set)
+
+
+def variant(name: str, *content: object) -> str:
+    """The name for something whose own is taken by other content. The same content always gets the same."""
+    suffix = hashlib.blake2b(ascii(content).encode(), digest_size=5).hexdigest()
+    return f"{name.encode()[:500].decode(errors='ignore')}~{suffix}"
+
+
+def batches(sized: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
+    batch, total = [], 0
+    for item, size in sized:
+        batch.append(item)
+        total += size
+        if len(batch) >= BATCH_ROWS or total >= BATCH_SIZE:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def _size(vectors: Sequence[Vector]) -> int:
+    return sum(2 * vector.dimensions for vector in vectors)
