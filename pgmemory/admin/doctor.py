@@ -9,7 +9,7 @@ from types import EllipsisType
 from pgmemory.admin import integrity
 from pgmemory.admin.finding import Finding, Status
 from pgmemory.db import opening
-from pgmemory.db.opening import Obstacle, Server
+from pgmemory.db.opening import SetupProblem, Server
 from pgmemory.db.pool import Pool
 from pgmemory.db.target import locate, open_target
 from pgmemory.embedders.encoder import Encoder
@@ -17,7 +17,7 @@ from pgmemory.errors import InvalidInput, PgMemoryError
 from pgmemory.queries.base.access import table_access
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing.embeddings import FACTS, MESSAGES, Embedded
-from pgmemory.queries.indexing.namespaces import NamespaceRepository
+from pgmemory.queries.indexing.namespaces import NamespaceQueries
 from pgmemory.schema import migrate
 from pgmemory.upkeep import indexes
 
@@ -64,8 +64,8 @@ def _examine(scope: Scope, all_namespaces: bool) -> Iterator[Finding]:
     server = opening.inspect(pool)
     through = ", through a pooler" if server.behind_pooler else ""
     yield Finding("connection", "ok", f"database {server.database!r} as role {server.role!r}{through}")
-    if obstacle := opening.obstacle(server):
-        yield _fault(obstacle)
+    if problem := opening.setup_problem(server):
+        yield _fault(problem)
         return
     yield from _versions(pool, server)
     if server.revision != migrate.REVISION:
@@ -78,13 +78,13 @@ def _examine(scope: Scope, all_namespaces: bool) -> Iterator[Finding]:
         return
     yield from integrity.schema_findings(pool, server, present)
     yield from integrity.security_findings(pool)
-    names = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
+    names = NamespaceQueries(scope).all() if all_namespaces else [scope.namespace]
     for name in names:
         yield from _namespace(replace(scope, namespace=name), server)
 
 
-def _fault(obstacle: Obstacle) -> Finding:
-    return Finding(obstacle.subject, "fault", obstacle.cause, obstacle.fix)
+def _fault(problem: SetupProblem) -> Finding:
+    return Finding(problem.subject, "fault", problem.cause, problem.fix)
 
 
 def _from_error(check: str, status: Status, error: PgMemoryError, alternative: str) -> Finding:
@@ -111,8 +111,8 @@ def _versions(pool: Pool, server: Server) -> Iterator[Finding]:
 
 def _before_migrating(pool: Pool, server: Server) -> Iterator[Finding]:
     [(superuser, may_create)] = pool.read(_MAY_MIGRATE, {})
-    if server.pgvector is None and (obstacle := opening.pgvector_not_on_offer(pool, server)):
-        yield _fault(obstacle)
+    if server.pgvector is None and (problem := opening.pgvector_not_on_offer(pool, server)):
+        yield _fault(problem)
     elif server.revision is None and not (superuser or (may_create and server.pgvector)):
         lacking = "the schema" if server.pgvector else "pgvector and the schema"
         message = f"role {server.quoted_role} may be unable to create {lacking}"
@@ -142,7 +142,7 @@ def _namespace(scope: Scope, server: Server) -> Iterator[Finding]:
     if (unsigned := indexes.count_unsigned(scope)) >= 1000:
         message = f"{unsigned} vectors in {here} are not indexed yet, so searches are slower"
         yield Finding("indexes", "warning", message, f"run: pgmemory maintain {option} --embedder none")
-    elif NamespaceRepository(scope).has_stale_words():
+    elif NamespaceQueries(scope).has_stale_words():
         message = (
             f"an older version indexed the words in {here}, so a search misses some, such as tool calls'"
         )

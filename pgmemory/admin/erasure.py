@@ -8,7 +8,7 @@ from pgmemory.db.session import Session
 from pgmemory.queries.base.access import require_write_access
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import NO_FAILURE
-from pgmemory.queries.indexing.words import WordRepository
+from pgmemory.queries.indexing.words import WordStatistics
 from pgmemory.schema import registry
 
 # Writers take a thread's row before its messages, and so does this; in one order, against another erase.
@@ -62,7 +62,7 @@ def erase(scope: Scope, user_id: str | None) -> Erased:
             return run(f"DELETE FROM pgmemory.{table} WHERE {where}")
 
         require_write_access(session, scope.namespace)
-        words = WordRepository(scope.within(session))
+        words = WordStatistics(scope.within(session))
         had_counts = words.purge()
         locked = session.read(_LOCK_THREADS.format(where=HERE if user_id is None else _TOUCHED), params)
         params["locked"] = [thread_id for (thread_id,) in locked]

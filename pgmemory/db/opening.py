@@ -58,7 +58,7 @@ class Server:
         return f"have an administrator run in database {self.database!r}: {statements}"
 
 
-class Obstacle(NamedTuple):
+class SetupProblem(NamedTuple):
     """Why the store cannot be used, and what to do about it."""
 
     subject: str
@@ -123,24 +123,24 @@ def version_tuple(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)))
 
 
-def obstacle(server: Server) -> Obstacle | None:
+def setup_problem(server: Server) -> SetupProblem | None:
     """The first thing that migrating would not mend."""
     if server.major < MIN_POSTGRES:
         cause = f"this server is PostgreSQL {server.major}"
-        return Obstacle("server", cause, f"upgrade it to {MIN_POSTGRES} or newer")
+        return SetupProblem("server", cause, f"upgrade it to {MIN_POSTGRES} or newer")
     if server.encoding != "UTF8":
-        return Obstacle(
+        return SetupProblem(
             "server",
             f"this database's encoding is {server.encoding}",
             "pgmemory needs one made with CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0",
         )
     if server.pgvector and version_tuple(server.pgvector) < MIN_PGVECTOR:
         fix = server.administer("ALTER EXTENSION vector UPDATE;")
-        return Obstacle(
+        return SetupProblem(
             "pgvector", f"pgvector {server.pgvector} is too old", f"install 0.8 or newer, then {fix}"
         )
     if server.may_use_schema is False:
-        return Obstacle(
+        return SetupProblem(
             "privileges",
             f"role {server.quoted_role} may not use the pgmemory schema",
             f"have its owner run `pgmemory grant {shlex.quote(server.role)}` with --namespace NAME or "
@@ -149,7 +149,7 @@ def obstacle(server: Server) -> Obstacle | None:
     if server.may_use_pgvector is False:
         # The role that is about to create the schema will have to let others in.
         option = " WITH GRANT OPTION" if server.revision is None else ""
-        return Obstacle(
+        return SetupProblem(
             "privileges",
             f"role {server.quoted_role} may not use schema {server.pgvector_schema}, where pgvector is",
             server.administer(
@@ -159,20 +159,20 @@ def obstacle(server: Server) -> Obstacle | None:
     return None
 
 
-def outdated(server: Server) -> Obstacle:
+def outdated(server: Server) -> SetupProblem:
     state = f"at revision {server.revision}" if server.revision else "missing"
     start = f" --from {server.revision}" if server.revision else ""
     fix = f"have its owner run `pgmemory migrate`, or the script that `pgmemory migrate --sql{start}` prints"
     if (server.revision or "") > migrations.REVISION:
         fix = f"upgrade pgmemory, as this version needs revision {migrations.REVISION}"
-    return Obstacle("schema", f"the pgmemory schema in database {server.database!r} is {state}", fix)
+    return SetupProblem("schema", f"the pgmemory schema in database {server.database!r} is {state}", fix)
 
 
-def pgvector_not_on_offer(pool: Pool, server: Server) -> Obstacle | None:
+def pgvector_not_on_offer(pool: Pool, server: Server) -> SetupProblem | None:
     offered = pool.read("SELECT default_version FROM pg_available_extensions WHERE name = 'vector'", {})
     if offered and version_tuple(offered[0][0]) >= MIN_PGVECTOR:
         return None
-    return Obstacle(
+    return SetupProblem(
         "pgvector",
         f"this server has {f'only pgvector {offered[0][0]}' if offered else 'no pgvector'}",
         f"install pgvector 0.8 or newer, then {server.administer('CREATE EXTENSION vector;')}",
@@ -191,7 +191,7 @@ def preparation(server: Server) -> str:
 
 def _usable(pool: Pool) -> Server:
     server = inspect(pool)
-    if found := obstacle(server):
+    if found := setup_problem(server):
         raise Unavailable(str(found))
     return server
 

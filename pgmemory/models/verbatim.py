@@ -12,7 +12,7 @@ _COPIES = ("openai_agents", "agent_framework")
 _IDENTIFYING = ("type", "role", "id", "call_id", "message_id")
 EDITED = "pgmemory_edited"
 # A shorter text may be in a payload by chance.
-_TELLING = 8
+_MIN_MATCH_LENGTH = 8
 
 
 def pack(value: dict[str, Any]) -> dict[str, Any] | str:
@@ -70,13 +70,13 @@ def _replaced(value: Any, old: str, new: str) -> Any:
     if not isinstance(value, str) or not old:
         return value
     text = checks.storable(value)
-    if text == old or (len(old) >= _TELLING and old in text):
+    if text == old or (len(old) >= _MIN_MATCH_LENGTH and old in text):
         return text.replace(old, new)
     for ascii_only in (True, False):  # JSON that is kept as text
         was, now = (json.dumps(each, ensure_ascii=ascii_only) for each in (old, new))
         if was in text:
             return text.replace(was, now)
-    is_part = len(text) >= _TELLING and " " in text.strip() and text in old and text not in new
+    is_part = len(text) >= _MIN_MATCH_LENGTH and " " in text.strip() and text in old and text not in new
     return "" if is_part else value
 
 

@@ -7,7 +7,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models.message import Message
 
 
-def ours(message: object) -> Message:
+def from_metagpt(message: object) -> Message:
     if isinstance(message, Message):
         return message
     schema = sys.modules.get("metagpt.schema")
@@ -20,7 +20,7 @@ def ours(message: object) -> Message:
     )
 
 
-def theirs(message: Message) -> Any:
+def to_metagpt(message: Message) -> Any:
     """MetaGPT's message, if that is what was stored and MetaGPT is in use; else the message itself."""
     if "metagpt.schema" in sys.modules and isinstance(message.payload, dict) and "metagpt" in message.payload:
         from pgmemory.models.metagpt.codec import from_message

@@ -22,7 +22,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters import item_filters
 from pgmemory.queries.filters.filters import Filters
 from pgmemory.repositories.mirror import Mirror, mirror
-from pgmemory.search.vector import SimilarityRepository
+from pgmemory.search.vector import VectorSearch
 
 Path = Sequence[str]
 
@@ -186,7 +186,7 @@ class Items:
             and (vector := scope.encoder.encode_query(checks.text(query, "query"))) is not None
         ):
             filters = Filters(where, params, frozenset({"thread_id"}))
-            found = SimilarityRepository(scope).nearest(
+            found = VectorSearch(scope).nearest(
                 vector, filters, limit=offset + limit, columns=columns
             )
         if len(found) < offset + limit:

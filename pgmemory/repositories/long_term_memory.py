@@ -8,7 +8,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.interfaces import MemoryStorageInterface
 from pgmemory.models.message import Message, action_names
 from pgmemory.models.sameness import same_words
-from pgmemory.repositories.foreign import ours
+from pgmemory.repositories.foreign import from_metagpt
 from pgmemory.repositories.memory import Memory
 from pgmemory.repositories.memory_storage import MemoryStorage
 from pgmemory.repositories.other_storage import OtherStorage
@@ -64,7 +64,7 @@ class LongTermMemory(Memory):
         A repeat is near in meaning and says the same words. What only another user has said is news.
         """
         unseen = await self.thread._scope.pool.workers.run(partial(Memory.find_news, self, observed, k))
-        return [seen for seen in unseen if not await self._has_heard(ours(seen))]
+        return [seen for seen in unseen if not await self._has_heard(from_metagpt(seen))]
 
     def clear(self) -> None:
         """Delete every message, here and in the role's storage."""
@@ -86,7 +86,7 @@ class LongTermMemory(Memory):
         """Delete the message and its copy. The copy goes even if an earlier thread made it."""
         super().delete(message)
         if self.memory_storage.is_initialized:
-            self._copies._remove(ours(message))
+            self._copies._remove(from_metagpt(message))
 
     def delete_newest(self) -> Message | None:
         """Delete the newest message and its copy, and give it back; None if there is none."""
@@ -101,7 +101,7 @@ class LongTermMemory(Memory):
         return any(
             same_words(message.content, heard.content)
             and (message.instruct_content, _calls(message)) == (heard.instruct_content, _calls(heard))
-            for heard in map(ours, near)
+            for heard in map(from_metagpt, near)
         )
 
 

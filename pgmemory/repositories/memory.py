@@ -7,9 +7,9 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.message import Message, equal_but_for_id
 from pgmemory.queries.messages.appending import Appender
-from pgmemory.queries.messages.messages import MessageRepository
+from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.repositories.default import default_store
-from pgmemory.repositories.foreign import ours, theirs
+from pgmemory.repositories.foreign import from_metagpt, to_metagpt
 from pgmemory.repositories.thread import Thread
 
 
@@ -34,7 +34,7 @@ class Memory:
             )
         self.thread = thread or default_store().thread()
         self.ignore_id = ignore_id
-        self._messages = MessageRepository(self.thread._scope)
+        self._messages = MessageQueries(self.thread._scope)
 
     @property
     def storage(self) -> Sequence[Message]:
@@ -89,7 +89,7 @@ class Memory:
             found = self._messages.read(everything, last=1, offset=-position - 1)
         else:
             found = self._messages.read(everything, limit=1, offset=position)
-        return theirs(found[0]) if found else None
+        return to_metagpt(found[0]) if found else None
 
     def find_news(self, observed: Iterable[Message], k: int | None = 0) -> list[Message]:
         """The observed messages that are not among the newest `k` here; among all, for 0."""
@@ -108,7 +108,7 @@ class Memory:
     def delete_newest(self) -> Message | None:
         """Delete the newest message and give it back; None if there is none."""
         newest = self.thread.pop()
-        return newest and theirs(newest)
+        return newest and to_metagpt(newest)
 
     def clear(self) -> None:
         """Delete every message."""
@@ -121,15 +121,15 @@ class Memory:
     def _append(self, messages: Iterable[Message]) -> list[Message]:
         appender = Appender(self.thread._scope, self.thread._key)
         return appender.add(
-            [ours(message) for message in _listed(messages)], ignore_id=self.ignore_id
+            [from_metagpt(message) for message in _listed(messages)], ignore_id=self.ignore_id
         ).messages
 
     def _read(self, **query: Any) -> list[Message]:
-        return [theirs(message) for message in self.thread.messages(**query)]
+        return [to_metagpt(message) for message in self.thread.messages(**query)]
 
     def _stored(self, messages: Sequence[Message], last: int = 0) -> list[Message | None]:
         """For each message, the stored one that it counts as. Only those that could be are fetched."""
-        wanted = [ours(message) for message in messages]
+        wanted = [from_metagpt(message) for message in messages]
         column = "content" if self.ignore_id else "id"
         candidates: dict[str, list[Message]] = {getattr(message, column): [] for message in wanted}
         for stored in self._messages.having(self.thread._key, column, list(candidates), last=last):

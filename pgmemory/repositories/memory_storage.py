@@ -15,16 +15,16 @@ from pgmemory.queries.base import rows
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
 from pgmemory.queries.base.owner import Owner
 from pgmemory.queries.filters.filters import Filters, message_filters
-from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingRepository
+from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingWriter
 from pgmemory.queries.messages.appending import Appender
 from pgmemory.queries.messages.derived import as_stored_now, copy_ids, original_id
-from pgmemory.queries.messages.messages import MessageRepository
+from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.threads import ThreadKey
 from pgmemory.repositories.default import default_store
-from pgmemory.repositories.foreign import ours, theirs
+from pgmemory.repositories.foreign import from_metagpt, to_metagpt
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
-from pgmemory.search.vector import SimilarityRepository
+from pgmemory.search.vector import VectorSearch
 
 DEFAULT_THRESHOLD = 0.1
 
@@ -87,19 +87,19 @@ class MemoryStorage:
         name = checks.identifier(role_id, "role_id")
         checks.within(name, "role_id", checks.MAX_ID_BYTES - len(STORAGE_PREFIX))
         key = ThreadKey(STORAGE_PREFIX + name)
-        messages = MessageRepository(self._scope).read(self._filters(key))
+        messages = MessageQueries(self._scope).read(self._filters(key))
         if messages and self._scope.embedder:
             # maintain() knows only the store's model, and this storage may have its own.
             try:
-                sum(EmbeddingRepository(self._scope.unrestricted.with_model(), MESSAGES).backfill(key.id))
+                sum(EmbeddingWriter(self._scope.unrestricted.with_model(), MESSAGES).backfill(key.id))
             except EmbeddingError as error:
                 logger.warning("Some messages of role %r may lack a vector. %s", name, error)
         self._role.id, self._role.thread = name, key
-        return [theirs(_as_added(message)) for message in messages]
+        return [to_metagpt(_as_added(message)) for message in messages]
 
     def add(self, message: Message) -> bool:
         """Store the message. False if it was here already."""
-        added = ours(message)
+        added = from_metagpt(message)
         if added.user_id is None and not self._scope.owner.restricted:
             stored = as_stored_now(self._scope, added)
             added = rows.as_stored(
@@ -112,9 +112,9 @@ class MemoryStorage:
 
         For a user's message, it leaves out other users'.
         """
-        asked = ours(message)
+        asked = from_metagpt(message)
         found = await self._scope.pool.workers.run(lambda: self._similar(asked, k))
-        return [theirs(each) for each in found]
+        return [to_metagpt(each) for each in found]
 
     def persist(self) -> None:
         """Nothing to do: `add` has already committed."""
@@ -178,7 +178,7 @@ class MemoryStorage:
     def _with_free_ids(self, messages: list[Message], from_threads: bool) -> list[Message]:
         """Each under an id that no other user's copy has; if `from_threads`, that no other message's copy has."""
         ids = [each for message in messages for each in copy_ids(message)]
-        taken = {m.id: m for m in MessageRepository(self._scope.unrestricted).having(self._open, "id", ids)}
+        taken = {m.id: m for m in MessageQueries(self._scope.unrestricted).having(self._open, "id", ids)}
 
         def is_own(message: Message, stored: Message) -> bool:
             same_user = stored.user_id == message.user_id
@@ -193,15 +193,15 @@ class MemoryStorage:
 
     def _remove(self, message: Message) -> None:
         """Delete the message's copies."""
-        for stored in MessageRepository(self._scope).read(
+        for stored in MessageQueries(self._scope).read(
             self._of_user(message).with_content(message.content)
         ):
             is_copy = original_id(stored) == message.id or stored.created_at == message.created_at
             if is_copy and equal_but_for_id(stored, message):
-                MessageRepository(self._scope.unrestricted).remove(self._open, [stored.id])
+                MessageQueries(self._scope.unrestricted).remove(self._open, [stored.id])
 
     def _clear(self) -> None:
-        MessageRepository(self._scope.unrestricted).clear(self._open, of=self._scope.owner)
+        MessageQueries(self._scope.unrestricted).clear(self._open, of=self._scope.owner)
 
     def _of_user(self, message: Message) -> Filters:
         """For the operator, a user's message goes with that user's messages and with nobody's."""
@@ -215,12 +215,12 @@ class MemoryStorage:
         scope = self._scope.with_model()
         filters, content, encoder = self._of_user(message), message.content, scope.encoder
         k = checks.whole_number(k, "k", checks.MAX_HITS)
-        found = {m.id: m for m in MessageRepository(self._scope).read(filters.with_content(content), limit=k)}
+        found = {m.id: m for m in MessageQueries(self._scope).read(filters.with_content(content), limit=k)}
         # Embedded as a stored text is, not as a query, and compared whole: two documents that only begin
         # alike are not similar.
         if encoder and len(found) < k and len(vectors := encoder.encode([content])[0]):
             below = math.nextafter(self.threshold, -math.inf)
-            for row in SimilarityRepository(scope).nearest(
+            for row in VectorSearch(scope).nearest(
                 vectors[0], filters, limit=k, max_distance=below, whole=True
             ):
                 found.setdefault(row[1], rows.read_message(row[1:]))

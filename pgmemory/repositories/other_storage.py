@@ -4,7 +4,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.interfaces import MemoryStorageInterface
 from pgmemory.models.message import Message
 from pgmemory.queries.base.owner import Owner
-from pgmemory.repositories.foreign import ours
+from pgmemory.repositories.foreign import from_metagpt
 
 
 class OtherStorage:
@@ -31,7 +31,7 @@ class OtherStorage:
             found
             for found in await self._storage.search_similar(message, k)
             if self._reaches(found)
-            and (not message.user_id or ours(found).user_id in (None, message.user_id))
+            and (not message.user_id or from_metagpt(found).user_id in (None, message.user_id))
         ]
 
     def _remove(self, message: Message) -> None:
@@ -58,7 +58,7 @@ class OtherStorage:
         self._held.clear()
 
     def _reaches(self, message: Message) -> bool:
-        return not self._owner.restricted or ours(message).user_id == self._owner.user_id
+        return not self._owner.restricted or from_metagpt(message).user_id == self._owner.user_id
 
 
 def _key(message: Message) -> tuple[str, str]:

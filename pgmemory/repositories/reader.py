@@ -10,11 +10,11 @@ from pgmemory.models.results import Hit
 from pgmemory.models.weights import SearchWeights
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters.filters import FilterArguments, Filters, message_filters
-from pgmemory.queries.messages.messages import MessageRepository
+from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.repositories.mirror import mirror
-from pgmemory.search.hybrid import HybridRepository
+from pgmemory.search.hybrid import HybridSearch
 from pgmemory.search.reranking import Reranker
-from pgmemory.search.vector import SimilarityRepository
+from pgmemory.search.vector import VectorSearch
 
 
 class Reader:
@@ -52,7 +52,7 @@ class Reader:
             >>> [message.content for message in store.messages(role="user", last=2)]
             ['b', 'c']
         """
-        return MessageRepository(self._scope).read(
+        return MessageQueries(self._scope).read(
             self._filters(filters),
             last=last,
             after=after,
@@ -63,7 +63,7 @@ class Reader:
 
     def count(self, **filters: Unpack[FilterArguments]) -> int:
         """How many messages pass the filters."""
-        return MessageRepository(self._scope).count(self._filters(filters))
+        return MessageQueries(self._scope).count(self._filters(filters))
 
     def similar(
         self,
@@ -92,7 +92,7 @@ class Reader:
             >>> [hit.passage for hit in store.similar("green tea", max_distance=0.1)]
             ['green tea']
         """
-        return SimilarityRepository(self._scope).similar(
+        return VectorSearch(self._scope).similar(
             query, self._filters(filters), limit=limit, max_distance=max_distance, exact=exact
         )
 
@@ -121,7 +121,7 @@ class Reader:
             >>> store.search("hotels")[0].passage
             'a hotel'
         """
-        return HybridRepository(self._scope).search(
+        return HybridSearch(self._scope).search(
             query,
             self._filters(filters),
             limit=limit,

@@ -28,8 +28,8 @@ from pgmemory.prompts.intent import queries_for
 from pgmemory.queries.base.owner import NOBODY, Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import retry_failed
-from pgmemory.queries.indexing.namespaces import NamespaceRepository
-from pgmemory.queries.messages.threads import ThreadFilters, ThreadKey, ThreadRepository
+from pgmemory.queries.indexing.namespaces import NamespaceQueries
+from pgmemory.queries.messages.threads import ThreadFilters, ThreadKey, ThreadQueries
 from pgmemory.queries.user_sql.totals import totals
 from pgmemory.queries.user_sql.user_sql import TIMEOUT_SECONDS, Parameters, Statement, run_query
 from pgmemory.repositories.contexts import AsyncContexts, Contexts
@@ -87,7 +87,7 @@ def connect(
     scope = Scope(pool, namespace, encoder, pool, defer_embedding=defer_embedding)
     try:
         if language is not None:
-            NamespaceRepository(scope).set_language(language)
+            NamespaceQueries(scope).set_language(language)
     except BaseException:
         pool.close()
         raise
@@ -212,14 +212,14 @@ class Store(Reader, Queue):
             >>> [thread.id for thread in store.threads(metadata={"open": True})]
             ['trip']
         """
-        keys = ThreadRepository(self._scope).keys(filters, *_page(limit, offset))
+        keys = ThreadQueries(self._scope).keys(filters, *_page(limit, offset))
         return [Thread(self._scope.for_user(user_id or ...), key) for key, user_id in keys]
 
     def thread_infos(
         self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[ThreadFilters]
     ) -> list[ThreadInfo]:
         """What `info()` gives for each of `threads()`, in one query."""
-        return ThreadRepository(self._scope).infos(filters, *_page(limit, offset))
+        return ThreadQueries(self._scope).infos(filters, *_page(limit, offset))
 
     def recall(
         self,
@@ -303,7 +303,7 @@ class Store(Reader, Queue):
     def namespaces(self) -> list[str]:
         """Every namespace that holds something and that this role may see, the busiest first."""
         self._scope.owner.require_operator("namespaces()")
-        return NamespaceRepository(self._scope).all()
+        return NamespaceQueries(self._scope).all()
 
     def stats(self, *, timeout: float | None = None) -> dict[str, Any]:
         """The namespace's counts of threads, messages, users, agents, tool calls, facts and so on."""
@@ -313,7 +313,7 @@ class Store(Reader, Queue):
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "Store":
         """Another tenant, on the same connections. If it is new, it takes the language given to `connect()`."""
         scope = replace(self._scope, namespace=checks.identifier(namespace, "namespace"))
-        settings = NamespaceRepository(scope.unrestricted)
+        settings = NamespaceQueries(scope.unrestricted)
         if language is not None:
             scope.owner.require_operator("setting a language")
             settings.set_language(language)

@@ -17,8 +17,8 @@ from pgmemory.queries.base.owner import NOBODY, OPERATOR
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import read_summary
 from pgmemory.queries.messages.appending import Appender
-from pgmemory.queries.messages.messages import MessageRepository
-from pgmemory.queries.messages.threads import ThreadKey, ThreadRepository, check_handle
+from pgmemory.queries.messages.messages import MessageQueries
+from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries, check_handle
 from pgmemory.queries.queue.cursors import Consumer, Follower
 from pgmemory.queries.queue.leases import LEASE_SECONDS
 from pgmemory.repositories.facts import AsyncFacts, Facts
@@ -171,7 +171,7 @@ class Thread(Reader, Queue):
 
     def get(self, message_id: str) -> Message:
         """The message with this id, or NotFound."""
-        return MessageRepository(self._scope).get(self._key, _id(message_id))
+        return MessageQueries(self._scope).get(self._key, _id(message_id))
 
     def update(
         self, message_id: str, *, ttl: float | timedelta | None = None, **changes: Unpack[_MessageChanges]
@@ -187,15 +187,15 @@ class Thread(Reader, Queue):
             'Oslo'
         """
         lifetime = checks.optional_duration(ttl, "ttl")
-        return MessageRepository(self._scope).update(self._key, _id(message_id), changes, lifetime)
+        return MessageQueries(self._scope).update(self._key, _id(message_id), changes, lifetime)
 
     def remove(self, message_id: str) -> bool:
         """Delete a message. False if there was none."""
-        return MessageRepository(self._scope).remove(self._key, [_id(message_id)]) > 0
+        return MessageQueries(self._scope).remove(self._key, [_id(message_id)]) > 0
 
     def pop(self) -> Message | None:
         """Delete the newest message and give it back; None if the thread is empty."""
-        return MessageRepository(self._scope).pop(self._key)
+        return MessageQueries(self._scope).pop(self._key)
 
     def truncate(self, *, after: Message | str | int) -> int:
         """Delete what follows a message, given as itself, its id or its seq, and count that. For edit and regenerate.
@@ -207,14 +207,14 @@ class Thread(Reader, Queue):
             >>> trip.truncate(after=trip.add_many(["Question", "Answer"])[0])
             1
         """
-        return MessageRepository(self._scope).truncate(self._key, after)
+        return MessageQueries(self._scope).truncate(self._key, after)
 
     def clear(self, *, facts: bool = False) -> int:
         """Delete every message and the summary, and count the messages. The thread stays, and its `seq` goes on.
 
         The facts that came from it stay too, unless `facts` is true.
         """
-        return MessageRepository(self._scope).clear(self._key, facts=facts)
+        return MessageQueries(self._scope).clear(self._key, facts=facts)
 
     def summary(self) -> Summary | None:
         """What a learner has made of the thread so far, if anything."""
@@ -235,7 +235,7 @@ class Thread(Reader, Queue):
             ['b', 'c']
         """
         max_tokens = checks.optional_whole_number(max_tokens, "max_tokens")
-        newest = MessageRepository(self._scope).newest_first(
+        newest = MessageQueries(self._scope).newest_first(
             self._filters({}), checks.optional_whole_number(last, "last"), max_tokens
         )
         return newest_that_fit(newest, max_tokens, count_tokens)
@@ -248,25 +248,25 @@ class Thread(Reader, Queue):
         """
         anchors: list[Message] = []
         max_tokens = checks.whole_number(max_tokens, "max_tokens")
-        newest = MessageRepository(self._scope).newest_first(self._filters({}), None, max_tokens, anchors)
+        newest = MessageQueries(self._scope).newest_first(self._filters({}), None, max_tokens, anchors)
         return whole_exchanges(newest, anchors, max_tokens, count_tokens)
 
     def info(self) -> ThreadInfo:
         """The thread's owner, title, metadata, times and size; NotFound before its first write."""
-        return ThreadRepository(self._scope).info(self._key)
+        return ThreadQueries(self._scope).info(self._key)
 
     def set(self, **changes: Unpack[_ThreadChanges]) -> None:
         """Replace the `title` or the `metadata`. `user_id` hands an ownerless thread and its messages to a user."""
         if unknown := changes.keys() - _ThreadChanges.__annotations__:
             raise InvalidInput(f"a thread has a title, metadata and a user_id to set, but no {min(unknown)}")
-        ThreadRepository(self._scope).set(self._key, changes)
+        ThreadQueries(self._scope).set(self._key, changes)
 
     def delete(self, *, facts: bool = False) -> bool:
         """Delete the thread with all that it holds, and with `facts` also what came from it alone.
 
         False if there was none.
         """
-        return ThreadRepository(self._scope).delete(self._key, facts=facts)
+        return ThreadQueries(self._scope).delete(self._key, facts=facts)
 
     def consume(
         self, consumer: str, *, limit: int = 100, lease: float | timedelta = LEASE_SECONDS

@@ -17,16 +17,16 @@ from pgmemory.queries.filters.filters import Filters
 from pgmemory.queries.indexing import words
 from pgmemory.search import bm25, fusion
 from pgmemory.search.dates import named_periods
-from pgmemory.search.passages import Sought, with_passages
+from pgmemory.search.passages import EncodedQuery, with_passages
 from pgmemory.search.relatedness import Relatedness
 from pgmemory.search.reranking import RERANKED, Reranker, rerank
 from pgmemory.search.senders import named_senders, possible_names
-from pgmemory.search.vector import SimilarityRepository
+from pgmemory.search.vector import VectorSearch
 
 _SENDERS_AMONG = f"SELECT name FROM unnest(%(names)s::text[]) name WHERE {bm25.IS_SPEAKER}"
 
 
-class HybridRepository:
+class HybridSearch:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope.with_model()
 
@@ -53,8 +53,8 @@ class HybridRepository:
         if limit == 0 or not query.strip():
             return []
         wanted = limit if reranker is None else max(limit, RERANKED)
-        hits, sought = self.ranked(query, filters, wanted, weights, max_distance=max_distance)
-        hits = with_passages(self._scope, hits, sought)
+        hits, encoded = self.ranked(query, filters, wanted, weights, max_distance=max_distance)
+        hits = with_passages(self._scope, hits, encoded)
         return hits if reranker is None else rerank(query, hits, reranker, weights.rerank)[:limit]
 
     def ranked(
@@ -66,7 +66,7 @@ class HybridRepository:
         *,
         max_distance: float | None = None,
         only: Relatedness | None = None,
-    ) -> tuple[list[Hit], Sought]:
+    ) -> tuple[list[Hit], EncodedQuery]:
         """The best hits, with no passages chosen yet: in two round trips, or three in a large scope."""
         scope, size = self._scope, max(limit, fusion.CANDIDATES)
         params: dict[str, Any] = {
@@ -112,14 +112,14 @@ class HybridRepository:
             recalling=only is not None,
         )
         if vector is not None and weights.vector:
-            found = SimilarityRepository(scope).nearest(
+            found = VectorSearch(scope).nearest(
                 vector, filters, limit=size, columns="m.thread_id, m.seq", inside=fused, extra=params
             )
         else:
             every = scope.db.read(fused(fusion.NOTHING_NEAR), filters.params | params)
             found = [row[1:] for row in every if row[1] is not None]
         rarities = dict(zip(statistics.terms, by_words.rarities, strict=True)) if weights.keyword else {}
-        return [_hit(row) for row in found], Sought(rarities, vector)
+        return [_hit(row) for row in found], EncodedQuery(rarities, vector)
 
     def _senders(self, query: str, statistics: bm25.Statistics) -> tuple[list[list[str]], str]:
         senders = set(filter(None, statistics.senders))

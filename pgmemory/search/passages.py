@@ -38,7 +38,7 @@ FROM unnest(%(threads)b::text[], %(seqs)b::bigint[]) WITH ORDINALITY AS m (threa
 
 
 @dataclass(frozen=True)
-class Sought:
+class EncodedQuery:
     """A query, as a search read it."""
 
     rarities: Mapping[str, float]  # by term
@@ -71,8 +71,8 @@ class _Long:
                 return self.start(first), self.ends[last]
 
 
-def with_passages(scope: Scope, hits: Sequence[Hit], sought: Sought) -> list[Hit]:
-    found = passages(scope, [hit.message for hit in hits], sought)
+def with_passages(scope: Scope, hits: Sequence[Hit], encoded: EncodedQuery) -> list[Hit]:
+    found = passages(scope, [hit.message for hit in hits], encoded)
     return [
         hit if hit.passage == each else replace(hit, passage=each)
         for hit, each in zip(hits, found, strict=True)
@@ -82,7 +82,7 @@ def with_passages(scope: Scope, hits: Sequence[Hit], sought: Sought) -> list[Hit
 def passages(
     scope: Scope,
     sources: Sequence[Message | str],
-    sought: Sought,
+    encoded: EncodedQuery,
     *,
     max_tokens: int = PASSAGE_TOKENS,
     count_tokens: TokenCounter = estimate_tokens,
@@ -102,30 +102,30 @@ def passages(
                 source, text, width, ends_of_pieces(text, max(width // _PIECES_IN_A_PASSAGE, 40))
             )
     if long:
-        _find_matches(scope, list(long.values()), sought)
+        _find_matches(scope, list(long.values()), encoded)
     for place, each in long.items():
-        start, end = _best(scope, each, sought, strict)
+        start, end = _best(scope, each, encoded, strict)
         texts[place] = each.text[start:end].strip()
     return texts
 
 
-def _find_matches(scope: Scope, long: list[_Long], sought: Sought) -> None:
+def _find_matches(scope: Scope, long: list[_Long], encoded: EncodedQuery) -> None:
     # Stemming is what costs, and a stem keeps the first letters of its word.
-    beginnings = {re.escape(term[: max(len(term) - 2, 2)][:4]) for term in sought.rarities}
+    beginnings = {re.escape(term[: max(len(term) - 2, 2)][:4]) for term in encoded.rarities}
     may_match = re.compile("|".join(["[^\\x00-\\x7f]|[a-z][-_][a-z]|ying", *sorted(beginnings)])).search
     pieces = [
         (each, piece, text)
-        for each in (long if sought.rarities else [])
+        for each in (long if encoded.rarities else [])
         for piece, end in enumerate(each.ends)
         if may_match((text := each.text[each.start(piece) : end]).lower())
     ]
     stored = [(each, each.source) for each in long if isinstance(each.source, Message)]
-    vector = sought.vector
+    vector = encoded.vector
     if vector is None:
         stored = []
     params = {
         "namespace": scope.namespace,
-        "terms": list(sought.rarities),
+        "terms": list(encoded.rarities),
         "pieces": [text for *_, text in pieces],
         "threads": [message.thread_id for _, message in stored],
         "seqs": [message.seq for _, message in stored],
@@ -143,8 +143,8 @@ def _find_matches(scope: Scope, long: list[_Long], sought: Sought) -> None:
             each.terms[piece] = terms
 
 
-def _best(scope: Scope, long: _Long, sought: Sought, strict: bool) -> tuple[int, int]:
-    stretches = list(_stretches(long, sought.rarities))
+def _best(scope: Scope, long: _Long, encoded: EncodedQuery, strict: bool) -> tuple[int, int]:
+    stretches = list(_stretches(long, encoded.rarities))
     telling = [each for each in stretches if each.terms > 1 or each.share >= _TELLING_SHARE]
     # The words of one stretch may outweigh any difference in meaning, which spares cutting the text into chunks.
     shares = sorted({each.share for each in stretches} | {0.0}, reverse=True)
@@ -163,14 +163,14 @@ def _best(scope: Scope, long: _Long, sought: Sought, strict: bool) -> tuple[int,
 
     nearest = distances.index(min(distances))
     if stretches and score(best := max(stretches, key=score)) >= -distances[nearest]:
-        if best in telling or sought.vector is None:
+        if best in telling or encoded.vector is None:
             return long.around(best.first, best.last)
         nearest = min(bisect_right(ends, long.start(best.first)), len(ends) - 1)
-    if sought.vector is None:
+    if encoded.vector is None:
         return long.around(0, 0)
     start, end = ends[nearest - 1] if nearest else 0, ends[nearest]
     if strict or end - start > 8 * long.width:
-        return _narrowed(scope, long, start, end, sought.vector, stretches)
+        return _narrowed(scope, long, start, end, encoded.vector, stretches)
     return start, end
 
 

@@ -16,8 +16,8 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import fact_filters
 from pgmemory.queries.filters.filters import message_filters
 from pgmemory.search.facts import RankedFact, rank_facts
-from pgmemory.search.hybrid import HybridRepository
-from pgmemory.search.passages import PASSAGE_TOKENS, Sought, passages
+from pgmemory.search.hybrid import HybridSearch
+from pgmemory.search.passages import PASSAGE_TOKENS, EncodedQuery, passages
 from pgmemory.search.relatedness import SHARE_OF_QUERY, Relatedness
 
 # The application is the thread's. A message has none of its own.
@@ -92,8 +92,8 @@ class _Recall:
         if max_distance is None and asks_about_memory(query):
             max_distance = 2
         relatedness = Relatedness.of(query, self._scope.encoder, max_distance)
-        hits, sought = self._messages(query, relatedness) if query.strip() else ([], Sought({}, None))
-        ranked = self._facts(query, relatedness, sought)
+        hits, encoded = self._messages(query, relatedness) if query.strip() else ([], EncodedQuery({}, None))
+        ranked = self._facts(query, relatedness, encoded)
 
         pinned = [each.fact for each in ranked if each.is_pinned and self._is_new(each.fact.content, ())]
         related = (each.fact for each in ranked if _is_related(each, relatedness))
@@ -109,13 +109,13 @@ class _Recall:
         # Choosing a passage takes time, so those that cannot fit, even if shorter than expected, get none.
         spent = accumulate(min(count_tokens(hit.passage[: 100 * size]), size * 3 // 4) for hit in hits)
         hits = [hit for hit, before in zip(hits, [0, *spent], strict=False) if before <= max_tokens]
-        others = self._quoted([*facts, *hits], sought, size)
+        others = self._quoted([*facts, *hits], encoded, size)
         sizes = [count_tokens(fact.content) for fact in pinned]
         room = max_tokens * 3 // 4 - sum(each for each in sizes if each <= size)
         share = max(room // max(sum(each > size for each in sizes), 1), size)  # of each long pinned fact
-        return self._quoted(pinned, sought, share), others[: len(facts)], others[len(facts) :]
+        return self._quoted(pinned, encoded, share), others[: len(facts)], others[len(facts) :]
 
-    def _messages(self, query: str, relatedness: Relatedness) -> tuple[list[Hit], Sought]:
+    def _messages(self, query: str, relatedness: Relatedness) -> tuple[list[Hit], EncodedQuery]:
         scope, audience = self._scope, self._audience
         conditions = [f"m.role NOT IN {INSTRUCTION_ROLES}", f"NOT m.metadata ? '{WITHDRAWN}'"]
         conditions += audience.conditions(scope, "m", _APPLICATION)
@@ -123,9 +123,9 @@ class _Recall:
             conditions.append("m.thread_id <> %(outside)s")
         filters = message_filters(scope.namespace, scope.owner, self._indexed, audience.within)
         filters = filters.narrowed("role", " AND ".join(conditions), outside=audience.outside, **self._marks)
-        return HybridRepository(scope).ranked(query, filters, self._limit, SearchWeights(), only=relatedness)
+        return HybridSearch(scope).ranked(query, filters, self._limit, SearchWeights(), only=relatedness)
 
-    def _facts(self, query: str, relatedness: Relatedness, sought: Sought) -> list[RankedFact]:
+    def _facts(self, query: str, relatedness: Relatedness, encoded: EncodedQuery) -> list[RankedFact]:
         scope, audience = self._scope, self._audience
         where, params = fact_filters(scope.namespace, scope.owner, self._indexed)
         conditions = [where, *audience.conditions(scope, "f", "f.application_id")]
@@ -134,7 +134,7 @@ class _Recall:
         params |= self._marks | {"within": audience.within}
         where = " AND ".join(conditions)
         return rank_facts(
-            scope, where, params, query, sought.vector, limit=self._limit, rare=relatedness.rare
+            scope, where, params, query, encoded.vector, limit=self._limit, rare=relatedness.rare
         )
 
     def _is_new(self, text: str, known: Collection[str]) -> bool:
@@ -143,10 +143,10 @@ class _Recall:
         self._seen.add(text)
         return is_new
 
-    def _quoted(self, found: Sequence[Fact | Hit], sought: Sought, size: int) -> list[Quote]:
+    def _quoted(self, found: Sequence[Fact | Hit], encoded: EncodedQuery, size: int) -> list[Quote]:
         sources = [each.content if isinstance(each, Fact) else each.message for each in found]
         chosen = passages(
-            self._scope, sources, sought, max_tokens=size, count_tokens=self._budget.count_tokens, strict=True
+            self._scope, sources, encoded, max_tokens=size, count_tokens=self._budget.count_tokens, strict=True
         )
         return list(map(Quote, found, chosen))
 

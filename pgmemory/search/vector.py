@@ -21,11 +21,11 @@ from pgmemory.queries.base.fragments import MESSAGE_COLUMNS
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters.filters import Filters
 from pgmemory.queries.indexing.backlog import Backlog
-from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingRepository
-from pgmemory.queries.messages.messages import MessageRepository
+from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingWriter
+from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.search import nearest
 from pgmemory.search.nearest import VectorQuery
-from pgmemory.search.passages import Sought, with_passages
+from pgmemory.search.passages import EncodedQuery, with_passages
 
 # Reading a signature costs a quarter of measuring a vector in a scan, and looking one up by its key costs eight
 # times as much. So signatures pay from this many vectors for each hit and for 20 more, and lookups pay for up to
@@ -48,7 +48,7 @@ class _Behind(Exception):
     """A thread may have messages that lack a vector."""
 
 
-class SimilarityRepository:
+class VectorSearch:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope.with_model()
 
@@ -79,14 +79,14 @@ class SimilarityRepository:
         crowded = hits and len(hits) == limit and hits[-1].score > 1 - SAME_VECTOR
         lacking = isinstance(query, str) and query.strip() and all(h.message.content != query for h in hits)
         if lacking and (vector is None or crowded):
-            same = MessageRepository(self._scope).read(filters.with_content(str(query)), limit=limit)
+            same = MessageQueries(self._scope).read(filters.with_content(str(query)), limit=limit)
             hits = [Hit(message, 1.0, 0.0) for message in same] + hits
             if not hits and limit:
                 raise InvalidInput(
                     f"{self._scope.require_encoder().name} cannot read this query, so it cannot compare its meaning; "
                     "use search(), which also goes by words, or for other languages embedder='multilingual'"
                 )
-        return with_passages(self._scope, hits[:limit], Sought({}, vector))
+        return with_passages(self._scope, hits[:limit], EncodedQuery({}, vector))
 
     def _measure_backlog(self, vector: Floats, filters: Filters, max_distance: float | None) -> list[Hit]:
         """Embed the few messages in scope that lack a vector, and store the vectors where that is allowed."""
@@ -97,7 +97,7 @@ class SimilarityRepository:
                 f"many messages in namespace {scope.namespace!r} have no vector from {scope.require_encoder().name} "
                 "yet, and a search by meaning would pass over them; run store.maintain() or `pgmemory maintain`"
             )
-        embeddings = EmbeddingRepository(scope.unrestricted, MESSAGES)
+        embeddings = EmbeddingWriter(scope.unrestricted, MESSAGES)
         parts = list(embeddings.encode(missing))
         # A search holds no locks in a caller's transaction. A standby or a read-only role refuses the write.
         if scope.database is scope.pool:
@@ -117,7 +117,7 @@ class SimilarityRepository:
         }
         return [
             Hit(message, 1 - near[key], near[key])
-            for message in (MessageRepository(scope).at(filters, list(near)) if near else [])
+            for message in (MessageQueries(scope).at(filters, list(near)) if near else [])
             for key in [(message.thread_id, message.seq)]
         ]
 

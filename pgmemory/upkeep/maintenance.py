@@ -10,9 +10,9 @@ from pgmemory.queries.base import embedding_model
 from pgmemory.queries.base.bulk import in_batches
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing.backlog import Backlog
-from pgmemory.queries.indexing.embeddings import FACTS, MESSAGES, EmbeddingRepository
-from pgmemory.queries.indexing.namespaces import NamespaceRepository
-from pgmemory.queries.indexing.words import WordRepository
+from pgmemory.queries.indexing.embeddings import FACTS, MESSAGES, EmbeddingWriter
+from pgmemory.queries.indexing.namespaces import NamespaceQueries
+from pgmemory.queries.indexing.words import WordStatistics
 from pgmemory.schema import registry
 from pgmemory.upkeep import indexes
 
@@ -45,7 +45,7 @@ class Maintenance:
         scope = self._scope
         if drop_old_vectors and scope.embedder is None:
             scope.require_encoder()
-        namespaces = NamespaceRepository(scope).all() if all_namespaces else [scope.namespace]
+        namespaces = NamespaceQueries(scope).all() if all_namespaces else [scope.namespace]
         for namespace in namespaces:
             self._maintain(replace(scope, namespace=namespace), drop_old_vectors)
         with self._carrying_on():
@@ -64,10 +64,10 @@ class Maintenance:
         with self._carrying_on():
             self._done["expired"] += self._step(f"Deleting what expired in {name}", sweep(scope))
         with self._carrying_on():
-            self._step(f"Indexing words in {name}", NamespaceRepository(scope).restem())
-            self._step(f"Indexing words again in {name}", NamespaceRepository(scope).reindex())
+            self._step(f"Indexing words in {name}", NamespaceQueries(scope).restem())
+            self._step(f"Indexing words again in {name}", NamespaceQueries(scope).reindex())
         with self._carrying_on():
-            WordRepository(scope).refresh()
+            WordStatistics(scope).refresh()
         model_is_down = any(isinstance(error, EmbeddingError) for error in self._errors)
         if scope.embedder is not None and not model_is_down:
             with self._carrying_on():
@@ -89,7 +89,7 @@ class Maintenance:
     def embed(self, scope: Scope, drop_old_vectors: bool = False) -> int:
         """It looks at every text, whatever the marks say. Gives the count embedded so far."""
         for what, table in (("messages", MESSAGES), ("facts", FACTS)):
-            embeddings = EmbeddingRepository(scope, table, patience=RATE_LIMIT_SECONDS)
+            embeddings = EmbeddingWriter(scope, table, patience=RATE_LIMIT_SECONDS)
             if missing := embeddings.count_missing():
                 step = f"Embedding {what} in {scope.namespace}"
                 self._done["embedded"] += self._step(step, embeddings.backfill(), missing)

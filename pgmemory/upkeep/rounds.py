@@ -20,10 +20,10 @@ from pgmemory.queries.indexing.embeddings import (
     FACTS,
     MESSAGES,
     Embedded,
-    EmbeddingRepository,
+    EmbeddingWriter,
 )
-from pgmemory.queries.indexing.namespaces import NamespaceRepository
-from pgmemory.queries.indexing.words import WordRepository
+from pgmemory.queries.indexing.namespaces import NamespaceQueries
+from pgmemory.queries.indexing.words import WordStatistics
 from pgmemory.queries.queue.leases import Lease
 from pgmemory.upkeep import indexes
 from pgmemory.upkeep.maintenance import Maintenance, sweep
@@ -84,7 +84,7 @@ class Rounds:
     def scopes(self) -> list[Scope]:
         if self._all_namespaces and self._is_due("namespaces"):
             with self._paced("namespaces"):
-                self._names = NamespaceRepository(self._scope).all()
+                self._names = NamespaceQueries(self._scope).all()
         return [replace(self._scope, namespace=name) for name in self._names]
 
     def run(self) -> Counter[str]:
@@ -117,12 +117,12 @@ class Rounds:
         if due.unsigned:
             sum(indexes.sign(scope))
         if due.stale_words:
-            sum(NamespaceRepository(scope).reindex())
+            sum(NamespaceQueries(scope).reindex())
         is_counted = due.counted_at and due.newest and due.newest <= due.counted_at
         counted = self._counted.setdefault(name, due.newest if is_counted else None)
         if counted != due.newest and self._is_due(("words", name)):
             with self._paced(("words", name)):
-                WordRepository(scope).refresh()
+                WordStatistics(scope).refresh()
                 self._counted[name] = due.newest
 
     def _embed(self, scope: Scope, due: _Due, done: Counter[str]) -> None:
@@ -143,12 +143,12 @@ class Rounds:
                 scope, FACTS, _FACTS, params
             )
             Backlog(scope).mark(overrule=True)
-            EmbeddingRepository(scope, FACTS).mark_facts()
+            EmbeddingWriter(scope, FACTS).mark_facts()
         finally:
             lease.release()
 
     def _fill(self, scope: Scope, table: Embedded, statement: str, params: dict[str, object]) -> int:
-        now, count, embeddings = time.monotonic(), 0, EmbeddingRepository(scope, table)
+        now, count, embeddings = time.monotonic(), 0, EmbeddingWriter(scope, table)
         rejected = {
             key: until for key, until in self._rejected.get(scope.namespace, {}).items() if until > now
         }

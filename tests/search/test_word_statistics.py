@@ -7,7 +7,7 @@ import pytest
 
 import pgmemory
 from pgmemory import Message, SearchWeights
-from pgmemory.queries.indexing.words import WordRepository
+from pgmemory.queries.indexing.words import WordStatistics
 from tests.support import PAST, WordEmbedder, contents, wait_until
 
 BM25 = SearchWeights(keyword=1, vector=0, next=0, answer=0, previous=0, two_away=0, thread=0, question=1)
@@ -70,7 +70,7 @@ def test_common_words_are_searched_once_the_rare_ones_are_deleted(store):
 
 
 def test_words_are_counted_only_when_many_and_changed(store, db, namespace):
-    words = WordRepository(store._scope)
+    words = WordStatistics(store._scope)
     fill(store, 1000)
     assert words.refresh() == 0
     fill(store, 2000)
@@ -89,9 +89,9 @@ def test_erasing_leaves_no_word_even_beside_a_count(store, db, namespace):
     store.thread("ana", user_id="ana").add_many(Message(content="zeppelin") for _ in range(10))
     with ThreadPoolExecutor() as pool:
         with db.transaction():
-            WordRepository(store.using(db)._scope).refresh()
+            WordStatistics(store.using(db)._scope).refresh()
             assert "zeppelin" in counted_words(db, namespace)
-            assert WordRepository(store._scope).refresh() == 0  # A second count does not wait.
+            assert WordStatistics(store._scope).refresh() == 0  # A second count does not wait.
             erasing = pool.submit(store.erase, user_id="ana")
             waiting = (
                 "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pgmemory import InvalidInput, MemoryStorage, Message
-from pgmemory.queries.indexing.namespaces import NamespaceRepository
+from pgmemory.queries.indexing.namespaces import NamespaceQueries
 from pgmemory.transfer import export, import_files
 from tests.support import PAST, contents
 from tests.transfer.support import FILES, exported, jsonl, records, sample, transcripts
@@ -66,7 +66,7 @@ def test_importing_an_export_gives_everything_back(full, other, tmp_path):
     assert other.facts.history() == full.facts.history()
     assert other.contexts.history("plan") == full.contexts.history("plan")
     assert contents(MemoryStorage(store=other).recover_memory("writer")) == ["kept apart"]
-    assert NamespaceRepository(other._scope).language() == "french"
+    assert NamespaceQueries(other._scope).language() == "french"
     with theirs.consume("booker") as unread:
         assert [message.id for message in unread] == ["m3", "m4"]
     assert theirs.add("next").seq == 6
@@ -112,7 +112,7 @@ def test_an_import_into_other_data_replaces_none_of_it(full, other, load):
     assert len(other.facts.history(key="home")) == 4
     assert [saved.value for saved in other.contexts.history("plan")] == ["mine"]
     assert [r["version"] for r in records(other) if r.get("name", "").startswith("plan~")] == [1, 2]
-    assert NamespaceRepository(other._scope).language() == "english"
+    assert NamespaceQueries(other._scope).language() == "english"
     assert len(done["clashes"]) == 5
     before = records(other)
     load(exported(full), other)

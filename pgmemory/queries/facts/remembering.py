@@ -12,7 +12,7 @@ from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
-from pgmemory.queries.indexing.embeddings import FACTS, EmbeddingRepository
+from pgmemory.queries.indexing.embeddings import FACTS, EmbeddingWriter
 
 _REMEMBER = """
 SELECT pgmemory.remember(
@@ -59,7 +59,7 @@ def write_fact(scope: Scope, session: Session, said: Statement, vectors: Floats 
     """The fact that this assertion is part of, which a later one may have superseded already."""
     params = vars(said) | {"namespace": scope.namespace, "owner": said.user_id, "source": _cited(said.source)}
     [(fact_id,)] = session.write(_REMEMBER, params)
-    EmbeddingRepository(scope, FACTS).insert(session, [((fact_id,), vectors)])
+    EmbeddingWriter(scope, FACTS).insert(session, [((fact_id,), vectors)])
     return read_fact(session.read(_READ, params | {"id": fact_id})[0])
 
 

@@ -53,7 +53,7 @@ FACTS = Embedded("pgmemory.facts", "pgmemory.fact_embeddings", ("id",), ("fact_i
 EMBEDDED_TEXT = f"left(m.content, {MAX_EMBEDDED_CHARACTERS})"
 
 
-class EmbeddingRepository:
+class EmbeddingWriter:
     """`patience` is how many seconds to wait for a rate limit that lets nothing through."""
 
     def __init__(self, scope: Scope, table: Embedded, *, patience: float = 0) -> None:

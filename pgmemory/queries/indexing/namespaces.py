@@ -11,7 +11,7 @@ from pgmemory.queries.base.bulk import in_batches
 from pgmemory.queries.base.fragments import LANGUAGE
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing.embeddings import FACTS, MESSAGES, numbered
-from pgmemory.queries.indexing.words import WordRepository
+from pgmemory.queries.indexing.words import WordStatistics
 
 BATCH = 5000
 REINDEX_BATCH = 1000
@@ -42,7 +42,7 @@ SELECT namespace FROM (
 ) used GROUP BY namespace ORDER BY sum(last_seq) DESC, namespace"""
 
 
-class NamespaceRepository:
+class NamespaceQueries:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
 
@@ -69,7 +69,7 @@ class NamespaceRepository:
         params = {"namespace": scope.namespace, "language": language}
 
         def work(session: Session) -> None:
-            WordRepository(scope.within(session)).purge()
+            WordStatistics(scope.within(session)).purge()
             session.change(_SET_LANGUAGE, params)
 
         scope.db.transaction(work, idempotent=True)
@@ -115,7 +115,7 @@ class NamespaceRepository:
                 yield len(batch)
                 after = f"({key}) > ({table.placeholders('after')})"
                 params |= numbered("after", batch[-1])
-        WordRepository(scope).purge()
+        WordStatistics(scope).purge()
         done = f"UPDATE pgmemory.namespaces SET stale_words = false WHERE {_STALE}"
         scope.db.transaction(partial(_change, done, scope.params), idempotent=True)
 

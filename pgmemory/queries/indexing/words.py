@@ -46,7 +46,7 @@ UPDATE pgmemory.namespaces SET message_count = NULL, average_length = NULL, coun
 WHERE namespace = %(namespace)s AND message_count IS NOT NULL"""
 
 
-class WordRepository:
+class WordStatistics:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         # An advisory lock, because writers must never wait for it.

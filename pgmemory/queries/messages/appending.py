@@ -18,8 +18,8 @@ from pgmemory.queries.base.bulk import insert_messages
 from pgmemory.queries.base.owner import NOBODY
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing import backlog
-from pgmemory.queries.messages.messages import MessageRepository
-from pgmemory.queries.messages.threads import ThreadKey, ThreadRepository, upsert
+from pgmemory.queries.messages.messages import MessageQueries
+from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries, upsert
 from pgmemory.queries.queue import deliveries
 
 # Up to these, a batch is one statement. A larger one is quicker by COPY.
@@ -159,9 +159,9 @@ class Appender:
         )
 
         def work(session: Session) -> Appended:
-            thread = ThreadRepository(self._scope).create_and_lock(session, self._thread)
+            thread = ThreadQueries(self._scope).create_and_lock(session, self._thread)
             if replacing:
-                MessageRepository(self._scope.within(session)).remove(self._thread, replacing)
+                MessageQueries(self._scope.within(session)).remove(self._thread, replacing)
             appended = self._add_all(session, thread, messages, values, vectors, ttl, ignore_id)
             if enqueue:
                 new = {

@@ -12,7 +12,7 @@ from pgmemory.queries.base.owner import NOBODY
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.learning_state import Progress
-from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingRepository
+from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingWriter
 from pgmemory.queries.queue import deliveries
 
 _SUFFIX_LENGTH = 13
@@ -127,7 +127,7 @@ def follow_update(scope: Scope, session: Session, old: Message, new: Message, ve
         deliveries.readdress(session, scope.namespace, old, new)
         for key in session.write(_FOLLOW_COPIES, params):
             if new.content != old.content:
-                EmbeddingRepository(scope, MESSAGES).insert(session, [(key, vectors)])
+                EmbeddingWriter(scope, MESSAGES).insert(session, [(key, vectors)])
     chains, source = Chains(session, scope.namespace), (str(old.thread_id), [old.id], old.user_id)
     is_no_turn = new.role != old.role and new.role in (*INSTRUCTION_ROLES, DOCUMENT_ROLE)
     taken = chains.take_back(*source) if new.content != old.content or is_withdrawn(new) or is_no_turn else []

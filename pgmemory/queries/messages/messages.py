@@ -16,9 +16,9 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.learning_state import Progress
 from pgmemory.queries.filters.filters import Filters
-from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingRepository
+from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingWriter
 from pgmemory.queries.messages import derived
-from pgmemory.queries.messages.threads import ThreadKey, ThreadRepository
+from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint
 RETURNING {MESSAGE_COLUMNS}"""
 
 
-class MessageRepository:
+class MessageQueries:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         # Of one thread's messages, those that the owner reaches.
@@ -170,7 +170,7 @@ class MessageRepository:
         params = thread.params(self._scope) | {"id": message_id}
 
         def work(session: Session) -> Message:
-            ThreadRepository(self._scope).lock(session, thread)
+            ThreadQueries(self._scope).lock(session, thread)
             found = session.read(f"{self._get} FOR NO KEY UPDATE OF m", params)
             if not found:
                 raise _missing(thread, message_id)
@@ -184,7 +184,7 @@ class MessageRepository:
                 values["expires_at"] = session.read("SELECT statement_timestamp()", {})[0][0] + ttl
             new = rows.read_message(session.write(_UPDATE, params | values | {"seq": old.seq})[0])
             if new.content != old.content:
-                EmbeddingRepository(scope, MESSAGES).insert(session, [((thread.id, old.seq), vectors)])
+                EmbeddingWriter(scope, MESSAGES).insert(session, [((thread.id, old.seq), vectors)])
             derived.follow_update(scope, session, old, new, vectors)
             return new
 
@@ -211,7 +211,7 @@ class MessageRepository:
         )
 
         def work(session: Session) -> int:
-            messages = MessageRepository(self._scope.within(session))
+            messages = MessageQueries(self._scope.within(session))
             seq = messages.get(thread, place).seq if isinstance(place, str) else place
             return self._take_back(session, thread, f"{_IN_THREAD} AND m.seq > %(seq)s::bigint", seq=seq)
 
@@ -270,7 +270,7 @@ class MessageRepository:
         """In a transaction that holds the thread's row; None if there is no such thread."""
 
         def locked(session: Session) -> T | None:
-            return work(session) if ThreadRepository(self._scope).lock(session, thread) else None
+            return work(session) if ThreadQueries(self._scope).lock(session, thread) else None
 
         with self._scope.writing(thread.id):
             return self._scope.db.transaction(locked)

@@ -66,7 +66,7 @@ class ThreadKey:
         }
 
 
-class ThreadRepository:
+class ThreadQueries:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
 
@@ -107,7 +107,7 @@ class ThreadRepository:
         def work(session: Session) -> None:
             _, user_id, _ = self.create_and_lock(session, thread)
             if "user_id" in changes:
-                ThreadRepository(new_owner)._hand_over(session, thread, user_id)
+                ThreadQueries(new_owner)._hand_over(session, thread, user_id)
             session.change(_SET, params)
 
         with self._scope.writing(thread.id):

@@ -11,7 +11,7 @@ from pgmemory.admin import users_rows
 from pgmemory.admin.users_rows import HERE, THEIRS
 from pgmemory.queries.base import fragments
 from pgmemory.queries.base.scope import Scope
-from pgmemory.queries.indexing.namespaces import NamespaceRepository
+from pgmemory.queries.indexing.namespaces import NamespaceQueries
 from pgmemory.schema import registry, tables
 from pgmemory.transfer.storage.incoming import Assertion, Delivery
 
@@ -141,7 +141,7 @@ def dump(
     statements = [_threads(chosen, vectors), _facts(chosen, vectors), _contexts(chosen)]
     with scope.pool.session(dedicated=True) as session:
         session.script(_BEGIN)
-        yield "language", NamespaceRepository(scope.within(session)).language()
+        yield "language", NamespaceQueries(scope.within(session)).language()
         cursor = psycopg.Cursor(session.connection, row_factory=tuple_row)
         for statement in statements[:1] if threads_only else statements:
             yield from cursor.stream(statement, {"namespace": scope.namespace, "user_id": user_id})

@@ -13,7 +13,7 @@ from pgmemory.queries.base.bulk import insert_rows
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
-from pgmemory.queries.indexing.namespaces import NamespaceRepository
+from pgmemory.queries.indexing.namespaces import NamespaceQueries
 from pgmemory.schema import locks
 from pgmemory.transfer.storage.incoming import Assertion, IncomingContext, IncomingFact, Outcome, variant
 
@@ -47,7 +47,7 @@ SELECT EXISTS (SELECT FROM pgmemory.threads WHERE {_HERE}) OR EXISTS (SELECT FRO
 
 def restore_language(scope: Scope, language: str, *, dry_run: bool) -> Outcome:
     """Only a namespace with no texts and no language of its own takes the file's."""
-    outcome, namespaces = Outcome(), NamespaceRepository(scope)
+    outcome, namespaces = Outcome(), NamespaceQueries(scope)
     if language == (current := namespaces.language()):
         return outcome
     kept = scope.db.read(_IN_USE, {"namespace": scope.namespace})[0][0]
@@ -69,7 +69,7 @@ class _Facts:
     def __init__(self, scope: Scope, session: Session, dry_run: bool) -> None:
         self._session, self._dry_run = session, dry_run
         self._here = {"namespace": scope.namespace}
-        self._language = NamespaceRepository(scope.within(session)).language()
+        self._language = NamespaceQueries(scope.within(session)).language()
         self._outcome = Outcome()
         self._waiting: list[IncomingFact] = []
         self._said: list[tuple[object, ...]] = []
