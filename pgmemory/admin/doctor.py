@@ -9,7 +9,7 @@ from types import EllipsisType
 from pgmemory.admin import integrity
 from pgmemory.admin.finding import Finding, Status
 from pgmemory.db import opening
-from pgmemory.db.opening import SetupProblem, Server
+from pgmemory.db.opening import Server, SetupProblem
 from pgmemory.db.pool import Pool
 from pgmemory.db.target import locate, open_target
 from pgmemory.embedders.encoder import Encoder

@@ -6,14 +6,14 @@ HERE = "namespace = %(namespace)s"
 THEIRS = f"{HERE} AND user_id = %(user_id)s"
 THEIR_THREADS = f"SELECT id FROM pgmemory.threads WHERE {THEIRS}"
 
-# Of messages.
+# Messages with no user, in the user's threads.
 OWNERLESS = f"{HERE} AND user_id IS NULL AND thread_id IN ({THEIR_THREADS})"
-# A copy that was made before its message was stored has no owner, but has the message's id.
+# A storage's copies of the user's messages. A copy made before its message was stored has its id, and no user.
 COPIES = f"""{HERE} AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL AND (id, md5(content)) IN (
     SELECT id, md5(content) FROM pgmemory.messages WHERE {THEIRS}
     UNION ALL SELECT id, md5(content) FROM pgmemory.messages WHERE {OWNERLESS})"""
 
-# Of facts. What was learned from their words is theirs, unless it names another user. A thread's id can be used again.
+# Facts with no user that came from the user's messages. The thread's age is checked because its id can be reused.
 LEARNED = f"""{HERE} AND user_id IS NULL AND (
     source_user_id = %(user_id)s
     OR (source_user_id IS NULL AND source_thread_id IN ({THEIR_THREADS})

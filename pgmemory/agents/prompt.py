@@ -116,7 +116,7 @@ async def _summary_of_the_rest(
         return None  # no seq is missing, which spares most prompts a query
     if (summary := await thread.summary()) is None:
         return None
-    # Or `history` may lack only messages that were deleted.
+    # A gap in seq does not prove that turns were cut, since deleted messages leave one too.
     is_cut = is_cut or any(m.seq not in sent for m in sendable(await thread.messages(limit=len(history) + 1)))
     return summary.text if is_cut else None
 

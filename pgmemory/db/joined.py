@@ -2,8 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -143,3 +143,12 @@ def _bracket(connection: psycopg.Connection[Any]) -> tuple[str, str, str]:
         # There is no transaction to join: like the caller's own statements, ours take effect at once.
         return "BEGIN ISOLATION LEVEL READ COMMITTED", "COMMIT", "ROLLBACK"
     return "SAVEPOINT pgmemory", "RELEASE pgmemory", "ROLLBACK TO pgmemory; RELEASE pgmemory"
+
+
+@contextmanager
+def new_transaction(pool: Pool) -> Iterator[psycopg.Connection[Any]]:
+    """One of the pool's connections, to join. Its transaction commits if the block succeeds."""
+    with pool.session() as session:
+        session.script("BEGIN ISOLATION LEVEL READ COMMITTED")
+        yield session.connection
+        session.connection.commit()

@@ -11,13 +11,16 @@ from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact, Source
 from pgmemory.prompts.intent import shortened
-from pgmemory.queries.base import fragments
-from pgmemory.queries.base.access import require_write_access
 from pgmemory.queries.base.owner import NOBODY
 from pgmemory.queries.base.scope import Scope
-from pgmemory.queries.facts.chains import Chains
-from pgmemory.queries.facts.facts import FACT_COLUMNS, FactFilters, fact_filters, read_fact, read_sources
-from pgmemory.queries.facts.remembering import Statement, write_fact
+from pgmemory.queries.facts.facts import (
+    FactFilters,
+    fact_filters,
+    get_fact,
+    list_facts,
+    read_sources,
+)
+from pgmemory.queries.facts.remembering import Statement, forget_fact, set_pinned, write_fact
 from pgmemory.queries.messages.derived import as_stored_now, hold_source
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.search.facts import rank_facts
@@ -107,10 +110,7 @@ class Facts:
 
     def get(self, fact_id: str) -> Fact:
         """The fact with this id, current or not; or NotFound."""
-        where, params = fact_filters(self._scope.namespace, self._scope.owner, {}, any_time=True)
-        for fact in self._list(
-            f"{where} AND f.id = %(id)s", params | {"id": checks.identifier(fact_id, "the fact's id")}
-        ):
+        if fact := get_fact(self._scope, _id(fact_id)):
             return fact
         raise NotFound(f"there is no fact {fact_id!r}; it may have been forgotten, or have expired")
 
@@ -121,15 +121,19 @@ class Facts:
             if isinstance(fact_ids, str)
             else checks.listed(fact_ids, "fact_ids", checks.MAX_FILTER_VALUES)
         )
-        return read_sources(self._scope, [checks.identifier(each, "the fact's id") for each in ids])
+        return read_sources(self._scope, [_id(each) for each in ids])
 
     def current(self, *, as_of: Moment | None = None, **filters: Unpack[FactFilters]) -> list[Fact]:
         """The facts that hold now, or that held at `as_of`; oldest first."""
-        return self._list(*fact_filters(self._scope.namespace, self._scope.owner, filters, as_of=as_of))
+        return list_facts(
+            self._scope, *fact_filters(self._scope.namespace, self._scope.owner, filters, as_of=as_of)
+        )
 
     def history(self, **filters: Unpack[FactFilters]) -> list[Fact]:
         """Every fact, superseded or not; oldest first."""
-        return self._list(*fact_filters(self._scope.namespace, self._scope.owner, filters, any_time=True))
+        return list_facts(
+            self._scope, *fact_filters(self._scope.namespace, self._scope.owner, filters, any_time=True)
+        )
 
     def search(
         self,
@@ -168,16 +172,7 @@ class Facts:
             NotFound: There is no such fact.
         """
         checks.flag(pinned, "pinned")
-        params = self._scope.params | {"id": self.get(fact_id).id, "pinned": pinned}
-        statement = f"""
-            UPDATE pgmemory.facts f SET pinned = %(pinned)s
-            WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {self._scope.owner.rows("f")}"""
-
-        def work(session: Session) -> None:
-            if not session.change(statement, params):
-                require_write_access(session, self._scope.namespace)
-
-        self._scope.db.transaction(work, idempotent=True)
+        set_pinned(self._scope, self.get(fact_id).id, pinned)
         return self.get(fact_id)
 
     def forget(self, fact_id: str, *, restore: bool = False) -> bool:
@@ -187,24 +182,11 @@ class Facts:
             >>> store.facts.forget(store.facts.remember("Likes rain").id)
             True
         """
-        params = self._scope.params | {"id": checks.identifier(fact_id, "the fact's id")}
-        statement = f"""
-            SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f
-            WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {self._scope.owner.rows("f")}"""
+        return forget_fact(self._scope, _id(fact_id), restore=restore)
 
-        def work(session: Session) -> bool:
-            for row in session.read(statement, params):
-                if Chains(session, self._scope.namespace).forget(read_fact(row[1:]), restore=restore):
-                    return bool(row[0])
-            require_write_access(session, self._scope.namespace)
-            return False
 
-        return self._scope.db.transaction(work)
-
-    def _list(self, where: str, params: dict[str, Any]) -> list[Fact]:
-        statement = f"""
-            SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} ORDER BY f.valid_from, f.created_at, f.id"""
-        return [read_fact(row) for row in self._scope.db.read(statement, params)]
+def _id(fact_id: str) -> str:
+    return checks.identifier(fact_id, "the fact's id")
 
 
 class AsyncFacts(Mirror[Facts]):

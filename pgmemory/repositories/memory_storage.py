@@ -193,9 +193,7 @@ class MemoryStorage:
 
     def _remove(self, message: Message) -> None:
         """Delete the message's copies."""
-        for stored in MessageQueries(self._scope).read(
-            self._of_user(message).with_content(message.content)
-        ):
+        for stored in MessageQueries(self._scope).read(self._of_user(message).with_content(message.content)):
             is_copy = original_id(stored) == message.id or stored.created_at == message.created_at
             if is_copy and equal_but_for_id(stored, message):
                 MessageQueries(self._scope.unrestricted).remove(self._open, [stored.id])
@@ -209,7 +207,7 @@ class MemoryStorage:
         if message.user_id is None:
             return filters
         self._scope.owner.require_author(message.user_id)
-        return filters.narrowed("user_id", "coalesce(m.user_id = %(author)s, true)", author=message.user_id)
+        return filters.without_other_users(message.user_id)
 
     def _similar(self, message: Message, k: int) -> list[Message]:
         scope = self._scope.with_model()

@@ -12,7 +12,7 @@ from sqlalchemy import Engine
 
 from pgmemory.admin.erasure import Erased, erase
 from pgmemory.db.borrowed import is_async
-from pgmemory.db.joined import AsyncJoinable, Joinable, Joined
+from pgmemory.db.joined import AsyncJoinable, Joinable, Joined, new_transaction
 from pgmemory.db.opening import open_pool
 from pgmemory.db.target import Location
 from pgmemory.embedders.resolve import chosen
@@ -353,10 +353,8 @@ class Store(Reader, Queue):
         """
         if self._scope.database is not self._scope.pool:
             raise InvalidInput("this store is in a transaction already")
-        with self._scope.pool.session() as session:
-            session.script("BEGIN ISOLATION LEVEL READ COMMITTED")
-            yield self._joined(session.connection)
-            session.connection.commit()
+        with new_transaction(self._scope.pool) as connection:
+            yield self._joined(connection)
 
     def _joined(self, connection: "Joinable | AsyncJoinable") -> "Store":
         return Store(replace(self._scope, database=Joined(connection, self._scope.pool)), self._language)

@@ -146,7 +146,12 @@ class _Recall:
     def _quoted(self, found: Sequence[Fact | Hit], encoded: EncodedQuery, size: int) -> list[Quote]:
         sources = [each.content if isinstance(each, Fact) else each.message for each in found]
         chosen = passages(
-            self._scope, sources, encoded, max_tokens=size, count_tokens=self._budget.count_tokens, strict=True
+            self._scope,
+            sources,
+            encoded,
+            max_tokens=size,
+            count_tokens=self._budget.count_tokens,
+            strict=True,
         )
         return list(map(Quote, found, chosen))
 

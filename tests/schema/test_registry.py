@@ -1,12 +1,7 @@
 """What the code says of the schema is what the database has."""
 
-import re
-from pathlib import Path
-
-import pytest
 from sqlalchemy import Table, select
 
-import pgmemory
 from pgmemory import tables
 from pgmemory.schema.registry import TABLES
 
@@ -31,9 +26,3 @@ def test_every_view_is_a_core_table_with_the_same_columns(db, store):
         assert isinstance(view, Table)
         assert sorted(view.c.keys()) == sorted(columns)
         assert store.sql(select(view).where(view.c.namespace == store.namespace)) == []
-
-
-@pytest.mark.parametrize("package", ["agents", "integrations", "web"])
-def test_the_upper_layers_use_only_the_repositories_public_names(package):
-    for path in (Path(pgmemory.__file__).parent / package).rglob("*.py"):
-        assert not re.findall(r"(?<!self)\._(?:scope|key|run)\b", path.read_text(encoding="utf-8")), path

@@ -246,7 +246,8 @@ class PgMemoryProvider(af.ContextProvider):
                 agent=agent, session=session, context=context, state={}
             )
         elif not run.stored and not getattr(agent, "require_per_service_call_history_persistence", False):
-            # Its turn comes after this one, but the messages must be safe before the extractor runs.
+            # The history provider saves after this provider does. Save its messages now, so that a slow or failed
+            # extractor cannot lose them.
             state = session.state.setdefault(history.source_id, {})
             await history.after_run(agent=agent, session=session, context=context, state=state)
             run.saved_early = bool(run.stored)

@@ -12,7 +12,7 @@ from pgmemory.db.translate import may_not_write
 ONE_NAMESPACE = "pgmemory_one_"
 ALL_NAMESPACES = "pgmemory_all_"
 
-# Found in the catalog, so that a table or view that a later revision adds is covered. The keys are no tenant's.
+# The tenants' tables, from the catalog, so that one that a later revision adds is covered. api_keys is not a tenant's.
 TABLES = """
 SELECT c.oid, c.relname, c.relowner, c.relacl, c.relrowsecurity FROM pg_class c
 WHERE c.relnamespace = 'pgmemory'::regnamespace AND c.relkind IN ('r', 'p') AND c.relname <> 'api_keys'
@@ -60,6 +60,6 @@ def table_access(db: Database, namespace: str) -> list[tuple[str, bool, bool]]:
 
 
 def require_write_access(db: Database, namespace: str) -> None:
-    """For a write that found no row: row security hides rows from UPDATE and DELETE without a word."""
+    """Call it when a write found no row: row security hides rows from UPDATE and DELETE, and raises no error."""
     if db.read(_UNDER_ROW_SECURITY, {})[0][0] and not any(row[2] for row in table_access(db, namespace)):
         raise may_not_write(repr(namespace))

@@ -14,7 +14,7 @@ from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.scope import Scope
 from pgmemory.schema import tables
 
-# Each column, and the type whose binary form COPY is sent. JSON's is its text.
+# Each column, and the type in whose binary form COPY sends it. JSON is sent as text.
 _MESSAGE = {
     "namespace": "text",
     "thread_id": "text",
@@ -105,14 +105,14 @@ def in_batches(scope: Scope, change: str, table: str, where: str, size: int, par
     Rows that an application's own foreign key or trigger holds are left as they are, with a warning.
     """
     key = ", ".join(column.name for column in tables.metadata.tables[table].primary_key)
-    # The inner SELECT hides how many are held. Shown a long list, the planner would scan it for each row.
+    # The inner SELECT hides the length of `held`. If the planner sees a long list, it scans the list for each row.
     lock = f"""
         SELECT ctid::text, ROW({key})::text, {key} FROM {table}
         WHERE namespace = %(namespace)s AND {where}
           AND ROW({key})::text NOT IN (SELECT unnest((SELECT %(held)b::text[])))
         LIMIT {size} FOR UPDATE SKIP LOCKED"""
-    # By physical address, and in a collation that no index has, so that it is never planned as a join:
-    # where the planner expects few rows, that takes time quadratic in their real number.
+    # Rows are found by ctid, and the namespace is in a collation that no index has, so this is never planned as a join:
+    # if the planner underestimates the rows, a join takes quadratic time.
     statement = f"""
         {change} WHERE namespace = %(namespace)s COLLATE "POSIX"
         AND ctid = ANY((SELECT %(rows)b::text[]::tid[])::tid[]) RETURNING {key}"""
@@ -122,7 +122,9 @@ def in_batches(scope: Scope, change: str, table: str, where: str, size: int, par
     def work(session: Session) -> tuple[int, dict[str, str]]:
         if not (batch := session.read(lock, {**params, "held": list(held)})):
             return 0, {}
-        session.script("SET CONSTRAINTS ALL IMMEDIATE")  # a deferred one would fail the commit, for every row
+        session.script(
+            "SET CONSTRAINTS ALL IMMEDIATE"
+        )  # a deferred constraint would fail the whole batch at commit
         left = _change_or_bisect(session, statement, params, batch)
         return len(batch) - len(left), left
 
@@ -143,7 +145,7 @@ def in_batches(scope: Scope, change: str, table: str, where: str, size: int, par
 
 
 def _change_or_bisect(session: Session, statement: str, params: Params, batch: list[Row]) -> dict[str, str]:
-    """Change what can be changed of the rows (ctid, key as text, *key). Gives the others' keys, with the causes."""
+    """Apply the statement to the rows (ctid, key as text, *key). Gives the key of each row that refused, and why."""
     session.script("SAVEPOINT batch")
     try:
         changed = set(session.read(statement, {**params, "rows": [row[0] for row in batch]}))

@@ -12,7 +12,7 @@ MAX_ENTRIES = 10_000
 
 
 class TtlCache(Generic[K, V]):
-    """It takes no lock, which a fork could leave held."""
+    """It takes no lock, because a fork could leave a lock held."""
 
     def __init__(self, seconds: float = 60) -> None:
         self._seconds = seconds
@@ -36,7 +36,7 @@ class TtlCache(Generic[K, V]):
 class Estimates:
     # By namespace: about how many vectors it has, and whether their signatures are indexed.
     vectors: TtlCache[str, tuple[int, bool]] = field(default_factory=TtlCache)
-    # By a hash of the filters: they pass too many messages to look each one up.
+    # By a hash of the filters: whether they pass too many messages to look each one up.
     broad_filters: TtlCache[int, bool] = field(default_factory=TtlCache)
     # By namespace: its embedding model. Clients that name none follow a change of it within a minute.
     models: TtlCache[str, str] = field(default_factory=TtlCache)

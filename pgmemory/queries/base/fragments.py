@@ -5,7 +5,7 @@ from psycopg import sql
 # Threads with this prefix hold MemoryStorage's copies; threads.kind and an index repeat it.
 STORAGE_PREFIX = "memory-storage:"
 
-# As rows.read_message takes them. JSON comes as text, so that a connection's own loaders cannot alter it.
+# The columns that rows.read_message takes. JSON comes as text, so that a connection's own loaders cannot alter it.
 MESSAGE_COLUMNS = (
     "m.id, m.content, m.role, m.cause_by, m.sent_from, m.send_to, m.instruct_content::text, "
     "m.tool_calls::text, m.tool_call_id, m.is_error, m.parts::text, m.model, m.usage::text, "
@@ -50,7 +50,7 @@ def message_at(alias: str) -> str:
 
 
 def has_id(id_sql: str) -> str:
-    """`m` is the message of %(thread_id)s with that id. Only messages_by_id has this collation."""
+    """`m` is the message of %(thread_id)s with that id. The collation leaves the planner one index: messages_by_id."""
     return (
         f'm.id = {id_sql} AND m.namespace = %(namespace)s COLLATE "POSIX" '
         'AND m.thread_id = %(thread_id)s COLLATE "POSIX"'

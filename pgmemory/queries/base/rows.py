@@ -20,7 +20,7 @@ EDITABLE = """content = %(content)s, role = %(role)s, cause_by = %(cause_by)s, s
     tool_call_id = %(tool_call_id)s, is_error = %(is_error)s, parts = %(parts)s, model = %(model)s,
     usage = %(usage)s, metadata = %(metadata)s, payload = %(payload)s, created_at = %(created_at)s"""
 
-# Twice as fast as json.loads, which first looks for the spaces that jsonb's text never starts with.
+# Twice as fast as json.loads, which first skips leading whitespace. PostgreSQL prints jsonb with none.
 _read_jsonb = json.JSONDecoder().raw_decode
 
 
@@ -107,7 +107,7 @@ def vector_values(vectors: Floats | None) -> Iterator[tuple[int, int, HalfVec | 
 
 
 def signed(vector_rows: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
-    """Rows that end in an embedding or None, each with that one's signature added."""
+    """Each row ends in an embedding or None. This appends the embedding's signature."""
     by_width: defaultdict[int, list[HalfVec]] = defaultdict(list)
     for *_, embedding in vector_rows:
         if embedding is not None:

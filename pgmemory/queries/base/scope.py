@@ -1,4 +1,4 @@
-"""What every repository works within."""
+"""The scope of a query: its database, namespace, owner and embedding model."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -46,7 +46,7 @@ class Scope:
 
     @property
     def unrestricted(self) -> "Scope":
-        """For what is about the whole namespace, such as its size. What it reads must not reach a user."""
+        """The operator's scope, for reads such as the namespace's size. Rows read through it must not reach a user."""
         return self.as_owner(OPERATOR)
 
     def as_owner(self, owner: Owner) -> "Scope":
@@ -61,7 +61,7 @@ class Scope:
         return replace(self, database=session)
 
     def writing(self, thread_id: str) -> AbstractContextManager[None]:
-        """Around a write that locks the thread. In a transaction that is under way, it may hold the lock already."""
+        """Queue behind this process's other writers of the thread, unless in a transaction, which may hold its lock."""
         return self.pool.writing((self.namespace, thread_id)) if self.database is self.pool else nullcontext()
 
     def require_own_transactions(self, what: str) -> None:
@@ -71,7 +71,7 @@ class Scope:
             )
 
     def with_model(self) -> "Scope":
-        """For one operation that embeds, all of which must go by one model, though the namespace's may change."""
+        """The scope with its model fixed, so that one operation never uses two."""
         if self.embedder is not ...:
             return self
         name = self.estimates.models.get(self.namespace)

@@ -27,7 +27,7 @@ INSERT INTO pgmemory.assertions (
 VALUES (%(namespace)s, %(fact_id)s, %(id)s, %(said_at)s, %(source_thread)s, %(source_message)s, %(source_seq)s,
     %(source_user)s, %(now)s, true)"""
 
-# A thread's id can be used again, by another user.
+# It compares the user too, because another user can reuse the id of a deleted thread.
 _FROM_SOURCE = """{0}.namespace = %(namespace)s AND {0}.source_thread_id = %(thread_id)s
     AND {0}.source_message_id = ANY(%(ids)b::text[]) AND {0}.source_user_id IS NOT DISTINCT FROM %(source_user)s"""
 _DERIVED = f"""
@@ -39,13 +39,13 @@ _OF_SOURCE = f"{_ASSERTIONS} AND {_FROM_SOURCE.format('a')}"
 
 
 class Chains:
-    """Within one transaction."""
+    """Changes to facts' chains, within one transaction."""
 
     def __init__(self, session: Session, namespace: str) -> None:
         self._session, self._namespace = session, namespace
 
     def end(self, fact: Fact, source: Message) -> bool:
-        """The source says that the fact no longer holds. False if that is old news."""
+        """Assert that the fact ended when the source was said. False if the source is older than the fact."""
         params = self._open(fact)
         if fact.id not in params["members"]:
             raise NotFound(f"there is no fact {fact.id!r} to end; it has just been forgotten")
@@ -100,7 +100,7 @@ class Chains:
     def hand_over(
         self, thread_id: str, ids: Sequence[str], old_user: str | None, new_user: str | None
     ) -> None:
-        """What came from these messages, and was their user's, becomes the new user's. Other sources stay behind."""
+        """Give the new user the old user's facts from these messages. Assertions from other messages stay behind."""
         session = self._session
         for fact, params in self._derived(thread_id, ids, old_user):
             params |= {"new_user": new_user}
@@ -114,17 +114,17 @@ class Chains:
             session.read(_RECHAIN, params)
 
     def _move(self, fact_id: str, params: dict[str, Any]) -> list[str]:
-        """The row moves, and a copy keeps its place and its other assertions. Gives the old chain's members."""
+        """Move the fact to the new user, and leave a copy with its other assertions. Gives the old chain's members."""
         session, this = self._session, "namespace = %(namespace)s AND id = %(fact_id)s"
         params = params | {"fact_id": fact_id}
         [row] = session.read(f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {this}", params)
         moved = replace(read_fact(row), user_id=params["new_user"])
-        theirs = self._open(moved)
+        new_chain = self._open(moved)
         begun = (
             f"SELECT FROM pgmemory.facts f WHERE {_FACTS} AND f.id <> %(fact_id)s AND f.valid_from = %(ends)s"
         )
         params["ends"] = moved.valid_to
-        # Its end goes with it only if its successor was forgotten.
+        # The moved fact keeps its valid_to only if no successor explains it, as when the successor was forgotten.
         params["own_end"] = None if session.read(begun, params) else moved.valid_to
         session.change(
             f"UPDATE pgmemory.facts SET valid_to = coalesce(%(own_end)s::timestamptz, 'infinity') WHERE {this}",
@@ -143,7 +143,7 @@ class Chains:
             WHERE namespace = %(namespace)s AND fact_id = %(fact_id)s"""
         session.change(mine, params)
         session.change(f"UPDATE pgmemory.facts SET user_id = %(new_user)s WHERE {this}", params)
-        session.read(_RECHAIN, theirs | {"members": [*theirs["members"], fact_id]})
+        session.read(_RECHAIN, new_chain | {"members": [*new_chain["members"], fact_id]})
         return [copy if each == fact_id else each for each in params["members"]]
 
     def _derived(

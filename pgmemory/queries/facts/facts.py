@@ -79,8 +79,21 @@ def read_fact(row: Row) -> Fact:
     )
 
 
+def list_facts(scope: Scope, where: str, params: dict[str, Any]) -> list[Fact]:
+    """The facts that pass `fact_filters`, oldest first."""
+    statement = f"""
+        SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} ORDER BY f.valid_from, f.created_at, f.id"""
+    return [read_fact(row) for row in scope.db.read(statement, params)]
+
+
+def get_fact(scope: Scope, fact_id: str) -> Fact | None:
+    """Current or not."""
+    where, params = fact_filters(scope.namespace, scope.owner, {}, any_time=True)
+    return next(iter(list_facts(scope, f"{where} AND f.id = %(id)s", params | {"id": fact_id})), None)
+
+
 def read_sources(scope: Scope, ids: list[str]) -> list[Source]:
-    """A fact that has no assertion stands for its only one. A thread's id and a message's can be used again."""
+    """A fact with no assertion has its source in its own row. Ids can be reused, so the user and seq must fit too."""
     statement = f"""
         SELECT s.*, {fragments.MESSAGE_COLUMNS} FROM (
             SELECT f.id AS fact_id, coalesce(a.source_thread_id, f.source_thread_id) AS source_thread_id,

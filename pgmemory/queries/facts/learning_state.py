@@ -44,7 +44,7 @@ _FAIL = f"""
 UPDATE pgmemory.learning SET error = %(error)s, is_parked = %(parked)s,
     retry_at = statement_timestamp() + make_interval(secs => %(seconds)s)
 WHERE {_OF_THREAD}"""
-# So that a batch which an outage has parked is not left for good, a message this much later gives it another try.
+# A message that arrives this long after a batch was parked gives the batch another try, in case an outage parked it.
 PARKED_SECONDS = 3600
 
 _DROP_SUMMARY = (
@@ -73,12 +73,12 @@ class State:
     error: str | None
 
     def is_new(self, seq: int) -> bool:
-        """No facts have been taken from that message's present text."""
+        """Whether the present text of the message at `seq` is still to be learned."""
         return seq > self.learned_through or seq in self.edited
 
 
 class Progress:
-    """Of one thread."""
+    """One thread's rows in `learning` and `summaries`."""
 
     def __init__(self, namespace: str, thread_id: str) -> None:
         self._params: dict[str, Any] = {"namespace": namespace, "thread_id": thread_id}
@@ -122,7 +122,7 @@ class Progress:
             session.change(_REWIND, params | {"seq": min(again)})
 
     def end(self, session: Session) -> None:
-        """The conversation is over, and its summary with it."""
+        """Drop the summary of a thread that has been cleared, and forget its failures."""
         session.change(_DROP_SUMMARY, self._params | {"seq": 0})
         session.change(_TAKE_BACK, self._params | {"seq": 0, "edited": False, "dropped": False})
 

@@ -1,4 +1,4 @@
-"""Writing one fact, by pgmemory.remember. `facts.remember`, extractors and learners all come through here."""
+"""Writing one fact: storing it by pgmemory.remember, as extractors and learners do too, pinning and forgetting it."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,7 +10,10 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
+from pgmemory.queries.base import fragments
+from pgmemory.queries.base.access import require_write_access
 from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
 from pgmemory.queries.indexing.embeddings import FACTS, EmbeddingWriter
 
@@ -61,6 +64,34 @@ def write_fact(scope: Scope, session: Session, said: Statement, vectors: Floats 
     [(fact_id,)] = session.write(_REMEMBER, params)
     EmbeddingWriter(scope, FACTS).insert(session, [((fact_id,), vectors)])
     return read_fact(session.read(_READ, params | {"id": fact_id})[0])
+
+
+def set_pinned(scope: Scope, fact_id: str, pinned: bool) -> None:
+    statement = f"""
+        UPDATE pgmemory.facts f SET pinned = %(pinned)s
+        WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {scope.owner.rows("f")}"""
+
+    def work(session: Session) -> None:
+        if not session.change(statement, scope.params | {"id": fact_id, "pinned": pinned}):
+            require_write_access(session, scope.namespace)
+
+    scope.db.transaction(work, idempotent=True)
+
+
+def forget_fact(scope: Scope, fact_id: str, *, restore: bool) -> bool:
+    """False if there was no such fact, or it had expired."""
+    statement = f"""
+        SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f
+        WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {scope.owner.rows("f")}"""
+
+    def work(session: Session) -> bool:
+        for row in session.read(statement, scope.params | {"id": fact_id}):
+            if Chains(session, scope.namespace).forget(read_fact(row[1:]), restore=restore):
+                return bool(row[0])
+        require_write_access(session, scope.namespace)
+        return False
+
+    return scope.db.transaction(work)
 
 
 def _cited(source: Message | None) -> str | None:

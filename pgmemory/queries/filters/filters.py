@@ -48,15 +48,15 @@ class Filters:
     Its SQL depends only on which filters were given, so statements built on it can be cached.
     """
 
-    # On `m`, apart from the namespace and a single thread. They also hide expired messages and, unless a thread is
-    # named, storage threads.
+    # Conditions on `m`, without those on the namespace and a single thread. They hide expired messages and,
+    # unless a thread is named, storage threads.
     conditions: str
     params: dict[str, Any]
     given: frozenset[str]
-    # Conditions that those imply, spelled as the indexes on role and metadata are. Their parameters are
+    # Redundant conditions, spelled so that the indexes on role and metadata apply. Their parameters are
     # in `params`.
     hints: str = ""
-    # The check of a thread's owner. `conditions` has it too, but a search that finds no row never tests those.
+    # The check of a thread's owner, which raises. `conditions` has it too, but is not evaluated if no row is found.
     guard: str = "true"
 
     @property
@@ -88,11 +88,15 @@ class Filters:
         """Only the messages that have exactly this text."""
         return self.narrowed("contains", "m.content = %(content)s", content=checks.text(text, "query"))
 
+    def without_other_users(self, user_id: str) -> "Filters":
+        """Only that user's messages, and those that have no user."""
+        return self.narrowed("user_id", "coalesce(m.user_id = %(author)s, true)", author=user_id)
+
     @property
     def lookup(self) -> str:
         """`where`, for a statement that finds the whole scope rather than testing rows that it has already."""
         if metadata_filters.INDEXED in self.hints and self.given.isdisjoint({"role", *_INDEXED}):
-            # That index holds the namespace already. The collation keeps the planner from also reading
+            # messages_by_metadata holds the namespace already. The collation keeps the planner from also reading
             # all of the namespace's primary key, to intersect the two.
             return self.within("%(namespace)s", collation=_UNINDEXED) + self.hints
         if "id" in self.given:  # only messages_by_id has this collation
@@ -137,7 +141,7 @@ def message_filters(
         conditions.append(owner.messages if thread_id is None else owner.messages_of_thread)
         if thread_id is None:
             planned_as.add("user_id" if owner.user_id else "ownerless")
-    # One thread or user is found best by its own index.
+    # With a thread or a user, the primary key or messages_by_user is better than any hinted index.
     hints = [] if planned_as & {"thread_id", "user_id"} else _hints(namespace, given, params)
     return Filters(
         " AND ".join(conditions),

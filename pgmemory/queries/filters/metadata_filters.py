@@ -58,12 +58,12 @@ def _tests(path: tuple[str, ...], wanted: Mapping[Any, Any]) -> Iterator[Test]:
 
 
 def conditions(column: str, tests: list[Test], params: dict[str, Any]) -> list[str]:
-    """It adds their parameters to `params`."""
+    """A condition for each test. Their parameters are added to `params`."""
     return [_condition(_field(column, test.path, params), test, params) for test in tests]
 
 
 def hints(namespace: str, tests: list[Test], params: dict[str, Any]) -> list[str]:
-    """Conditions on `m` that those imply, spelled as the index is."""
+    """Redundant conditions on `m`, spelled so that messages_by_metadata applies."""
     found = []
     for test in tests:
         values = _listed(test.value) if test.operator == "$in" else [test.value]
@@ -122,7 +122,7 @@ def _condition(field: str, test: Test, params: dict[str, Any]) -> str:
         typed = [
             _equals(field, each, params) for each in checks.listed(filter(_is_typed, rest), _WHAT, MAX_TESTS)
         ]
-        # In a subquery, they are parsed once rather than for each row.
+        # In a subquery, the options are parsed once rather than for each row.
         for kind, stored, options in (
             ("jsonb", field, [each for each in rest if not _is_typed(each)]),
             ("numeric", _as_number(field), list(filter(_is_number, value))),
@@ -139,7 +139,7 @@ def _condition(field: str, test: Test, params: dict[str, Any]) -> str:
 
 
 def _is_typed(value: object) -> bool:
-    """It has several spellings in JSON."""
+    """Whether the value, a number or a time, has several spellings in JSON and so cannot be compared as jsonb."""
     is_time = isinstance(value, str) and _TIME_WITH_OFFSET.fullmatch(value)
     return bool(is_time) or _is_number(value) or isinstance(value, Decimal | datetime)
 

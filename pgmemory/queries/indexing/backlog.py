@@ -12,14 +12,14 @@ _THROUGH = "CASE WHEN embedded_with = %(mark)s THEN embedded_through ELSE 0 END"
 _MARKS = (
     f"SELECT id, {_THROUGH} AS through, embedded_with FROM pgmemory.threads WHERE namespace = %(namespace)s"
 )
-# Two ranges, which an index can serve where it cannot serve <>.
+# Two ranges rather than <>, which an index cannot serve.
 _BEHIND = " UNION ALL ".join(
     f"{_MARKS} AND kind = 'conversation' AND caught_up_with {side} %(mark)s" for side in "<>"
 )
 _THIS_BEHIND = f"{_MARKS} AND id = %(thread_id)s AND caught_up_with <> %(mark)s"
 _LACKS = f"m.content <> '' AND {MESSAGES.lacks_vector}"
 
-# For an append of %(added)s messages to the thread `t`. %(mark)s is their model, or NULL if they lack vectors.
+# For an append of %(added)s messages to the thread `t`. %(mark)s is the vectors' model, or NULL for none.
 ADVANCE = (
     "embedded_with = CASE WHEN t.last_seq = 0 THEN %(mark)s ELSE t.embedded_with END",
     """embedded_through = CASE WHEN t.last_seq = 0 OR t.caught_up_with = %(mark)s
@@ -36,7 +36,7 @@ SELECT t.id, coalesce((
       AND m.seq > {_THROUGH} AND {_LACKS}
     ORDER BY m.seq LIMIT (SELECT 1)), t.last_seq)
 FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = ANY(%(threads)b::text[])"""
-# Not an array's subscript in SET, on which Citus 14 crashes.
+# A join with unnest, because Citus 14 crashes on an array's subscript in SET.
 _MARK = """
 UPDATE pgmemory.threads t SET embedded_with = %(mark)s, embedded_through = marks.seq
 FROM unnest(%(threads)b::text[], %(seqs)b::bigint[]) AS marks (id, seq)
@@ -66,14 +66,16 @@ class Backlog:
             SELECT lacking.* FROM ({behind(filters.thread_id is not None)}) t, LATERAL (
                 SELECT {columns} FROM pgmemory.messages m
                 WHERE m.thread_id = t.id AND m.seq > t.through AND {filters.where} AND {_LACKS} OFFSET 0) lacking"""
-        if filters.indexed and not filters.only_thread:  # others may have a large backlog
+        if (
+            filters.indexed and not filters.only_thread
+        ):  # start from the filters: the namespace's backlog may be large
             statement = f"SELECT {columns} FROM pgmemory.messages m WHERE {filters.lookup} AND {_LACKS}"
         return self._scope.db.read(f"{statement} LIMIT {at_most}", filters.params | self._params)
 
     def mark(
         self, *, thread_id: str | None = None, overrule: bool = False, at_most: int | None = None
     ) -> None:
-        """Note how far the threads that are behind have come. With `overrule`, also those marked for another model."""
+        """Advance embedded_through in the threads that are behind. With `overrule`, in those of another model too."""
         db = self._scope.unrestricted.db
         params = self._params | {"thread_id": thread_id, "overrule": overrule, "at_most": at_most}
         statement = f"""
@@ -82,7 +84,7 @@ class Backlog:
         threads = [name for (name,) in db.read(statement, params)]
 
         def work(session: Session) -> None:
-            # Locked first, so that the next statement sees all that was written to them.
+            # Lock the threads first, so that the next statement sees every message that was appended to them.
             locked = [name for (name,) in session.read(_LOCK, params | {"threads": batch})]
             if found := session.read(_FIRST_MISSING, params | {"threads": locked}):
                 session.change(

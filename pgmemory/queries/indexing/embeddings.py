@@ -169,7 +169,7 @@ class EmbeddingWriter:
         try:
             for attempt in self._waiting(until=lambda: encoder.count_paid_for(texts[:1]) > 0):
                 with attempt:
-                    # Half as many after each minute in vain: the batch may exceed what a minute allows.
+                    # Halve the batch after each minute of waiting: it may be larger than the limit for a minute.
                     minutes = int(attempt.retry_state.idle_for // 60)
                     vectors = encoder.encode(texts[: len(texts) >> minutes or 1])
         except EmbeddingError as error:
@@ -192,7 +192,7 @@ class EmbeddingWriter:
         )
 
     def _insert_if_unchanged(self, session: Session, batch: list[Row], vectors: Sequence[Floats]) -> int:
-        # The lock holds off an edit until the vector is in, when the edit will delete it. Rows that are
+        # The row lock delays an edit until the vector is stored, so the edit's trigger deletes it. Rows that are
         # being edited are skipped, so this waits for no writer.
         table = self._table
         names = ", ".join(table.key)
@@ -212,7 +212,7 @@ class EmbeddingWriter:
 
 
 def _pause(state: tenacity.RetryCallState) -> float:
-    """What the server asked for, or else a second that doubles. One that keeps asking for too little gets more."""
+    """The server's Retry-After, or else a second that doubles. A Retry-After that keeps failing is backed off too."""
     error = state.outcome and state.outcome.exception()
     asked = error.wait if isinstance(error, RateLimited) else None
     return max(asked or 0, tenacity.wait_exponential(0.01 if asked else 1, max=60)(state))

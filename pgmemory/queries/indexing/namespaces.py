@@ -101,7 +101,7 @@ class NamespaceQueries:
                 params,
             ):
                 params |= numbered("last", batch[-1])
-                # Setting the language fires the trigger. Most rows are right as they are, and are not written.
+                # Setting the language fires the trigger that computes lexemes. Most rows need no change.
                 scope.db.transaction(
                     partial(
                         _change,

@@ -22,7 +22,7 @@ from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries, upsert
 from pgmemory.queries.queue import deliveries
 
-# Up to these, a batch is one statement. A larger one is quicker by COPY.
+# A batch within both limits is one statement. A larger batch is quicker by COPY.
 _FEW_MESSAGES, _FEW_VECTORS = 8, 32
 
 # Each column that a message fills, with its type.
@@ -31,9 +31,9 @@ _GIVEN = {
     "instruct_content": "json", "tool_calls": "json", "tool_call_id": "text", "is_error": "boolean", "parts": "json",
     "model": "text", "usage": "jsonb", "metadata": "jsonb", "payload": "json", "created_at": "timestamptz",
 }  # fmt: skip
-# Those that the handle or the thread fills if the message does not.
+# The columns that come from the handle or the thread where the message has no value.
 _DEFAULTED = {"user_id": "text", "agent_id": "text", "expires_at": "timestamptz"}
-# Most messages have none of these, and each parameter costs time, so a statement has them only if one is used.
+# Each parameter costs time, so a statement has one of these groups of columns only if a message uses the group.
 _RARE = {
     "structure": ("instruct_content", "tool_calls", "tool_call_id", "is_error", "parts", "payload"),
     "cost": ("model", "usage"),
@@ -114,7 +114,7 @@ RETURNING updated_at"""
 
 @dataclass(frozen=True)
 class Appended:
-    """For each message given, the one that is stored; and how many of them are new."""
+    """The stored message for each message given, and how many were new."""
 
     messages: list[Message]
     added: int
@@ -285,12 +285,12 @@ class Appender:
         return Appended(stored, len(new))
 
     def _mark(self, vectors: Sequence[Floats | None]) -> str | None:
-        """The model that has embedded all of them, if one has."""
+        """The model, for threads.embedded_with, if every message has its vectors."""
         encoder = self._scope.encoder
         return encoder.identity if encoder and all(each is not None for each in vectors) else None
 
     def _in_reach(self, stored: Message) -> bool:
-        """A thread that is nobody's can hold users' messages."""
+        """An ownerless handle must not be given a guest's message, which an ownerless thread can hold."""
         return self._scope.owner != NOBODY or stored.user_id is None
 
     def _stored_by_id(self, session: Session, messages: Sequence[Message]) -> dict[str, Message]:

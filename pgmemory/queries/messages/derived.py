@@ -24,13 +24,13 @@ _FIRST_AS_GUEST = """
 SELECT min(m.seq) FROM pgmemory.messages m JOIN pgmemory.threads t ON t.namespace = m.namespace AND t.id = m.thread_id
 WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.user_id = %(new_user)s AND t.user_id IS NULL"""
 
-# Ids are unique only within a thread. With its time as well, it is the very message.
+# Ids are unique only within a thread, so a message that names no thread is matched by its id and its time.
 _ORIGINALS = f"""
 SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
 WHERE m.id = %(id)s AND m.namespace = %(namespace)s COLLATE "POSIX"
   AND coalesce(m.thread_id = %(thread_id)s, m.created_at = %(created_at)s AND {fragments.conversation()})"""
 
-# An earlier thread may have had the same id, and another user.
+# A deleted thread of another user may have had the same id, so the thread's age or user must fit too.
 _FROM_THREAD = """namespace = %(namespace)s AND source_thread_id = %(thread_id)s AND EXISTS (
     SELECT FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s
       AND (t.created_at <= said.created_at OR t.user_id = said.source_user_id))"""
@@ -45,7 +45,7 @@ SELECT m.content = %(content)s FROM pgmemory.messages m
 WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = %(seq)s::bigint AND m.id = %(id)s
   AND m.user_id IS NOT DISTINCT FROM %(owner)s FOR SHARE"""
 
-# Only messages_by_id has this collation.
+# The collation leaves the planner one index: messages_by_id.
 _FOLLOW_COPIES = f"""
 UPDATE pgmemory.messages m
 SET {rows.EDITABLE}, user_id = %(new_user)s,
@@ -65,7 +65,7 @@ WHERE namespace = %(namespace)s AND starts_with(thread_id, '{STORAGE_PREFIX}') A
 
 
 def as_stored_now(scope: Scope, message: Message) -> Message:
-    """The caller's object may be from before the message was stored, or changed."""
+    """The message's stored row, if it has one: the caller's object may predate its storing, or an edit."""
     params = scope.params | {
         "id": message.id,
         "thread_id": message.thread_id,
@@ -81,7 +81,7 @@ def as_stored_now(scope: Scope, message: Message) -> Message:
 
 
 def hold_source(scope: Scope, session: Session, source: Message) -> None:
-    """Until the transaction ends, so that an edit or an erasure comes either before it or after."""
+    """Lock a fact's source until the transaction ends, so that it is not edited or erased meanwhile."""
     if source.seq is not None:
         params = scope.params | {
             name: getattr(source, name) for name in ("thread_id", "seq", "id", "content")
@@ -95,7 +95,7 @@ def hold_source(scope: Scope, session: Session, source: Message) -> None:
 
 
 def copy_ids(message: Message) -> list[str]:
-    """The ids that a storage's copy may have: its own or, where another user or thread has taken that, one of two."""
+    """The ids that a storage's copy may have: the message's own, then two with a suffix, in case it is taken."""
     suffixes = (_suffix(message.id, *by) for by in ([message.user_id], [message.user_id, message.thread_id]))
     return [message.id, *(message.id + suffix for suffix in suffixes)]
 
@@ -107,13 +107,13 @@ def original_id(copy: Message) -> str:
 
 
 def _suffix(message_id: str, *others: str | None) -> str:
-    """The first part shows that it is a suffix, and the second tells copies apart."""
+    """A digest of the id, by which `original_id` recognises a suffix, and a digest that tells copies apart."""
     first, second = (hashlib.sha256(repr(part).encode()).hexdigest() for part in (message_id, others))
     return f"~{first[:4]}{second[:8]}"
 
 
 def follow_update(scope: Scope, session: Session, old: Message, new: Message, vectors: Floats | None) -> None:
-    """In the transaction that changed a message. `vectors` are those of its new text."""
+    """Update a changed message's deliveries, copies, facts and summary. `vectors` are those of its new text."""
     params = rows.message_values(new) | {
         "namespace": scope.namespace,
         "thread_id": old.thread_id,
@@ -134,7 +134,7 @@ def follow_update(scope: Scope, session: Session, old: Message, new: Message, ve
     is_edited = searched_text(new) != searched_text(old)
     is_hidden = is_withdrawn(new) or new.user_id != old.user_id or (new.expires_at and not old.expires_at)
     if is_edited or is_hidden or new.role != old.role:
-        # Learned again, a fact that a later turn has replaced or ended would hold again.
+        # Do not learn the turn again if a later turn has ended its fact: that would revive the fact.
         is_old_news = any(fact.valid_to and fact.source_message_id == old.id for fact in taken)
         progress = Progress(scope.namespace, str(old.thread_id))
         progress.take_back(session, old.seq or 0, edited=is_edited and not is_old_news)
@@ -145,17 +145,17 @@ def follow_update(scope: Scope, session: Session, old: Message, new: Message, ve
 
 
 def take_back_thread(scope: Scope, session: Session, thread_id: str) -> None:
-    """What came from the thread's messages, even from those that were cleared long ago."""
+    """Retract the facts that came from the thread's messages, including messages that have been cleared."""
     for user_id, ids in session.read(_SOURCES, {"namespace": scope.namespace, "thread_id": thread_id}):
         if user_id is None or scope.owner != NOBODY:
             Chains(session, scope.namespace).take_back(thread_id, ids, user_id)
 
 
 def follow_hand_over(scope: Scope, session: Session, thread_id: str, user_id: str) -> None:
-    """In the transaction that hands a thread to a user, while its messages still have none."""
+    """Give a user the copies and facts of a thread that is being handed over. Call it before the messages change."""
     params = {"namespace": scope.namespace, "thread_id": thread_id, "new_user": user_id}
     session.change(_HAND_OVER_COPIES, params)
-    # What they wrote as a guest was left out of the summary.
+    # The summary left out what the user wrote as a guest, so it is made again from there.
     if first := session.read(_FIRST_AS_GUEST, params)[0][0]:
         Progress(scope.namespace, thread_id).take_back(session, 0, again_from=first)
     ids = [message_id for (message_id,) in session.read(_OWNERLESS, params)]

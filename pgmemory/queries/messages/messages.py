@@ -25,7 +25,7 @@ T = TypeVar("T")
 _IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
 
 _PAGE = 4096
-# More than prose has. A text's size in bytes is known without fetching it.
+# An overestimate for prose. A page is cut by bytes, because octet_length does not have to fetch the text.
 _BYTES_A_TOKEN = 6
 # Parts nearly always hold an image, which can be megabytes: a page must not fetch hundreds of those.
 _BYTES = f"""octet_length(m.content) + {_BYTES_A_TOKEN * MESSAGE_OVERHEAD}
@@ -68,14 +68,16 @@ class MessageQueries:
         order = ["m.seq"] if filters.thread_id else ["m.created_at", "m.thread_id", "m.seq"]
         filters = _beyond(_beyond(filters, "after", after), "before", before)
         where, params = filters.where, filters.params
-        if count is None or "id" in filters.given:  # a page is better read in order: its value may be common
+        if (
+            count is None or "id" in filters.given
+        ):  # a page is read in order instead: the filter may match most rows
             where = filters.lookup
         if filters.only_thread and not self._scope.pool.sharded:
-            # Unseen values give every thread one plan, which the server keeps instead of planning each read.
+            # Subqueries hide the values from the planner, so the server keeps one generic plan for every thread.
             where = filters.within("(SELECT %(namespace)s::text)", "(SELECT %(thread_id)s::text)")
         direction = "" if last is None else " DESC"
-        # A limit that the planner cannot see makes it want the first rows early, so it reads the index in
-        # order. Shown one, it sorts a whole thread wherever it expects the thread to be short.
+        # With the limit hidden in a subquery, the planner favours a fast start, and reads the index in
+        # order. With a visible limit, it sorts the whole of any thread that it expects to be short.
         page = "" if count is None else " LIMIT (SELECT %(count)s::bigint)"
         page += " OFFSET (SELECT %(offset)s::bigint)" if offset else ""
         statement = (
@@ -175,7 +177,7 @@ class MessageQueries:
             if not found:
                 raise _missing(thread, message_id)
             old = rows.read_message(found[0])
-            owner.require_author(old.user_id or owner.user_id)  # nobody puts words into a guest's mouth
+            owner.require_author(old.user_id or owner.user_id)  # a user cannot edit a guest's message
             edited = rows.as_stored(old, **changes)
             if "payload" not in changes:
                 edited.payload = verbatim.after_edit(old, edited)
@@ -228,8 +230,8 @@ class MessageQueries:
             SELECT m.user_id, m.id, m.seq, {fragments.live()} FROM removed m"""
         removed = session.write(statement, thread.params(self._scope) | params)
         for user_id in {row[0] for row in removed}:
-            theirs = [message_id for author, message_id, *_ in removed if author == user_id]
-            Chains(session, self._scope.namespace).take_back(thread.id, theirs, user_id)
+            ids = [message_id for author, message_id, *_ in removed if author == user_id]
+            Chains(session, self._scope.namespace).take_back(thread.id, ids, user_id)
         if removed:
             Progress(self._scope.namespace, thread.id).take_back(session, min(row[2] for row in removed))
         return sum(live for *_, live in removed)

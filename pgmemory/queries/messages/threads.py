@@ -146,7 +146,7 @@ class ThreadQueries:
         return True
 
     def create_and_lock(self, session: Session, thread: ThreadKey) -> Row:
-        """Likewise, creating the thread if need be. Gives its last_seq, user_id and agent_id."""
+        """Lock the thread's row, creating it if need be. Gives its last_seq, user_id and agent_id."""
         self._bound_the_wait(session, thread)
         statement = f"""
             INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, application_id)
@@ -155,13 +155,13 @@ class ThreadQueries:
         if not (rows := session.write(statement, params)):
             self._require_owner(session, thread)
             if self._scope.owner.restricted:
-                session.change(_OWN, params)  # it may be nobody's, and have been emptied
+                session.change(_OWN, params)  # take over an ownerless thread whose messages are all gone
             if not (rows := session.write(statement, params)):
                 raise _another_application(thread)
         return rows[0]
 
     def _require_owner(self, session: Session, thread: ThreadKey) -> None:
-        """After taking the lock, in a statement of its own, which sees what the lock's last holder wrote."""
+        """Call it after taking the lock. As a new statement, it sees what the lock's last holder wrote."""
         session.read(f"SELECT {self._scope.owner.thread}", thread.params(self._scope))
 
     def _hand_over(self, session: Session, thread: ThreadKey, old_user: str | None) -> None:
@@ -173,7 +173,7 @@ class ThreadQueries:
         session.change(_OWN, params)
 
     def _bound_the_wait(self, session: Session, thread: ThreadKey) -> None:
-        """Under Citus, repeat the transaction's settings on the worker, which is where it would wait."""
+        """Under Citus, repeat the transaction's settings on the worker, which is where a lock is waited for."""
         if self._scope.pool.sharded:
             statement = f"""
                 SELECT count(*), {WRITE_SETTINGS} FROM pgmemory.threads t

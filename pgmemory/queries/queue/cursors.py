@@ -42,12 +42,12 @@ _RENEW = f"""
 UPDATE pgmemory.cursors SET lease_until = {_LEASE_END}
 WHERE {_MINE} AND lease_until IS NOT NULL
   AND EXISTS (SELECT FROM pgmemory.cursors WHERE {_MINE} FOR NO KEY UPDATE SKIP LOCKED)"""
-# lease_id outlasts the lease, so that this can be repeated after a lost connection.
+# It leaves lease_id set, so that the statement can be repeated after a lost connection.
 _ACKNOWLEDGE = f"""
 UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), updated_at = statement_timestamp(),
     lease_until = CASE WHEN NOT %(release)s THEN lease_until END
 WHERE {_MINE} RETURNING 1"""
-# What a subscriber has handled is no longer in its queue. It is never given its own messages.
+# A message that a consumer has handled by its cursor leaves that consumer's queue too.
 _DELIVERED = """
 DELETE FROM pgmemory.deliveries
 WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND consumer = %(consumer)s
@@ -57,7 +57,7 @@ _PLACE = f"SELECT created_at = %(created_at)s, (SELECT seq FROM pgmemory.cursors
 
 
 class _Reads:
-    """The statements that an owner's rule applies to. The others change only a lease that one of these took."""
+    """The statements that check the owner. The module's other statements only change a lease that these granted."""
 
     def __init__(self, owner: Owner) -> None:
         thread = f"{_THREAD} AND {owner.thread}"
@@ -77,7 +77,7 @@ class _Reads:
               AND {fragments.live()} AND (m.send_to = '{{}}' OR %(consumer)s::text = ANY(m.send_to))
               AND m.sent_from IS DISTINCT FROM %(consumer)s::text AND {owner.messages_of_thread}
             ORDER BY m.seq LIMIT (SELECT %(limit)s::bigint)"""
-        # One statement, so that last_seq and the messages come from one snapshot: all up to it have committed.
+        # One statement, so that last_seq and the messages come from one snapshot, which has every earlier seq.
         self.unread = f"""
             SELECT t.last_seq, unread.* FROM (SELECT last_seq {_THREAD}) t LEFT JOIN ({self.addressed}) unread ON true
             ORDER BY unread.seq"""
@@ -121,7 +121,7 @@ class Consumer:
                 return []
             found = session.read(self._reads.unread, params | {"seq": locked[0][0], "limit": limit})
             batch = [rows.read_message(row[1:]) for row in found if row[1] is not None]
-            # Past the batch, if it is not full, lie only messages that are not for this consumer.
+            # If the batch is not full, the rest of the thread is not for this consumer, and can be skipped.
             self._end = found[-1][-1] if len(batch) == limit else found[0][0]
             session.change(_TAKE if batch else _SKIP, params | {"seq": self._end})
             return batch

@@ -43,7 +43,7 @@ _IS_DEAD = "d.namespace = %(namespace)s AND d.is_last AND d.lease_until <= state
 
 
 def enqueue(session: Session, namespace: str, messages: Sequence[Message]) -> None:
-    """They are stored messages of one thread."""
+    """Add a delivery for each addressee. The messages are stored ones, of one thread."""
     if pairs := [(name, message.seq) for message in messages for name in message.send_to]:
         consumers, seqs = map(list, zip(*pairs, strict=True))
         params = {
@@ -140,7 +140,7 @@ class Claim:
 
 
 def _unless_locked(pool: Pool, statement: str, params: dict[str, Any]) -> None:
-    """The worker's own transaction may hold the row, and would wait for this as this waits for it."""
+    """Skip a delivery that is locked: the worker's own transaction may hold it, and waiting would deadlock."""
     pool.transaction(lambda session: session.read(_UNLOCKED, params) and session.write(statement, params))
 
 

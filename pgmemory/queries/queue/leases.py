@@ -11,13 +11,13 @@ from pgmemory.errors import PgMemoryError
 from pgmemory.queries.base.scope import Scope
 
 LEASE_SECONDS = 15.0
-# Often, so that a worker that waits can soon tell a live holder from a dead one.
+# Renewals are frequent, so that a waiting worker can soon tell a live holder from a dead one.
 RENEW_SECONDS = 1.0
 
 _END = "statement_timestamp() + %(length)s"
 _JOB = "namespace = %(namespace)s AND job = %(job)s AND user_id = %(user_id)s"
 _MINE = f"{_JOB} AND lease_id = %(lease)s"
-# Citus allows only immutable functions in the condition, so it goes by the new lease's end and not by the clock.
+# Citus allows only immutable functions in the condition, so it compares with the new lease's end, not the clock.
 _TAKE = f"""
 INSERT INTO pgmemory.leases AS l (namespace, job, user_id, lease_id, lease_until)
 VALUES (%(namespace)s, %(job)s, %(user_id)s, %(lease)s, {_END})
@@ -49,7 +49,7 @@ class Lease:
         return all(self._params[name] == other._params[name] for name in ("namespace", "job", "user_id"))
 
     def lapses_at(self) -> datetime | None:
-        """Whoever holds it."""
+        """When the lease lapses, whichever worker holds it."""
         found = self._pool.read(f"SELECT lease_until FROM pgmemory.leases WHERE {_JOB}", self._params)
         return found[0][0] if found else None
 

@@ -29,8 +29,8 @@ Parameters: TypeAlias = Mapping[str, Any] | Sequence[Any] | None
 TIMEOUT_SECONDS = 30.0
 _MAX_MILLISECONDS = 2**31 - 1
 
-# The rollback undoes these settings, and any that the statement makes. The two DEFAULTs lift what every
-# transaction of the store sets for the sake of writes. The views read pgmemory.namespace, which Citus has
+# The rollback undoes these settings, and any that the statement makes. The two DEFAULTs undo the
+# settings that the store's transactions make for writes. The views read pgmemory.namespace, which Citus has
 # to pass on to its workers.
 _ENTER = """
 SAVEPOINT pgmemory_sql;

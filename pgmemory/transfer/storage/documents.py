@@ -30,7 +30,7 @@ def restore_document(scope: Scope, document: IncomingThread, *, dry_run: bool) -
         owner = f"SELECT user_id, agent_id FROM pgmemory.threads WHERE {_THREAD}" + " FOR NO KEY UPDATE" * (
             not dry_run
         )
-        # The same file, for another user or agent.
+        # Another user or agent has imported the same path, so this import gets a thread of its own.
         if session.read(owner, params) not in ([], [(thread.user_id, thread.agent_id)]):
             thread = replace(thread, id=variant(thread.id, thread.user_id, thread.agent_id))
             params["thread_id"] = thread.id
@@ -38,7 +38,7 @@ def restore_document(scope: Scope, document: IncomingThread, *, dry_run: bool) -
         entries, stored = list(thread.entries), session.read(_SECTIONS, params)
         ids = {entry.message.id for entry in entries}
         gone = [row for row in stored if row[0] not in ids]
-        # A thread only grows at its end, so all that follows the first change is written again.
+        # Messages can only be appended, so every section from the first changed one is written again.
         same = next(
             (
                 at
@@ -54,8 +54,8 @@ def restore_document(scope: Scope, document: IncomingThread, *, dry_run: bool) -
             for user_id in {row[2] for row in gone}:
                 Chains(session, scope.namespace).take_back(thread.id, [row[0] for row in gone], user_id)
             session.change(
-                f"UPDATE pgmemory.threads SET title = %(title)s WHERE {_THREAD} AND %(is_ours)s",
-                params | {"title": thread.title, "is_ours": bool(stored)},
+                f"UPDATE pgmemory.threads SET title = %(title)s WHERE {_THREAD} AND %(is_document)s",
+                params | {"title": thread.title, "is_document": bool(stored)},
             )
             entries = [replace(entry, vectors=vectors[entry.message.id]) for entry in entries]
         restorer = ThreadRestorer(scope.within(session), dry_run=dry_run)

@@ -41,7 +41,7 @@ _NAMESPACE = _Rows(
     _all("facts", f"{HERE} AND {fragments.live('facts')}"),
     _all("contexts", HERE),
 )
-# With what has expired and is not swept yet, since it is still held.
+# A user's export includes expired rows that have not been swept, since the database still holds them.
 _USER = _Rows(
     _all("threads", THEIRS),
     _all("messages", THEIRS, users_rows.OWNERLESS, users_rows.COPIES),
@@ -74,13 +74,13 @@ def _of_thread(table: str, name: str, columns: str) -> str:
         ) AS {name}"""
 
 
-# Only a message with addressees can have any.
+# Only a message with addressees can have deliveries.
 _DELIVERIES = f"""CASE WHEN m.send_to <> '{{}}' THEN (
     SELECT json_agg(d ORDER BY d.consumer) FROM (
         SELECT {", ".join(Delivery._fields)} FROM pgmemory.deliveries
         WHERE {HERE} AND thread_id = m.thread_id AND seq = m.seq) d) END AS deliveries"""
 
-# Another's thread in which the user wrote or read. Its record holds the user's rows, and tells nothing of its own.
+# A record for each thread in which the user was a guest or a consumer. It gives nothing of the thread but its id.
 _VISITED = f"""
     UNION ALL
     SELECT t.id, 0, 'visited thread', (SELECT row_to_json(r)::text FROM (

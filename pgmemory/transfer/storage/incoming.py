@@ -15,7 +15,7 @@ from pgmemory.queries.base import rows
 
 T = TypeVar("T")
 
-# A batch ends at either. Sizes are roughly bytes.
+# A batch ends when it reaches either limit. Sizes are roughly bytes.
 BATCH_ROWS = 2000
 BATCH_SIZE = 4 * MIB
 
@@ -97,14 +97,14 @@ class IncomingThread:
     created_at: datetime
     updated_at: datetime
     last_seq: int
-    # It is read again if the transaction is.
+    # It must be iterable more than once, since a transaction can be retried.
     entries: Iterable[Entry]
     size: int
     cursors: Sequence[Cursor] = ()
     learn_from: int | None = 1
     learning: Learning | None = None
     summary: StoredSummary | None = None
-    # From our own export: its messages have their seq and owners.
+    # It is from a pgmemory export, whose messages have their own seq and owners.
     exact: bool = False
 
 
@@ -145,7 +145,7 @@ class Outcome:
 
 
 def variant(name: str, *content: object) -> str:
-    """The name for something whose own is taken by other content. The same content always gets the same."""
+    """A name with a suffix, for when other content has taken the name. Equal content always gets the same suffix."""
     suffix = hashlib.blake2b(ascii(content).encode(), digest_size=5).hexdigest()
     return f"{name.encode()[:500].decode(errors='ignore')}~{suffix}"
 

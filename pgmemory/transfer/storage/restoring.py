@@ -99,7 +99,7 @@ class ThreadRestorer:
         return self._scope.db.read(_each_thread("user_id"), params) == [(incoming.user_id,)]
 
     def is_same_conversation(self, thread_id: str, incoming: IncomingThread) -> bool:
-        """Whether that thread exists, and one of the two is how the other began."""
+        """Whether the stored thread is a prefix of the incoming one, or the other way round."""
         for entry in incoming.entries:
             last = entry.message.id
         params = {"namespace": self._scope.namespace, "thread_id": thread_id, "last": last}
@@ -110,7 +110,7 @@ class ThreadRestorer:
         return False
 
     def restore(self, threads: Sequence[IncomingThread]) -> Outcome:
-        """Their ids must differ."""
+        """The threads' ids must be distinct."""
         return self._scope.db.transaction(
             lambda session: _Restoring(self._scope, session, self._dry_run).run(threads), idempotent=True
         )
@@ -171,17 +171,14 @@ class _Restoring:
                 continue
             user_id, agent_id, application_id, title, metadata, last_seq = stored[thread.id]
             owners = [(user_id, thread.user_id), (application_id, thread.application_id)]
-            # Where only one of the two has an owner, an equal id is not enough to put them together.
-            if any(
-                ours != theirs and ((ours and theirs) or not self._continues(thread))
-                for ours, theirs in owners
-            ):
+            # If only one of the two threads has an owner, they are merged only if they share their first message.
+            if any(old != new and ((old and new) or not self._continues(thread)) for old, new in owners):
                 self._outcome.refused.add(thread.id)
                 continue
-            ours, theirs = json.loads(metadata), json.loads(thread.metadata)
-            if (title and thread.title and title != thread.title) or ours | theirs != theirs | ours:
+            old, new = json.loads(metadata), json.loads(thread.metadata)
+            if (title and thread.title and title != thread.title) or old | new != new | old:
                 self._outcome.clashes["threads kept their stored title or metadata"] += 1
-            lacks = (title is None and thread.title is not None) or not theirs.keys() <= ours.keys()
+            lacks = (title is None and thread.title is not None) or not new.keys() <= old.keys()
             targets.append(_Target(thread, False, user_id, agent_id, last_seq, lacks))
         return targets
 
@@ -194,7 +191,7 @@ class _Restoring:
         return any(not _SAID.intersection(differences(rows.read_message(row[1:]), first)) for row in found)
 
     def _new_among(self, batch: list[tuple[_Target, Entry]]) -> list[tuple[_Target, Entry]]:
-        """Those that are not stored. One whose id is taken by another text comes under an id of its own."""
+        """The entries that are not stored. An entry whose id is taken by another text gets a variant id."""
         counts, clashes = self._outcome.counts, self._outcome.clashes
         stored = self._stored(batch)
         changed: dict[int, tuple[_Target, Entry]] = {}
@@ -225,7 +222,7 @@ class _Restoring:
             if target.incoming.exact:
                 waiting = {delivery.consumer for delivery in entry.deliveries}
                 finished += [(twin.thread_id, twin.seq, name) for name in entry.message.send_to - waiting]
-        # As with cursors, the side that is further on wins.
+        # A delivery that the export shows as finished is finished here too.
         if finished and not self._dry_run:
             keys = zip(("threads", "seqs", "consumers"), map(list, zip(*finished, strict=True)), strict=True)
             self._session.change(_FINISHED, self._here | dict(keys))
@@ -281,7 +278,7 @@ class _Restoring:
             )
 
     def _cursors(self, target: _Target) -> list[tuple[str, str, str, int, datetime]]:
-        """A cursor means something only among the file's own messages; elsewhere it would skip unread ones."""
+        """The cursors to store: none if the thread has messages that the file lacks, which a cursor would skip."""
         thread = target.incoming
         cursors = list({cursor.consumer: cursor for cursor in thread.cursors}.values())
         if cursors and not target.is_new:
@@ -301,7 +298,7 @@ class _Restoring:
         ]
 
     def _restore_learning(self, threads: list[IncomingThread]) -> None:
-        """For the threads in which the file's seqs mean the file's messages. What is further on stays."""
+        """Only for threads whose messages kept the file's seqs. Stored progress that is further on stays."""
         for table, name, kind, place in (
             ("learning", "learning", Learning, "learned_through"),
             ("summaries", "summary", StoredSummary, "through_seq"),

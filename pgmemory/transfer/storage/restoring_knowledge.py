@@ -74,13 +74,13 @@ class _Facts:
         self._waiting: list[IncomingFact] = []
         self._said: list[tuple[object, ...]] = []
         self._new: set[str] = set()
-        # A fact of each chain in which the file's news met what was stored. Its intervals are computed again.
+        # One fact of each chain that has both imported and stored facts. The chain's intervals are computed again.
         self._changed: dict[object, Fact] = {}
 
     def run(self, facts: Sequence[IncomingFact]) -> Outcome:
         _one_import_at_a_time(self._session, self._here)
         known = self._stored([incoming.fact.id for incoming in facts])
-        # Late news splits and merges facts, so what is stored already may be under another fact's id.
+        # Later assertions split and merge facts, so an assertion may be stored already under another fact's id.
         ids = [*(new.fact.id for new in facts), *(said.id for new in facts for said in new.assertions)]
         asserted = set(self._session.read(_ASSERTED, self._here | {"ids": ids}))
         for incoming in facts:
@@ -114,7 +114,7 @@ class _Facts:
         return self._outcome
 
     def _placed(self, fact: Fact, original_id: str) -> Fact:
-        """Fit it among its owner's facts of the same key, or the other texts of its id: the later one holds."""
+        """End the fact, or those that overlap it (with its key, or variants of its id), so that the later one holds."""
         self._insert()
         params: dict[str, Any] = self._here | {name: getattr(fact, name) for name in _FACT_FIELDS}
         same = [

@@ -1,0 +1,187 @@
+"""Items' rows. An item is a message, so it expires, exports and erases as one. Its thread's id spells its path."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from pgmemory.db.session import WRITE_SETTINGS, Row, Session, VectorNames
+from pgmemory.embedders.vectors import Floats
+from pgmemory.errors import Conflict
+from pgmemory.models import checks
+from pgmemory.models.results import Item
+from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.filters import item_filters
+from pgmemory.queries.filters.filters import Filters
+
+Labels = tuple[str, ...]
+
+_PREFIX = f"{fragments.STORAGE_PREFIX}~items."
+COLUMNS = "m.thread_id, m.seq, m.payload::text, m.created_at, m.expires_at, m.metadata ->> 'created_at'"
+_OWN = f"{fragments.live()} AND m.user_id IS NOT DISTINCT FROM %(owner)s"
+_THIS = f"{fragments.has_id('%(id)s')} AND m.user_id IS NOT DISTINCT FROM %(owner)s"
+_LOCK = """
+INSERT INTO pgmemory.threads AS t (namespace, id, user_id) VALUES (%(namespace)s, %(thread_id)s, %(owner)s)
+ON CONFLICT (namespace, id) DO UPDATE SET updated_at = excluded.updated_at"""
+_REFRESH = """
+UPDATE pgmemory.messages m SET expires_at = statement_timestamp() + make_interval(secs => %(ttl)s)
+WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = ANY(%(seqs)b::bigint[])
+  AND m.user_id IS NOT DISTINCT FROM %(owner)s AND m.expires_at > statement_timestamp()"""
+
+
+@lru_cache(maxsize=64)
+def _put(vector: VectorNames, vectors: int) -> str:
+    """One round trip. If another writer stored the key while this one waited for the thread, it is a Conflict."""
+    embedded = ", ".join(
+        f"(%(dimensions{n})s::int, {n}, %(embedding{n})b::{vector.type}, %(signature{n})b::varbit)"
+        for n in range(vectors)
+    )
+    embedding = f""", embedding AS (
+    INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding, signature)
+    SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, embedded.* FROM message, (VALUES {embedded}) AS embedded)"""
+    return f"""
+WITH thread AS (
+    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, last_seq)
+    SELECT %(namespace)s, %(thread_id)s, %(owner)s, 1 FROM (SELECT {WRITE_SETTINGS}) settings
+    ON CONFLICT (namespace, id) DO UPDATE SET last_seq = t.last_seq + 1, updated_at = excluded.updated_at
+    RETURNING last_seq
+), old AS (
+    DELETE FROM pgmemory.messages m WHERE {_THIS} AND EXISTS (SELECT FROM thread)
+    RETURNING m.metadata, m.expires_at
+), message AS (
+    INSERT INTO pgmemory.messages (
+        namespace, thread_id, seq, id, role, content, user_id, payload, metadata, created_at, expires_at, language)
+    SELECT %(namespace)s, %(thread_id)s, last_seq, %(id)s, 'item', %(content)s, %(owner)s, %(payload)s::json,
+           coalesce((SELECT metadata FROM old m WHERE {fragments.live()}), jsonb_build_object('created_at', now)), now,
+           now + make_interval(secs => %(ttl)s), {fragments.LANGUAGE}
+    FROM thread, LATERAL (SELECT clock_timestamp() AS now, last_seq AS after OFFSET 0) clock
+    RETURNING seq
+){embedding if vectors else ""}
+SELECT seq FROM message"""
+
+
+@dataclass(frozen=True)
+class ItemRow:
+    """What a put stores."""
+
+    content: str
+    payload: str
+    ttl: float | None
+    vectors: list[Floats] | None  # of each of its texts; None where there is no model
+
+
+class ItemQueries:
+    """The items of the scope's user, or with none, the items that have no user."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        user = scope.owner.user_id
+        self._root = f"{_PREFIX}{hashlib.sha256(user.encode()).hexdigest()[:32] if user else ''}."
+
+    def write(self, changes: Mapping[tuple[Labels, str], ItemRow | None]) -> None:
+        """By path and key. None deletes the item."""
+        scope = self._scope
+        statements = [self._statement(path, key, row) for (path, key), row in changes.items()]
+
+        def work(session: Session) -> None:
+            for thread_id in sorted({self._thread(path) for (path, _), row in changes.items() if row}):
+                session.change(_LOCK, scope.params | {"thread_id": thread_id})
+            for statement in statements:
+                session.change(*statement)
+
+        if len(statements) == 1 and not scope.pool.sharded:
+            with suppress(Conflict):
+                scope.db.write(*statements[0])
+                return
+        if statements:
+            scope.db.transaction(work, idempotent=True)
+
+    def get(self, path: Labels, key: str) -> list[Row]:
+        statement = f"SELECT NULL, {COLUMNS} FROM pgmemory.messages m WHERE {_THIS} AND {_OWN}"
+        return self._scope.db.read(statement, self._params(path, key))
+
+    def filters(self, prefix: Labels, wanted: Mapping[str, Any] | None) -> Filters:
+        """The items under the prefix whose value passes the filter."""
+        under, params = self._under(prefix, "m.thread_id")
+        where = f"{under} AND {_OWN}"
+        if wanted:
+            where += " AND " + item_filters.condition("(m.payload::jsonb -> 'value')", wanted, params)
+        return Filters(where, params, frozenset({"thread_id"}))
+
+    def newest(self, filters: Filters, *, but: Sequence[Row], limit: int, offset: int) -> list[Row]:
+        statement = f"""
+            SELECT NULL, {COLUMNS} FROM pgmemory.messages m WHERE {filters.where}
+              AND (m.thread_id, m.seq) NOT IN (SELECT * FROM unnest(%(threads)b::text[], %(seqs)b::bigint[]))
+            ORDER BY m.created_at DESC, m.seq DESC LIMIT %(limit)s::bigint OFFSET %(offset)s::bigint"""
+        found = {"threads": [row[1] for row in but], "seqs": [row[2] for row in but]}
+        return self._scope.db.read(statement, filters.params | found | {"limit": limit, "offset": offset})
+
+    def paths(self, prefix: Labels) -> list[Labels]:
+        under, params = self._under(prefix, "t.id")
+        statement = f"""
+            SELECT t.id FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND {under} AND EXISTS (
+                SELECT FROM pgmemory.messages m
+                WHERE m.namespace = t.namespace AND m.thread_id = t.id AND {_OWN} OFFSET 0)"""
+        return sorted(self._path(thread_id) for (thread_id,) in self._scope.db.read(statement, params))
+
+    def read(self, found: list[Row], *, refresh: bool) -> list[Item]:
+        """From rows of (distance, *COLUMNS). With `refresh`, each item's ttl begins anew."""
+        expiring = defaultdict(list)
+        for _, thread_id, seq, payload, _, expires_at, _ in found:
+            if refresh and expires_at is not None:
+                expiring[thread_id, json.loads(payload)["ttl"]].append(seq)
+        for (thread_id, ttl), seqs in expiring.items():
+            self._scope.db.write(
+                _REFRESH, self._scope.params | {"thread_id": thread_id, "seqs": seqs, "ttl": ttl}
+            )
+        return [
+            Item(
+                path=self._path(thread_id),
+                key=(stored := json.loads(payload))["key"],
+                value=stored["value"],
+                created_at=datetime.fromisoformat(created_at).astimezone(UTC),
+                updated_at=updated_at.astimezone(UTC),
+                score=None if distance is None else 1 - distance,
+            )
+            for distance, thread_id, _, payload, updated_at, _, created_at in found
+        ]
+
+    def _statement(self, path: Labels, key: str, row: ItemRow | None) -> tuple[str, dict[str, Any]]:
+        scope, params = self._scope, self._params(path, key)
+        if row is None:
+            return f"DELETE FROM pgmemory.messages m WHERE {_THIS}", params
+        params |= {"content": row.content, "payload": row.payload, "ttl": row.ttl}
+        params["model"] = scope.encoder and scope.encoder.name
+        usable = [each for each in row.vectors or () if len(each)]
+        stacked = (
+            None if row.vectors is None else np.vstack(usable) if usable else np.empty((0, 0), np.float32)
+        )
+        signed = rows.signed(list(rows.vector_values(stacked)))
+        for dimensions, n, embedding, signature in signed:
+            params |= {f"dimensions{n}": dimensions, f"embedding{n}": embedding, f"signature{n}": signature}
+        return _put(scope.db.vector, len(signed)), params
+
+    def _params(self, path: Labels, key: str) -> dict[str, Any]:
+        is_usable = 0 < len(key.encode()) <= checks.MAX_ID_BYTES and not key.startswith("~")
+        message_id = key if is_usable else f"~{hashlib.sha256(key.encode()).hexdigest()}"
+        return self._scope.params | {"thread_id": self._thread(path), "id": message_id}
+
+    def _thread(self, path: Labels) -> str:
+        return self._root + "".join(f"{label}." for label in path)
+
+    def _path(self, thread_id: str) -> Labels:
+        return tuple(thread_id.removeprefix(self._root).split(".")[:-1])
+
+    def _under(self, prefix: Labels, column: str) -> tuple[str, dict[str, Any]]:
+        """A range of thread ids, which the primary key serves. "/" is the character after "."."""
+        first = self._thread(prefix)
+        params = self._scope.params | {"first": first, "beyond": f"{first[:-1]}/"}
+        return f"{column} >= %(first)s AND {column} < %(beyond)s", params
