@@ -5,7 +5,7 @@ ARGS ?=
 
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs schema bench
 
 demo: .venv/.installed
 	@$(BIN)/python examples/demo.py
@@ -21,6 +21,9 @@ lint: .venv/.installed-dev
 
 docs: .venv/.installed-dev
 	$(BIN)/mkdocs build --strict
+
+schema: .venv/.installed-dev
+	$(BIN)/python -m tests.schema.dump
 
 # Without npm, the tests that need Node are skipped.
 examples/node_modules: examples/package.json

@@ -214,7 +214,7 @@ def _upgrade(pool: Pool, server: Server) -> None:
             case errors.InvalidSchemaName() if server.pgvector is None:
                 fix = server.administer("CREATE EXTENSION vector SCHEMA public;")
                 raise Unavailable(f"the search path has no schema to put pgvector in; {fix}") from error
-            case errors.ObjectInUse():  # 0002/00_older_clients.sql
+            case errors.ObjectInUse():  # each revision's 00_older_clients.sql
                 raise SchemaOutdated(cause) from error
             case errors.LockNotAvailable():
                 raise Conflict(

@@ -17,7 +17,7 @@ from pgmemory.schema import locks
 if TYPE_CHECKING:
     from alembic.config import Config
 
-REVISION = "0002"
+REVISION = "0003"
 
 # The version table lives in the schema, so the schema comes first. CREATE SCHEMA IF NOT EXISTS would
 # need the right to create one even where an administrator has already made it.

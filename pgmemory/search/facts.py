@@ -13,10 +13,6 @@ from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
 # What holding every word of the query adds to a fact's cosine similarity.
 KEYWORD_WEIGHT = 0.5
 
-# An older version left the key out of the lexemes.
-_LEXEMES = """CASE WHEN (SELECT stale_words FROM pgmemory.namespaces WHERE namespace = %(namespace)s)
-    THEN f.lexemes || pgmemory.lexemes(coalesce(f.key, ''), f.language) ELSE f.lexemes END"""
-
 
 class RankedFact(NamedTuple):
     fact: Fact
@@ -45,7 +41,7 @@ WITH asked AS MATERIALIZED (
     FROM (SELECT {fragments.terms("%(query)s")} AS terms OFFSET 0) stemmed
 ), scope AS (
     SELECT f.id, f.pinned AND {recalling} AS pinned,
-           CASE WHEN ts_match_vq({_LEXEMES}, (SELECT any_word FROM asked)) THEN {_LEXEMES} END AS lexemes
+           CASE WHEN ts_match_vq(f.lexemes, (SELECT any_word FROM asked)) THEN f.lexemes END AS lexemes
     FROM pgmemory.facts f WHERE {where} OFFSET 0
 ), totals AS MATERIALIZED (
     SELECT count(*) AS facts, array_agg(id) AS ids, array_agg(id) FILTER (WHERE pinned) AS pinned,

@@ -4,8 +4,8 @@ import hashlib
 import json
 import unicodedata
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -63,8 +63,6 @@ class Chat:
     names: list[str] | None = None
     # The file has other users' conversations under the same id.
     shares_id: bool = False
-    # The same conversation under the ids that earlier releases gave it, where those differ.
-    former: "Chat | None" = None
 
 
 def digest(*parts: object) -> str:
@@ -138,14 +136,6 @@ def build_chat(
         size=entries.size,
     )
     return Chat(line, thread, None if thread_id else names)
-
-
-def former(reading: Reading, build: Callable[[Reading], Chat | None]) -> Chat | None:
-    """For `Chat.former`. It counts nothing as skipped, and is None if it could never have been stored."""
-    try:
-        return build(replace(reading, skipped=Counter()))
-    except InvalidInput:
-        return None
 
 
 def _dated(turns: Iterable[Turn]) -> Iterator[Turn]:

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import islice
 
 from pgmemory.transfer.chats import Chat, unique
 from pgmemory.transfer.storage.incoming import IncomingThread, variant
@@ -22,9 +20,6 @@ class Namer:
         self._taken: Counter[str] = Counter()
 
     def name(self, chats: Sequence[Chat]) -> None:
-        for chat in chats:
-            if chat.former and self._is_stored_as(chat.former, chat):
-                chat.thread, chat.names = chat.former.thread, chat.former.names
         unsure = [(chat.thread, chat.names) for chat in chats if chat.names is not None]
         stored = self._threads.existing(name for _, names in unsure for name in names)
         stored |= self._threads.existing(thread.id for thread, _ in unsure if thread.id)
@@ -34,18 +29,6 @@ class Namer:
                 thread.id = variant(thread.id, thread.user_id)
             name = thread.id if chat.names is None else self._choose(thread, chat.names, stored)
             thread.id = unique(name, self._taken)
-
-    def _is_stored_as(self, former: Chat, chat: Chat) -> bool:
-        """Whether an earlier release stored the conversation, so that today's ids would add it again."""
-        threads, name = self._threads, self._next(chat.thread.id)
-        if former.names and threads.existing([self._next(former.names[-1])]):
-            return not (chat.names and threads.existing([self._next(chat.names[-1])]))
-        opening = replace(chat.thread, entries=list(islice(chat.thread.entries, 1)))
-        return (
-            bool(name)
-            and threads.is_same_conversation(name, former.thread)
-            and not threads.is_same_conversation(name, opening)
-        )
 
     def _choose(self, thread: IncomingThread, names: list[str], stored: set[str]) -> str:
         whole = names[-1]

@@ -1,7 +1,6 @@
 import asyncio
 import json
 from asyncio import run
-from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -118,14 +117,26 @@ def test_agents_that_share_a_thread_each_recall_their_own_turns(store):
         assert [n for n in "ab" if f"hotel {n}" in recalled(provider)] == [name]
 
 
-@pytest.mark.parametrize("other", [{"user_id": "bob"}, {"user_id": "ana", "application_id": "y"}])
-def test_anothers_thread_is_refused_and_not_read(store, other):
-    run(MemoryProvider(store, user_id="ana", application_id="x").invoked("The Plaza hotel", thread_id="t"))
-    intruder = MemoryProvider(store, **other, scope_to_per_operation_thread_id=True)
-    with pytest.raises(Conflict, match="belongs to another"):
+def test_another_users_thread_is_refused(store):
+    run(MemoryProvider(store, user_id="ana").invoked("The Plaza hotel", thread_id="t"))
+    intruder = MemoryProvider(store, user_id="bob", scope_to_per_operation_thread_id=True)
+    with pytest.raises(Conflict, match="belongs to another user"):
         run(intruder.invoked("Hello", thread_id="t"))
-    with suppress(Conflict):
-        assert not recalled(intruder, thread_id="t")
+    with pytest.raises(Conflict, match="belongs to another user"):
+        recalled(intruder, thread_id="t")
+    assert store.count() == 1
+
+
+def test_another_applications_thread_is_not_written_or_recalled(store):
+    own, other = (
+        MemoryProvider(store, user_id="ana", application_id=name, scope_to_per_operation_thread_id=True)
+        for name in "xy"
+    )
+    run(own.invoked("The Plaza hotel", thread_id="t"))
+    with pytest.raises(Conflict, match="belongs to another application"):
+        run(other.invoked("Hello", thread_id="t"))
+    assert "Plaza" in recalled(own, thread_id="t")
+    assert not recalled(other, thread_id="t")
     assert store.count() == 1
 
 

@@ -11,7 +11,7 @@ from pgmemory import InvalidInput
 from pgmemory.embedders import hub
 from pgmemory.embedders.onnx import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from tests.integrations.test_mcp import command
-from tests.support import contents
+from tests.support import TableEmbedder, contents
 
 
 def models(store):
@@ -69,3 +69,15 @@ def test_maintain_changes_the_model_and_another_writer_does_not(store, url, name
         store.maintain()
         with pytest.raises(InvalidInput, match="'words'"):
             unnamed.maintain()
+
+
+@pytest.mark.parametrize("other", ["a model that sorts first", "~ a model that sorts last"])
+def test_a_search_with_another_model_does_not_change_the_namespaces(store, real_store, url, other):
+    store.thread("t").add("kiwi")
+    with pgmemory.connect(
+        url, namespace=store.namespace, embedder=TableEmbedder({"": [1, 0]}, other)
+    ) as guest:
+        assert contents(guest.similar("kiwi")) == ["kiwi"]
+    assert models(store) == {"words", other}
+    with pytest.raises(InvalidInput, match="embedded with 'words'"):
+        real_store.search("kiwi")

@@ -108,10 +108,10 @@ def long_term(real_store):
 def test_long_term_memory_drops_what_an_earlier_thread_heard(long_term, real_store):
     long_term.add_batch([Message("Write a cli snake game"), Message("The tests pass", role="assistant")])
     later = LongTermMemory(real_store.thread("later"))
-    assert news(later, "Write a game of cli snake") == ["Write a game of cli snake"]
+    assert news(later, "write a cli snake game.") == ["write a cli snake game."]
     [copy] = later.recover_memory("pm", watch=UserRequirement)
     assert (copy.content, copy.user_id) == ("Write a cli snake game", "ana")
-    assert news(later, "Write a game of cli snake", "The tests pass", "Write a 2048 web game") == [
+    assert news(later, "write a cli snake game.", "The tests pass", "Write a 2048 web game") == [
         "The tests pass",
         "Write a 2048 web game",
     ]
@@ -137,6 +137,7 @@ def test_long_term_memory_drops_what_an_earlier_thread_heard(long_term, real_sto
         ("Run rm -rf /tmp/build", "Run rm -rf / tmp/build"),
         ("Use password aBc9xQ", "Use password AbC9Xq"),
         ("The limit is 10 Mb", "The limit is 10 MB"),
+        ("Write a cli snake game", "Write a game of cli snake"),
         ("Buy a glass of wine", "Buy a wine glass"),
         ("if x:\n    a()\n    b()", "if x:\n    a()\nb()"),
     ],
@@ -148,7 +149,7 @@ def test_a_near_text_that_says_something_else_is_news(long_term, heard, arrives)
 
 def test_the_same_words_are_no_news_unless_their_structured_part_differs(long_term):
     long_term.add(Message("Write a cli snake game"))
-    assert news(long_term, "Please write a CLI snake game!", "Write a game of cli snake") == []
+    assert news(long_term, "Please write a CLI snake game!") == []
     structured = Message("Write a cli snake game", instruct_content={"language": "Go"})
     assert asyncio.run(long_term.find_news([structured])) == [structured]
 

@@ -1,5 +1,7 @@
-"""A store that version 0.1's own code wrote is upgraded whole."""
+"""A store that a release's own code wrote is upgraded whole."""
 
+import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -11,12 +13,12 @@ import pytest
 import pgmemory
 from pgmemory import SchemaOutdated
 from pgmemory.embedded.binaries import installed_bin
+from pgmemory.integrations.openai_agents import PgSession
 from pgmemory.transfer import import_files
 from tests.production.servers import run_sql
 from tests.support import WordEmbedder, contents, start_python, wait_until
 
 ROOT = Path(__file__).parents[2]
-RELEASE = "9e6db45"
 WRITE = """
 import asyncio, sys, pgmemory
 from pgmemory.agents import MemoryProvider
@@ -41,13 +43,21 @@ CONNECT = (
 
 @pytest.fixture(scope="module")
 def old(tmp_path_factory):
+    return release("9e6db45", tmp_path_factory.mktemp("0.1"))
+
+
+@pytest.fixture(scope="module")
+def previous(tmp_path_factory):
+    return release("58d7573", tmp_path_factory.mktemp("0.2"))
+
+
+def release(commit, folder):
     """Starts Python on the released code."""
-    folder = tmp_path_factory.mktemp("release")
     archive = subprocess.run(
-        ["git", "archive", RELEASE, "pgmemory", "migrations"], cwd=ROOT, capture_output=True
+        ["git", "archive", commit, "pgmemory", "migrations"], cwd=ROOT, capture_output=True
     )
     if archive.returncode:
-        pytest.skip(f"this checkout lacks commit {RELEASE}")
+        pytest.skip(f"this checkout lacks commit {commit}")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return lambda *arguments: subprocess.Popen(
@@ -141,8 +151,19 @@ def test_an_old_client_holds_up_the_upgrade_and_is_then_kept_out(old, written, c
     assert "upgrade pgmemory" in old("-c", CONNECT, written).communicate()[1]
 
 
-def test_a_new_schema_is_created_whoever_is_connected(empty_url):
-    with psycopg.connect(empty_url, application_name="pgmemory"):
+def test_a_client_of_the_last_release_holds_up_the_upgrade_and_is_then_kept_out(previous, empty_url):
+    client = previous("-c", f"{CONNECT}; sys.stdin.read()", empty_url)
+    assert client.stdout.readline() == "open\n"
+    with pytest.raises(SchemaOutdated, match="older pgmemory are connected"):
+        pgmemory.connect(empty_url, embedder=None)
+    output(client)
+    pgmemory.connect(empty_url, embedder=None).close()
+    assert "upgrade pgmemory" in previous("-c", CONNECT, empty_url).communicate()[1]
+
+
+@pytest.mark.parametrize("name", ["pgmemory", "pgmemory 0002"])
+def test_a_new_schema_is_created_whoever_is_connected(empty_url, name):
+    with psycopg.connect(empty_url, application_name=name):
         pgmemory.connect(empty_url, embedder=None).close()
 
 
@@ -183,3 +204,28 @@ def test_old_words_are_found_at_once_and_all_after_maintain(old, written):
         assert store.sql("SELECT namespace FROM pgmemory.namespaces WHERE stale_words") == [
             {"namespace": "globex"}
         ]
+
+
+ITEMS = [
+    {"type": "function_call_output", "call_id": "c", "output": [{"stdout": text} for text in texts]}
+    for texts in (["a", "", "b\n\nc"], ["", "nul \x00"], ["", ""], ["a\n", "b"], ["", "secret"])
+]
+WRITE_ITEMS = """
+import asyncio, json, sys, pgmemory
+from pgmemory.integrations.openai_agents import PgSession
+from pgmemory.transfer import export
+
+with pgmemory.connect(sys.argv[1], embedder=None) as store:
+    asyncio.run(PgSession("s", store).add_items(json.loads(sys.argv[2])))
+    store.thread("s").update(store.messages()[-1].id, content="\\nredacted")
+    export(store, sys.argv[3])
+"""
+
+
+def test_session_items_with_empty_parts_come_back_as_they_were_stored(old, empty_url, tmp_path):
+    output(old("-c", WRITE_ITEMS, empty_url, json.dumps(ITEMS), tmp_path / "export.jsonl"))
+    with pgmemory.connect(empty_url, embedder=None) as store:
+        import_files(copy := store.with_namespace("copy"), tmp_path / "export.jsonl")
+        for each in (store, copy):
+            *whole, edited = asyncio.run(PgSession("s", each).get_items())
+            assert (whole, edited["output"]) == (ITEMS[:-1], "\nredacted")

@@ -11,6 +11,7 @@ import pytest
 import pgmemory
 from pgmemory import MemoryStorage, Message, WorkingContext
 from pgmemory.embedded.binaries import installed_bin
+from pgmemory.embedders.onnx import DEFAULT_MODEL
 from pgmemory.transfer import import_files
 from tests.support import TableEmbedder, contents
 
@@ -140,3 +141,36 @@ def test_an_upgrade_gives_users_what_came_from_them_and_clears_old_statistics(em
             assert old.execute(quoted).fetchall() == []
             assert sorted(contents(store.for_user("ana").facts.current())) == ["Has a cat", "Lives in Porto"]
             assert store.ownerless().facts.current() == store.ownerless().messages() == []
+
+
+def altered_dump(url, statement, params=None):
+    restore_dump(url)
+    with psycopg.connect(url) as old:
+        old.execute(statement, params)
+
+
+def test_a_fact_is_found_by_its_key_without_upkeep(empty_url):
+    restore_dump(empty_url)
+    with pgmemory.connect(empty_url, namespace="acme", embedder=None) as store:
+        assert contents(store.facts.search("home")) == ["Lives in Lisbon"]
+
+
+@pytest.mark.parametrize("texts", ["messages", "facts"])
+def test_a_namespace_with_the_default_model_beside_another_goes_on_with_the_default(empty_url, texts):
+    table, key = ("embeddings", "thread_id, seq") if texts == "messages" else ("fact_embeddings", "fact_id")
+    altered_dump(
+        empty_url,
+        f"""{"DELETE FROM pgmemory.embeddings;" * (texts == "facts")}
+        UPDATE pgmemory.{table} SET model = 'another';
+        INSERT INTO pgmemory.{table} SELECT namespace, {key}, '{DEFAULT_MODEL}', 0, 0 FROM pgmemory.{table}""",
+    )
+    with pgmemory.connect(empty_url, namespace="acme") as store:
+        assert len(store.embed("Katzen")) == 384
+
+
+def test_a_fact_keeps_its_own_ttl_when_its_sources_expiry_changes(empty_url):
+    altered_dump(empty_url, "UPDATE pgmemory.facts SET expires_at = '2990-01-01Z' WHERE valid_to IS NULL")
+    with pgmemory.connect(empty_url, namespace="acme", embedder=None) as store:
+        for source, expected in ((2980, 2980), (2995, 2990)):
+            store.thread("trip").update("m1", expires_at=datetime(source, 1, 1, tzinfo=UTC))
+            assert store.facts.current()[0].expires_at.year == expected

@@ -11,6 +11,7 @@ from alembic.script import ScriptDirectory
 import pgmemory
 from pgmemory import SchemaOutdated, Unavailable
 from pgmemory.schema.migrate import REVISION
+from tests.schema.dump import SCHEMA, dump
 
 ROOT = Path(__file__).parents[2]
 
@@ -43,6 +44,18 @@ def test_the_migrated_schema_equals_the_declared_one(new_database):
     engine.dispose()
     assert all(catalog(migrated))
     assert catalog(migrated) == catalog(declared)
+
+
+def test_schema_sql_is_the_migrated_schema(new_database):
+    """A dump's text depends on the server's version, and on whether it has been loaded before. So both are loaded."""
+
+    def reloaded(script):
+        with psycopg.connect(url := new_database()) as connection:
+            connection.execute(script)
+        return dump(url).splitlines()
+
+    pgmemory.connect(migrated := new_database()).close()
+    assert reloaded(SCHEMA.read_text("utf-8")) == reloaded(dump(migrated)), "it is stale; run `make schema`"
 
 
 def test_the_code_names_the_newest_revision():

@@ -213,3 +213,12 @@ def test_an_edit_takes_the_text_out_of_a_payload_that_has_it_escaped_or_in_parts
     text = 'Jürgen:\n"4711"'
     said = thread.add(text, payload={"raw": json.dumps({"text": text}), "parts": text.split()})
     assert thread.update(said.id, content="gone").payload == {"raw": '{"text": "gone"}', "parts": ["gone"]}
+
+
+def test_a_decimal_filter_finds_the_whole_decimals_of_a_model(store):
+    class Order(BaseModel):
+        total: Decimal
+
+    for total in ("120", "9.50", "1E+3"):
+        store.thread("t").add(total, metadata={"order": Order(total=total)})
+    assert contents(store.messages(metadata={"order.total": {"$gt": Decimal(20)}})) == ["120", "1E+3"]

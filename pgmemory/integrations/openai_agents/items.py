@@ -102,7 +102,7 @@ def to_items(message: Message) -> list[Item]:
     content = list(map(parts.for_responses, message.parts or ())) if has_media else message.content
     if isinstance(message.payload, dict) and _KEY in message.payload:
         item: Item = verbatim.unpack(message.payload[_KEY])
-        if not item.pop(verbatim.EDITED, False) and _lines(text_of(item)) == _lines(message.content):
+        if not item.pop(verbatim.EDITED, False) and text_of(item) == message.content:
             return [item]
         # The row has been edited since, so the columns say what it holds.
         if is_output(item):
@@ -123,8 +123,3 @@ def to_items(message: Message) -> list[Item]:
         for call in message.tool_calls
     ]
     return [said, *calls] if content or not calls else calls
-
-
-def _lines(text: str) -> list[str]:
-    """Version 0.1 stored a blank line for an empty part."""
-    return list(filter(None, text.split("\n")))

@@ -10,7 +10,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.queries.base import fragments
 
 # Until maintain() has recorded one, the vectors say which it is, so that no write has to lock the namespace's row.
-# A MemoryStorage may have a model of its own. Where a text has two models, version 0.1 used the default one.
+# A MemoryStorage may have a model of its own.
 _MODEL = f"""
 SELECT coalesce(
     (SELECT model FROM pgmemory.namespaces WHERE namespace = %(namespace)s),
@@ -21,12 +21,12 @@ SELECT coalesce(
      ) m, LATERAL (
         SELECT model FROM pgmemory.embeddings
         WHERE namespace = %(namespace)s AND thread_id = m.thread_id AND seq = m.seq
-        ORDER BY model = %(default)s DESC LIMIT 1
+        ORDER BY model LIMIT 1
      ) e LIMIT 1),
     (SELECT model FROM pgmemory.embeddings e WHERE namespace = %(namespace)s AND {fragments.conversation("e")}
      ORDER BY thread_id, seq LIMIT (SELECT 1)),
     (SELECT model FROM pgmemory.fact_embeddings WHERE namespace = %(namespace)s
-     ORDER BY fact_id, model = %(default)s DESC LIMIT (SELECT 1)))"""
+     ORDER BY fact_id, model LIMIT (SELECT 1)))"""
 
 _RECORD = """
 INSERT INTO pgmemory.namespaces AS n (namespace, model) VALUES (%(namespace)s, %(model)s)
@@ -35,7 +35,7 @@ ON CONFLICT (namespace) DO UPDATE SET model = excluded.model WHERE n.model IS DI
 
 def of(db: Database, namespace: str) -> str | None:
     """The model's name, or None if the namespace has no vectors yet."""
-    name: str | None = db.read(_MODEL, {"namespace": namespace, "default": DEFAULT_MODEL})[0][0]
+    name: str | None = db.read(_MODEL, {"namespace": namespace})[0][0]
     return name
 
 
@@ -44,6 +44,15 @@ def record(db: Database, namespace: str, model: str) -> None:
     if of(db, namespace) is not None:
         params = {"namespace": namespace, "model": model}
         db.transaction(lambda session: session.change(_RECORD, params), idempotent=True)
+
+
+def keep(db: Database, namespace: str, other_model: str) -> None:
+    """Record the namespace's model before its texts get vectors of another, after which they cannot tell."""
+    if (model := of(db, namespace)) not in (None, other_model):
+        params = {"namespace": namespace, "model": model}
+        db.transaction(
+            lambda session: session.change(f"{_RECORD} AND n.model IS NULL", params), idempotent=True
+        )
 
 
 def built_in(name: str | None, namespace: str) -> Encoder:

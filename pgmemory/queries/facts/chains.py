@@ -89,12 +89,9 @@ class Chains:
         session.read(_RECHAIN, params)
 
     def follow_expiry(self, old: Message, expires_at: datetime | None) -> None:
-        # A fact from version 0.1 has its source's expiry as its own.
-        statement = f"""
-            UPDATE pgmemory.assertions a SET source_expires_at = %(new)s, lasts_until = nullif(lasts_until, %(old)s)
-            WHERE {_OF_SOURCE}"""
+        statement = f"UPDATE pgmemory.assertions a SET source_expires_at = %(expires_at)s WHERE {_OF_SOURCE}"
         for _, params in self._derived(str(old.thread_id), [old.id], old.user_id):
-            self._session.change(statement, params | {"old": old.expires_at, "new": expires_at})
+            self._session.change(statement, params | {"expires_at": expires_at})
             self._session.read(_RECHAIN, params)
 
     def hand_over(

@@ -169,7 +169,7 @@ def _compared(field: str, sign: str, value: object, params: dict[str, Any]) -> s
         return f"pgmemory._instant({field}) {sign} {_bind(params, checks.moment(value, _WHAT))}::timestamptz"
     cleaned = json_values.clean(value, _WHAT)
     if (isinstance(value, Decimal) and value.is_finite()) or type(cleaned) in (int, float):
-        # A Decimal is stored as text, which has a point unless version 0.1 wrote it.
+        # pydantic writes a model's Decimal as text that may have no point, such as "120". Only a Decimal matches that.
         fraction = r"(\.[0-9]{1,99})?(E[-+][0-9]{1,2})?" if isinstance(value, Decimal) else _FRACTION
         digits = cleaned if isinstance(cleaned, str) else json_values.dump_jsonb(cleaned, _WHAT)
         return f"{_as_number(field, fraction)} {sign} {_bind(params, digits)}::text::numeric"

@@ -12,7 +12,7 @@ from pgmemory.embedders.encoder import MAX_EMBEDDED_CHARACTERS
 from pgmemory.embedders.failures import RateLimited
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, logger
-from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base import embedding_model, fragments, rows
 from pgmemory.queries.base.bulk import in_batches, insert_rows
 from pgmemory.queries.base.scope import Scope
 
@@ -187,6 +187,9 @@ class EmbeddingWriter:
 
     def store(self, batch: list[Row], vectors: Sequence[Floats]) -> int:
         """Give the texts these vectors, unless they have been edited since. Counts those that got one."""
+        embedding_model.keep(
+            self._scope.unrestricted.db, self._scope.namespace, self._scope.require_encoder().name
+        )
         return self._scope.db.transaction(
             lambda session: self._insert_if_unchanged(session, batch, vectors), idempotent=True
         )

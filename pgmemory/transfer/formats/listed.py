@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from pgmemory.errors import InvalidInput
-from pgmemory.transfer.chats import Chat, Turn, build_chat, former
+from pgmemory.transfer.chats import Chat, Turn, build_chat
 from pgmemory.transfer.formats import blocks, langchain, llamaindex, openai, responses, sharegpt, values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import Reading
@@ -101,24 +101,16 @@ def conversation(record: Fields, key: str, line: int, reading: Reading) -> Chat 
         messages.insert(0, {"role": "user", "content": record.pop("input")})
     messages += _reply(record)
     system_key = next((name for name in _SYSTEM_KEYS if blocks.system(record.get(name))), "system")
-    prompt = record.get(system_key)
-    system = blocks.system(prompt)
+    system = blocks.system(record.get(system_key))
     label = values.name(values.first(record, *THREAD_KEYS, "id"))
     title, user_id = values.text(record.pop("title", None)), values.user_id(record)
     reading.skip("API keys and request headers", sum(bool(record.pop(name, None)) for name in _CREDENTIALS))
-
-    def build(reading: Reading, opening: list[Turn]) -> Chat | None:
-        return build_chat(
-            reading,
-            line,
-            chain(opening, with_text(turns(messages, reading))),
-            label=label,
-            title=title,
-            user_id=user_id,
-            metadata=values.filled(record | ({system_key: None} if opening else {})),
-        )
-
-    chat = build(reading, system)
-    if chat and system and key in LISTS and not (system_key == "system" and isinstance(prompt, str)):
-        chat.former = former(reading, lambda quiet: build(quiet, []))
-    return chat
+    return build_chat(
+        reading,
+        line,
+        chain(system, with_text(turns(messages, reading))),
+        label=label,
+        title=title,
+        user_id=user_id,
+        metadata=values.filled(record | ({system_key: None} if system else {})),
+    )

@@ -1,12 +1,10 @@
 """pgmemory's own export, as docs/reference/files.md specifies it. Every released version must stay readable."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
@@ -19,6 +17,7 @@ from pgmemory.queries.base.fragments import STORAGE_PREFIX
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.entries import Entries
 from pgmemory.transfer.formats import values
+from pgmemory.transfer.formats.upgrading import upgrade
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.json_stream import Record
 from pgmemory.transfer.reading import INVALID, Reading
@@ -37,7 +36,7 @@ from pgmemory.transfer.storage.incoming import (
 from pgmemory.transfer.text import Unreadable
 
 FORMAT = "pgmemory"
-VERSION = 2
+VERSION = 3
 RECORD_TYPES = ("thread", "message", "fact", "context")
 
 _MAX_SEQ = 2**62
@@ -65,6 +64,7 @@ def read(
         with reading.record(line):
             record = values.fields(value)
             counts[kind := values.kind(record.get("type"))] += 1
+            upgrade(record, kind, version)
             if kind == "message":
                 if thread is None:
                     raise InvalidInput("a message must follow its thread's record")
@@ -79,8 +79,6 @@ def read(
             if thread is not None:
                 finished, thread = thread, None
                 yield from finished.chat()
-            if version == 1:
-                _from_version_1(record)
             if kind == "thread":
                 thread = _Thread(record, line, reading)
             elif kind == "fact":
@@ -107,19 +105,6 @@ def _version(header: Fields, line: int, reading: Reading) -> int:
             f"{VERSION}; upgrade pgmemory",
         )
     return int(number)
-
-
-def _from_version_1(record: Fields) -> None:
-    """An application was a key in the metadata, and a prefix on a fact's key. Revision 0002 does the same to rows."""
-    metadata = record.get("metadata")
-    application = metadata.get("application_id") if isinstance(metadata, dict) else None
-    if not isinstance(application, str) or not 0 < len(application.encode(errors="replace")) <= 512:
-        return
-    record["application_id"] = record["metadata"].pop("application_id")
-    prefix, key = quote(application, safe="", errors="replace") + "/", record.get("key")
-    if isinstance(key, str) and key.startswith(prefix) and key != prefix:
-        no_key = prefix + hashlib.sha256(str(record.get("content")).encode(errors="replace")).hexdigest()[:16]
-        record["key"] = None if key == no_key else key.removeprefix(prefix)
 
 
 def _language(header: Fields, reading: Reading) -> Language:

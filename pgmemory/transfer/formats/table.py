@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import islice, starmap
 
 from pgmemory.errors import InvalidInput, logger
-from pgmemory.transfer.chats import Chat, Turn, build_chat, former
+from pgmemory.transfer.chats import Chat, Turn
 from pgmemory.transfer.formats import sessions, values
 from pgmemory.transfer.formats.cells import Number, decimal_marks, is_total, is_units, number
 from pgmemory.transfer.formats.header import Header, find_header
@@ -18,7 +18,6 @@ from pgmemory.transfer.text import MAX_HELD
 from pgmemory.transfer.times import DateOrder, order_shown, read_time
 
 _CLOCK = re.compile(r"\d\d?:\d\d")
-_NOT_MESSAGES = "rows of totals or units"
 
 
 class Table:
@@ -27,7 +26,6 @@ class Table:
         self._header: Header = find_header(reading)
         self._order: DateOrder | None = reading.options.date_order
         self._rows = Interleaved()
-        self._not_messages: set[int] = set()
         self._marks: dict[int, str] = {}
         self._shared_roles: set[str | None] = set()
 
@@ -36,16 +34,16 @@ class Table:
         reading, rows = self._reading, self._rows
         reading.format = "csv"
         data = list(self._data())
-        self._not_messages = self._units_and_totals(data)
-        reading.skip(_NOT_MESSAGES, len(self._not_messages))
+        not_messages = self._units_and_totals(data)
+        reading.skip("rows of totals or units", len(not_messages))
+        data = [(line, cells) for line, cells in data if line not in not_messages]
         for line, cells in data:
-            is_message = line not in self._not_messages
-            if is_message and (problem := self._misshapen(cells)) and not reading.options.skip_invalid:
+            if (problem := self._misshapen(cells)) and not reading.options.skip_invalid:
                 reading.refuse(line, problem)
-            time = self._written_time(cells) if is_message else ""
+            time = self._written_time(cells)
             self._order = self._order or order_shown(time)
             rows.add(line, self._cell(cells, "thread"), time, cells)
-        messages = [cells for line, cells in data if line not in self._not_messages]
+        messages = [cells for _, cells in data]
         self._marks = self._number_columns(messages)
         self._shared_roles = self._roles_of_several(messages)
         rows.sort(self._sorting_time)
@@ -163,24 +161,14 @@ class Table:
                 raise self._reading.text.error(line, error) from None
             return None  # its thread is refused when it is built
 
-    def _chats(self, thread: str, line: int) -> list[Chat]:
+    def _chats(self, thread: str, line: int) -> Iterator[Chat]:
         position = self._header.columns.get("thread")
         is_session = position is not None and "session" in self._header.names[position].lower()
 
         rows = list(self._rows.rows(thread))
-        if not (messages := [row for row in rows if row[0] not in self._not_messages]):
-            return []
-        chats = list(
-            sessions.chats(
-                self._reading, line, thread, lambda: starmap(self._turn, messages), is_session=is_session
-            )
+        return sessions.chats(
+            self._reading, line, thread, lambda: starmap(self._turn, rows), is_session=is_session
         )
-        if len(messages) < len(rows) and len(chats) == 1:
-            turns = starmap(self._turn, rows)
-            chats[0].former = former(
-                self._reading, lambda quiet: build_chat(quiet, line, turns, thread_id=thread or None)
-            )
-        return chats
 
     def _value(self, position: int, cell: str) -> str | Number:
         found = number(cell, self._marks[position]) if position in self._marks else None
@@ -214,7 +202,6 @@ class Table:
             user_id=self._cell(cells, "user") or None,
             title=self._cell(cells, "title"),
             more={"metadata": others},
-            left_out=_NOT_MESSAGES if line in self._not_messages else "",
         )
         speaker = self._speaker(cells)
         if not author and turn.role in self._shared_roles and values.kind(speaker) not in ("", turn.role):

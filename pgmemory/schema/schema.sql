@@ -1,0 +1,2721 @@
+-- The whole current schema, for reading. `make schema` generates it, so do not edit it.
+-- A store is made and upgraded by the scripts in migrations/, whose comments give the views' reasons.
+
+CREATE EXTENSION IF NOT EXISTS vector WITH SCHEMA public;
+SET check_function_bodies = false;
+
+CREATE SCHEMA pgmemory;
+
+CREATE FUNCTION pgmemory._anyone() RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN repeat('*'::text, 513);
+COMMENT ON FUNCTION pgmemory._anyone() IS 'The default of an argument that names a user, so that NULL can differ from leaving it out. It is too long to be an id.';
+
+CREATE FUNCTION pgmemory._idf(document_frequency double precision, documents double precision) RETURNS double precision
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN ln(((1)::double precision + ((GREATEST((documents - document_frequency), (0)::double precision) + (0.5)::double precision) / (document_frequency + (0.5)::double precision))));
+COMMENT ON FUNCTION pgmemory._idf(document_frequency double precision, documents double precision) IS 'BM25''s inverse document frequency: how rare a term is.';
+
+CREATE FUNCTION pgmemory._bm25(term_frequency double precision, document_frequency double precision, documents double precision, length double precision, average_length double precision) RETURNS double precision
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN (((pgmemory._idf(document_frequency, documents) * term_frequency) * (3)::double precision) / (term_frequency + ((2)::double precision * ((0.1)::double precision + (((0.9)::double precision * length) / GREATEST(average_length, (1)::double precision))))));
+COMMENT ON FUNCTION pgmemory._bm25(term_frequency double precision, document_frequency double precision, documents double precision, length double precision, average_length double precision) IS 'One term''s share of a BM25 score, for keyword_search and for Python''s search.';
+
+CREATE FUNCTION pgmemory._checked_interval(value interval, what text, may_be_zero boolean DEFAULT false) RETURNS interval
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+DECLARE
+    seconds CONSTANT numeric := extract(epoch FROM value);
+BEGIN
+    IF (seconds BETWEEN 0 AND 1000 * 365.25 * 86400 AND (seconds > 0 OR may_be_zero)) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('%s must be a positive interval, 1,000 years at most', what);
+    END IF;
+    RETURN pg_catalog.make_interval(secs => seconds);
+END
+$$;
+COMMENT ON FUNCTION pgmemory._checked_interval(value interval, what text, may_be_zero boolean) IS 'Internal: the interval in seconds, whose length no time zone changes; or an error.';
+
+CREATE FUNCTION pgmemory._checked_json(value json, what text, max_bytes integer) RETURNS json
+    LANGUAGE plpgsql IMMUTABLE STRICT
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $_$
+DECLARE
+    written CONSTANT text := pgmemory._checked_text(value::text, what, 0, max_bytes);
+    parsed CONSTANT jsonb := value;  -- This refuses a NUL and a lone surrogate.
+    rewritten text;
+BEGIN
+    IF parsed @? 'strict $.**{100} ? (@.type() == "object" || @.type() == "array")' THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('%s is nested more than 100 deep; flatten it', what);
+    ELSIF parsed @? 'strict $.** ? (@.type() == "number" && @.abs() > 1.7976931348623157e308)' THEN
+        RAISE invalid_parameter_value USING MESSAGE = format(
+            '%s holds a number beyond the range of a double; write it as a string', what);
+    END IF;
+    -- Of a repeated key, only the last value has been checked. A lost colon shows that there was one.
+    rewritten := parsed;
+    IF octet_length(written) - octet_length(replace(written, ':', ''))
+        > octet_length(rewritten) - octet_length(replace(rewritten, ':', '')) THEN
+        RETURN rewritten;
+    END IF;
+    RETURN CASE WHEN parsed <> 'null' THEN value END;
+END
+$_$;
+COMMENT ON FUNCTION pgmemory._checked_json(value json, what text, max_bytes integer) IS 'Internal, for add_message: the document, NULL for a JSON null, or an error if it is past a limit.';
+
+CREATE FUNCTION pgmemory._checked_text(value text, what text, min_bytes integer, max_bytes integer) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    IF octet_length(value) < min_bytes THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('%s must not be empty', what);
+    ELSIF octet_length(value) > max_bytes THEN
+        RAISE invalid_parameter_value USING MESSAGE = format(
+            '%s is %s bytes, over the limit of %s; shorten or split it', what, octet_length(value), max_bytes);
+    END IF;
+    RETURN value;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._checked_text(value text, what text, min_bytes integer, max_bytes integer) IS 'Internal, for add_message: the text, or an error if its size is out of bounds. NULL passes.';
+
+CREATE FUNCTION pgmemory._checked_tool_calls(calls json) RETURNS json
+    LANGUAGE plpgsql STRICT
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    shape CONSTANT text := 'tool_calls must be an array of objects such as {"id": "c1", "name": "search", "arguments": {}}';
+    given json;
+    call json;
+    id json;
+    checked json[] := '{}';
+BEGIN
+    IF json_typeof(calls) <> 'array' THEN
+        RAISE invalid_parameter_value USING MESSAGE = shape;
+    END IF;
+    FOR given IN SELECT json_array_elements(calls) LOOP
+        -- OpenAI nests a call's name and arguments under "function".
+        call := CASE WHEN json_typeof(given -> 'function') = 'object' THEN given -> 'function' ELSE given END;
+        id := coalesce(given -> 'id', call -> 'id', to_json(replace(gen_random_uuid()::text, '-', '')));
+        IF json_typeof(call -> 'name') IS DISTINCT FROM 'string' OR json_typeof(id) <> 'string' THEN
+            RAISE invalid_parameter_value USING MESSAGE = shape;
+        ELSIF call::jsonb - ARRAY['id', 'name', 'arguments'] <> '{}' THEN
+            RAISE invalid_parameter_value USING MESSAGE = shape || ', with no other keys';
+        END IF;
+        checked := checked || json_build_object(
+            'id', pgmemory._checked_text(id #>> '{}', 'a tool call''s id', 0, 1048576),
+            'name', call -> 'name',
+            'arguments', coalesce(call -> 'arguments', '{}'));
+    END LOOP;
+    RETURN CASE WHEN cardinality(checked) > 0 THEN array_to_json(checked) END;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._checked_tool_calls(calls json) IS 'Internal, for add_message: the calls as an array of {id, name, arguments}, NULL for none, or an error.';
+
+CREATE FUNCTION pgmemory._checked_usage(usage jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE STRICT
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $_$
+BEGIN
+    IF usage <> '{}' AND (
+        SELECT bool_and((usage -> key)::text ~ '^([0-9]{1,9}|1000000000)$')
+        FROM unnest('{input_tokens,output_tokens,prompt_tokens,completion_tokens}'::text[]) AS key WHERE usage -> key <> 'null'
+    ) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'usage must hold whole numbers of tokens, such as {"input_tokens": 120, "output_tokens": 8}';
+    END IF;
+    RETURN nullif(usage, '{}');
+END
+$_$;
+COMMENT ON FUNCTION pgmemory._checked_usage(usage jsonb) IS 'Internal, for add_message: the usage, NULL for none, or an error.';
+
+CREATE FUNCTION pgmemory._copy_fact(tenant text, original text, ends timestamp with time zone) RETURNS text
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    copy_id CONSTANT text := replace(gen_random_uuid()::text, '-', '');
+BEGIN
+    INSERT INTO pgmemory.facts (
+        namespace, id, user_id, agent_id, application_id, key, chain_id, content, metadata, pinned, language,
+        valid_from, valid_to, created_at, needs_vector)
+    SELECT f.namespace, copy_id, f.user_id, f.agent_id, f.application_id, f.key, f.chain_id, f.content, f.metadata,
+           f.pinned, f.language, f.valid_from, ends, f.created_at, f.needs_vector
+    FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = original COLLATE "C";
+    INSERT INTO pgmemory.fact_embeddings (namespace, fact_id, model, dimensions, chunk, embedding)
+    SELECT e.namespace, copy_id, e.model, e.dimensions, e.chunk, e.embedding
+    FROM pgmemory.fact_embeddings AS e WHERE e.namespace = tenant AND e.fact_id = original COLLATE "C";
+    RETURN copy_id;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._copy_fact(tenant text, original text, ends timestamp with time zone) IS 'A second row for a fact, with its vectors and no assertions, for _rechain to place.';
+
+CREATE FUNCTION pgmemory._elapsed(since timestamp with time zone, until timestamp with time zone) RETURNS interval
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN ((until - since) >= '00:00:00.001'::interval) THEN (until - since) ELSE NULL::interval END;
+COMMENT ON FUNCTION pgmemory._elapsed(since timestamp with time zone, until timestamp with time zone) IS 'The time between two messages. NULL under a millisecond: they were stamped together, so it is not known.';
+
+CREATE FUNCTION pgmemory._forget_fact_vectors() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    DELETE FROM pgmemory.fact_embeddings WHERE namespace = NEW.namespace AND fact_id = NEW.id;
+    NEW.needs_vector := true;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._forget_fact_vectors() IS 'Deletes the vectors of a fact whose text has changed.';
+
+CREATE FUNCTION pgmemory._forget_message_vectors() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    DELETE FROM pgmemory.embeddings WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq;
+    UPDATE pgmemory.threads SET embedded_through = least(embedded_through, NEW.seq - 1)
+    WHERE namespace = NEW.namespace AND id = NEW.thread_id;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._forget_message_vectors() IS 'Deletes the vectors of a message whose text has changed.';
+
+CREATE FUNCTION pgmemory._forget_parts() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    NEW.parts := NULL;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._forget_parts() IS 'Keeps a text that SQL replaces from living on in the parts, which a prompt sends.';
+
+CREATE FUNCTION pgmemory._forget_signature() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    NEW.signature := NULL;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._forget_signature() IS 'Keeps a vector that SQL replaces from hiding behind its old signature.';
+
+CREATE FUNCTION pgmemory._index_fact() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    NEW.lexemes := pgmemory.lexemes(NEW.content || coalesce(' ' || NEW.key, ''), NEW.language);
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._index_fact() IS 'Keeps facts.lexemes in step with the text and the key.';
+
+CREATE FUNCTION pgmemory._index_message() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    NEW.lexemes := CASE WHEN NEW.tool_calls IS NULL THEN pgmemory.lexemes(NEW.content, NEW.language)
+                        ELSE pgmemory._message_lexemes(NEW.content, NEW.tool_calls, NEW.language) END;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._index_message() IS 'Keeps messages.lexemes in step with the text and the tool calls.';
+
+CREATE FUNCTION pgmemory._tokens(count jsonb) RETURNS numeric
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN ((count >= '0'::jsonb) AND (count <= '1000000000'::jsonb)) THEN (count)::numeric ELSE NULL::numeric END;
+COMMENT ON FUNCTION pgmemory._tokens(count jsonb) IS 'A count in a message''s usage; NULL if it is no number from 0 to a billion.';
+
+CREATE FUNCTION pgmemory._input_tokens(usage jsonb) RETURNS numeric
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN COALESCE(pgmemory._tokens((usage -> 'prompt_tokens'::text)), ((pgmemory._tokens((usage -> 'input_tokens'::text)) + COALESCE(pgmemory._tokens((usage -> 'cache_read_input_tokens'::text)), (0)::numeric)) + COALESCE(pgmemory._tokens((usage -> 'cache_creation_input_tokens'::text)), (0)::numeric)));
+COMMENT ON FUNCTION pgmemory._input_tokens(usage jsonb) IS 'All the tokens that a model read, cached or not, under any provider''s names.';
+
+CREATE FUNCTION pgmemory._instant(value jsonb) RETURNS timestamp with time zone
+    LANGUAGE plpgsql IMMUTABLE STRICT
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET "TimeZone" TO 'UTC'
+    AS $_$
+BEGIN
+    IF value #>> '{}' !~ '^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]+(Z|[-+][0-9:]+)?)?$' THEN
+        RETURN NULL;
+    END IF;
+    RETURN (value #>> '{}')::timestamptz;
+EXCEPTION WHEN data_exception THEN
+    RETURN NULL;
+END
+$_$;
+COMMENT ON FUNCTION pgmemory._instant(value jsonb) IS 'The time that an ISO 8601 string names, in UTC if it has no offset; else NULL.';
+
+CREATE FUNCTION pgmemory._is_shown(tenant text) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN (((tenant COLLATE "C") >= COALESCE(current_setting('pgmemory.namespace'::text, true), ''::text)) AND ((tenant COLLATE "C") <= COALESCE(NULLIF(current_setting('pgmemory.namespace'::text, true), ''::text), repeat('􏿿'::text, 129))));
+COMMENT ON FUNCTION pgmemory._is_shown(tenant text) IS 'Whether the views show a namespace: the one that the setting pgmemory.namespace names or, with none, any.';
+
+CREATE FUNCTION pgmemory._message_lexemes(content text, tool_calls json, language text) RETURNS tsvector
+    LANGUAGE plpgsql IMMUTABLE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    -- Where JSON has \n before a word, the n would become part of that word.
+    RETURN pgmemory.lexemes(concat_ws(' ', content, (
+        SELECT regexp_replace(string_agg(concat_ws(' ', call ->> 'name', pgmemory._parsed_arguments(call -> 'arguments')), ' '),
+                              '\\[\\bfnrt]', ' ', 'g')
+        FROM json_array_elements(tool_calls) AS call)), language);
+EXCEPTION WHEN data_exception THEN
+    RETURN pgmemory.lexemes(content, language);  -- SQL wrote something else than a list of calls.
+END
+$$;
+COMMENT ON FUNCTION pgmemory._message_lexemes(content text, tool_calls json, language text) IS 'The searchable words of a message that has tool calls.';
+
+CREATE FUNCTION pgmemory._note_lost_vector() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    UPDATE pgmemory.threads SET embedded_through = OLD.seq - 1
+    WHERE namespace = OLD.namespace AND id = OLD.thread_id AND embedded_through >= OLD.seq
+      AND starts_with(embedded_with, OLD.model || ' ');
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._note_lost_vector() IS 'Makes a message whose vector was deleted part of the backlog again.';
+
+CREATE FUNCTION pgmemory._note_progress() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    NEW.caught_up_with := CASE WHEN NEW.last_seq = 0 THEN NULL
+                               WHEN NEW.embedded_through >= NEW.last_seq THEN coalesce(NEW.embedded_with, '') ELSE '' END;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._note_progress() IS 'Keeps threads.caught_up_with true, whoever appends.';
+
+CREATE FUNCTION pgmemory._note_unlearned() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    NEW.learn_from := OLD.last_seq + 1;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._note_unlearned() IS 'Keeps threads.learn_from true, whoever appends.';
+
+CREATE FUNCTION pgmemory._open_chain(tenant text, of_user text, of_agent text, of_application text, keys text[], texts text[], since timestamp with time zone) RETURNS text[]
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_custom_plan'
+    AS $$
+DECLARE
+    owner CONSTANT text := json_build_array('fact', tenant, of_user, of_agent, of_application);
+    locked text[] := '{}';
+    chains text[] := '{}';
+    members text[];
+    name text;
+BEGIN
+    FOR name IN SELECT 'key ' || unnest(keys) UNION SELECT 'text ' || unnest(texts) ORDER BY 1 LOOP
+        PERFORM pg_advisory_xact_lock(hashtextextended(owner || name, 0));
+    END LOOP;
+    LOOP
+        -- What was superseded before `since` cannot change, unless it is being joined to a chain.
+        SELECT array_agg(f.id) FILTER (WHERE f.valid_to IS NULL OR f.valid_to >= since),
+               array_agg(DISTINCT f.chain_id) FILTER (WHERE f.chain_id IS NOT NULL)
+        INTO members, chains
+        FROM pgmemory.facts AS f
+        WHERE f.namespace = tenant
+          AND (f.user_id = of_user COLLATE "C" OR f.user_id IS NULL AND of_user IS NULL)
+          AND (f.agent_id = of_agent COLLATE "C" OR f.agent_id IS NULL AND of_agent IS NULL)
+          AND f.application_id IS NOT DISTINCT FROM of_application COLLATE "C"
+          AND (f.key = ANY (keys COLLATE "C") OR cardinality(texts) > 0 AND f.key IS NULL AND f.content = ANY (texts)
+               OR cardinality(locked) > 0 AND f.chain_id = ANY (locked COLLATE "C"));
+        EXIT WHEN coalesce(chains, '{}') <@ locked;
+        FOREACH name IN ARRAY chains LOOP
+            PERFORM pg_advisory_xact_lock(hashtextextended(owner || 'chain ' || name, 0));
+        END LOOP;
+        locked := locked || chains;
+    END LOOP;
+    IF members IS NULL THEN
+        RETURN '{}';
+    END IF;
+
+    -- The row locks keep out erasing and sweeping. A fact from SQL or from version 0.1 gets its one assertion.
+    members := ARRAY(SELECT f.id FROM pgmemory.facts AS f
+                     WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") ORDER BY f.id FOR UPDATE);
+    INSERT INTO pgmemory.assertions (
+        namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id, source_user_id, created_at)
+    SELECT f.namespace, f.id, f.id, f.valid_from, f.expires_at, f.source_thread_id, f.source_message_id,
+           f.source_user_id, f.created_at
+    FROM pgmemory.facts AS f
+    WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C")
+      AND NOT EXISTS (SELECT 1 FROM pgmemory.assertions AS a
+                      WHERE a.namespace = tenant AND a.namespace = f.namespace AND a.fact_id = f.id OFFSET 0);
+    RETURN members;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._open_chain(tenant text, of_user text, of_agent text, of_application text, keys text[], texts text[], since timestamp with time zone) IS 'Locks the chains of these keys and of these keyless texts, and gives the ids of their facts that held at `since` or later.';
+
+CREATE FUNCTION pgmemory._output_tokens(usage jsonb) RETURNS numeric
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN COALESCE(pgmemory._tokens((usage -> 'completion_tokens'::text)), pgmemory._tokens((usage -> 'output_tokens'::text)));
+COMMENT ON FUNCTION pgmemory._output_tokens(usage jsonb) IS 'The tokens that a model wrote, under any provider''s names.';
+
+CREATE FUNCTION pgmemory._parsed_arguments(arguments json) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE STRICT
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    IF json_typeof(arguments) = 'string' AND arguments #>> '{}' ~ '^\s*\{' THEN
+        BEGIN
+            RETURN (arguments #>> '{}')::jsonb;
+        EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
+            NULL;  -- Models do write broken JSON. It stays a string.
+        END;
+    END IF;
+    RETURN arguments::jsonb;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._parsed_arguments(arguments json) IS 'Internal, for the view tool_calls: the object that a JSON string holds, or else the value as it is.';
+
+CREATE FUNCTION pgmemory._read_receipt(receipt text, OUT lease_id uuid, OUT seq bigint, OUT consumer text, OUT thread_id text) RETURNS record
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+DECLARE
+    rest text;
+BEGIN
+    IF receipt IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'receipt must be the one that claim gave, not NULL';
+    ELSIF receipt ~ '^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}:[0-9]{1,18}:[0-9]{1,3}:' THEN
+        lease_id := left(receipt, 36);
+        seq := split_part(receipt, ':', 2);
+        rest := substr(receipt, 40 + length(split_part(receipt, ':', 2) || split_part(receipt, ':', 3)));
+        consumer := left(rest, split_part(receipt, ':', 3)::integer);
+        thread_id := substr(rest, length(consumer) + 1);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._read_receipt(receipt text, OUT lease_id uuid, OUT seq bigint, OUT consumer text, OUT thread_id text) IS 'Internal: the lease and the key that a receipt names; NULLs if it is none of ours.';
+
+CREATE FUNCTION pgmemory._rechain(tenant text, members text[]) RETURNS void
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    run record;
+    other record;
+    kept text[] := '{}';
+    keeper text;
+    current_id text;
+BEGIN
+    -- Where `replaces` has joined two keys, each keeps its own intervals. A fact with no key goes with the next that has one.
+    IF (SELECT min(f.key) <> max(f.key) FROM pgmemory.facts AS f
+        WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C")) THEN
+        FOR run IN
+            WITH chain AS MATERIALIZED (
+                SELECT f.id, f.key, f.valid_from FROM pgmemory.facts AS f
+                WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C"))
+            SELECT array_agg(f.id) AS ids FROM chain AS f
+            GROUP BY coalesce(f.key, (SELECT key FROM chain WHERE key IS NOT NULL
+                                      ORDER BY valid_from < f.valid_from, valid_from, key LIMIT 1))
+        LOOP
+            PERFORM pgmemory._rechain(tenant, run.ids);
+        END LOOP;
+        RETURN;
+    END IF;
+
+    -- A run is the assertions of one text with nothing in between. Each run is a fact.
+    FOR run IN
+        WITH chain AS MATERIALIZED (
+            SELECT f.id, f.key, md5(f.content) AS text, f.valid_from, f.valid_to, f.created_at
+            FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C")
+        ), said AS (
+            SELECT a.id, a.fact_id, a.said_at, a.lasts_until, a.source_thread_id, a.source_message_id, a.source_seq,
+                   a.source_user_id, a.source_expires_at, a.created_at,
+                   CASE WHEN a.ends THEN '' ELSE (f.key, f.text)::text END AS says, f.created_at AS fact_created_at,
+                   coalesce(least(a.lasts_until, a.source_expires_at), 'infinity') AS expiry
+            FROM chain AS f, LATERAL (
+                SELECT * FROM pgmemory.assertions WHERE namespace = tenant AND fact_id = f.id OFFSET 0) AS a
+        ), events AS (
+            SELECT * FROM said
+            UNION ALL
+            -- Where a successor has been forgotten or has expired, what it superseded stays superseded.
+            SELECT NULL, NULL, f.valid_to, NULL, NULL, NULL, NULL, NULL, NULL, 'infinity', '', NULL, 'infinity'
+            FROM chain AS f
+            WHERE f.valid_to < 'infinity' AND NOT EXISTS (SELECT 1 FROM chain WHERE valid_from = f.valid_to AND id <> f.id)
+              AND NOT EXISTS (SELECT 1 FROM said WHERE said_at = f.valid_to AND fact_id <> f.id)
+        ), ordered AS (
+            SELECT *, row_number() OVER by_time AS place, says IS DISTINCT FROM lag(says) OVER by_time AS changes
+            FROM events WINDOW by_time AS (ORDER BY said_at, source_seq, created_at, id)
+        ), blocks AS (
+            SELECT *, count(*) FILTER (WHERE changes) OVER (ORDER BY place) AS block FROM ordered
+        ), breaks AS (
+            -- Said again after it had expired, it is a new fact.
+            SELECT *, max(expiry) OVER (PARTITION BY block ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+                      > said_at AS goes_on
+            FROM blocks
+        ), numbered AS (
+            SELECT *, count(*) FILTER (WHERE goes_on IS NOT TRUE) OVER (ORDER BY place) AS number FROM breaks
+        )
+        SELECT max(says) AS says, min(said_at) AS starts, lead(min(said_at)) OVER (ORDER BY number) AS ends,
+               nullif(max(expiry), 'infinity') AS expires_at, array_agg(id) AS assertions,
+               array_agg(fact_id ORDER BY fact_created_at, fact_id) AS facts, count(DISTINCT fact_id) AS fact_count,
+               (array_agg(source_thread_id ORDER BY source_message_id IS NULL, place))[1] AS source_thread_id,
+               (array_agg(source_message_id ORDER BY source_message_id IS NULL, place))[1] AS source_message_id,
+               (array_agg(source_user_id ORDER BY source_message_id IS NULL, place))[1] AS source_user_id
+        FROM numbered GROUP BY number ORDER BY number
+    LOOP
+        CONTINUE WHEN run.says = '';
+        -- The oldest row keeps its id. Where other news has split a fact, its later part gets a copy.
+        keeper := (SELECT id FROM unnest(run.facts) WITH ORDINALITY AS f (id, age) WHERE id <> ALL (kept) ORDER BY age LIMIT 1);
+        IF keeper IS NULL THEN
+            keeper := pgmemory._copy_fact(tenant, run.facts[1], 'infinity');
+        END IF;
+        kept := kept || keeper;
+        IF run.fact_count > 1 OR keeper <> run.facts[1] THEN
+            FOR other IN
+                SELECT f.metadata, f.pinned FROM pgmemory.facts AS f
+                WHERE f.namespace = tenant AND f.id = ANY (run.facts) AND f.id <> keeper COLLATE "C" ORDER BY f.created_at
+            LOOP
+                UPDATE pgmemory.facts AS f SET metadata = f.metadata || other.metadata, pinned = f.pinned OR other.pinned
+                WHERE f.namespace = tenant AND f.id = keeper COLLATE "C";
+            END LOOP;
+            UPDATE pgmemory.assertions AS a SET fact_id = keeper
+            WHERE a.namespace = tenant AND a.fact_id = ANY (run.facts) AND a.fact_id <> keeper COLLATE "C"
+              AND a.id = ANY (run.assertions);
+        END IF;
+        UPDATE pgmemory.facts AS f
+        SET valid_from = run.starts, expires_at = run.expires_at, source_thread_id = run.source_thread_id,
+            source_message_id = run.source_message_id, source_user_id = run.source_user_id,
+            valid_to = CASE WHEN run.ends IS NOT NULL THEN run.ends WHEN f.valid_to IS NOT NULL THEN 'infinity' END
+        WHERE f.namespace = tenant AND f.id = keeper COLLATE "C"
+          AND (f.valid_from, f.valid_to, f.expires_at, f.source_thread_id, f.source_message_id, f.source_user_id)
+              IS DISTINCT FROM (run.starts, run.ends, run.expires_at, run.source_thread_id, run.source_message_id,
+                                run.source_user_id);
+        IF run.ends IS NULL THEN
+            current_id := keeper;
+        END IF;
+    END LOOP;
+
+    IF NOT members <@ kept THEN
+        DELETE FROM pgmemory.facts AS f
+        WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") AND f.id <> ALL (kept COLLATE "C");
+    END IF;
+    -- Last, since a unique index allows one open fact for each key. Until now 'infinity' stood for its end.
+    UPDATE pgmemory.facts AS f SET valid_to = NULL
+    WHERE f.namespace = tenant AND f.id = current_id COLLATE "C" AND f.valid_to IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._rechain(tenant text, members text[]) IS 'Computes the facts of an open chain from their assertions: it splits, merges, closes and deletes them as need be.';
+
+CREATE FUNCTION pgmemory._refuse_old_version() RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $$
+BEGIN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = 'this database''s schema is too new for pgmemory 0.1; upgrade pgmemory';
+END
+$$;
+COMMENT ON FUNCTION pgmemory._refuse_old_version() IS 'Raises the error that tells version 0.1 to upgrade.';
+
+CREATE FUNCTION pgmemory._refuse_thread(thread_id text, user_id text, is_ownerless boolean) RETURNS boolean
+    LANGUAGE plpgsql STABLE PARALLEL SAFE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    RAISE unique_violation USING DETAIL = 'The owner rule refused it.', MESSAGE = CASE
+        WHEN is_ownerless THEN format(
+            'thread %L holds messages and is no user''s, so it is closed to %L; use another thread id, '
+            'or hand it over first: store.thread(id).set(user_id=...)', thread_id, user_id)
+        WHEN user_id IS NULL THEN format('thread %L belongs to a user; name that user', thread_id)
+        ELSE format('thread %L belongs to another user than %L; use another thread id', thread_id, user_id) END;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._refuse_thread(thread_id text, user_id text, is_ownerless boolean) IS 'Raises the error for a thread that is not its caller''s.';
+
+CREATE FUNCTION pgmemory._text_of_parts(parts jsonb) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE STRICT
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+DECLARE
+    part jsonb;
+    kind text;
+    words text;
+    needed text[];
+    texts text[] := '{}';
+BEGIN
+    IF jsonb_typeof(parts) <> 'array' OR parts = '[]' OR parts -> 10000 IS NOT NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'parts must be an array of 1 to 10,000 objects such as {"type": "text", "text": "Hello"}';
+    END IF;
+    FOR place IN 0 .. jsonb_array_length(parts) - 1 LOOP
+        part := parts -> place;
+        kind := part ->> 'type';
+        words := CASE WHEN kind IN ('text', 'input_text', 'output_text') THEN 'text' WHEN kind = 'refusal' THEN kind END;
+        needed := CASE kind WHEN 'image_url' THEN '{url}' WHEN 'input_audio' THEN '{data}' WHEN 'file' THEN '{file_data,file_id}' END;
+        IF jsonb_typeof(part -> 'type') IS DISTINCT FROM 'string' OR kind = '' THEN
+            RAISE invalid_parameter_value USING MESSAGE = format('parts[%s] must be an object with a type', place);
+        ELSIF words IS NOT NULL AND jsonb_typeof(part -> words) IS DISTINCT FROM 'string' THEN
+            RAISE invalid_parameter_value USING MESSAGE = format(
+                'parts[%s] is of type %L, so it needs a string under %L', place, kind, words);
+        ELSIF needed IS NOT NULL AND NOT EXISTS (
+            SELECT FROM unnest(needed) AS key WHERE jsonb_typeof(part -> kind -> key) = 'string' AND part -> kind ->> key <> ''
+        ) THEN
+            RAISE invalid_parameter_value USING MESSAGE = format(
+                'parts[%s] is of type %L, so it needs "%s": {"%s": "..."}', place, kind, kind, needed[1]);
+        ELSIF part - 'type' = '{}' THEN
+            RAISE invalid_parameter_value USING MESSAGE = format('parts[%s] has the type %L and nothing else', place, kind);
+        END IF;
+        texts := texts || nullif(part ->> words, '');
+    END LOOP;
+    RETURN array_to_string(texts, E'\n');
+END
+$$;
+COMMENT ON FUNCTION pgmemory._text_of_parts(parts jsonb) IS 'Internal, for add_message: the words of content parts, or an error that names one.';
+
+CREATE FUNCTION pgmemory._why_failed(lease_id uuid, error text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN ((lease_id IS NULL) AND (error IS NOT NULL)) THEN error ELSE ('its worker died, stalled or rolled back, and the lease lapsed'::text || COALESCE(('; before that: '::text || error), ''::text)) END;
+COMMENT ON FUNCTION pgmemory._why_failed(lease_id uuid, error text) IS 'Why a dead letter''s last attempt failed.';
+
+CREATE FUNCTION pgmemory.ack(namespace text, receipt text) RETURNS boolean
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    held record := pgmemory._read_receipt(receipt);
+BEGIN
+    DELETE FROM pgmemory.deliveries AS d
+    WHERE d.namespace = ack.namespace COLLATE "C" AND d.thread_id = held.thread_id COLLATE "C"
+      AND d.consumer = held.consumer COLLATE "C" AND d.seq = held.seq AND d.lease_id = held.lease_id;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.ack(namespace text, receipt text) IS 'Finishes a claimed message. False if the lease is another''s by now, or the message is gone.';
+
+CREATE FUNCTION pgmemory.add_message(namespace text, thread_id text, role text, content text, id text DEFAULT NULL::text, user_id text DEFAULT pgmemory._anyone(), agent_id text DEFAULT NULL::text, cause_by text DEFAULT NULL::text, sent_from text DEFAULT NULL::text, send_to text[] DEFAULT NULL::text[], tool_calls json DEFAULT NULL::json, tool_call_id text DEFAULT NULL::text, metadata jsonb DEFAULT NULL::jsonb, instruct_content json DEFAULT NULL::json, payload json DEFAULT NULL::json, created_at timestamp with time zone DEFAULT NULL::timestamp with time zone, expires_at timestamp with time zone DEFAULT NULL::timestamp with time zone, ttl interval DEFAULT NULL::interval, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text, message_user_id text DEFAULT NULL::text, parts json DEFAULT NULL::json, usage jsonb DEFAULT NULL::jsonb, is_error boolean DEFAULT NULL::boolean, message_model text DEFAULT NULL::text) RETURNS bigint
+    LANGUAGE plpgsql
+    SET search_path TO 'public', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    mib CONSTANT integer := 1048576;
+    -- Python's years run from 1 to 9999, in any time zone.
+    readable CONSTANT tstzrange := '[0001-01-02 00:00Z, 9999-12-31 00:00Z)';
+    callers_lock_timeout CONSTANT text := current_setting('lock_timeout');
+    owner CONSTANT text COLLATE "C" := pgmemory._checked_text(nullif(user_id, pgmemory._anyone()), 'user_id', 1, 512);
+    new pgmemory.messages;
+    old pgmemory.messages;
+    thread record;
+    different text;
+BEGIN
+    -- Check the message, and fill in its defaults.
+    IF num_nulls(namespace, thread_id, role) > 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'namespace, thread_id and role must not be NULL';
+    ELSIF user_id IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'user_id is NULL, which is what a missing login gives; pass an id or, to name no user, leave it out';
+    ELSIF owner <> message_user_id THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'user_id and message_user_id differ; to write a guest''s message, leave user_id out';
+    ELSIF owner IS NOT NULL AND starts_with(thread_id, 'memory-storage:') THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'a thread whose id begins memory-storage: can be no user''s; pass message_user_id instead';
+    END IF;
+    new.namespace := pgmemory._checked_text(namespace, 'namespace', 1, 512);
+    new.thread_id := pgmemory._checked_text(thread_id, 'thread_id', 1, 512);
+    -- The time comes first, so that new ids land together in an index.
+    new.id := coalesce(
+        pgmemory._checked_text(id, 'id', 1, 512),
+        lpad(to_hex((extract(epoch FROM clock_timestamp()) * 1000)::bigint), 12, '0')
+            || left(encode(sha256(uuid_send(gen_random_uuid())), 'hex'), 20));
+    new.role := pgmemory._checked_text(role, 'role', 0, 512);
+    new.parts := pgmemory._checked_json(parts, 'parts', 16 * mib);
+    new.content := coalesce(pgmemory._text_of_parts(new.parts::jsonb), pgmemory._checked_text(content, 'content', 0, 16 * mib), '');
+    new.model := pgmemory._checked_text(coalesce(message_model, CASE WHEN embedding IS NULL THEN model END), 'model', 1, 512);
+    new.usage := pgmemory._checked_usage(pgmemory._checked_json(usage::json, 'usage', mib)::jsonb);
+    new.is_error := coalesce(is_error, false);
+    new.cause_by := CASE
+        WHEN cause_by IS NULL AND role NOT IN ('assistant', 'system', 'developer', 'tool') THEN 'UserRequirement'
+        WHEN split_part(pgmemory._checked_text(cause_by, 'cause_by', 0, 512), '.', -1) = 'UserRequirement' THEN 'UserRequirement'
+        ELSE nullif(cause_by, '') END;
+    new.sent_from := nullif(pgmemory._checked_text(sent_from, 'sent_from', 0, 512), '');
+    new.send_to := ARRAY(
+        SELECT DISTINCT pgmemory._checked_text(coalesce(name, ''), 'a name in send_to', 1, 512) COLLATE "C"
+        FROM unnest(send_to) AS name ORDER BY 1);
+    new.user_id := pgmemory._checked_text(message_user_id, 'message_user_id', 1, 512);
+    new.agent_id := pgmemory._checked_text(agent_id, 'agent_id', 1, 512);
+    new.instruct_content := pgmemory._checked_json(instruct_content, 'instruct_content', 16 * mib);
+    new.tool_calls := pgmemory._checked_tool_calls(pgmemory._checked_json(tool_calls, 'tool_calls', 16 * mib));
+    new.tool_call_id := pgmemory._checked_text(tool_call_id, 'tool_call_id', 0, mib);
+    new.payload := pgmemory._checked_json(payload, 'payload', 16 * mib);
+    new.metadata := coalesce(pgmemory._checked_json(metadata::json, 'metadata', mib), '{}');
+    new.created_at := coalesce(created_at, clock_timestamp());
+    IF content NOT IN ('', new.content) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'content is not the text of parts; pass NULL for it';
+    ELSIF jsonb_typeof(new.metadata) <> 'object' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'metadata must be a JSON object, such as {"key": "value"}';
+    ELSIF NOT readable @> new.created_at OR NOT readable @> expires_at THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'created_at and expires_at must lie in the years 1 to 9999; for no expiry, pass NULL';
+    ELSIF extract(epoch FROM ttl) <= 0 OR extract(epoch FROM ttl) > 1000 * 365.25 * 86400 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'ttl must be a positive interval, 1,000 years at most';
+    ELSIF embedding IS NOT NULL AND pgmemory._checked_text(model, 'model', 1, 512) IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'an embedding needs model, the name of the model that made it';
+    END IF;
+    new.expires_at := coalesce(statement_timestamp() + make_interval(secs => extract(epoch FROM ttl)), expires_at);
+
+    -- Lock the thread. A user takes one that is nobody's only while it is empty.
+    PERFORM set_config('lock_timeout', coalesce(nullif(callers_lock_timeout, '0'), '10s'), true);
+    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id)
+    VALUES (new.namespace, new.thread_id, owner, new.agent_id)
+    ON CONFLICT (namespace, id) DO UPDATE SET agent_id = coalesce(t.agent_id, excluded.agent_id)
+    RETURNING t.user_id, t.agent_id INTO thread;
+    IF owner IS NOT NULL AND thread.user_id IS DISTINCT FROM owner THEN
+        IF thread.user_id IS NOT NULL OR EXISTS (
+            SELECT FROM pgmemory.messages AS m WHERE m.namespace = new.namespace AND m.thread_id = new.thread_id
+              AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+        ) THEN
+            PERFORM pgmemory._refuse_thread(new.thread_id, owner, thread.user_id IS NULL);
+        END IF;
+        UPDATE pgmemory.threads AS t SET user_id = owner WHERE t.namespace = new.namespace AND t.id = new.thread_id;
+        thread.user_id := owner;
+    END IF;
+
+    -- Only messages_by_id has this collation, so no other index can be chosen.
+    SELECT * INTO old FROM pgmemory.messages AS m
+    WHERE m.id = new.id AND m.namespace = new.namespace COLLATE "POSIX" AND m.thread_id = new.thread_id COLLATE "POSIX";
+    IF old.expires_at <= statement_timestamp() THEN
+        DELETE FROM pgmemory.messages AS m
+        WHERE m.namespace = new.namespace AND m.thread_id = new.thread_id AND m.seq = old.seq;
+    ELSIF FOUND THEN
+        different := concat_ws(', ',
+            CASE WHEN old.content <> new.content THEN 'content' END,
+            CASE WHEN old.role <> new.role THEN 'role' END,
+            CASE WHEN old.cause_by IS DISTINCT FROM new.cause_by THEN 'cause_by' END,
+            CASE WHEN old.sent_from IS DISTINCT FROM new.sent_from THEN 'sent_from' END,
+            CASE WHEN NOT (old.send_to @> new.send_to AND old.send_to <@ new.send_to) THEN 'send_to' END,
+            CASE WHEN old.instruct_content::jsonb IS DISTINCT FROM new.instruct_content::jsonb THEN 'instruct_content' END,
+            CASE WHEN old.tool_calls::jsonb IS DISTINCT FROM new.tool_calls::jsonb THEN 'tool_calls' END,
+            CASE WHEN old.tool_call_id IS DISTINCT FROM new.tool_call_id THEN 'tool_call_id' END,
+            CASE WHEN old.is_error <> new.is_error THEN 'is_error' END,
+            CASE WHEN old.parts::jsonb IS DISTINCT FROM new.parts::jsonb THEN 'parts' END,
+            CASE WHEN old.model IS DISTINCT FROM new.model THEN 'model' END,
+            CASE WHEN old.usage IS DISTINCT FROM new.usage THEN 'usage' END,
+            CASE WHEN old.metadata <> new.metadata THEN 'metadata' END,
+            CASE WHEN old.payload::jsonb IS DISTINCT FROM new.payload::jsonb THEN 'payload' END);
+        IF different <> '' THEN
+            RAISE unique_violation USING MESSAGE = format(
+                'thread %L already has a message with id %L and another %s; give this one a new id',
+                new.thread_id, new.id, different);
+        END IF;
+        PERFORM set_config('lock_timeout', callers_lock_timeout, true);
+        RETURN old.seq;
+    END IF;
+
+    UPDATE pgmemory.threads AS t SET last_seq = t.last_seq + 1, updated_at = statement_timestamp()
+    WHERE t.namespace = new.namespace AND t.id = new.thread_id
+    RETURNING t.last_seq INTO new.seq;
+    SELECT n.language INTO new.language FROM pgmemory.namespaces AS n WHERE n.namespace = new.namespace;
+
+    INSERT INTO pgmemory.messages (
+        namespace, thread_id, seq, id, role, content, cause_by, sent_from, send_to, user_id, agent_id,
+        instruct_content, tool_calls, tool_call_id, metadata, payload, created_at, expires_at, language,
+        parts, model, usage, is_error)
+    VALUES (
+        new.namespace, new.thread_id, new.seq, new.id, new.role, new.content, new.cause_by, new.sent_from,
+        new.send_to, coalesce(new.user_id, thread.user_id), coalesce(new.agent_id, thread.agent_id),
+        new.instruct_content, new.tool_calls, new.tool_call_id, new.metadata, new.payload, new.created_at,
+        new.expires_at, coalesce(new.language, 'english'), new.parts, new.model, new.usage, new.is_error);
+    IF new.send_to <> '{}' AND NOT starts_with(new.thread_id, 'memory-storage:') THEN
+        INSERT INTO pgmemory.deliveries (namespace, thread_id, seq, consumer)
+        SELECT new.namespace, new.thread_id, new.seq, name FROM unnest(new.send_to) AS name;
+    END IF;
+
+    IF embedding IS NOT NULL THEN
+        -- A zero vector has no direction. Its row of width 0 tells maintain() not to try again.
+        embedding := CASE WHEN vector_norm(embedding) > 0 THEN l2_normalize(embedding) END;
+        INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding)
+        VALUES (new.namespace, new.thread_id, new.seq, add_message.model,
+                coalesce(vector_dims(add_message.embedding), 0), 0, add_message.embedding::halfvec);
+    END IF;
+    PERFORM set_config('lock_timeout', callers_lock_timeout, true);
+    RETURN new.seq;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.add_message(namespace text, thread_id text, role text, content text, id text, user_id text, agent_id text, cause_by text, sent_from text, send_to text[], tool_calls json, tool_call_id text, metadata jsonb, instruct_content json, payload json, created_at timestamp with time zone, expires_at timestamp with time zone, ttl interval, embedding public.vector, model text, message_user_id text, parts json, usage jsonb, is_error boolean, message_model text) IS 'Appends a message to a thread, creating the thread if need be, and returns its seq. The same message again, under the same id, returns the stored one''s seq; other content under that id, or a user_id whose thread it is not, raises unique_violation. message_user_id, with no user_id, is for a guest. cause_by => '''' stores no action. model names the embedder if embedding is given, and otherwise the model that wrote the message, as message_model does. Keyword search finds the message at once; maintain() adds its vector, unless embedding and model are given.';
+
+CREATE FUNCTION pgmemory.claim(namespace text, consumer text, lease interval DEFAULT '00:00:15'::interval, max_attempts integer DEFAULT 5, retry_after interval DEFAULT '00:00:01'::interval, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), ownerless boolean DEFAULT false) RETURNS TABLE(receipt text, attempt integer, thread_id text, seq bigint, id text, role text, content text, cause_by text, sent_from text, send_to text[], user_id text, agent_id text, instruct_content json, tool_calls json, tool_call_id text, is_error boolean, parts json, model text, usage jsonb, metadata jsonb, payload json, created_at timestamp with time zone, expires_at timestamp with time zone)
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET enable_sort TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    tenant CONSTANT text COLLATE "C" := claim.namespace;
+    addressee CONSTANT text COLLATE "C" := pgmemory._checked_text(coalesce(claim.consumer, ''), 'consumer', 1, 512);
+    anyone CONSTANT boolean := of_user IS NOT DISTINCT FROM pgmemory._anyone() AND ownerless IS NOT TRUE;
+    owner CONSTANT text COLLATE "C" := CASE WHEN ownerless THEN NULL ELSE of_user END;
+    host text COLLATE "C";
+    next record;
+    token CONSTANT uuid := gen_random_uuid();
+BEGIN
+    lease := pgmemory._checked_interval(lease, 'lease');
+    retry_after := pgmemory._checked_interval(retry_after, 'retry_after', true);
+    IF tenant IS NULL OR (max_attempts >= 1) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'namespace must not be NULL, and max_attempts must be at least 1';
+    ELSIF of_user IS NULL AND ownerless IS NOT TRUE THEN
+        RETURN;
+    END IF;
+
+    IF in_thread IS NULL THEN
+        -- Across threads, a message is its own user's.
+        SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
+        WHERE d.namespace = tenant AND d.consumer = addressee AND NOT d.is_last
+          AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
+          AND (SELECT (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+                      AND (anyone OR m.user_id = owner OR ownerless AND m.user_id IS NULL AND (
+                          SELECT t.user_id IS NULL FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = m.thread_id))
+               FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
+        ORDER BY d.enqueued_at, d.thread_id, d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+    ELSE
+        -- Within one, it is the thread's user's.
+        IF NOT anyone THEN
+            SELECT t.user_id INTO host FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = in_thread COLLATE "C";
+            IF host IS DISTINCT FROM owner AND (host IS NOT NULL OR EXISTS (
+                SELECT FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = in_thread COLLATE "C"
+                  AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp()))
+            ) THEN
+                PERFORM pgmemory._refuse_thread(in_thread, owner, host IS NULL);
+            ELSIF host IS DISTINCT FROM owner THEN
+                RETURN;
+            END IF;
+        END IF;
+        SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
+        WHERE d.namespace = tenant AND d.thread_id = in_thread COLLATE "C" AND d.consumer = addressee AND NOT d.is_last
+          AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
+          AND (SELECT (m.expires_at IS NULL OR m.expires_at > statement_timestamp()) AND (ownerless IS NOT TRUE OR m.user_id IS NULL)
+               FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
+        ORDER BY d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+    END IF;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    -- The attempt counts from now, so a worker that dies needs nobody to notice: its lease and the backoff just pass.
+    lease := lease + (clock_timestamp() - statement_timestamp());
+    retry_after := make_interval(secs => least(extract(epoch FROM retry_after) * 2 ^ least(next.attempts, 60), 1e10));
+    RETURN QUERY
+    WITH taken AS (
+        UPDATE pgmemory.deliveries AS d
+        SET attempts = d.attempts + 1, is_last = d.attempts + 1 >= max_attempts, lease_id = token,
+            lease_until = statement_timestamp() + lease, backoff = retry_after
+        WHERE d.namespace = tenant AND d.thread_id = next.thread_id AND d.consumer = addressee AND d.seq = next.seq
+    )
+    SELECT concat_ws(':', token, next.seq, length(addressee), addressee || next.thread_id) COLLATE "default", next.attempts + 1,
+           m.thread_id, m.seq, m.id, m.role, m.content, m.cause_by, m.sent_from, m.send_to, m.user_id, m.agent_id,
+           m.instruct_content, m.tool_calls, m.tool_call_id, m.is_error, m.parts, m.model, m.usage, m.metadata, m.payload,
+           m.created_at, m.expires_at
+    FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = next.thread_id AND m.seq = next.seq;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.claim(namespace text, consumer text, lease interval, max_attempts integer, retry_after interval, in_thread text, of_user text, ownerless boolean) IS 'Leases the oldest waiting message whose send_to names the consumer, and returns it with a receipt; no row if there is none. Pass the receipt to ack, fail or extend. After a failure or a lapsed lease the message comes again after retry_after, doubling, until it has had max_attempts. Commit the claim before you work, or a rollback undoes the attempt.';
+
+CREATE FUNCTION pgmemory.extend(namespace text, receipt text, lease interval DEFAULT '00:00:15'::interval) RETURNS boolean
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    held record := pgmemory._read_receipt(receipt);
+    ends CONSTANT timestamptz := clock_timestamp() + pgmemory._checked_interval(lease, 'lease');
+BEGIN
+    UPDATE pgmemory.deliveries AS d SET lease_until = ends
+    WHERE d.namespace = extend.namespace COLLATE "C" AND d.thread_id = held.thread_id COLLATE "C"
+      AND d.consumer = held.consumer COLLATE "C" AND d.seq = held.seq AND d.lease_id = held.lease_id;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.extend(namespace text, receipt text, lease interval) IS 'Makes a claimed message''s lease end this long from now. False as for ack.';
+
+CREATE FUNCTION pgmemory.fail(namespace text, receipt text, error text DEFAULT NULL::text) RETURNS boolean
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    held record := pgmemory._read_receipt(receipt);
+    now CONSTANT timestamptz := clock_timestamp();
+    reason CONSTANT text := left(coalesce(error, 'it failed'), 2000);
+BEGIN
+    UPDATE pgmemory.deliveries AS d SET lease_id = NULL, lease_until = now, error = reason
+    WHERE d.namespace = fail.namespace COLLATE "C" AND d.thread_id = held.thread_id COLLATE "C"
+      AND d.consumer = held.consumer COLLATE "C" AND d.seq = held.seq AND d.lease_id = held.lease_id;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.fail(namespace text, receipt text, error text) IS 'Gives a claimed message back, to come again after its backoff or to be a dead letter. False as for ack.';
+
+CREATE FUNCTION pgmemory.keyword_search(namespace text, query text, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, score double precision)
+    LANGUAGE plpgsql STABLE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_custom_plan'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    tenant CONSTANT text COLLATE "C" := keyword_search.namespace;
+    settings pgmemory.namespaces;
+    terms text[];
+    any_term tsquery;
+BEGIN
+    SELECT * INTO settings FROM pgmemory.namespaces AS n WHERE n.namespace = tenant;
+    IF length(query) > 2000 THEN
+        query := left(query, 1000) || ' ' || right(query, 1000);
+    END IF;
+    terms := tsvector_to_array(pgmemory.lexemes(query, coalesce(settings.language, 'english')));
+    -- A tsvector prints its words quoted as a tsquery reads them, and no word holds a space.
+    any_term := nullif(replace(array_to_tsvector(terms)::text, ' ', ' | '), '')::tsquery;
+    IF any_term IS NULL THEN
+        RETURN;
+    END IF;
+    IF num_nonnulls(in_thread, nullif(of_user, pgmemory._anyone()), of_agent, with_role) > 0 THEN
+        settings := NULL;  -- The namespace's totals do not describe a part of it.
+    END IF;
+
+    RETURN QUERY
+    WITH searched AS NOT MATERIALIZED (
+        SELECT m.thread_id, m.seq, m.created_at, m.lexemes
+        FROM pgmemory.messages AS m
+        WHERE m.namespace = tenant
+          AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
+          AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+          AND (in_thread IS NULL OR m.thread_id = in_thread COLLATE "C")
+          AND (of_user = pgmemory._anyone() OR m.user_id = of_user COLLATE "C")
+          AND (of_agent IS NULL OR m.agent_id = of_agent COLLATE "C")
+          AND (with_role IS NULL OR m.role = with_role COLLATE "C")
+    ), totals AS MATERIALIZED (
+        SELECT coalesce(settings.message_count, (SELECT count(*) FROM searched))::float8 AS messages,
+               coalesce(settings.average_length, (SELECT avg(length(lexemes))::float8 FROM searched)) AS average_length
+    ), occurrences AS (
+        SELECT m.thread_id, m.seq, m.created_at, length(m.lexemes) AS length,
+               coalesce(cardinality(term.positions), 1)::float8 AS term_frequency,
+               (count(*) OVER (PARTITION BY term.lexeme COLLATE "C"))::float8 AS document_frequency
+        FROM searched AS m,
+             unnest(ts_delete(m.lexemes, tsvector_to_array(ts_delete(m.lexemes, terms)))) AS term
+        WHERE m.lexemes @@ any_term
+    ), best AS MATERIALIZED (
+        SELECT o.thread_id, o.seq,
+               sum(pgmemory._bm25(o.term_frequency, o.document_frequency, t.messages, o.length, t.average_length))::real AS bm25
+        FROM occurrences AS o, totals AS t
+        GROUP BY o.thread_id, o.seq, o.created_at
+        ORDER BY bm25 DESC, o.created_at DESC, o.thread_id, o.seq DESC
+        LIMIT max_results
+    )
+    SELECT m.thread_id, m.seq, m.id, m.role, m.sent_from, m.user_id, m.agent_id, m.content, m.created_at,
+           best.bm25::float8
+    FROM best, LATERAL (
+        -- OFFSET 0 keeps this a lookup by key, however wrong the planner's estimates are.
+        SELECT * FROM pgmemory.messages
+        WHERE namespace = tenant AND thread_id = best.thread_id AND seq = best.seq OFFSET 0
+    ) AS m
+    ORDER BY best.bm25 DESC, m.created_at DESC, m.thread_id, m.seq DESC;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.keyword_search(namespace text, query text, max_results integer, in_thread text, of_user text, of_agent text, with_role text) IS 'The live messages of a namespace that hold any word of `query`, best first by BM25 (k1 2, b 0.9). Any text is a valid query. in_thread, of_user, of_agent and with_role narrow the search. A NULL of_user matches nothing; any other NULL means any.';
+
+CREATE FUNCTION pgmemory.lexemes(content text, language text) RETURNS tsvector
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $_$
+DECLARE
+    -- Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: scripts in which spaces do not end words.
+    unspaced CONSTANT text := '\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff'
+        '\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff';
+    -- Punctuation, symbols and emoji, which the parser takes for letters where the locale is C.
+    symbols CONSTANT text := '[\u0080-\u00bf\u00d7\u00f7\u02bc\u0589\u05be\u060c\u061b\u061f\u06d4\u0964\u0965'
+        '\u2000-\u2bff\u2e00-\u2e7f\u3000-\u3004\u3008-\u3020\u30fb\ue000-\uf8ff\ufe00-\ufe6f\ufeff-\uffff'
+        '\U0001f000-\U0001faff\U000e0000-\U0010ffff]+';
+    -- Accents, the optional vowel marks of Hebrew and Arabic, hamza and madda, and the stroke that stretches a word.
+    accents CONSTANT text := '[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]+';
+    punctuation CONSTANT text := '[\u0001-\u001f!-/:-@[-`{-\u007f]+';
+    -- The stop words of Chinese, and Japanese's particles. A pair that has another character in it is kept.
+    function_words CONSTANT text := '^([我你他她它们們的了是在有和吗嗎呢吧啊什么麼哪个個这這那就都也不怎很]+|[\u3041-\u3096])$';
+    signed CONSTANT text := '\m([A-Za-z](?:#|\+\+))(?![A-Za-z])';
+    config CONSTANT regconfig := 'pg_catalog.' || quote_ident(language);
+    -- So much always fits a tsvector, which ends at 1 MB, though a character of an unspaced script is stored three times.
+    block CONSTANT integer := 60000;
+    words text COLLATE "C" := content;
+    opening tsvector;
+    letters text[];
+    verbatim text[] := '{}';  -- Lexemes that bypass the parser.
+BEGIN
+    -- Later blocks overlap, and add their words without counts. If not all fit, numbers, hashes and pairs of
+    -- characters give way first.
+    IF length(words) > block THEN
+        opening := pgmemory.lexemes(left(words, block), language);
+        RETURN opening || array_to_tsvector(ARRAY(
+            SELECT word FROM (
+                SELECT word, sum(octet_length(word)) OVER (
+                    ORDER BY word ~ ('[0-9]|[' || unspaced || ']{2}'), length(word), word) AS size
+                FROM (SELECT DISTINCT word COLLATE "C"
+                      FROM generate_series(block - 299, length(words), block - 300) AS start,
+                           unnest(tsvector_to_array(pgmemory.lexemes(substr(words, start, block), language))) AS word) AS later
+            ) AS sized WHERE size <= 1000000 - pg_column_size(opening)));
+    END IF;
+
+    IF octet_length(words) > length(words) THEN
+        -- Persian parts a word with a zero-width non-joiner, a space or nothing, as the writer likes.
+        IF strpos(words, U&'\200c') > 0 THEN
+            words := concat_ws(' ', words, (
+                SELECT string_agg(replace(word, U&'\200c', ''), ' ')
+                FROM string_to_table(words, ' ') AS word WHERE strpos(word, U&'\200c') > 0));
+        END IF;
+        words := regexp_replace(replace(words, U&'\00ad', ''), '[\u2000-\u206f\u2122\U0001f000-\U0001faff]+', ' ', 'g');
+    END IF;
+
+    IF octet_length(words) > length(words) THEN
+        -- Normalising is quadratic in the length of a run of combining marks.
+        IF length(words) > 1000 THEN
+            words := regexp_replace(words, '[^\u0001-\u007f\u3041-\u3096\u30a1-\u9fff]{255}', '\& ', 'g');
+        END IF;
+        -- NFKD parts letters from their accents and undoes ligatures and full-width forms.
+        words := regexp_replace(left(normalize(words, NFKD), 300000), symbols, ' ', 'g');
+        IF words ~ '[\u00c6-\u0556]' THEN
+            words := translate(
+                words,
+                'ØøŁłĐđÐðĦħıƏÆŒÞςΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩАБВГДЕЖЗИКЛМНОПРСТУФХЦЧШЩЪЫЬЭЮЯЂЄЅІЈЉЊЋЏҐ',
+                'oollddddhhiəæœþσαβγδεζηθικλμνξοπρστυφχψωабвгдежзиклмнопрстуфхцчшщъыьэюяђєѕіјљњћџґ');
+        END IF;
+        -- Arabic and Persian keyboards give other letters for alef, yeh, kaf and heh, and other digits.
+        IF words ~ '[\u0629-\u06f9]' THEN
+            words := translate(
+                words,
+                U&'\0671\0649\06cc\06a9\0629\06d5\06c1\0660\0661\0662\0663\0664\0665\0666\0667\0668\0669'
+                '\06f0\06f1\06f2\06f3\06f4\06f5\06f6\06f7\06f8\06f9',
+                U&'\0627\064a\064a\0643\0647\0647\064701234567890123456789');
+        END IF;
+        words := replace(replace(words, 'ẞ', 'ss'), 'ß', 'ss');
+        words := replace(replace(replace(words, 'æ', 'ae'), 'œ', 'oe'), 'þ', 'th');
+        words := replace(words, U&'\0438\0306', U&'\0439');  -- Cyrillic short i is a letter of its own.
+
+        -- Stemmers know endings by their accents (French -ée, Spanish -ción), so those stems are kept too.
+        IF language NOT IN ('english', 'simple') AND words ~ accents THEN
+            verbatim := ARRAY(
+                SELECT regexp_replace(normalize(stem, NFD), accents, '', 'g')
+                FROM regexp_split_to_table(regexp_replace(lower(left(words, 2 * block)), punctuation, ' ', 'g'), ' ') AS word,
+                     unnest(tsvector_to_array(to_tsvector(config, normalize(left(word, 100), NFC)))) AS stem
+                WHERE word ~ accents AND word !~ ('[' || unspaced || ']'));
+        END IF;
+        words := left(normalize(regexp_replace(words, accents, '', 'g'), NFC), 100000);
+
+        IF octet_length(words) > 200000 THEN  -- Undoing ligatures has made it longer.
+            words := left(words, block);
+        END IF;
+        IF words ~ ('[' || unspaced || ']') THEN
+            letters := string_to_array(regexp_replace(words, '[^' || unspaced || ']+', ' ', 'g'), NULL);
+            verbatim := verbatim || ARRAY(
+                SELECT gram
+                FROM unnest(letters, letters[2:]) AS pair (letter, following),
+                     unnest(ARRAY[letter, letter || nullif(following, ' ')]) AS gram
+                WHERE letter <> ' ' AND gram !~ function_words);
+            words := regexp_replace(words, '[' || unspaced || ']+', ' ', 'g');
+        END IF;
+    END IF;
+
+    -- The parser refuses, with a notice, a word of 2 kB.
+    IF octet_length(words) >= 255 AND words ~ '[0-9A-Za-z\u0080-\U0010ffff]{255}' THEN
+        words := regexp_replace(words, '[0-9A-Za-z\u0080-\U0010ffff]{255}', '\& ', 'g');
+    END IF;
+
+    -- C# and C++ are neither C nor each other.
+    IF words ~ '[A-Za-z](#|\+\+)' THEN
+        verbatim := verbatim || ARRAY(SELECT lower(name[1]) FROM regexp_matches(words, signed, 'g') AS name);
+        words := regexp_replace(words, signed, ' ', 'g');
+    END IF;
+
+    -- An acronym can spell a stop word: IT, WHO. In a sentence that is all capitals, nothing marks one.
+    IF words ~ '[A-Z]{2}' AND (words ~ '[a-z]' OR words !~ '[A-Z] +[A-Z]+ +[A-Z]') THEN
+        verbatim := verbatim || ARRAY(
+            SELECT lower(capitals[1]) FROM regexp_matches(words, '\m([A-Z]{2,4})(?![[:alnum:]''])', 'g') AS capitals
+            WHERE to_tsvector(config, lower(capitals[1])) = '');
+    END IF;
+
+    -- A compound is found whole and by its parts: main.py, 10.0.0.1, user_id, e-mail, getUserName.
+    IF words ~ '[0-9A-Za-z][-_.][0-9A-Za-z]|[a-z][A-Z]|[0-9A-Z][A-Z][a-z][a-z]' THEN
+        SELECT verbatim || array_agg(lower(compound)) FILTER (WHERE compound LIKE '%.%'),
+               concat_ws(' ', words, string_agg(
+                   CASE WHEN compound ~ '[-_]' THEN translate(compound, '-_', '')
+                        ELSE regexp_replace(compound, '([a-z])(?=[A-Z])|([0-9A-Z])(?=[A-Z][a-z][a-z])', '\& ', 'g')
+                   END, ' ') FILTER (WHERE compound NOT LIKE '%.%'))
+        INTO verbatim, words
+        FROM unnest(ARRAY[
+                 '[0-9A-Za-z]+(?:\.[0-9A-Za-z]+)+',
+                 '[0-9A-Za-z]+(?:[-_][0-9A-Za-z]+)+',
+                 '[0-9A-Za-z]*(?:[a-z][A-Z]|[0-9A-Z][A-Z][a-z][a-z])[0-9A-Za-z]*']) AS pattern,
+             regexp_matches(words, pattern, 'g') AS matched,
+             unnest(matched) AS compound
+        WHERE length(compound) <= 100;
+    END IF;
+
+    words := regexp_replace(lower(words), punctuation, ' ', 'g');
+    IF verbatim = '{}' THEN
+        RETURN to_tsvector(config, words);
+    END IF;
+    RETURN to_tsvector(config, words) || array_to_tsvector(array_remove(verbatim, ''));
+END
+$_$;
+COMMENT ON FUNCTION pgmemory.lexemes(content text, language text) IS 'The searchable words of a text, stemmed by the pg_catalog text-search configuration that `language` names. Case and accents are folded; paths, addresses and identifiers are split; Chinese, Japanese, Korean and Thai are indexed by characters and their pairs.';
+
+CREATE FUNCTION pgmemory.remember(namespace text, content text, user_id text DEFAULT pgmemory._anyone(), agent_id text DEFAULT NULL::text, application_id text DEFAULT NULL::text, key text DEFAULT NULL::text, replaces text DEFAULT NULL::text, source jsonb DEFAULT NULL::jsonb, valid_from timestamp with time zone DEFAULT NULL::timestamp with time zone, ttl interval DEFAULT NULL::interval, pinned boolean DEFAULT NULL::boolean, metadata jsonb DEFAULT NULL::jsonb, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql
+    SET search_path TO 'public', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    tenant CONSTANT text COLLATE "C" := pgmemory._checked_text(coalesce(namespace, ''), 'namespace', 1, 512);
+    -- Python's years run from 1 to 9999, in any time zone.
+    readable CONSTANT tstzrange := '[0001-01-02 00:00Z, 9999-12-31 00:00Z)';
+    callers_lock_timeout CONSTANT text := current_setting('lock_timeout');
+    new pgmemory.facts;
+    old pgmemory.facts;
+    holding pgmemory.facts;
+    said pgmemory.assertions;
+    written_at timestamptz;
+    members text[];
+    repeated record;
+    chain text;
+    keys_differ boolean;
+BEGIN
+    -- Check the fact, and settle its owner.
+    IF user_id IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'user_id is NULL, which is what a missing login gives; pass an id or, to name no user, leave it out';
+    ELSIF (pgmemory._checked_text(content, 'a fact''s content', 0, 16777216) ~ '\S') IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a fact''s content must not be blank';
+    ELSIF jsonb_typeof(metadata) NOT IN ('object', 'null') THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'metadata must be a JSON object, such as {"key": "value"}';
+    ELSIF NOT readable @> valid_from THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'valid_from must lie in the years 1 to 9999';
+    ELSIF source IS NOT NULL AND (source ->> 'id' IS NULL OR num_nonnulls(source ->> 'thread_id', source ->> 'created_at') = 0) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'source must name a message, as in {"thread_id": "trip", "id": "m1"}';
+    ELSIF embedding IS NOT NULL AND pgmemory._checked_text(model, 'model', 1, 512) IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'an embedding needs model, the name of the model that made it';
+    END IF;
+    new.content := content;
+    new.user_id := pgmemory._checked_text(nullif(user_id, pgmemory._anyone()), 'user_id', 1, 512);
+    new.agent_id := pgmemory._checked_text(agent_id, 'agent_id', 1, 512);
+    new.application_id := pgmemory._checked_text(application_id, 'application_id', 1, 512);
+    new.key := pgmemory._checked_text(key, 'key', 1, 512);
+    new.metadata := coalesce(pgmemory._checked_json(metadata::json, 'metadata', 16777216), '{}');
+    ttl := CASE WHEN ttl IS NOT NULL THEN pgmemory._checked_interval(ttl, 'ttl') END;
+    PERFORM set_config('lock_timeout', coalesce(nullif(callers_lock_timeout, '0'), '10s'), true);
+
+    said.source_thread_id := source ->> 'thread_id';
+    said.source_message_id := pgmemory._checked_text(source ->> 'id', 'the source''s id', 1, 512);
+    IF said.source_thread_id IS NOT NULL AND source -> 'created_at' IS NULL THEN
+        -- Held until the transaction ends, so that an edit or an erasure comes either before this or after.
+        SELECT m.seq, m.user_id, m.expires_at, m.created_at
+        INTO said.source_seq, said.source_user_id, said.source_expires_at, written_at FROM pgmemory.messages AS m
+        WHERE m.id = said.source_message_id AND m.namespace = tenant COLLATE "POSIX"
+          AND m.thread_id = said.source_thread_id COLLATE "POSIX" FOR SHARE;
+        IF NOT FOUND THEN
+            RAISE unique_violation USING MESSAGE = 'the source is no longer stored; to keep the fact all the same, leave out source';
+        END IF;
+    ELSE
+        -- A message that is not stored describes itself.
+        said.source_user_id := pgmemory._checked_text(source ->> 'user_id', 'the source''s user_id', 1, 512);
+        said.source_expires_at := pgmemory._instant(source -> 'expires_at');
+        written_at := pgmemory._instant(source -> 'created_at');
+    END IF;
+
+    IF replaces IS NOT NULL THEN
+        SELECT * INTO old FROM pgmemory.facts AS f
+        WHERE f.namespace = tenant AND f.id = replaces COLLATE "C" AND (new.user_id IS NULL OR f.user_id = new.user_id)
+          AND (f.expires_at IS NULL OR f.expires_at > statement_timestamp());
+        IF NOT FOUND THEN
+            RAISE no_data_found USING MESSAGE = format('there is no fact %L to replace; it may have been forgotten', replaces);
+        END IF;
+    END IF;
+    new.user_id := coalesce(new.user_id, said.source_user_id, old.user_id);
+    new.agent_id := coalesce(new.agent_id, old.agent_id);
+    new.application_id := coalesce(new.application_id, old.application_id);
+    new.key := coalesce(new.key, old.key);
+    IF old.id IS NOT NULL AND (new.user_id, new.agent_id, new.application_id) IS DISTINCT FROM (old.user_id, old.agent_id, old.application_id) THEN
+        RAISE invalid_parameter_value USING MESSAGE = format(
+            'the fact to replace has another %s; a fact supersedes only its own owner''s',
+            CASE WHEN new.user_id IS DISTINCT FROM old.user_id THEN 'user_id'
+                 WHEN new.agent_id IS DISTINCT FROM old.agent_id THEN 'agent_id' ELSE 'application_id' END);
+    END IF;
+    keys_differ := coalesce(old.key <> new.key, false);
+
+    -- Open the chain, and date the assertion.
+    members := pgmemory._open_chain(
+        tenant, new.user_id, new.agent_id, new.application_id, array_remove(ARRAY[new.key, old.key], NULL),
+        array_remove(ARRAY[CASE WHEN new.key IS NULL THEN new.content END, CASE WHEN old.key IS NULL THEN old.content END], NULL),
+        CASE WHEN old.id IS NULL THEN least(coalesce(valid_from, written_at), clock_timestamp()) ELSE '-infinity' END);
+    IF old.id <> ALL (members) AND old.id IS NOT NULL THEN
+        RAISE no_data_found USING MESSAGE = format('there is no fact %L to replace; it has just been forgotten', replaces);
+    END IF;
+    said.created_at := clock_timestamp();
+    -- A message's time is by its client's clock, which may be ahead of the server's.
+    -- A fact that replaces a scheduled one takes its place.
+    said.said_at := coalesce(
+        valid_from, CASE WHEN old.valid_from > said.created_at THEN old.valid_from END, least(written_at, said.created_at));
+    IF said.said_at > said.created_at AND said.source_expires_at <= said.said_at THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'the fact''s source expires before valid_from, so it would never hold; leave out source';
+    END IF;
+    said.lasts_until := greatest(said.created_at, said.said_at) + ttl;
+    IF NOT readable @> said.lasts_until THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'ttl would end after the year 9999; leave it out';
+    END IF;
+    said.id := lpad(to_hex((extract(epoch FROM said.created_at) * 1000)::bigint), 12, '0')
+        || left(encode(sha256(uuid_send(gen_random_uuid())), 'hex'), 20);
+
+    SELECT min(f.chain_id) INTO chain FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C");
+    SELECT * INTO holding FROM pgmemory.facts AS f
+    WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") AND (f.key <> new.key) IS NOT TRUE
+      AND tstzrange(f.valid_from, f.valid_to) @> said.said_at
+      AND coalesce(f.expires_at > greatest(said.created_at, said.said_at), true)
+    ORDER BY f.valid_from LIMIT 1;
+    -- With the time and the source left out, a retry cannot be told from the same thing said again.
+    SELECT a.fact_id, a.id INTO repeated FROM pgmemory.facts AS f, LATERAL (
+        SELECT * FROM pgmemory.assertions WHERE namespace = tenant AND fact_id = f.id OFFSET 0) AS a
+    WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") AND f.key IS NOT DISTINCT FROM new.key
+      AND f.content = new.content AND NOT a.ends
+      AND (a.source_thread_id, a.source_message_id) IS NOT DISTINCT FROM (said.source_thread_id, said.source_message_id)
+      AND coalesce(a.said_at = remember.valid_from, a.source_message_id IS NOT NULL)
+    ORDER BY f.valid_from LIMIT 1;
+
+    IF FOUND THEN
+        said.id := repeated.id;
+        UPDATE pgmemory.assertions AS a
+        SET lasts_until = CASE WHEN a.lasts_until IS NOT NULL AND said.lasts_until IS NOT NULL
+                               THEN greatest(a.lasts_until, said.lasts_until) END
+        WHERE a.namespace = tenant AND a.fact_id = repeated.fact_id AND a.id = said.id;
+    ELSE
+        said.fact_id := holding.id;
+        IF (holding.key, holding.content) IS DISTINCT FROM (new.key, new.content) THEN
+            said.fact_id := said.id;
+            members := members || said.id;
+            new.pinned := coalesce(pinned, holding.pinned OR old.pinned, false);
+            SELECT n.language INTO new.language FROM pgmemory.namespaces AS n WHERE n.namespace = tenant;
+            -- It has no interval until _rechain gives it one. 'infinity' keeps it out of the index of open facts meanwhile.
+            INSERT INTO pgmemory.facts (
+                namespace, id, user_id, agent_id, application_id, key, content, metadata, pinned, valid_from, valid_to, language)
+            VALUES (tenant, said.id, new.user_id, new.agent_id, new.application_id, new.key, new.content, new.metadata,
+                    new.pinned, said.said_at, 'infinity', coalesce(new.language, 'english'));
+        END IF;
+        INSERT INTO pgmemory.assertions (
+            namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id, source_seq, source_user_id,
+            source_expires_at, created_at)
+        VALUES (tenant, said.fact_id, said.id, said.said_at, said.lasts_until, said.source_thread_id, said.source_message_id,
+                said.source_seq, said.source_user_id, said.source_expires_at, said.created_at);
+    END IF;
+    chain := coalesce(chain, old.id);
+    IF chain IS NOT NULL THEN
+        UPDATE pgmemory.facts AS f SET chain_id = chain
+        WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") AND f.chain_id IS DISTINCT FROM chain COLLATE "C";
+    END IF;
+    IF keys_differ AND old.valid_from <= said.said_at THEN
+        UPDATE pgmemory.facts AS f SET valid_to = said.said_at
+        WHERE f.namespace = tenant AND f.id = old.id AND coalesce(f.valid_to > said.said_at, true);
+    END IF;
+    PERFORM pgmemory._rechain(tenant, members);
+
+    -- Said again, a fact takes any new metadata, and is pinned or not if that is asked, or pinned if it replaces a pinned one.
+    SELECT a.fact_id INTO new.id FROM pgmemory.assertions AS a WHERE a.namespace = tenant AND a.id = said.id;
+    IF new.metadata <> '{}' OR pinned IS NOT NULL OR old.pinned THEN
+        new.pinned := coalesce(pinned, nullif(old.pinned, false));
+        UPDATE pgmemory.facts AS f SET metadata = f.metadata || new.metadata, pinned = coalesce(new.pinned, f.pinned)
+        WHERE f.namespace = tenant AND f.id = new.id RETURNING f.metadata INTO new.metadata;
+        -- The limit is on JSON without the spaces that jsonb prints.
+        PERFORM pgmemory._checked_text(
+            replace(replace(new.metadata::text, '": ', '":'), ', ', ','), 'the metadata, with what the fact had already,', 0, 1048576);
+    END IF;
+    IF embedding IS NOT NULL THEN
+        embedding := CASE WHEN vector_norm(embedding) > 0 THEN l2_normalize(embedding) END;
+        INSERT INTO pgmemory.fact_embeddings (namespace, fact_id, model, dimensions, chunk, embedding)
+        VALUES (tenant, new.id, remember.model, coalesce(vector_dims(remember.embedding), 0), 0, remember.embedding::halfvec)
+        ON CONFLICT DO NOTHING;
+    END IF;
+    PERFORM set_config('lock_timeout', callers_lock_timeout, true);
+    RETURN new.id;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.remember(namespace text, content text, user_id text, agent_id text, application_id text, key text, replaces text, source jsonb, valid_from timestamp with time zone, ttl interval, pinned boolean, metadata jsonb, embedding public.vector, model text) IS 'Stores a fact, which supersedes its owner''s fact of the same key or the one that `replaces` names, and returns its id. The same text again adds none. source is {"thread_id": ..., "id": ...}. Python''s facts.remember calls it.';
+
+CREATE FUNCTION pgmemory.search(namespace text, query text, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, score double precision, distance double precision)
+    LANGUAGE plpgsql STABLE
+    SET search_path TO 'public', 'pg_temp'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    candidates CONSTANT integer := greatest(coalesce(max_results, 10000), 100);
+BEGIN
+    IF namespace IS NULL OR query IS NULL OR max_results NOT BETWEEN 0 AND 10000 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'namespace and query must not be NULL, and max_results must be from 0 to 10,000';
+    END IF;
+    -- As in Python's search, each part runs from 1 for its best match to 0 for the last of a full list, at the default weights.
+    RETURN QUERY
+    WITH found AS (
+        SELECT k.*, 0.6 AS weight, NULL::float8 AS distance
+        FROM pgmemory.keyword_search(namespace, query, candidates, in_thread, of_user, of_agent, with_role) AS k
+        UNION ALL
+        SELECT v.thread_id, v.seq, v.id, v.role, v.sent_from, v.user_id, v.agent_id, v.content, v.created_at,
+               1 - v.distance, 0.4, v.distance
+        FROM pgmemory.similar_to_vector(namespace, embedding, model, NULL, candidates, in_thread, of_user, of_agent, with_role) AS v
+        WHERE embedding IS NOT NULL
+    ), ranged AS (
+        SELECT *, max(score) OVER part AS best,
+               CASE WHEN count(*) OVER part = candidates THEN min(score) OVER part ELSE least(min(score) OVER part, 0) END AS worst
+        FROM found WINDOW part AS (PARTITION BY weight)
+    )
+    SELECT thread_id, seq, id, role, sent_from, user_id, agent_id, content, created_at,
+           sum(weight * coalesce((score - worst) / nullif(best - worst, 0), 1))::float8 AS fused, min(distance)
+    FROM ranged GROUP BY thread_id, seq, id, role, sent_from, user_id, agent_id, content, created_at
+    ORDER BY fused DESC, created_at DESC, thread_id, seq DESC LIMIT max_results;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.search(namespace text, query text, embedding public.vector, model text, max_results integer, in_thread text, of_user text, of_agent text, with_role text) IS 'The messages that best match a query, by BM25 and, given its embedding and the name of that model, by cosine distance. The filters are those of keyword_search.';
+
+CREATE FUNCTION pgmemory.similar_to_message(namespace text, message_thread_id text, message_id text, max_distance double precision DEFAULT NULL::double precision, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text, model text DEFAULT NULL::text) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, distance double precision)
+    LANGUAGE plpgsql STABLE
+    SET search_path TO 'public', 'pg_temp'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    tenant CONSTANT text COLLATE "C" := similar_to_message.namespace;
+    wanted_model CONSTANT text COLLATE "C" := similar_to_message.model;
+    own_thread CONSTANT text COLLATE "C" := message_thread_id;
+    own_seq bigint;
+    own record;
+BEGIN
+    -- Only messages_by_id has this collation, so no other index can be chosen.
+    SELECT m.seq INTO own_seq FROM pgmemory.messages AS m
+    WHERE m.id = message_id COLLATE "C" AND m.namespace = tenant COLLATE "POSIX" AND m.thread_id = own_thread COLLATE "POSIX"
+      AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp());
+    IF NOT FOUND THEN
+        RAISE no_data_found USING MESSAGE = format(
+            'thread %L of namespace %L has no message with id %L; pgmemory.live_messages lists the ids',
+            own_thread, tenant, message_id);
+    END IF;
+
+    SELECT e.model, e.embedding, count(*) OVER () AS choices, string_agg(quote_literal(e.model), ', ') OVER () AS names
+    INTO own FROM pgmemory.embeddings AS e
+    WHERE e.namespace = tenant AND e.thread_id = own_thread AND e.seq = own_seq AND e.chunk = 0 AND e.dimensions > 0
+      AND (wanted_model IS NULL OR e.model = wanted_model)
+    ORDER BY e.dimensions DESC;
+    IF NOT FOUND THEN
+        RETURN;  -- Not an error, so that a query can call this for each of many messages.
+    ELSIF own.choices > 1 AND wanted_model IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = format(
+            'the message has vectors of several models (%s); choose one with model => ''...''', own.names);
+    END IF;
+
+    RETURN QUERY
+    SELECT s.*
+    FROM pgmemory.similar_to_vector(
+        tenant, own.embedding::vector, own.model, max_distance,
+        CASE WHEN max_results < 2147483647 THEN max_results + 1 END, in_thread, of_user, of_agent, with_role) AS s
+    WHERE NOT (s.thread_id = own_thread AND s.seq = own_seq)
+    LIMIT max_results;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.similar_to_message(namespace text, message_thread_id text, message_id text, max_distance double precision, max_results integer, in_thread text, of_user text, of_agent text, with_role text, model text) IS 'As similar_to_vector, for the stored vector of one message, which is left out of the results. It needs no embedder. A message with no vector finds nothing. `model` is needed only if the message has vectors of several models.';
+
+CREATE FUNCTION pgmemory.similar_to_vector(namespace text, query public.vector, model text, max_distance double precision DEFAULT NULL::double precision, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, distance double precision)
+    LANGUAGE plpgsql STABLE
+    SET search_path TO 'public', 'pg_temp'
+    SET plan_cache_mode TO 'force_custom_plan'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    tenant CONSTANT text COLLATE "C" := similar_to_vector.namespace;
+    wanted_model CONSTANT text COLLATE "C" := similar_to_vector.model;
+    width CONSTANT integer := vector_dims(query);
+    unit CONSTANT halfvec := l2_normalize(query);
+    by_owner CONSTANT boolean := of_user IS DISTINCT FROM pgmemory._anyone() OR of_agent IS NOT NULL;
+    stored text;
+BEGIN
+    IF wanted_model IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'model must name the model that made the vector; pgmemory.embedding_coverage lists those in use';
+    ELSIF max_distance < 0 OR max_distance = 'NaN' THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'max_distance must be a cosine distance, from 0 (the same) to 2 (opposite)';
+    ELSIF coalesce(vector_norm(query), 0) = 0 THEN
+        RETURN;  -- It has no direction, so nothing is near it.
+    END IF;
+
+    RETURN QUERY
+    WITH vectors AS NOT MATERIALIZED (
+        SELECT e.thread_id, e.seq, e.embedding FROM pgmemory.embeddings AS e
+        WHERE e.namespace = tenant AND e.model = wanted_model AND e.dimensions = width
+          AND (in_thread IS NULL OR e.thread_id = in_thread COLLATE "C")
+    ), measured AS (
+        SELECT v.thread_id, v.seq, v.embedding <=> unit AS distance FROM vectors AS v WHERE NOT by_owner
+        UNION ALL
+        -- One owner's share of a namespace is small, and has an index of its own.
+        SELECT m.thread_id, m.seq, v.embedding <=> unit
+        FROM pgmemory.messages AS m,
+             LATERAL (SELECT embedding FROM vectors WHERE thread_id = m.thread_id AND seq = m.seq OFFSET 0) AS v
+        WHERE by_owner AND m.namespace = tenant
+          AND (of_user = pgmemory._anyone() OR m.user_id = of_user COLLATE "C")
+          AND (of_agent IS NULL OR m.agent_id = of_agent COLLATE "C")
+        OFFSET 0
+    ), ranked AS (
+        -- A long message is as near as its nearest chunk.
+        SELECT thread_id, seq, min(distance) AS distance FROM measured
+        WHERE distance <= coalesce(max_distance, 2)
+        GROUP BY thread_id, seq
+        ORDER BY 3, 1, 2
+    )
+    -- Messages are looked up nearest first, until enough have passed.
+    SELECT r.thread_id, r.seq, m.id, m.role, m.sent_from, m.user_id, m.agent_id, m.content, m.created_at, r.distance
+    FROM ranked AS r,
+         LATERAL (SELECT * FROM pgmemory.messages
+                  WHERE namespace = tenant AND thread_id = r.thread_id AND seq = r.seq OFFSET 0) AS m
+    WHERE (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+      AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
+      AND (with_role IS NULL OR m.role = with_role COLLATE "C")
+    ORDER BY r.distance, r.thread_id, r.seq
+    LIMIT max_results;
+
+    -- A misspelt model would otherwise look like a search that found nothing.
+    IF NOT FOUND AND NOT EXISTS (
+        SELECT FROM pgmemory.embeddings AS e WHERE e.namespace = tenant AND e.model = wanted_model AND e.dimensions = width
+    ) THEN
+        SELECT string_agg(format('%L (%s)', model, dimensions), ', ' ORDER BY model, dimensions) INTO stored
+        FROM (SELECT DISTINCT model, dimensions FROM pgmemory.embeddings WHERE namespace = tenant AND dimensions > 0) AS e;
+        IF stored IS NOT NULL THEN
+            RAISE invalid_parameter_value USING MESSAGE = format(
+                'namespace %L has no vectors of %L with %s dimensions; use a vector of %s, or run `pgmemory maintain`',
+                tenant, wanted_model, width, stored);
+        END IF;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION pgmemory.similar_to_vector(namespace text, query public.vector, model text, max_distance double precision, max_results integer, in_thread text, of_user text, of_agent text, with_role text) IS 'The live messages within a cosine distance of `query`, nearest first. Exact at any size. Only vectors of `model` and of that width are compared. NULL lifts max_distance or max_results. in_thread, of_user, of_agent and with_role narrow the search. A NULL of_user matches nothing; any other NULL means any.';
+
+CREATE TABLE pgmemory.messages (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    thread_id text NOT NULL COLLATE pg_catalog."C",
+    seq bigint NOT NULL,
+    id text NOT NULL COLLATE pg_catalog."C",
+    role text NOT NULL COLLATE pg_catalog."C",
+    content text NOT NULL,
+    cause_by text COLLATE pg_catalog."C",
+    sent_from text COLLATE pg_catalog."C",
+    send_to text[] DEFAULT '{}'::text[] NOT NULL,
+    user_id text COLLATE pg_catalog."C",
+    agent_id text COLLATE pg_catalog."C",
+    instruct_content json,
+    tool_calls json,
+    tool_call_id text,
+    metadata jsonb DEFAULT '{}'::jsonb NOT NULL,
+    payload json,
+    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    expires_at timestamp with time zone,
+    language text DEFAULT 'english'::text NOT NULL,
+    lexemes tsvector,
+    parts json,
+    model text COLLATE pg_catalog."C",
+    usage jsonb,
+    is_error boolean DEFAULT false NOT NULL
+)
+WITH (autovacuum_analyze_threshold='1000', autovacuum_vacuum_threshold='1000');
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN content SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN sent_from SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN send_to SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN instruct_content SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN tool_calls SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN tool_call_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN metadata SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN payload SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN lexemes SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.messages IS 'One turn of a thread. The view live_messages hides the expired ones.';
+COMMENT ON COLUMN pgmemory.messages.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.messages.thread_id IS 'The thread that holds it.';
+COMMENT ON COLUMN pgmemory.messages.seq IS 'Its place in the thread: may skip, is never reused.';
+COMMENT ON COLUMN pgmemory.messages.id IS 'Unique in its thread. Adding the same message again changes nothing.';
+COMMENT ON COLUMN pgmemory.messages.role IS 'user, assistant, system, developer, tool, or any other word.';
+COMMENT ON COLUMN pgmemory.messages.content IS 'The text.';
+COMMENT ON COLUMN pgmemory.messages.cause_by IS 'The action that produced it.';
+COMMENT ON COLUMN pgmemory.messages.sent_from IS 'The name of its sender.';
+COMMENT ON COLUMN pgmemory.messages.send_to IS 'The names of its addressees; empty for everyone.';
+COMMENT ON COLUMN pgmemory.messages.user_id IS 'The user it belongs to: the thread''s, unless another was given.';
+COMMENT ON COLUMN pgmemory.messages.agent_id IS 'The agent it belongs to: the thread''s, unless another was given.';
+COMMENT ON COLUMN pgmemory.messages.instruct_content IS 'Structured output that goes with the text.';
+COMMENT ON COLUMN pgmemory.messages.tool_calls IS 'An array of {id, name, arguments}; NULL for none.';
+COMMENT ON COLUMN pgmemory.messages.tool_call_id IS 'In a tool''s result, the id of the call that it answers.';
+COMMENT ON COLUMN pgmemory.messages.metadata IS 'The application''s own keys and values.';
+COMMENT ON COLUMN pgmemory.messages.payload IS 'A framework''s own form of the message.';
+COMMENT ON COLUMN pgmemory.messages.created_at IS 'When it was written or said. Within a thread, order by seq instead.';
+COMMENT ON COLUMN pgmemory.messages.expires_at IS 'When it expires; NULL for never. The table holds expired rows until they are swept.';
+COMMENT ON COLUMN pgmemory.messages.language IS 'The text-search configuration that makes the lexemes: the namespace''s.';
+COMMENT ON COLUMN pgmemory.messages.lexemes IS 'The words of the content and the tool calls, for keyword search.';
+COMMENT ON COLUMN pgmemory.messages.parts IS 'Its text, images, audio and files, in OpenAI''s chat form; NULL for plain text.';
+COMMENT ON COLUMN pgmemory.messages.model IS 'The model that wrote it.';
+COMMENT ON COLUMN pgmemory.messages.usage IS 'The tokens that it cost, as the provider gave them. See token_usage.';
+COMMENT ON COLUMN pgmemory.messages.is_error IS 'It reports a failure, such as a tool''s.';
+
+CREATE VIEW pgmemory.live_messages WITH (security_invoker='true') AS
+ SELECT namespace,
+    thread_id,
+    seq,
+    id,
+    role,
+    content,
+    cause_by,
+    sent_from,
+    send_to,
+    user_id,
+    agent_id,
+    instruct_content,
+    tool_calls,
+    tool_call_id,
+    metadata,
+    payload,
+    created_at,
+    expires_at,
+        CASE role
+            WHEN 'user'::text THEN NULLIF(sent_from, user_id)
+            WHEN 'tool'::text THEN NULL::text
+            ELSE COALESCE(sent_from, agent_id)
+        END AS agent,
+    parts,
+    model,
+    usage,
+    is_error,
+    ((created_at AT TIME ZONE 'UTC'::text))::date AS day
+   FROM pgmemory.messages m
+  WHERE (pgmemory._is_shown(namespace) AND ((expires_at IS NULL) OR (expires_at > statement_timestamp())) AND (NOT starts_with(thread_id, 'memory-storage:'::text)));
+COMMENT ON VIEW pgmemory.live_messages IS 'A row a message, without those that have expired and the copies that a MemoryStorage keeps. Start here.';
+COMMENT ON COLUMN pgmemory.live_messages.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.live_messages.thread_id IS 'The thread that holds it.';
+COMMENT ON COLUMN pgmemory.live_messages.seq IS 'Its place in the thread: may skip, is never reused.';
+COMMENT ON COLUMN pgmemory.live_messages.id IS 'Unique in its thread.';
+COMMENT ON COLUMN pgmemory.live_messages.role IS 'user, assistant, system, developer, tool, or any other word.';
+COMMENT ON COLUMN pgmemory.live_messages.content IS 'The text.';
+COMMENT ON COLUMN pgmemory.live_messages.cause_by IS 'The action that produced it.';
+COMMENT ON COLUMN pgmemory.live_messages.sent_from IS 'The name of its sender.';
+COMMENT ON COLUMN pgmemory.live_messages.send_to IS 'The names of its addressees; empty for everyone.';
+COMMENT ON COLUMN pgmemory.live_messages.user_id IS 'The user it belongs to: the thread''s, unless another was given.';
+COMMENT ON COLUMN pgmemory.live_messages.agent_id IS 'The agent it belongs to: the thread''s, unless another was given.';
+COMMENT ON COLUMN pgmemory.live_messages.instruct_content IS 'Structured output that goes with the text.';
+COMMENT ON COLUMN pgmemory.live_messages.tool_calls IS 'An array of {id, name, arguments}; NULL for none. The view tool_calls has a row for each.';
+COMMENT ON COLUMN pgmemory.live_messages.tool_call_id IS 'In a tool''s result, the id of the call that it answers.';
+COMMENT ON COLUMN pgmemory.live_messages.metadata IS 'The application''s own keys and values.';
+COMMENT ON COLUMN pgmemory.live_messages.payload IS 'A framework''s own form of the message.';
+COMMENT ON COLUMN pgmemory.live_messages.created_at IS 'When it was written or said. Within a thread, order by seq instead.';
+COMMENT ON COLUMN pgmemory.live_messages.expires_at IS 'When it will expire; NULL for never.';
+COMMENT ON COLUMN pgmemory.live_messages.agent IS 'Who wrote it: sent_from, or else agent_id. NULL for a tool''s result, and for a user turn that is unsigned or signed with its user_id.';
+COMMENT ON COLUMN pgmemory.live_messages.parts IS 'Its text, images, audio and files, in OpenAI''s chat form; NULL for plain text.';
+COMMENT ON COLUMN pgmemory.live_messages.model IS 'The model that wrote it.';
+COMMENT ON COLUMN pgmemory.live_messages.usage IS 'The tokens that it cost, as the provider gave them. See token_usage.';
+COMMENT ON COLUMN pgmemory.live_messages.is_error IS 'It reports a failure, such as a tool''s.';
+COMMENT ON COLUMN pgmemory.live_messages.day IS 'The date of created_at, in UTC.';
+
+CREATE VIEW pgmemory.action_stats WITH (security_invoker='true') AS
+ SELECT namespace,
+    cause_by,
+    count(*) AS message_count,
+    COALESCE(sum(json_array_length(tool_calls)), (0)::bigint) AS tool_call_count,
+    count(DISTINCT thread_id) AS thread_count,
+    count(DISTINCT agent) AS agent_count,
+    sum(length(content)) AS character_count,
+    min(created_at) AS first_message_at,
+    max(created_at) AS last_message_at
+   FROM pgmemory.live_messages m
+  WHERE (cause_by IS NOT NULL)
+  GROUP BY namespace, cause_by;
+COMMENT ON VIEW pgmemory.action_stats IS 'A row an action, with totals over the live messages that it produced.';
+COMMENT ON COLUMN pgmemory.action_stats.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.action_stats.cause_by IS 'The action. UserRequirement stands for what a person asked.';
+COMMENT ON COLUMN pgmemory.action_stats.message_count IS 'The live messages that it produced.';
+COMMENT ON COLUMN pgmemory.action_stats.tool_call_count IS 'The tool calls that they carry.';
+COMMENT ON COLUMN pgmemory.action_stats.thread_count IS 'The threads that they are in.';
+COMMENT ON COLUMN pgmemory.action_stats.agent_count IS 'The agents that wrote them.';
+COMMENT ON COLUMN pgmemory.action_stats.character_count IS 'The total length of their content.';
+COMMENT ON COLUMN pgmemory.action_stats.first_message_at IS 'The earliest created_at among them.';
+COMMENT ON COLUMN pgmemory.action_stats.last_message_at IS 'The latest created_at among them.';
+
+CREATE VIEW pgmemory.agent_activity WITH (security_invoker='true') AS
+ SELECT namespace,
+    agent,
+    count(*) AS message_count,
+    count(*) FILTER (WHERE (role = 'user'::text)) AS user_message_count,
+    count(*) FILTER (WHERE (role = 'assistant'::text)) AS assistant_message_count,
+    COALESCE(sum(json_array_length(tool_calls)), (0)::bigint) AS tool_call_count,
+    count(DISTINCT thread_id) AS thread_count,
+    count(DISTINCT user_id) AS user_count,
+    sum(length(content)) AS character_count,
+    min(created_at) AS first_message_at,
+    max(created_at) AS last_message_at
+   FROM pgmemory.live_messages m
+  WHERE (agent IS NOT NULL)
+  GROUP BY namespace, agent;
+COMMENT ON VIEW pgmemory.agent_activity IS 'A row an agent. It counts what the agent wrote, not the turns of its users or the results of its tools.';
+COMMENT ON COLUMN pgmemory.agent_activity.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.agent_activity.agent IS 'As in live_messages.';
+COMMENT ON COLUMN pgmemory.agent_activity.message_count IS 'The live messages that it wrote.';
+COMMENT ON COLUMN pgmemory.agent_activity.user_message_count IS 'Those whose role is user, and that it signed.';
+COMMENT ON COLUMN pgmemory.agent_activity.assistant_message_count IS 'Those whose role is assistant.';
+COMMENT ON COLUMN pgmemory.agent_activity.tool_call_count IS 'The tool calls that they carry.';
+COMMENT ON COLUMN pgmemory.agent_activity.thread_count IS 'The threads that they are in.';
+COMMENT ON COLUMN pgmemory.agent_activity.user_count IS 'The users that they belong to.';
+COMMENT ON COLUMN pgmemory.agent_activity.character_count IS 'The total length of their content.';
+COMMENT ON COLUMN pgmemory.agent_activity.first_message_at IS 'The earliest created_at among them.';
+COMMENT ON COLUMN pgmemory.agent_activity.last_message_at IS 'The latest created_at among them.';
+
+CREATE TABLE pgmemory.alembic_version (
+    version_num character varying(32) NOT NULL
+);
+COMMENT ON TABLE pgmemory.alembic_version IS 'Alembic''s record of the migrations that have run.';
+COMMENT ON COLUMN pgmemory.alembic_version.version_num IS 'The newest revision applied.';
+
+CREATE TABLE pgmemory.api_keys (
+    id text NOT NULL COLLATE pg_catalog."C",
+    digest bytea NOT NULL,
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    user_id text COLLATE pg_catalog."C",
+    read_only boolean DEFAULT false NOT NULL,
+    name text,
+    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL
+);
+ALTER TABLE ONLY pgmemory.api_keys ALTER COLUMN user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.api_keys ALTER COLUMN name SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.api_keys IS 'The keys of the HTTP service. No tenant''s role may read or write it.';
+COMMENT ON COLUMN pgmemory.api_keys.id IS 'How the key begins. It is no secret.';
+COMMENT ON COLUMN pgmemory.api_keys.digest IS 'The SHA-256 of the key.';
+COMMENT ON COLUMN pgmemory.api_keys.namespace IS 'The tenant that it reaches.';
+COMMENT ON COLUMN pgmemory.api_keys.user_id IS 'The one user that it reaches; NULL for a backend''s key.';
+COMMENT ON COLUMN pgmemory.api_keys.read_only IS 'It cannot write.';
+COMMENT ON COLUMN pgmemory.api_keys.name IS 'What it is for.';
+COMMENT ON COLUMN pgmemory.api_keys.created_at IS 'When it was made.';
+
+CREATE TABLE pgmemory.assertions (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    fact_id text NOT NULL COLLATE pg_catalog."C",
+    id text NOT NULL COLLATE pg_catalog."C",
+    said_at timestamp with time zone NOT NULL,
+    lasts_until timestamp with time zone,
+    source_thread_id text COLLATE pg_catalog."C",
+    source_message_id text COLLATE pg_catalog."C",
+    source_seq bigint,
+    source_user_id text COLLATE pg_catalog."C",
+    source_expires_at timestamp with time zone,
+    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    ends boolean DEFAULT false NOT NULL
+);
+ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_message_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_user_id SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.assertions IS 'Each time that a fact was said. Its times are computed from these. A fact that has none stands for its only one.';
+COMMENT ON COLUMN pgmemory.assertions.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.assertions.fact_id IS 'The fact.';
+COMMENT ON COLUMN pgmemory.assertions.id IS 'Unique in its namespace.';
+COMMENT ON COLUMN pgmemory.assertions.said_at IS 'When it was said, or from when it was said to hold.';
+COMMENT ON COLUMN pgmemory.assertions.lasts_until IS 'The end of its ttl; NULL for none.';
+COMMENT ON COLUMN pgmemory.assertions.source_thread_id IS 'The thread of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.assertions.source_message_id IS 'The id of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.assertions.source_seq IS 'That message''s place, which orders those of one time.';
+COMMENT ON COLUMN pgmemory.assertions.source_user_id IS 'The user whose message it came from.';
+COMMENT ON COLUMN pgmemory.assertions.source_expires_at IS 'When that message expires; NULL for never.';
+COMMENT ON COLUMN pgmemory.assertions.created_at IS 'When it was stored.';
+COMMENT ON COLUMN pgmemory.assertions.ends IS 'It says that the fact holds no longer.';
+
+CREATE TABLE pgmemory.cursors (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    thread_id text NOT NULL COLLATE pg_catalog."C",
+    consumer text NOT NULL COLLATE pg_catalog."C",
+    seq bigint DEFAULT 0 NOT NULL,
+    lease_id uuid,
+    lease_until timestamp with time zone,
+    updated_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL
+);
+ALTER TABLE ONLY pgmemory.cursors ALTER COLUMN thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.cursors ALTER COLUMN consumer SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.cursors IS 'How far each consumer has read in a thread.';
+COMMENT ON COLUMN pgmemory.cursors.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.cursors.thread_id IS 'The thread being read.';
+COMMENT ON COLUMN pgmemory.cursors.consumer IS 'The reader''s name, as in send_to.';
+COMMENT ON COLUMN pgmemory.cursors.seq IS 'It is done up to this seq.';
+COMMENT ON COLUMN pgmemory.cursors.lease_id IS 'Set while a worker holds a batch.';
+COMMENT ON COLUMN pgmemory.cursors.lease_until IS 'When that hold lapses, unless it is renewed.';
+COMMENT ON COLUMN pgmemory.cursors.updated_at IS 'When the cursor last moved.';
+
+CREATE TABLE pgmemory.deliveries (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    thread_id text NOT NULL COLLATE pg_catalog."C",
+    seq bigint NOT NULL,
+    consumer text NOT NULL COLLATE pg_catalog."C",
+    enqueued_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    attempts integer DEFAULT 0 NOT NULL,
+    is_last boolean DEFAULT false NOT NULL,
+    lease_id uuid,
+    lease_until timestamp with time zone,
+    backoff interval,
+    error text
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='2000', vacuum_index_cleanup='on');
+ALTER TABLE ONLY pgmemory.deliveries ALTER COLUMN thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.deliveries ALTER COLUMN consumer SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.deliveries ALTER COLUMN error SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.deliveries IS 'The queue: a row for each addressee of a message, until it is acknowledged.';
+COMMENT ON COLUMN pgmemory.deliveries.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.deliveries.thread_id IS 'The message''s thread.';
+COMMENT ON COLUMN pgmemory.deliveries.seq IS 'The message''s place in its thread.';
+COMMENT ON COLUMN pgmemory.deliveries.consumer IS 'A name in its send_to.';
+COMMENT ON COLUMN pgmemory.deliveries.enqueued_at IS 'When it was sent. The oldest is claimed first.';
+COMMENT ON COLUMN pgmemory.deliveries.attempts IS 'How often it has been claimed.';
+COMMENT ON COLUMN pgmemory.deliveries.is_last IS 'No attempt is left. Once lease_until has passed, it is a dead letter.';
+COMMENT ON COLUMN pgmemory.deliveries.lease_id IS 'Set by a claim, and cleared when its worker reports a failure.';
+COMMENT ON COLUMN pgmemory.deliveries.lease_until IS 'When the last attempt ended, or will unless it is renewed.';
+COMMENT ON COLUMN pgmemory.deliveries.backoff IS 'How long after lease_until it can be claimed again.';
+COMMENT ON COLUMN pgmemory.deliveries.error IS 'The last failure that a worker reported.';
+
+CREATE TABLE pgmemory.threads (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    id text NOT NULL COLLATE pg_catalog."C",
+    kind text GENERATED ALWAYS AS (
+CASE
+    WHEN starts_with(id, 'memory-storage:'::text) THEN 'storage'::text
+    ELSE 'conversation'::text
+END) STORED,
+    user_id text COLLATE pg_catalog."C",
+    agent_id text COLLATE pg_catalog."C",
+    title text,
+    metadata jsonb DEFAULT '{}'::jsonb NOT NULL,
+    last_seq bigint DEFAULT 0 NOT NULL,
+    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    updated_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    application_id text COLLATE pg_catalog."C",
+    embedded_with text COLLATE pg_catalog."C",
+    embedded_through bigint DEFAULT 0 NOT NULL,
+    caught_up_with text DEFAULT ''::text COLLATE pg_catalog."C",
+    learn_from bigint DEFAULT 1
+)
+WITH (fillfactor='70');
+ALTER TABLE ONLY pgmemory.threads ALTER COLUMN id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.threads ALTER COLUMN user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.threads ALTER COLUMN title SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.threads ALTER COLUMN metadata SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.threads IS 'An ordered list of messages. Writers take turns on its row, so seq order is commit order.';
+COMMENT ON COLUMN pgmemory.threads.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.threads.id IS 'Chosen by the application; unique in its namespace.';
+COMMENT ON COLUMN pgmemory.threads.kind IS 'conversation, or storage for the copies that a MemoryStorage keeps.';
+COMMENT ON COLUMN pgmemory.threads.user_id IS 'The user who owns the thread.';
+COMMENT ON COLUMN pgmemory.threads.agent_id IS 'The first agent that wrote to it.';
+COMMENT ON COLUMN pgmemory.threads.title IS 'A title for people.';
+COMMENT ON COLUMN pgmemory.threads.metadata IS 'The application''s own keys and values.';
+COMMENT ON COLUMN pgmemory.threads.last_seq IS 'The last seq given.';
+COMMENT ON COLUMN pgmemory.threads.created_at IS 'When it was first written to.';
+COMMENT ON COLUMN pgmemory.threads.updated_at IS 'When a message was last added.';
+COMMENT ON COLUMN pgmemory.threads.application_id IS 'The application that it belongs to. No other writes to it.';
+COMMENT ON COLUMN pgmemory.threads.embedded_with IS 'A model''s name and width, for embedded_through.';
+COMMENT ON COLUMN pgmemory.threads.embedded_through IS 'No message up to this seq lacks a vector from that model.';
+COMMENT ON COLUMN pgmemory.threads.caught_up_with IS 'That model if embedded_through is last_seq, else the empty string; NULL before the first message. A trigger sets it.';
+COMMENT ON COLUMN pgmemory.threads.learn_from IS 'The first seq that a learner has yet to see; NULL when it is caught up.';
+
+CREATE VIEW pgmemory.consumer_lag WITH (security_invoker='true') AS
+ WITH queued AS NOT MATERIALIZED (
+         SELECT d.namespace,
+            d.thread_id,
+            d.consumer,
+            m.created_at,
+            d.attempts,
+            (d.is_last AND (d.lease_until <= statement_timestamp())) AS is_dead,
+            ((d.lease_id IS NOT NULL) AND (d.lease_until > statement_timestamp())) AS is_held
+           FROM (pgmemory.deliveries d
+             JOIN pgmemory.messages m ON (((m.namespace = d.namespace) AND (m.thread_id = d.thread_id) AND (m.seq = d.seq))))
+          WHERE ((m.expires_at IS NULL) OR (m.expires_at > statement_timestamp()))
+        ), inboxes AS (
+         SELECT c.namespace,
+            c.thread_id,
+            c.consumer,
+            c.seq AS read_seq,
+            unread.unread_count,
+            unread.oldest_unread_at,
+            (COALESCE((c.lease_until > statement_timestamp()), false) OR COALESCE(tried.is_held, false)) AS is_working,
+            c.updated_at,
+            COALESCE(tried.attempts, (0)::bigint) AS attempts,
+            tried.dead_count
+           FROM ((pgmemory.cursors c
+             LEFT JOIN LATERAL ( SELECT count(*) AS unread_count,
+                    min(m.created_at) AS oldest_unread_at
+                   FROM pgmemory.messages m
+                  WHERE ((m.namespace = c.namespace) AND (m.thread_id = c.thread_id) AND (m.seq > c.seq) AND ((m.expires_at IS NULL) OR (m.expires_at > statement_timestamp())) AND ((m.send_to = '{}'::text[]) OR (c.consumer = ANY (m.send_to))) AND (m.sent_from IS DISTINCT FROM c.consumer))) unread ON (true))
+             LEFT JOIN LATERAL ( SELECT bool_or(q.is_held) AS is_held,
+                    sum(q.attempts) AS attempts,
+                    count(*) FILTER (WHERE q.is_dead) AS dead_count
+                   FROM queued q
+                  WHERE ((q.namespace = c.namespace) AND (q.thread_id = c.thread_id) AND (q.consumer = c.consumer))) tried ON (true))
+        UNION ALL
+         SELECT q.namespace,
+            q.thread_id,
+            q.consumer,
+            0,
+            count(*) FILTER (WHERE (NOT q.is_dead)) AS count,
+            min(q.created_at) FILTER (WHERE (NOT q.is_dead)) AS min,
+            bool_or(q.is_held) AS bool_or,
+            NULL::timestamp with time zone,
+            sum(q.attempts) AS sum,
+            count(*) FILTER (WHERE q.is_dead) AS count
+           FROM queued q
+          WHERE (NOT (EXISTS ( SELECT
+                   FROM pgmemory.cursors c
+                  WHERE ((c.namespace = q.namespace) AND (c.thread_id = q.thread_id) AND (c.consumer = q.consumer)))))
+          GROUP BY q.namespace, q.thread_id, q.consumer
+        )
+ SELECT i.namespace,
+    i.thread_id,
+    i.consumer,
+    i.read_seq,
+    t.last_seq,
+    i.unread_count,
+    i.oldest_unread_at,
+    GREATEST((statement_timestamp() - i.oldest_unread_at), '00:00:00'::interval) AS lag,
+    i.is_working,
+    i.updated_at,
+    (GREATEST(EXTRACT(epoch FROM (statement_timestamp() - i.oldest_unread_at)), (0)::numeric))::double precision AS lag_seconds,
+    i.attempts,
+    i.dead_count
+   FROM (inboxes i
+     JOIN pgmemory.threads t ON (((t.namespace = i.namespace) AND (t.id = i.thread_id))))
+  WHERE ((t.kind = 'conversation'::text) AND pgmemory._is_shown(i.namespace));
+COMMENT ON VIEW pgmemory.consumer_lag IS 'A row for each consumer that has read a thread, or has messages of it in its queue.';
+COMMENT ON COLUMN pgmemory.consumer_lag.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.consumer_lag.thread_id IS 'The thread being read.';
+COMMENT ON COLUMN pgmemory.consumer_lag.consumer IS 'The reader''s name, as in send_to.';
+COMMENT ON COLUMN pgmemory.consumer_lag.read_seq IS 'It is done up to this seq.';
+COMMENT ON COLUMN pgmemory.consumer_lag.last_seq IS 'The last seq that the thread has given.';
+COMMENT ON COLUMN pgmemory.consumer_lag.unread_count IS 'Live messages after read_seq that are for it or for everyone, and that it did not send.';
+COMMENT ON COLUMN pgmemory.consumer_lag.oldest_unread_at IS 'The earliest created_at among them; NULL if there are none.';
+COMMENT ON COLUMN pgmemory.consumer_lag.lag IS 'How long ago that was; zero if nothing waits.';
+COMMENT ON COLUMN pgmemory.consumer_lag.is_working IS 'Whether a worker holds a batch now.';
+COMMENT ON COLUMN pgmemory.consumer_lag.updated_at IS 'When it last acknowledged a message, or else first read.';
+COMMENT ON COLUMN pgmemory.consumer_lag.lag_seconds IS 'The lag, in seconds.';
+COMMENT ON COLUMN pgmemory.consumer_lag.attempts IS 'How often the messages in its queue have been claimed, in all.';
+COMMENT ON COLUMN pgmemory.consumer_lag.dead_count IS 'Its dead letters. They count as unread only for a consumer that has a cursor.';
+
+CREATE TABLE pgmemory.contexts (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    version bigint NOT NULL,
+    value json NOT NULL,
+    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    agent_id text DEFAULT ''::text NOT NULL COLLATE pg_catalog."C"
+);
+ALTER TABLE ONLY pgmemory.contexts ALTER COLUMN user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.contexts ALTER COLUMN name SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.contexts ALTER COLUMN value SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.contexts IS 'Named JSON documents, every version of each.';
+COMMENT ON COLUMN pgmemory.contexts.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.contexts.user_id IS 'The user it belongs to; the empty string for a context that the namespace shares.';
+COMMENT ON COLUMN pgmemory.contexts.name IS 'Chosen by the application.';
+COMMENT ON COLUMN pgmemory.contexts.version IS 'From 1. Each save adds a row.';
+COMMENT ON COLUMN pgmemory.contexts.value IS 'The document.';
+COMMENT ON COLUMN pgmemory.contexts.created_at IS 'When this version was saved.';
+COMMENT ON COLUMN pgmemory.contexts.agent_id IS 'The agent it belongs to; the empty string for a context that all agents share.';
+
+CREATE TABLE pgmemory.facts (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    id text NOT NULL COLLATE pg_catalog."C",
+    user_id text COLLATE pg_catalog."C",
+    agent_id text COLLATE pg_catalog."C",
+    key text COLLATE pg_catalog."C",
+    content text NOT NULL,
+    metadata jsonb DEFAULT '{}'::jsonb NOT NULL,
+    source_thread_id text COLLATE pg_catalog."C",
+    source_message_id text COLLATE pg_catalog."C",
+    source_user_id text COLLATE pg_catalog."C",
+    valid_from timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    valid_to timestamp with time zone,
+    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    expires_at timestamp with time zone,
+    language text DEFAULT 'english'::text NOT NULL,
+    lexemes tsvector,
+    application_id text COLLATE pg_catalog."C",
+    pinned boolean DEFAULT false NOT NULL,
+    needs_vector boolean DEFAULT true NOT NULL,
+    chain_id text COLLATE pg_catalog."C"
+);
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN key SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN content SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN metadata SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_message_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN lexemes SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.facts IS 'Long-term knowledge, with its history. The view current_facts shows what holds now.';
+COMMENT ON COLUMN pgmemory.facts.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.facts.id IS 'Unique in its namespace.';
+COMMENT ON COLUMN pgmemory.facts.user_id IS 'The user it is about. With agent_id, its owner.';
+COMMENT ON COLUMN pgmemory.facts.agent_id IS 'The agent that knows it. With user_id, its owner.';
+COMMENT ON COLUMN pgmemory.facts.key IS 'Its subject. A new fact with the same owner and key supersedes it.';
+COMMENT ON COLUMN pgmemory.facts.content IS 'The text.';
+COMMENT ON COLUMN pgmemory.facts.metadata IS 'The application''s own keys and values.';
+COMMENT ON COLUMN pgmemory.facts.source_thread_id IS 'The thread of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.facts.source_message_id IS 'The id of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.facts.source_user_id IS 'The user whose message it came from.';
+COMMENT ON COLUMN pgmemory.facts.valid_from IS 'When it became true.';
+COMMENT ON COLUMN pgmemory.facts.valid_to IS 'When it was superseded; NULL if it has not been.';
+COMMENT ON COLUMN pgmemory.facts.created_at IS 'When it was stored.';
+COMMENT ON COLUMN pgmemory.facts.expires_at IS 'When it expires; NULL for never. The table holds expired rows until they are swept.';
+COMMENT ON COLUMN pgmemory.facts.language IS 'The text-search configuration that makes the lexemes: the namespace''s.';
+COMMENT ON COLUMN pgmemory.facts.lexemes IS 'The words of the content and the key, for keyword search.';
+COMMENT ON COLUMN pgmemory.facts.application_id IS 'The application that knows it. It supersedes only that one''s facts.';
+COMMENT ON COLUMN pgmemory.facts.pinned IS 'It is in every recall, whatever the query.';
+COMMENT ON COLUMN pgmemory.facts.needs_vector IS 'Upkeep has yet to see that it has a vector.';
+COMMENT ON COLUMN pgmemory.facts.chain_id IS 'Shared by the facts that `replaces` has joined, which are locked and computed together.';
+
+CREATE VIEW pgmemory.current_facts WITH (security_invoker='true') AS
+ SELECT namespace,
+    id,
+    user_id,
+    agent_id,
+    key,
+    content,
+    metadata,
+    source_thread_id,
+    source_message_id,
+    source_user_id,
+    valid_from,
+    valid_to,
+    created_at,
+    expires_at,
+    application_id,
+    pinned
+   FROM pgmemory.facts f
+  WHERE (pgmemory._is_shown(namespace) AND (valid_from <= statement_timestamp()) AND ((valid_to IS NULL) OR (valid_to > statement_timestamp())) AND ((expires_at IS NULL) OR (expires_at > statement_timestamp())));
+COMMENT ON VIEW pgmemory.current_facts IS 'The facts that hold now: begun, not superseded and not expired. The table facts has their history.';
+COMMENT ON COLUMN pgmemory.current_facts.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.current_facts.id IS 'Unique in its namespace.';
+COMMENT ON COLUMN pgmemory.current_facts.user_id IS 'The user it is about. With agent_id, its owner.';
+COMMENT ON COLUMN pgmemory.current_facts.agent_id IS 'The agent that knows it. With user_id, its owner.';
+COMMENT ON COLUMN pgmemory.current_facts.key IS 'Its subject. A new fact with the same owner and key supersedes it.';
+COMMENT ON COLUMN pgmemory.current_facts.content IS 'The text.';
+COMMENT ON COLUMN pgmemory.current_facts.metadata IS 'The application''s own keys and values.';
+COMMENT ON COLUMN pgmemory.current_facts.source_thread_id IS 'The thread of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.current_facts.source_message_id IS 'The id of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.current_facts.source_user_id IS 'The user whose message it came from.';
+COMMENT ON COLUMN pgmemory.current_facts.valid_from IS 'When it became true.';
+COMMENT ON COLUMN pgmemory.current_facts.valid_to IS 'When a fact dated in the future will supersede it; usually NULL.';
+COMMENT ON COLUMN pgmemory.current_facts.created_at IS 'When it was stored.';
+COMMENT ON COLUMN pgmemory.current_facts.expires_at IS 'When it will expire; NULL for never.';
+COMMENT ON COLUMN pgmemory.current_facts.application_id IS 'The application that knows it.';
+COMMENT ON COLUMN pgmemory.current_facts.pinned IS 'It is in every recall, whatever the query.';
+
+CREATE VIEW pgmemory.daily_activity WITH (security_invoker='true') AS
+ SELECT namespace,
+    ((created_at AT TIME ZONE 'UTC'::text))::date AS day,
+    count(*) AS message_count,
+    count(*) FILTER (WHERE (role = 'user'::text)) AS user_message_count,
+    count(*) FILTER (WHERE (role = 'assistant'::text)) AS assistant_message_count,
+    COALESCE(sum(json_array_length(tool_calls)), (0)::bigint) AS tool_call_count,
+    count(DISTINCT thread_id) AS thread_count,
+    count(DISTINCT user_id) AS user_count,
+    count(DISTINCT agent) AS agent_count,
+    sum(length(content)) AS character_count
+   FROM pgmemory.live_messages m
+  GROUP BY namespace, (((created_at AT TIME ZONE 'UTC'::text))::date);
+COMMENT ON VIEW pgmemory.daily_activity IS 'A row for each day that has live messages. Days are in UTC, whatever the session''s time zone.';
+COMMENT ON COLUMN pgmemory.daily_activity.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.daily_activity.day IS 'The date of created_at, in UTC.';
+COMMENT ON COLUMN pgmemory.daily_activity.message_count IS 'That day''s live messages.';
+COMMENT ON COLUMN pgmemory.daily_activity.user_message_count IS 'Those whose role is user.';
+COMMENT ON COLUMN pgmemory.daily_activity.assistant_message_count IS 'Those whose role is assistant.';
+COMMENT ON COLUMN pgmemory.daily_activity.tool_call_count IS 'The tool calls that they carry.';
+COMMENT ON COLUMN pgmemory.daily_activity.thread_count IS 'The threads that they are in.';
+COMMENT ON COLUMN pgmemory.daily_activity.user_count IS 'The users that they belong to.';
+COMMENT ON COLUMN pgmemory.daily_activity.agent_count IS 'The agents that wrote them.';
+COMMENT ON COLUMN pgmemory.daily_activity.character_count IS 'The total length of their content.';
+
+CREATE VIEW pgmemory.dead_letters WITH (security_invoker='true') AS
+ SELECT d.namespace,
+    d.consumer,
+    d.thread_id,
+    d.seq,
+    m.id,
+    m.user_id,
+    m.content,
+    d.attempts,
+    pgmemory._why_failed(d.lease_id, d.error) AS error,
+    d.lease_until AS failed_at
+   FROM (pgmemory.deliveries d
+     JOIN pgmemory.live_messages m ON (((m.namespace = d.namespace) AND (m.thread_id = d.thread_id) AND (m.seq = d.seq))))
+  WHERE (d.is_last AND (d.lease_until <= statement_timestamp()));
+COMMENT ON VIEW pgmemory.dead_letters IS 'A row for each message that a consumer has failed at too often.';
+COMMENT ON COLUMN pgmemory.dead_letters.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.dead_letters.consumer IS 'The addressee.';
+COMMENT ON COLUMN pgmemory.dead_letters.thread_id IS 'The message''s thread.';
+COMMENT ON COLUMN pgmemory.dead_letters.seq IS 'Its place there.';
+COMMENT ON COLUMN pgmemory.dead_letters.id IS 'Its id.';
+COMMENT ON COLUMN pgmemory.dead_letters.user_id IS 'The user it belongs to.';
+COMMENT ON COLUMN pgmemory.dead_letters.content IS 'Its text.';
+COMMENT ON COLUMN pgmemory.dead_letters.attempts IS 'How often it was claimed.';
+COMMENT ON COLUMN pgmemory.dead_letters.error IS 'Why the last attempt failed.';
+COMMENT ON COLUMN pgmemory.dead_letters.failed_at IS 'When that attempt ended.';
+
+CREATE TABLE pgmemory.embeddings (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    thread_id text NOT NULL COLLATE pg_catalog."C",
+    seq bigint NOT NULL,
+    model text NOT NULL COLLATE pg_catalog."C",
+    dimensions integer NOT NULL,
+    chunk integer NOT NULL,
+    embedding public.halfvec,
+    signature bit(768)
+)
+WITH (autovacuum_analyze_threshold='1000', autovacuum_vacuum_threshold='1000');
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN embedding SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN embedding SET STORAGE MAIN;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN signature SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN signature SET STORAGE PLAIN;
+COMMENT ON TABLE pgmemory.embeddings IS 'The vectors of messages.';
+COMMENT ON COLUMN pgmemory.embeddings.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.embeddings.thread_id IS 'The message''s thread.';
+COMMENT ON COLUMN pgmemory.embeddings.seq IS 'The message''s place in its thread.';
+COMMENT ON COLUMN pgmemory.embeddings.model IS 'The embedding model''s name. Vectors of two models are never compared.';
+COMMENT ON COLUMN pgmemory.embeddings.dimensions IS 'The vector''s width; 0 when there is none.';
+COMMENT ON COLUMN pgmemory.embeddings.chunk IS '0 for the whole text; from 1, a long text''s parts.';
+COMMENT ON COLUMN pgmemory.embeddings.embedding IS 'Of unit length; NULL if the model has none for this text.';
+COMMENT ON COLUMN pgmemory.embeddings.signature IS 'A SimHash of the vector, by which a search skips far ones. NULL until maintain() fills it in, if SQL wrote the row.';
+
+CREATE VIEW pgmemory.embedding_coverage WITH (security_invoker='true') AS
+ WITH totals AS (
+         SELECT m_1.namespace,
+            count(*) AS messages
+           FROM pgmemory.live_messages m_1
+          GROUP BY m_1.namespace
+        ), widths AS (
+         SELECT e.namespace,
+            e.model,
+            e.dimensions,
+            count(*) AS messages
+           FROM pgmemory.embeddings e
+          WHERE (pgmemory._is_shown(e.namespace) AND (e.chunk = 0) AND (NOT starts_with(e.thread_id, 'memory-storage:'::text)) AND (NOT (EXISTS ( SELECT
+                   FROM pgmemory.messages m_1
+                  WHERE ((m_1.namespace = e.namespace) AND (m_1.thread_id = e.thread_id) AND (m_1.seq = e.seq) AND (m_1.expires_at <= statement_timestamp()))))))
+          GROUP BY e.namespace, e.model, e.dimensions
+        ), models AS (
+         SELECT widths.namespace,
+            widths.model,
+            widths.dimensions,
+                CASE
+                    WHEN (widths.dimensions > 0) THEN widths.messages
+                    ELSE (0)::bigint
+                END AS embedded,
+            (sum(widths.messages) FILTER (WHERE (widths.dimensions = 0)) OVER same_name)::bigint AS skipped,
+            max(widths.dimensions) OVER same_name AS widest
+           FROM widths
+          WINDOW same_name AS (PARTITION BY widths.namespace, widths.model)
+        )
+ SELECT t.namespace,
+    m.model,
+    NULLIF(m.dimensions, 0) AS dimensions,
+    t.messages AS message_count,
+    COALESCE(m.embedded, (0)::bigint) AS embedded_count,
+    COALESCE(m.skipped, (0)::bigint) AS skipped_count,
+    GREATEST(((t.messages - COALESCE(m.embedded, (0)::bigint)) - COALESCE(m.skipped, (0)::bigint)), (0)::bigint) AS missing_count,
+    LEAST((((COALESCE(m.embedded, (0)::bigint) + COALESCE(m.skipped, (0)::bigint)))::double precision / (t.messages)::double precision), (1)::double precision) AS coverage
+   FROM (totals t
+     LEFT JOIN models m ON (((m.namespace = t.namespace) AND ((m.dimensions > 0) OR (m.widest = 0)))));
+COMMENT ON VIEW pgmemory.embedding_coverage IS 'How many live messages each embedding model has covered. A namespace with no vectors has one row, with no model.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.model IS 'The embedding model''s name.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.dimensions IS 'The width of its vectors.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.message_count IS 'The namespace''s live messages.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.embedded_count IS 'Those with a vector of this model.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.skipped_count IS 'Those for which the model has no vector, such as empty ones.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.missing_count IS 'Those that maintain() has yet to embed with this model.';
+COMMENT ON COLUMN pgmemory.embedding_coverage.coverage IS 'The share that is not missing, from 0 to 1.';
+
+CREATE TABLE pgmemory.fact_embeddings (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    fact_id text NOT NULL COLLATE pg_catalog."C",
+    model text NOT NULL COLLATE pg_catalog."C",
+    dimensions integer NOT NULL,
+    chunk integer NOT NULL,
+    embedding public.halfvec
+);
+ALTER TABLE ONLY pgmemory.fact_embeddings ALTER COLUMN fact_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.fact_embeddings ALTER COLUMN embedding SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.fact_embeddings ALTER COLUMN embedding SET STORAGE MAIN;
+COMMENT ON TABLE pgmemory.fact_embeddings IS 'The vectors of facts.';
+COMMENT ON COLUMN pgmemory.fact_embeddings.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.fact_embeddings.fact_id IS 'The fact.';
+COMMENT ON COLUMN pgmemory.fact_embeddings.model IS 'The embedding model''s name. Vectors of two models are never compared.';
+COMMENT ON COLUMN pgmemory.fact_embeddings.dimensions IS 'The vector''s width; 0 when there is none.';
+COMMENT ON COLUMN pgmemory.fact_embeddings.chunk IS '0 for the whole text; from 1, a long text''s parts.';
+COMMENT ON COLUMN pgmemory.fact_embeddings.embedding IS 'Of unit length; NULL if the model has none for this text.';
+
+CREATE VIEW pgmemory.handoffs WITH (security_invoker='true') AS
+ SELECT namespace,
+    sender,
+    recipient,
+    count(*) AS message_count,
+    count(DISTINCT thread_id) AS thread_count,
+    min(created_at) AS first_message_at,
+    max(created_at) AS last_message_at
+   FROM ( SELECT live_messages.namespace,
+            live_messages.thread_id,
+            live_messages.sent_from AS sender,
+            (name.name COLLATE "C") AS recipient,
+            live_messages.created_at
+           FROM pgmemory.live_messages,
+            LATERAL unnest(live_messages.send_to) name(name)
+          WHERE ((live_messages.send_to <> '{}'::text[]) AND (live_messages.sent_from IS NOT NULL))
+        UNION ALL
+         SELECT live_messages.namespace,
+            live_messages.thread_id,
+            live_messages.user_id AS sender,
+            (name.name COLLATE "C") AS recipient,
+            live_messages.created_at
+           FROM pgmemory.live_messages,
+            LATERAL unnest(live_messages.send_to) name(name)
+          WHERE ((live_messages.send_to <> '{}'::text[]) AND (live_messages.sent_from IS NULL) AND (live_messages.role = 'user'::text))
+        UNION ALL
+         SELECT live_messages.namespace,
+            live_messages.thread_id,
+            live_messages.agent_id AS sender,
+            (name.name COLLATE "C") AS recipient,
+            live_messages.created_at
+           FROM pgmemory.live_messages,
+            LATERAL unnest(live_messages.send_to) name(name)
+          WHERE ((live_messages.send_to <> '{}'::text[]) AND (live_messages.sent_from IS NULL) AND (live_messages.role <> 'user'::text))) m
+  GROUP BY namespace, sender, recipient;
+COMMENT ON VIEW pgmemory.handoffs IS 'Who wrote to whom: a row a pair. A message counts once for each addressee, and not at all if it is for everyone.';
+COMMENT ON COLUMN pgmemory.handoffs.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.handoffs.sender IS 'sent_from; or else user_id if the role is user, and agent_id if not. NULL if that is missing too.';
+COMMENT ON COLUMN pgmemory.handoffs.recipient IS 'A name in send_to.';
+COMMENT ON COLUMN pgmemory.handoffs.message_count IS 'The live messages from that sender to that recipient.';
+COMMENT ON COLUMN pgmemory.handoffs.thread_count IS 'The threads that they are in.';
+COMMENT ON COLUMN pgmemory.handoffs.first_message_at IS 'The earliest created_at among them.';
+COMMENT ON COLUMN pgmemory.handoffs.last_message_at IS 'The latest created_at among them.';
+
+CREATE TABLE pgmemory.learning (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    thread_id text NOT NULL COLLATE pg_catalog."C",
+    learned_through bigint DEFAULT 0 NOT NULL,
+    edited bigint[] DEFAULT '{}'::bigint[] NOT NULL,
+    is_rebuilding boolean DEFAULT false NOT NULL,
+    attempts integer DEFAULT 0 NOT NULL,
+    retry_at timestamp with time zone,
+    is_parked boolean DEFAULT false NOT NULL,
+    error text
+);
+ALTER TABLE ONLY pgmemory.learning ALTER COLUMN thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.learning ALTER COLUMN error SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.learning IS 'How far a thread has been learned, and why its next batch failed. See the view learning_backlog.';
+COMMENT ON COLUMN pgmemory.learning.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.learning.thread_id IS 'The thread.';
+COMMENT ON COLUMN pgmemory.learning.learned_through IS 'Facts have been taken from the messages up to this seq.';
+COMMENT ON COLUMN pgmemory.learning.edited IS 'The seqs among those whose new text is still to be learned.';
+COMMENT ON COLUMN pgmemory.learning.is_rebuilding IS 'Its summary was dropped, and is being made again.';
+COMMENT ON COLUMN pgmemory.learning.attempts IS 'How often the next batch has failed.';
+COMMENT ON COLUMN pgmemory.learning.retry_at IS 'When the loop tries it again.';
+COMMENT ON COLUMN pgmemory.learning.is_parked IS 'It has failed too often. Only a message after retry_at makes the loop try again.';
+COMMENT ON COLUMN pgmemory.learning.error IS 'Why it last failed.';
+
+CREATE VIEW pgmemory.learning_backlog WITH (security_invoker='true') AS
+ SELECT t.namespace,
+    t.id AS thread_id,
+    t.user_id,
+    waiting.message_count,
+    waiting.oldest_at,
+    COALESCE(l.attempts, 0) AS attempts,
+    l.retry_at,
+    COALESCE(l.is_parked, false) AS is_parked,
+    l.error
+   FROM ((pgmemory.threads t
+     LEFT JOIN pgmemory.learning l ON (((l.namespace = t.namespace) AND (l.thread_id = t.id))))
+     LEFT JOIN LATERAL ( SELECT count(*) AS message_count,
+            min(m.created_at) AS oldest_at
+           FROM pgmemory.messages m
+          WHERE ((m.namespace = t.namespace) AND (m.thread_id = t.id) AND (m.seq >= t.learn_from) AND (m.role <> ALL (ARRAY['system'::text, 'developer'::text, 'document'::text])) AND ((m.expires_at IS NULL) OR (m.expires_at > statement_timestamp())))) waiting ON (true))
+  WHERE (pgmemory._is_shown(t.namespace) AND (t.kind = 'conversation'::text) AND (t.learn_from IS NOT NULL) AND (waiting.message_count > 0));
+COMMENT ON VIEW pgmemory.learning_backlog IS 'A row for each thread with turns that a learner has yet to see.';
+COMMENT ON COLUMN pgmemory.learning_backlog.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.learning_backlog.thread_id IS 'The thread.';
+COMMENT ON COLUMN pgmemory.learning_backlog.user_id IS 'The user who owns it.';
+COMMENT ON COLUMN pgmemory.learning_backlog.message_count IS 'The turns that wait.';
+COMMENT ON COLUMN pgmemory.learning_backlog.oldest_at IS 'The earliest created_at among them.';
+COMMENT ON COLUMN pgmemory.learning_backlog.attempts IS 'How often its next batch has failed.';
+COMMENT ON COLUMN pgmemory.learning_backlog.retry_at IS 'When the loop tries it again.';
+COMMENT ON COLUMN pgmemory.learning_backlog.is_parked IS 'It has failed too often, and the loop has given up.';
+COMMENT ON COLUMN pgmemory.learning_backlog.error IS 'Why it last failed.';
+
+CREATE TABLE pgmemory.learning_usage (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    day date NOT NULL,
+    model text NOT NULL COLLATE pg_catalog."C",
+    call_count bigint NOT NULL,
+    input_tokens bigint NOT NULL,
+    output_tokens bigint NOT NULL
+);
+COMMENT ON TABLE pgmemory.learning_usage IS 'What learners have spent: a row for each day and model.';
+COMMENT ON COLUMN pgmemory.learning_usage.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.learning_usage.day IS 'The date, in UTC.';
+COMMENT ON COLUMN pgmemory.learning_usage.model IS 'The learner''s model; the empty string if it names none.';
+COMMENT ON COLUMN pgmemory.learning_usage.call_count IS 'The calls to the learner, failed ones too.';
+COMMENT ON COLUMN pgmemory.learning_usage.input_tokens IS 'The tokens that the model read.';
+COMMENT ON COLUMN pgmemory.learning_usage.output_tokens IS 'The tokens that it wrote.';
+
+CREATE TABLE pgmemory.leases (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    job text NOT NULL COLLATE pg_catalog."C",
+    user_id text NOT NULL COLLATE pg_catalog."C",
+    lease_id uuid NOT NULL,
+    lease_until timestamp with time zone NOT NULL
+);
+ALTER TABLE ONLY pgmemory.leases ALTER COLUMN user_id SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.leases IS 'Which worker is doing a job, such as learning about a user.';
+COMMENT ON COLUMN pgmemory.leases.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.leases.job IS 'The job.';
+COMMENT ON COLUMN pgmemory.leases.user_id IS 'The user that it is for; the empty string for none.';
+COMMENT ON COLUMN pgmemory.leases.lease_id IS 'Chosen by the worker.';
+COMMENT ON COLUMN pgmemory.leases.lease_until IS 'When it lapses, unless it is renewed.';
+
+CREATE TABLE pgmemory.namespaces (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    language text DEFAULT 'english'::text NOT NULL,
+    message_count bigint,
+    average_length double precision,
+    counted_at timestamp with time zone,
+    stale_words boolean DEFAULT false NOT NULL,
+    model text COLLATE pg_catalog."C"
+);
+COMMENT ON TABLE pgmemory.namespaces IS 'Settings and statistics. A namespace that has neither has no row here.';
+COMMENT ON COLUMN pgmemory.namespaces.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.namespaces.language IS 'The text-search configuration that stems this namespace''s words.';
+COMMENT ON COLUMN pgmemory.namespaces.message_count IS 'Messages when word_stats was last counted.';
+COMMENT ON COLUMN pgmemory.namespaces.average_length IS 'Their mean number of distinct words.';
+COMMENT ON COLUMN pgmemory.namespaces.counted_at IS 'When word_stats was last counted.';
+COMMENT ON COLUMN pgmemory.namespaces.stale_words IS 'An older version indexed its words; maintain() does so again.';
+COMMENT ON COLUMN pgmemory.namespaces.model IS 'The embedding model that maintain() last brought it up to date with. If NULL, that of its oldest vector counts.';
+
+CREATE VIEW pgmemory.schema_version AS
+ SELECT pgmemory._refuse_old_version() AS version_num;
+COMMENT ON VIEW pgmemory.schema_version IS 'Keeps version 0.1 out: reading it is an error. The revision is in alembic_version.';
+COMMENT ON COLUMN pgmemory.schema_version.version_num IS 'It has no value.';
+
+CREATE VIEW pgmemory.stored_items WITH (security_invoker='true') AS
+ SELECT namespace,
+    user_id,
+    (string_to_array(rtrim(thread_id, '.'::text), '.'::text))[3:] AS path,
+    (payload ->> 'key'::text) AS key,
+    ((payload)::jsonb -> 'value'::text) AS value,
+    created_at AS updated_at,
+    expires_at
+   FROM pgmemory.messages m
+  WHERE (pgmemory._is_shown(namespace) AND (thread_id >= 'memory-storage:~items.'::text) AND (thread_id < 'memory-storage:~items/'::text) AND ((expires_at IS NULL) OR (expires_at > statement_timestamp())));
+COMMENT ON VIEW pgmemory.stored_items IS 'A row for each live item of store.items, which is what LangGraph''s store holds.';
+COMMENT ON COLUMN pgmemory.stored_items.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.stored_items.user_id IS 'The user it belongs to.';
+COMMENT ON COLUMN pgmemory.stored_items.path IS 'Its labels, which LangGraph calls its namespace.';
+COMMENT ON COLUMN pgmemory.stored_items.key IS 'Unique in its path.';
+COMMENT ON COLUMN pgmemory.stored_items.value IS 'The document.';
+COMMENT ON COLUMN pgmemory.stored_items.updated_at IS 'When it was last put.';
+COMMENT ON COLUMN pgmemory.stored_items.expires_at IS 'When it will expire, unless it is read; NULL for never.';
+
+CREATE VIEW pgmemory.stored_memories WITH (security_invoker='true') AS
+ SELECT t.namespace,
+    substr(t.id, (length('memory-storage:'::text) + 1)) AS role_id,
+    m.seq,
+    m.id,
+    m.role,
+    m.content,
+    m.cause_by,
+    m.sent_from,
+    m.send_to,
+    m.user_id,
+    m.agent_id,
+    m.instruct_content,
+    m.metadata,
+    m.created_at,
+    m.expires_at
+   FROM (pgmemory.threads t
+     JOIN pgmemory.messages m ON (((m.namespace = t.namespace) AND (m.thread_id = t.id))))
+  WHERE (pgmemory._is_shown(t.namespace) AND (t.id >= 'memory-storage:'::text) AND (t.id < 'memory-storage;'::text) AND (m.thread_id >= 'memory-storage:'::text) AND (m.thread_id < 'memory-storage;'::text) AND (NOT starts_with(t.id, 'memory-storage:~items.'::text)) AND ((m.expires_at IS NULL) OR (m.expires_at > statement_timestamp())));
+COMMENT ON VIEW pgmemory.stored_memories IS 'A row for each live message that a MemoryStorage keeps. The other views leave these out.';
+COMMENT ON COLUMN pgmemory.stored_memories.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.stored_memories.role_id IS 'Whose storage it is in, as given to recover_memory.';
+COMMENT ON COLUMN pgmemory.stored_memories.seq IS 'Its place in that storage.';
+COMMENT ON COLUMN pgmemory.stored_memories.id IS 'Unique in that storage.';
+COMMENT ON COLUMN pgmemory.stored_memories.role IS 'user, assistant, or any other word.';
+COMMENT ON COLUMN pgmemory.stored_memories.content IS 'The text.';
+COMMENT ON COLUMN pgmemory.stored_memories.cause_by IS 'The action that produced it.';
+COMMENT ON COLUMN pgmemory.stored_memories.sent_from IS 'The name of its sender.';
+COMMENT ON COLUMN pgmemory.stored_memories.send_to IS 'The names of its addressees; empty for everyone.';
+COMMENT ON COLUMN pgmemory.stored_memories.user_id IS 'The user it belongs to.';
+COMMENT ON COLUMN pgmemory.stored_memories.agent_id IS 'The agent it belongs to.';
+COMMENT ON COLUMN pgmemory.stored_memories.instruct_content IS 'Structured output that goes with the text.';
+COMMENT ON COLUMN pgmemory.stored_memories.metadata IS 'The application''s own keys and values.';
+COMMENT ON COLUMN pgmemory.stored_memories.created_at IS 'When it was written or said.';
+COMMENT ON COLUMN pgmemory.stored_memories.expires_at IS 'When it will expire; NULL for never.';
+
+CREATE TABLE pgmemory.summaries (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    thread_id text NOT NULL COLLATE pg_catalog."C",
+    content text NOT NULL,
+    from_seq bigint NOT NULL,
+    through_seq bigint NOT NULL,
+    updated_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL
+);
+ALTER TABLE ONLY pgmemory.summaries ALTER COLUMN thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.summaries ALTER COLUMN content SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.summaries IS 'The rolling summary of a thread, which a learner keeps.';
+COMMENT ON COLUMN pgmemory.summaries.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.summaries.thread_id IS 'The thread.';
+COMMENT ON COLUMN pgmemory.summaries.content IS 'The summary.';
+COMMENT ON COLUMN pgmemory.summaries.from_seq IS 'The first message that it covers.';
+COMMENT ON COLUMN pgmemory.summaries.through_seq IS 'The last message that it covers.';
+COMMENT ON COLUMN pgmemory.summaries.updated_at IS 'When it was last rewritten.';
+
+CREATE VIEW pgmemory.thread_stats WITH (security_invoker='true') AS
+ SELECT t.namespace,
+    t.id AS thread_id,
+    t.title,
+    t.user_id,
+    t.agent_id,
+    t.metadata,
+    held.message_count,
+    held.user_message_count,
+    held.assistant_message_count,
+    held.tool_call_count,
+    held.character_count,
+    held.first_message_at,
+    held.last_message_at,
+    (held.last_message_at - held.first_message_at) AS duration,
+    t.created_at,
+    t.updated_at,
+    t.application_id,
+    (EXTRACT(epoch FROM (held.last_message_at - held.first_message_at)))::double precision AS duration_seconds
+   FROM (pgmemory.threads t
+     LEFT JOIN LATERAL ( SELECT count(*) AS message_count,
+            count(*) FILTER (WHERE (m.role = 'user'::text)) AS user_message_count,
+            count(*) FILTER (WHERE (m.role = 'assistant'::text)) AS assistant_message_count,
+            COALESCE(sum(json_array_length(m.tool_calls)), (0)::bigint) AS tool_call_count,
+            COALESCE(sum(length(m.content)), (0)::bigint) AS character_count,
+            min(m.created_at) AS first_message_at,
+            max(m.created_at) AS last_message_at
+           FROM pgmemory.messages m
+          WHERE ((m.namespace = t.namespace) AND (m.thread_id = t.id) AND ((m.expires_at IS NULL) OR (m.expires_at > statement_timestamp())))) held ON (true))
+  WHERE ((t.kind = 'conversation'::text) AND pgmemory._is_shown(t.namespace));
+COMMENT ON VIEW pgmemory.thread_stats IS 'A row a conversation, empty ones too, with totals over its live messages.';
+COMMENT ON COLUMN pgmemory.thread_stats.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.thread_stats.thread_id IS 'The thread.';
+COMMENT ON COLUMN pgmemory.thread_stats.title IS 'A title for people.';
+COMMENT ON COLUMN pgmemory.thread_stats.user_id IS 'The user who owns the thread.';
+COMMENT ON COLUMN pgmemory.thread_stats.agent_id IS 'The first agent that wrote to it.';
+COMMENT ON COLUMN pgmemory.thread_stats.metadata IS 'The application''s own keys and values.';
+COMMENT ON COLUMN pgmemory.thread_stats.message_count IS 'Its live messages.';
+COMMENT ON COLUMN pgmemory.thread_stats.user_message_count IS 'Those whose role is user.';
+COMMENT ON COLUMN pgmemory.thread_stats.assistant_message_count IS 'Those whose role is assistant.';
+COMMENT ON COLUMN pgmemory.thread_stats.tool_call_count IS 'The tool calls that they carry.';
+COMMENT ON COLUMN pgmemory.thread_stats.character_count IS 'The total length of their content.';
+COMMENT ON COLUMN pgmemory.thread_stats.first_message_at IS 'The earliest created_at among them.';
+COMMENT ON COLUMN pgmemory.thread_stats.last_message_at IS 'The latest created_at among them.';
+COMMENT ON COLUMN pgmemory.thread_stats.duration IS 'From first_message_at to last_message_at.';
+COMMENT ON COLUMN pgmemory.thread_stats.created_at IS 'When the thread was first written to; for imported history, later than first_message_at.';
+COMMENT ON COLUMN pgmemory.thread_stats.updated_at IS 'When a message was last added.';
+COMMENT ON COLUMN pgmemory.thread_stats.application_id IS 'The application that it belongs to.';
+COMMENT ON COLUMN pgmemory.thread_stats.duration_seconds IS 'The duration, in seconds.';
+
+CREATE VIEW pgmemory.token_usage WITH (security_invoker='true') AS
+ SELECT namespace,
+    day,
+    user_id,
+    agent,
+    model,
+    (COALESCE(sum(pgmemory._input_tokens(usage)), (0)::numeric))::bigint AS input_tokens,
+    (COALESCE(sum(pgmemory._output_tokens(usage)), (0)::numeric))::bigint AS output_tokens,
+    (COALESCE(sum(pgmemory._tokens(COALESCE((usage #> '{input_tokens_details,cached_tokens}'::text[]), (usage #> '{prompt_tokens_details,cached_tokens}'::text[]), (usage -> 'cache_read_input_tokens'::text), (usage #> '{input_token_details,cache_read}'::text[]), (usage -> 'cached_tokens'::text)))), (0)::numeric))::bigint AS cached_tokens,
+    count(*) AS message_count
+   FROM pgmemory.live_messages m
+  WHERE (usage IS NOT NULL)
+  GROUP BY namespace, day, user_id, agent, model;
+COMMENT ON VIEW pgmemory.token_usage IS 'The tokens that live messages cost: a row for each day, user, agent and model.';
+COMMENT ON COLUMN pgmemory.token_usage.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.token_usage.day IS 'The date, in UTC.';
+COMMENT ON COLUMN pgmemory.token_usage.user_id IS 'The user that the messages belong to.';
+COMMENT ON COLUMN pgmemory.token_usage.agent IS 'Who wrote them, as in live_messages.';
+COMMENT ON COLUMN pgmemory.token_usage.model IS 'The model that wrote them.';
+COMMENT ON COLUMN pgmemory.token_usage.input_tokens IS 'The tokens that the model read, cached or not.';
+COMMENT ON COLUMN pgmemory.token_usage.output_tokens IS 'The tokens that it wrote.';
+COMMENT ON COLUMN pgmemory.token_usage.cached_tokens IS 'Those of input_tokens that came from the provider''s cache.';
+COMMENT ON COLUMN pgmemory.token_usage.message_count IS 'The messages that carry this usage.';
+
+CREATE VIEW pgmemory.tool_calls WITH (security_invoker='true') AS
+ SELECT m.namespace,
+    m.thread_id,
+    m.seq,
+    m.id AS message_id,
+    c.call_number,
+    c.call_id,
+    (c.call ->> 'name'::text) AS name,
+    pgmemory._parsed_arguments((c.call -> 'arguments'::text)) AS arguments,
+    m.agent,
+    m.user_id,
+    m.created_at AS called_at,
+    answer.seq AS result_seq,
+    answer.content AS result,
+    answer.created_at AS result_at,
+    pgmemory._elapsed(m.created_at, answer.created_at) AS delay,
+    (EXTRACT(epoch FROM pgmemory._elapsed(m.created_at, answer.created_at)))::double precision AS delay_seconds,
+    COALESCE(answer.is_error, NULLIF(m.is_error, false)) AS is_error,
+    m.day
+   FROM ((pgmemory.live_messages m
+     CROSS JOIN LATERAL ( SELECT calls.call,
+            (calls.call_number)::integer AS call_number,
+            ((calls.call ->> 'id'::text) COLLATE "C") AS call_id,
+            (row_number() OVER (PARTITION BY (calls.call ->> 'id'::text) ORDER BY calls.call_number) - 1) AS earlier
+           FROM json_array_elements(
+                CASE
+                    WHEN (json_typeof(m.tool_calls) = 'array'::text) THEN m.tool_calls
+                    ELSE NULL::json
+                END) WITH ORDINALITY calls(call, call_number)) c)
+     LEFT JOIN LATERAL ( SELECT a.namespace,
+            a.seq,
+            a.content,
+            a.created_at,
+            a.is_error
+           FROM ( SELECT a_1.namespace,
+                    a_1.seq,
+                    a_1.content,
+                    a_1.created_at,
+                    a_1.is_error
+                   FROM pgmemory.messages a_1
+                  WHERE ((hashtextextended(((a_1.namespace || a_1.thread_id) || a_1.tool_call_id), (0)::bigint) = hashtextextended(((m.namespace || m.thread_id) || c.call_id), (0)::bigint)) AND (a_1.namespace = m.namespace) AND (a_1.thread_id = m.thread_id) AND (a_1.seq > m.seq) AND ((a_1.tool_call_id COLLATE "C") = c.call_id) AND ((a_1.expires_at IS NULL) OR (a_1.expires_at > statement_timestamp())))
+                  ORDER BY a_1.seq
+                 OFFSET c.earlier
+                 LIMIT 1) a
+          WHERE (NOT (EXISTS ( SELECT
+                   FROM pgmemory.messages later
+                  WHERE ((later.namespace = m.namespace) AND (later.thread_id = m.thread_id) AND (later.seq > m.seq) AND (later.seq < a.seq) AND ((later.tool_calls)::jsonb @> jsonb_build_array(jsonb_build_object('id', c.call_id))) AND ((later.expires_at IS NULL) OR (later.expires_at > statement_timestamp()))))))) answer ON (true))
+  WHERE (m.tool_calls IS NOT NULL);
+COMMENT ON VIEW pgmemory.tool_calls IS 'A row a tool call, with the first result that answers it, if any.';
+COMMENT ON COLUMN pgmemory.tool_calls.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.tool_calls.thread_id IS 'The thread.';
+COMMENT ON COLUMN pgmemory.tool_calls.seq IS 'The place in the thread of the message that made the call.';
+COMMENT ON COLUMN pgmemory.tool_calls.message_id IS 'That message''s id.';
+COMMENT ON COLUMN pgmemory.tool_calls.call_number IS 'The call''s place in that message, from 1.';
+COMMENT ON COLUMN pgmemory.tool_calls.call_id IS 'The call''s id. It may repeat, even in one thread.';
+COMMENT ON COLUMN pgmemory.tool_calls.name IS 'The tool.';
+COMMENT ON COLUMN pgmemory.tool_calls.arguments IS 'The arguments. A string that holds a JSON object, as OpenAI sends them, is shown as that object.';
+COMMENT ON COLUMN pgmemory.tool_calls.agent IS 'The caller, as in live_messages.';
+COMMENT ON COLUMN pgmemory.tool_calls.user_id IS 'The user that the calling message belongs to.';
+COMMENT ON COLUMN pgmemory.tool_calls.called_at IS 'The created_at of the calling message.';
+COMMENT ON COLUMN pgmemory.tool_calls.result_seq IS 'The place of the result in the thread; NULL if there is no result.';
+COMMENT ON COLUMN pgmemory.tool_calls.result IS 'The content of the result.';
+COMMENT ON COLUMN pgmemory.tool_calls.result_at IS 'The created_at of the result.';
+COMMENT ON COLUMN pgmemory.tool_calls.delay IS 'From called_at to result_at. NULL if the two were stored with one time.';
+COMMENT ON COLUMN pgmemory.tool_calls.delay_seconds IS 'The delay, in seconds.';
+COMMENT ON COLUMN pgmemory.tool_calls.is_error IS 'Whether the tool failed; NULL if there is no result.';
+COMMENT ON COLUMN pgmemory.tool_calls.day IS 'The date of called_at, in UTC.';
+
+CREATE VIEW pgmemory.turns WITH (security_invoker='true') AS
+ WITH requests AS NOT MATERIALIZED (
+         SELECT q.namespace,
+            q.thread_id,
+            q.seq,
+            q.id,
+            q.user_id,
+            q.content,
+            q.created_at,
+            q.day,
+            COALESCE(( SELECT min(n.seq) AS min
+                   FROM pgmemory.messages n
+                  WHERE ((n.namespace = q.namespace) AND (n.thread_id = q.thread_id) AND (n.seq > q.seq) AND (n.role = 'user'::text) AND (n.tool_call_id IS NULL))), '9223372036854775807'::bigint) AS next_seq
+           FROM pgmemory.live_messages q
+          WHERE ((q.role = 'user'::text) AND (q.tool_call_id IS NULL))
+        ), ended AS NOT MATERIALIZED (
+         SELECT q.namespace,
+            q.thread_id,
+            q.seq,
+            q.id,
+            q.user_id,
+            q.content,
+            q.created_at,
+            q.day,
+            q.next_seq,
+            ( SELECT max(s.seq) AS max
+                   FROM pgmemory.messages s
+                  WHERE ((s.namespace = q.namespace) AND (s.thread_id = q.thread_id) AND (s.seq > q.seq) AND (s.seq < q.next_seq) AND (s.role = 'assistant'::text) AND (s.cause_by IS DISTINCT FROM 'reasoning'::text))) AS last_seq
+           FROM requests q
+        ), paired AS (
+         SELECT q.namespace,
+            q.thread_id,
+            q.seq,
+            q.id,
+            q.user_id,
+            q.content,
+            q.created_at,
+            q.day,
+            q.next_seq,
+            q.last_seq,
+            r.seq AS reply_seq,
+            r.content AS reply,
+            r.agent,
+            r.model,
+            r.created_at AS replied_at
+           FROM (ended q
+             JOIN pgmemory.live_messages r ON (((r.namespace = q.namespace) AND (r.tool_calls IS NULL) AND (r.thread_id = ANY (ARRAY[q.thread_id])) AND (q.thread_id = ANY (ARRAY[r.thread_id])) AND (r.seq = ANY (ARRAY[q.last_seq])) AND (q.seq = ANY (ARRAY[( SELECT max(p.seq) AS max
+                   FROM pgmemory.messages p
+                  WHERE ((p.namespace = r.namespace) AND (p.thread_id = r.thread_id) AND (p.seq < r.seq) AND (p.role = 'user'::text) AND (p.tool_call_id IS NULL)))])))))
+        UNION ALL
+         SELECT q.namespace,
+            q.thread_id,
+            q.seq,
+            q.id,
+            q.user_id,
+            q.content,
+            q.created_at,
+            q.day,
+            q.next_seq,
+            q.last_seq,
+            NULL::bigint,
+            NULL::text,
+            (NULL::text COLLATE "C") AS text,
+            (NULL::text COLLATE "C") AS text,
+            NULL::timestamp with time zone
+           FROM ended q
+          WHERE (NOT (EXISTS ( SELECT
+                   FROM pgmemory.messages r
+                  WHERE ((r.namespace = q.namespace) AND (r.thread_id = q.thread_id) AND (r.seq = q.last_seq) AND (r.tool_calls IS NULL) AND ((r.expires_at IS NULL) OR (r.expires_at > statement_timestamp())))
+                 OFFSET 0)))
+        )
+ SELECT t.namespace,
+    t.thread_id,
+    t.seq,
+    t.id AS message_id,
+    t.user_id,
+    t.content AS request,
+    t.created_at AS asked_at,
+    t.day,
+    t.reply_seq,
+    t.reply,
+    t.agent,
+    t.model,
+    t.replied_at,
+    pgmemory._elapsed(t.created_at, t.replied_at) AS latency,
+    (EXTRACT(epoch FROM pgmemory._elapsed(t.created_at, t.replied_at)))::double precision AS latency_seconds,
+    steps.tool_call_count,
+    steps.error_count,
+    steps.input_tokens,
+    steps.output_tokens
+   FROM (paired t
+     LEFT JOIN LATERAL ( SELECT COALESCE(sum(json_array_length(s.tool_calls)), (0)::bigint) AS tool_call_count,
+            count(*) FILTER (WHERE s.is_error) AS error_count,
+            (sum(pgmemory._input_tokens(s.usage)))::bigint AS input_tokens,
+            (sum(pgmemory._output_tokens(s.usage)))::bigint AS output_tokens
+           FROM pgmemory.messages s
+          WHERE ((s.namespace = t.namespace) AND (s.thread_id = t.thread_id) AND (s.seq > t.seq) AND (s.seq < t.next_seq) AND ((s.expires_at IS NULL) OR (s.expires_at > statement_timestamp())))) steps ON (true));
+COMMENT ON VIEW pgmemory.turns IS 'A row for each message in the role user, with the reply that ends its turn, if any.';
+COMMENT ON COLUMN pgmemory.turns.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.turns.thread_id IS 'The thread.';
+COMMENT ON COLUMN pgmemory.turns.seq IS 'The place of the user''s message.';
+COMMENT ON COLUMN pgmemory.turns.message_id IS 'That message''s id.';
+COMMENT ON COLUMN pgmemory.turns.user_id IS 'The user that it belongs to.';
+COMMENT ON COLUMN pgmemory.turns.request IS 'Its text.';
+COMMENT ON COLUMN pgmemory.turns.asked_at IS 'Its created_at.';
+COMMENT ON COLUMN pgmemory.turns.day IS 'The date of asked_at, in UTC.';
+COMMENT ON COLUMN pgmemory.turns.reply_seq IS 'The place of the assistant''s last message before the next user''s. NULL if there is none, or it calls a tool.';
+COMMENT ON COLUMN pgmemory.turns.reply IS 'That reply''s text.';
+COMMENT ON COLUMN pgmemory.turns.agent IS 'Who wrote the reply, as in live_messages.';
+COMMENT ON COLUMN pgmemory.turns.model IS 'The model that wrote the reply.';
+COMMENT ON COLUMN pgmemory.turns.replied_at IS 'The reply''s created_at.';
+COMMENT ON COLUMN pgmemory.turns.latency IS 'From asked_at to replied_at. NULL if the two were stored with one time.';
+COMMENT ON COLUMN pgmemory.turns.latency_seconds IS 'The latency, in seconds.';
+COMMENT ON COLUMN pgmemory.turns.tool_call_count IS 'The tool calls made in the turn.';
+COMMENT ON COLUMN pgmemory.turns.error_count IS 'The turn''s messages that report a failure.';
+COMMENT ON COLUMN pgmemory.turns.input_tokens IS 'The tokens read in the whole turn; NULL if none were recorded.';
+COMMENT ON COLUMN pgmemory.turns.output_tokens IS 'The tokens written in the whole turn; NULL if none were recorded.';
+
+CREATE TABLE pgmemory.word_stats (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    word text NOT NULL COLLATE pg_catalog."C",
+    message_count bigint NOT NULL
+);
+ALTER TABLE ONLY pgmemory.word_stats ALTER COLUMN word SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.word_stats IS 'Word frequencies that speed up keyword search in large namespaces. A cache.';
+COMMENT ON COLUMN pgmemory.word_stats.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.word_stats.word IS 'A lexeme.';
+COMMENT ON COLUMN pgmemory.word_stats.message_count IS 'How many messages held it when counted.';
+
+ALTER TABLE ONLY pgmemory.alembic_version
+    ADD CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num);
+
+ALTER TABLE ONLY pgmemory.api_keys
+    ADD CONSTRAINT api_keys_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY pgmemory.assertions
+    ADD CONSTRAINT assertions_pkey PRIMARY KEY (namespace, fact_id, id);
+
+ALTER TABLE ONLY pgmemory.contexts
+    ADD CONSTRAINT contexts_pkey PRIMARY KEY (namespace, user_id, agent_id, name, version);
+
+ALTER TABLE ONLY pgmemory.cursors
+    ADD CONSTRAINT cursors_pkey PRIMARY KEY (namespace, thread_id, consumer);
+
+ALTER TABLE ONLY pgmemory.deliveries
+    ADD CONSTRAINT deliveries_pkey PRIMARY KEY (namespace, thread_id, seq, consumer);
+
+ALTER TABLE ONLY pgmemory.embeddings
+    ADD CONSTRAINT embeddings_pkey PRIMARY KEY (namespace, thread_id, seq, model, dimensions, chunk);
+
+ALTER TABLE ONLY pgmemory.fact_embeddings
+    ADD CONSTRAINT fact_embeddings_pkey PRIMARY KEY (namespace, fact_id, model, dimensions, chunk);
+
+ALTER TABLE ONLY pgmemory.facts
+    ADD CONSTRAINT facts_pkey PRIMARY KEY (namespace, id);
+
+ALTER TABLE ONLY pgmemory.learning
+    ADD CONSTRAINT learning_pkey PRIMARY KEY (namespace, thread_id);
+
+ALTER TABLE ONLY pgmemory.learning_usage
+    ADD CONSTRAINT learning_usage_pkey PRIMARY KEY (namespace, day, model);
+
+ALTER TABLE ONLY pgmemory.leases
+    ADD CONSTRAINT leases_pkey PRIMARY KEY (namespace, job, user_id);
+
+ALTER TABLE ONLY pgmemory.messages
+    ADD CONSTRAINT messages_pkey PRIMARY KEY (namespace, thread_id, seq);
+
+ALTER TABLE ONLY pgmemory.namespaces
+    ADD CONSTRAINT namespaces_pkey PRIMARY KEY (namespace);
+
+ALTER TABLE ONLY pgmemory.summaries
+    ADD CONSTRAINT summaries_pkey PRIMARY KEY (namespace, thread_id);
+
+ALTER TABLE ONLY pgmemory.threads
+    ADD CONSTRAINT threads_pkey PRIMARY KEY (namespace, id);
+
+ALTER TABLE ONLY pgmemory.word_stats
+    ADD CONSTRAINT word_stats_pkey PRIMARY KEY (namespace, word);
+
+CREATE UNIQUE INDEX api_keys_by_digest ON pgmemory.api_keys USING btree (digest);
+
+CREATE INDEX assertions_by_id ON pgmemory.assertions USING btree (namespace, id);
+
+CREATE INDEX assertions_by_source ON pgmemory.assertions USING btree (namespace, source_thread_id, source_message_id) WHERE (source_thread_id IS NOT NULL);
+
+CREATE INDEX deliveries_at_end ON pgmemory.deliveries USING btree (namespace) WHERE is_last;
+
+CREATE INDEX deliveries_in_order ON pgmemory.deliveries USING btree (namespace, consumer, enqueued_at, thread_id, seq) WHERE (NOT is_last);
+
+CREATE INDEX embeddings_by_signature ON pgmemory.embeddings USING btree (namespace COLLATE "POSIX", thread_id COLLATE "POSIX") INCLUDE (seq, signature) WHERE (dimensions > 0);
+
+CREATE INDEX embeddings_to_sign ON pgmemory.embeddings USING btree (namespace COLLATE "POSIX") WHERE ((dimensions > 0) AND (signature IS NULL));
+
+CREATE INDEX facts_by_agent ON pgmemory.facts USING btree (namespace, agent_id, key) WHERE (agent_id IS NOT NULL);
+
+CREATE INDEX facts_by_chain ON pgmemory.facts USING btree (namespace, chain_id) WHERE (chain_id IS NOT NULL);
+
+CREATE INDEX facts_by_expiry ON pgmemory.facts USING btree (namespace, expires_at) WHERE (expires_at IS NOT NULL);
+
+CREATE INDEX facts_by_source ON pgmemory.facts USING btree (namespace, source_thread_id) WHERE (source_thread_id IS NOT NULL);
+
+CREATE INDEX facts_by_user ON pgmemory.facts USING btree (namespace, user_id, key) WHERE (user_id IS NOT NULL);
+
+CREATE UNIQUE INDEX facts_one_current ON pgmemory.facts USING btree (namespace, user_id, agent_id, application_id, key) NULLS NOT DISTINCT WHERE ((key IS NOT NULL) AND (valid_to IS NULL));
+
+CREATE INDEX facts_to_embed ON pgmemory.facts USING btree (namespace, id) WHERE needs_vector;
+
+CREATE INDEX messages_by_action ON pgmemory.messages USING btree (namespace, cause_by) WHERE (cause_by IS NOT NULL);
+
+CREATE INDEX messages_by_agent ON pgmemory.messages USING btree (namespace, agent_id) WHERE (agent_id IS NOT NULL);
+
+CREATE INDEX messages_by_author ON pgmemory.messages USING btree (namespace, (
+CASE role
+    WHEN 'user'::text THEN NULLIF(sent_from, user_id)
+    WHEN 'tool'::text THEN NULL::text
+    ELSE COALESCE(sent_from, agent_id)
+END)) WHERE (
+CASE role
+    WHEN 'user'::text THEN NULLIF(sent_from, user_id)
+    WHEN 'tool'::text THEN NULL::text
+    ELSE COALESCE(sent_from, agent_id)
+END IS NOT NULL);
+ALTER INDEX pgmemory.messages_by_author ALTER COLUMN 2 SET STATISTICS 0;
+
+CREATE INDEX messages_by_call ON pgmemory.messages USING btree (hashtextextended(((namespace || thread_id) || tool_call_id), (0)::bigint), seq) WHERE (tool_call_id IS NOT NULL);
+
+CREATE INDEX messages_by_day ON pgmemory.messages USING btree (namespace, (((created_at AT TIME ZONE 'UTC'::text))::date)) WHERE (NOT starts_with(thread_id, 'memory-storage:'::text));
+
+CREATE INDEX messages_by_expiry ON pgmemory.messages USING btree (namespace, expires_at) WHERE (expires_at IS NOT NULL);
+
+CREATE UNIQUE INDEX messages_by_id ON pgmemory.messages USING btree (id, namespace COLLATE "POSIX", thread_id COLLATE "POSIX");
+
+CREATE INDEX messages_by_metadata ON pgmemory.messages USING gin (jsonb_set('{}'::jsonb, ARRAY[namespace], metadata) jsonb_path_ops) WITH (gin_pending_list_limit='128') WHERE (metadata <> '{}'::jsonb);
+ALTER INDEX pgmemory.messages_by_metadata ALTER COLUMN 1 SET STATISTICS 0;
+
+CREATE INDEX messages_by_role ON pgmemory.messages USING btree (namespace, role) WHERE (role <> ALL (ARRAY['user'::text, 'assistant'::text]));
+
+CREATE INDEX messages_by_sender ON pgmemory.messages USING btree (namespace, sent_from) WHERE (sent_from IS NOT NULL);
+
+CREATE INDEX messages_by_time ON pgmemory.messages USING btree (namespace, created_at, thread_id, seq) WHERE (NOT starts_with(thread_id, 'memory-storage:'::text));
+
+CREATE INDEX messages_by_user ON pgmemory.messages USING btree (namespace, user_id, created_at) WHERE (user_id IS NOT NULL);
+
+CREATE INDEX messages_by_word ON pgmemory.messages USING gin (lexemes) WITH (gin_pending_list_limit='1024');
+
+CREATE INDEX threads_by_model ON pgmemory.threads USING btree (namespace, caught_up_with) WHERE (kind = 'conversation'::text);
+
+CREATE INDEX threads_by_user ON pgmemory.threads USING btree (namespace, user_id) WHERE (user_id IS NOT NULL);
+
+CREATE INDEX threads_to_learn ON pgmemory.threads USING btree (namespace) WHERE ((kind = 'conversation'::text) AND (learn_from IS NOT NULL));
+
+CREATE TRIGGER forget_parts BEFORE UPDATE OF content ON pgmemory.messages FOR EACH ROW WHEN (((old.content <> new.content) AND ((old.parts)::text = (new.parts)::text))) EXECUTE FUNCTION pgmemory._forget_parts();
+
+CREATE TRIGGER forget_signature BEFORE UPDATE OF embedding ON pgmemory.embeddings FOR EACH ROW EXECUTE FUNCTION pgmemory._forget_signature();
+
+CREATE TRIGGER forget_vectors BEFORE UPDATE OF content ON pgmemory.facts FOR EACH ROW WHEN ((old.content <> new.content)) EXECUTE FUNCTION pgmemory._forget_fact_vectors();
+
+CREATE TRIGGER forget_vectors AFTER UPDATE OF content ON pgmemory.messages FOR EACH ROW WHEN ((old.content <> new.content)) EXECUTE FUNCTION pgmemory._forget_message_vectors();
+
+CREATE TRIGGER index_words BEFORE INSERT OR UPDATE OF content, key, language ON pgmemory.facts FOR EACH ROW EXECUTE FUNCTION pgmemory._index_fact();
+
+CREATE TRIGGER index_words BEFORE INSERT OR UPDATE OF content, tool_calls, language ON pgmemory.messages FOR EACH ROW EXECUTE FUNCTION pgmemory._index_message();
+
+CREATE TRIGGER note_lost_vector AFTER DELETE ON pgmemory.embeddings FOR EACH ROW WHEN (((old.chunk = 0) AND (pg_trigger_depth() = 0))) EXECUTE FUNCTION pgmemory._note_lost_vector();
+
+CREATE TRIGGER note_progress BEFORE INSERT OR UPDATE OF last_seq, embedded_with, embedded_through ON pgmemory.threads FOR EACH ROW WHEN (((new.embedded_through < new.last_seq) OR ((new.caught_up_with = new.embedded_with) IS NOT TRUE))) EXECUTE FUNCTION pgmemory._note_progress();
+
+CREATE TRIGGER note_unlearned BEFORE UPDATE OF last_seq ON pgmemory.threads FOR EACH ROW WHEN (((new.learn_from IS NULL) AND (new.last_seq > old.last_seq))) EXECUTE FUNCTION pgmemory._note_unlearned();
+
+ALTER TABLE ONLY pgmemory.assertions
+    ADD CONSTRAINT assertions_fact_fkey FOREIGN KEY (namespace, fact_id) REFERENCES pgmemory.facts(namespace, id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY pgmemory.cursors
+    ADD CONSTRAINT cursors_thread_fkey FOREIGN KEY (namespace, thread_id) REFERENCES pgmemory.threads(namespace, id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY pgmemory.deliveries
+    ADD CONSTRAINT deliveries_message_fkey FOREIGN KEY (namespace, thread_id, seq) REFERENCES pgmemory.messages(namespace, thread_id, seq) ON DELETE CASCADE;
+
+ALTER TABLE ONLY pgmemory.embeddings
+    ADD CONSTRAINT embeddings_message_fkey FOREIGN KEY (namespace, thread_id, seq) REFERENCES pgmemory.messages(namespace, thread_id, seq) ON DELETE CASCADE;
+
+ALTER TABLE ONLY pgmemory.fact_embeddings
+    ADD CONSTRAINT fact_embeddings_fact_fkey FOREIGN KEY (namespace, fact_id) REFERENCES pgmemory.facts(namespace, id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY pgmemory.learning
+    ADD CONSTRAINT learning_thread_fkey FOREIGN KEY (namespace, thread_id) REFERENCES pgmemory.threads(namespace, id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY pgmemory.messages
+    ADD CONSTRAINT messages_thread_fkey FOREIGN KEY (namespace, thread_id) REFERENCES pgmemory.threads(namespace, id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY pgmemory.summaries
+    ADD CONSTRAINT summaries_thread_fkey FOREIGN KEY (namespace, thread_id) REFERENCES pgmemory.threads(namespace, id) ON DELETE CASCADE;
+
+GRANT SELECT ON TABLE pgmemory.schema_version TO PUBLIC;
