@@ -9,10 +9,10 @@ import pytest
 import pgmemory
 
 PACKAGE = Path(pgmemory.__file__).parent
-# A keyword that begins a statement or a clause, a placeholder, or a table's name.
+# A keyword, a placeholder, a condition on an alias, or the name of a table, view or function.
 SQL = re.compile(
-    r"\b(SELECT|INSERT|UPDATE|DELETE|WHERE|FROM|JOIN|BEGIN|COMMIT|GRANT|COPY|ORDER BY|IS NULL)\b|%\(\w+\)[sb]"
-    rf"|\bpgmemory\.({'|'.join(table.name for table in pgmemory.tables.metadata.tables.values())})\b"
+    r"\b(SELECT|INSERT|UPDATE|DELETE|WHERE|FROM|JOIN|BEGIN|COMMIT|GRANT|COPY|ORDER BY|IS NULL|AND|OR)\b|%\(\w+\)[sb]"
+    r"|^\s*select .* from |\b[a-z]\.[a-z_]+\b|\bpgmemory\.(?!connect\b)[a-z_]"
 )
 
 
@@ -23,7 +23,9 @@ def sql_in(source):
     strings = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
     calls = [ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)]
     return [text for text in strings if isinstance(text, str) and SQL.search(text)] + [
-        call for call in calls if re.search(r"(db|database|pool|session)\.(read|write|change|script)$", call)
+        call
+        for call in calls
+        if re.search(r"(db|database|pool|session)\.(read|write)$|\.(change|script|execute)$", call)
     ]
 
 
@@ -32,7 +34,10 @@ def sql_in(source):
     [
         'f"SELECT {columns}"',
         '"m.user_id = %(author)s"',
-        '"table pgmemory.facts"',
+        '"pgmemory.live_messages"',
+        'f"{where} AND f.pinned"',
+        "connection.execute(statement)",
+        "db.transaction(lambda s: s.change(statement, {}))",
         "self._scope.db.read(statement, {})",
     ],
 )

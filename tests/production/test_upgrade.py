@@ -206,16 +206,31 @@ def test_old_words_are_found_at_once_and_all_after_maintain(old, written):
         ]
 
 
+TEXTS = [
+    ["a", "", "b\n\nc"],
+    ["", "nul \x00 🙂"],
+    ["", '"\\u0000" NaN'],
+    ["caf\udce9", ""],
+    ["", ""],
+    ["a\n", "b"],
+]
 ITEMS = [
-    {"type": "function_call_output", "call_id": "c", "output": [{"stdout": text} for text in texts]}
-    for texts in (["a", "", "b\n\nc"], ["", "nul \x00"], ["", ""], ["a\n", "b"], ["", "secret"])
+    {"type": "reasoning", "content": [], "summary": ["", "x", {"text": 5}], "score": float("inf")},
+    *(
+        {"type": "function_call_output", "call_id": "c", "output": [{"stdout": text} for text in texts]}
+        for texts in [*TEXTS, ["", "secret"]]
+    ),
 ]
 WRITE_ITEMS = """
 import asyncio, json, sys, pgmemory
 from pgmemory.integrations.openai_agents import PgSession
 from pgmemory.transfer import export
 
-with pgmemory.connect(sys.argv[1], embedder=None) as store:
+class Ones:
+    name = "ones"
+    embed = staticmethod(lambda texts: [[1.0, 1.0]] * len(texts))
+
+with pgmemory.connect(sys.argv[1], embedder=Ones()) as store:
     asyncio.run(PgSession("s", store).add_items(json.loads(sys.argv[2])))
     store.thread("s").update(store.messages()[-1].id, content="\\nredacted")
     export(store, sys.argv[3])
@@ -225,6 +240,8 @@ with pgmemory.connect(sys.argv[1], embedder=None) as store:
 def test_session_items_with_empty_parts_come_back_as_they_were_stored(old, empty_url, tmp_path):
     output(old("-c", WRITE_ITEMS, empty_url, json.dumps(ITEMS), tmp_path / "export.jsonl"))
     with pgmemory.connect(empty_url, embedder=None) as store:
+        assert store.sql("SELECT count(*) FROM pgmemory.embeddings") == [{"count": len(ITEMS)}]
+        assert import_files(store, tmp_path / "export.jsonl")["messages"] == 0
         import_files(copy := store.with_namespace("copy"), tmp_path / "export.jsonl")
         for each in (store, copy):
             *whole, edited = asyncio.run(PgSession("s", each).get_items())

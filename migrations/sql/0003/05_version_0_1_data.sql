@@ -1,4 +1,4 @@
--- These conversions lock only the rows that they change, so they come before the statements that lock tables.
+-- These conversions lock only the rows that they change, so they come before this revision's locks on tables.
 
 -- Version 0.1 left a fact's key out of its lexemes. Setting the language fires the trigger that computes them.
 UPDATE pgmemory.facts AS f SET language = f.language
@@ -35,33 +35,53 @@ BEGIN
 END
 $$;
 
--- Version 0.1 gave an OpenAI Agents item a blank line for each empty part. A row whose text is not its item's counts as
--- edited. Only a part that is the empty string, or whose stdout is, gave such a line.
+-- Version 0.1 gave an OpenAI Agents item a blank line for each empty part, and a row whose text is not its item's counts
+-- as edited. pgmemory/transfer/formats/upgrading.py does the same to exports.
 DO $$
 DECLARE
+    nothing CONSTANT jsonb[] := '{"null", "false", "0", "\"\"", "[]", "{}"}';
     stored record;
-    item jsonb;
+    item text;
+    body jsonb;
     texts text[];
+    vectors pgmemory.embeddings[];
+    kept pgmemory.embeddings;
 BEGIN
     FOR stored IN
         SELECT namespace, thread_id, seq, content, payload FROM pgmemory.messages
-        WHERE payload IS NOT NULL AND payload::text LIKE '{"openai_agents"%' AND content ~ '(^\n|\n\n|\n$)'
+        WHERE payload IS NOT NULL AND starts_with(payload::text, '{"openai_agents"')
+          AND (strpos(payload::text, '""') > 0 OR strpos(payload::text, '\"\"') > 0) AND content ~ '(^\n|\n\n|\n$)'
     LOOP
-        BEGIN
-            -- An item with a NUL in it is kept as JSON text, and its row has U+FFFD instead.
-            item := replace(stored.payload ->> 'openai_agents', '\u0000', '\ufffd');
-            texts := ARRAY(
-                SELECT CASE jsonb_typeof(part) WHEN 'string' THEN part #>> '{}'
-                       ELSE coalesce(nullif(part ->> 'text', ''), nullif(part ->> 'refusal', ''), part ->> 'stdout') END
-                FROM jsonb_array_elements(coalesce(nullif(item -> 'output', 'null'), nullif(item -> 'content', 'null'), item -> 'summary'))
-                     WITH ORDINALITY AS parts (part, place) ORDER BY place);
-        EXCEPTION WHEN data_exception THEN
-            CONTINUE;  -- Its body is no list of parts.
-        END;
-        IF '' = ANY (texts) AND stored.content = array_to_string(texts, E'\n') THEN
-            UPDATE pgmemory.messages SET content = array_to_string(array_remove(texts, ''), E'\n')
-            WHERE namespace = stored.namespace AND thread_id = stored.thread_id AND seq = stored.seq;
+        item := stored.payload ->> 'openai_agents';
+        IF json_typeof(stored.payload -> 'openai_agents') = 'string' THEN
+            -- It has what jsonb refuses: a NUL or a lone surrogate, for which its row has U+FFFD, or a NaN.
+            item := regexp_replace(
+                replace(item, '\\', '\u005c'),
+                '\\u0000|\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]..', '\\ufffd', 'g');
+            item := regexp_replace(item, '("(?:[^"\\]|\\.)*")|NaN|-?Infinity', '\1' || chr(1), 'g');
+            item := replace(replace(item, '"' || chr(1), '"'), chr(1), 'null');
         END IF;
+        SELECT item::jsonb -> key INTO body FROM unnest('{output, content, summary}'::text[]) WITH ORDINALITY AS k (key, place)
+        WHERE item::jsonb -> key <> ALL (nothing) ORDER BY place LIMIT 1;
+        CONTINUE WHEN jsonb_typeof(body) IS DISTINCT FROM 'array';
+        texts := ARRAY(
+            SELECT words #>> '{}' FROM jsonb_array_elements(body) WITH ORDINALITY AS parts (part, place), coalesce(
+                CASE WHEN jsonb_typeof(part) = 'string' THEN part WHEN part -> 'text' <> ALL (nothing) THEN part -> 'text'
+                     WHEN part -> 'refusal' <> ALL (nothing) THEN part -> 'refusal' END, part -> 'stdout') AS words
+            WHERE jsonb_typeof(words) = 'string' ORDER BY place);
+        CONTINUE WHEN '' <> ALL (texts) OR stored.content <> array_to_string(texts, E'\n');
+        -- A trigger deletes the vectors of a text that changes. This one keeps its words, and so its vectors.
+        vectors := '{}';
+        FOR kept IN
+            SELECT * FROM pgmemory.embeddings WHERE namespace = stored.namespace AND thread_id = stored.thread_id AND seq = stored.seq
+        LOOP
+            vectors := vectors || kept;
+        END LOOP;
+        UPDATE pgmemory.messages SET content = array_to_string(array_remove(texts, ''), E'\n')
+        WHERE namespace = stored.namespace AND thread_id = stored.thread_id AND seq = stored.seq;
+        FOREACH kept IN ARRAY vectors LOOP
+            INSERT INTO pgmemory.embeddings VALUES (kept.*);
+        END LOOP;
     END LOOP;
 END
 $$;
