@@ -1,10 +1,18 @@
 """Taking a store or a thread in either form, blocking or async."""
 
+from collections.abc import Callable, Iterable
+from typing import Any
+
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
+from pgmemory.models import checks
 from pgmemory.models.checks import UserId
+from pgmemory.repositories.serving import served
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
+
+# Names, or a function from a run to them.
+Spaces = Iterable[str] | Callable[[Any], Iterable[str] | None] | None
 
 
 def async_store(store: Store | AsyncStore) -> AsyncStore:
@@ -21,11 +29,19 @@ def async_thread(thread: Thread | AsyncThread) -> AsyncThread:
 
 def user_store(store: Store | AsyncStore, user_id: UserId) -> AsyncStore:
     """The store for a user, if one is named."""
-    store = async_store(store)
-    return store if user_id is ... else store.for_user(user_id)
+    return async_store(store) if user_id is ... else served_store(store, user_id)
 
 
-def served_store(store: Store | AsyncStore, user_id: UserId) -> AsyncStore:
-    """The store for what hands memory to a model: with no user, only the rows that have none."""
-    store = user_store(store, user_id)
-    return store.ownerless() if store.user_id is None else store
+def served_store(store: Store | AsyncStore, user_id: UserId = ..., spaces: object = None) -> AsyncStore:
+    """The store for what hands memory to a model: with no user and no space, only the general rows."""
+    return served(async_store(store).sync, user_id, spaces).aio
+
+
+class RunSpaces:
+    """A `spaces` argument."""
+
+    def __init__(self, spaces: Spaces) -> None:
+        self._given = spaces if callable(spaces) else checks.spaces(spaces)
+
+    def of(self, run: object) -> tuple[str, ...]:
+        return checks.spaces(self._given(run)) if callable(self._given) else self._given

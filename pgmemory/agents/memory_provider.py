@@ -7,7 +7,7 @@ from typing import Any
 from pgmemory.agents import turns
 from pgmemory.agents.conversations import Conversation, Conversations
 from pgmemory.agents.extraction import Extractor, extract_facts
-from pgmemory.agents.handles import served_store
+from pgmemory.agents.handles import RunSpaces, Spaces, served_store
 from pgmemory.agents.providers import Context, ContextProvider
 from pgmemory.agents.turns import PROVIDER_PREFIX, Given, Messages
 from pgmemory.aio import AsyncStore, AsyncThread
@@ -17,16 +17,18 @@ from pgmemory.models.checks import UserId
 from pgmemory.models.message import INSTRUCTION_ROLES, Message
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.prompts.intent import is_follow_up
+from pgmemory.repositories import serving
 from pgmemory.repositories.store import Store
 
 
 class MemoryProvider(ContextProvider):
     """Recalls facts and past messages before a run, and stores the turn after it. It needs no LLM.
 
-    Give a user's store, or at least one of `user_id`, `agent_id` and `application_id`. With no user, it recalls
-    only what has none.
+    Give a user's or a space's store, `store.ownerless()` for visitors, or at least one of `user_id`, `agent_id` and
+    `application_id`. With only the last two, what it stores is general.
 
     Args:
+        spaces: The spaces that it also recalls from: names, or a function from `invoking`'s keyword arguments to them.
         scope_to_per_operation_thread_id: Recall from the current thread alone.
         extractor: A function, sync or async, from a turn's messages to facts: texts, or dicts with a
             `content` and optionally a `key`, `valid_from`, `metadata` and `ttl`.
@@ -46,6 +48,7 @@ class MemoryProvider(ContextProvider):
         store: Store | AsyncStore,
         *,
         user_id: UserId = ...,
+        spaces: Spaces = None,
         agent_id: str | None = None,
         application_id: str | None = None,
         scope_to_per_operation_thread_id: bool = False,
@@ -55,9 +58,16 @@ class MemoryProvider(ContextProvider):
         max_distance: float | None = None,
     ) -> None:
         self._store = served_store(store, user_id)
-        if self._store.user_id is None and agent_id is None and application_id is None:
+        self._spaces = RunSpaces(spaces)
+        self._has_owner = bool(self._store.user_id or self._store.space_id)
+        if (
+            not (self._has_owner or serving.is_for_visitors(self._store.sync))
+            and agent_id is None
+            and application_id is None
+        ):
             raise InvalidInput(
-                "whose memory is it? Give at least one of user_id, agent_id and application_id"
+                "whose memory is it? Give at least one of user_id, agent_id and application_id, "
+                "or a space's store, or store.ownerless() for visitors"
             )
         if extractor is not None and not callable(extractor):
             raise InvalidInput("extractor must be a function from a list of messages to facts")
@@ -99,14 +109,16 @@ class MemoryProvider(ContextProvider):
         """
         prompt = [item.message for item in turns.given(messages)]
         budget = checks.optional_whole_number(max_tokens, "max_tokens")
+        run = {"thread_id": thread_id, **kwargs}
         if self._one_thread:
             thread_id = self._conversation(thread_id, prompt[-1:]).thread_id
-        elif thread_id is None and _lacks_context(prompt):
+        elif thread_id is None and (_lacks_context(prompt) or not self._has_owner):
             with suppress(Conflict):  # it only helps
                 thread_id = self._conversation(None, prompt[-1:]).thread_id
         block = await self._recall(
             prompt,
             checks.optional_identifier(thread_id, "thread_id"),
+            run,
             budget=budget,
             count_tokens=count_tokens,
         )
@@ -174,18 +186,15 @@ class MemoryProvider(ContextProvider):
         return self._narrowed(handle)
 
     def _narrowed(self, thread: AsyncThread) -> AsyncThread:
-        """The handle, as this provider's. One that has no user can serve a user's handle, but not the operator's."""
-        return thread.narrowed(
-            user_id=self._store.user_id or ...,
-            ownerless=self._store.user_id is None and thread.user_id is None,
-            agent_id=self._agent_id,
-            application_id=self._application_id,
-        )
+        """The handle, as this provider's."""
+        served = AsyncThread(serving.served_thread(thread.sync, self._store.sync))
+        return served.narrowed(agent_id=self._agent_id, application_id=self._application_id)
 
     async def _recall(
         self,
         prompt: Sequence[Message],
         thread_id: str | None,
+        run: object,
         *,
         thread_in_prompt: bool = False,
         budget: int | None = None,
@@ -195,7 +204,11 @@ class MemoryProvider(ContextProvider):
         if not max_tokens:
             return None
         lacking = thread_id is not None and _lacks_context(prompt)
-        found = await self._store.recall(
+        store = serving.served(self._store.sync, spaces=self._spaces.of(run))
+        # The thread that a provider makes up serves every caller who names none, so it is no one visitor's.
+        if thread_id is not None and not thread_id.startswith(PROVIDER_PREFIX):
+            store = serving.in_visit(store, thread_id)
+        found = await store.aio.recall(
             prompt,
             earlier=await self._turns_before(prompt, str(thread_id)) if lacking else (),
             agent_id=self._agent_id,

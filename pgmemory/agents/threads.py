@@ -16,6 +16,7 @@ from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
 from pgmemory.models.message import Message, as_message, new_id
 from pgmemory.repositories.default import default_store
+from pgmemory.repositories.serving import is_for_visitors
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
 
@@ -126,7 +127,9 @@ class AgentThread:
                 "thread_id": thread.id,
                 "user_id": thread.user_id,
                 "agent_id": thread.agent_id,
-            }
+            } | ({"space_id": thread.space_id} if thread.space_id else {})
+            if is_for_visitors(thread):  # begun now, or whoever resumes it could begin it as a general thread
+                await self._message_store.thread.set()
         elif self._message_store is not None:
             raise InvalidInput("only a thread whose message_store is a ChatMessageStore can be serialised")
         return {"service_thread_id": self._service_thread_id, "chat_message_store_state": pointer}
@@ -183,7 +186,14 @@ class AgentThread:
 def served_thread(thread: AsyncThread, *providers: object) -> AsyncThread:
     """The handle, as these providers'. A handle and a provider of two users are a Conflict."""
     members = [each for given in providers for each in _memory_providers(given)]
-    for provider in sorted(members, key=lambda each: each._store.user_id is None):
+    for provider in sorted(
+        members,
+        key=lambda each: (
+            each._store.space_id is None,
+            each._store.user_id is None,
+            not is_for_visitors(each._store.sync),
+        ),
+    ):
         thread = provider._narrowed(thread)
     return thread
 
@@ -205,5 +215,6 @@ def _pointed_at(store: AsyncStore, pointer: object) -> AsyncThread:
             f"the thread is in namespace {pointer.get('namespace')!r:.80}, and the store in "
             f"{store.namespace!r}; pass a store of the thread's namespace"
         )
+    store = store.space(pointer["space_id"]) if pointer.get("space_id") else store
     thread = store.thread(pointer["thread_id"], agent_id=pointer.get("agent_id"))
     return thread.narrowed(user_id=pointer.get("user_id") or ...)

@@ -6,7 +6,15 @@ from typing import Any
 
 import click
 
-from pgmemory.cli.options import filter_options, json_option, open_store, store_options
+from pgmemory.cli.options import (
+    application_id,
+    application_option,
+    filter_options,
+    json_option,
+    open_for_search,
+    open_store,
+    store_options,
+)
 from pgmemory.cli.output import one_line, print_json, print_table
 from pgmemory.cli.terminal import note
 from pgmemory.errors import NotFound
@@ -15,14 +23,15 @@ from pgmemory.models.results import Source
 
 @click.command()
 @click.argument("query", required=False)
-@filter_options("user_id", "agent_id", "metadata")
+@filter_options("user_id", "space_id", "agent_id", "metadata")
+@application_option("Only this project's facts.")
 @click.option("--key", help="Only the facts of this key.")
 @click.option("--as-of", metavar="TIME", help="What held at this ISO 8601 time.")
 @click.option("--history", is_flag=True, help="Superseded facts too.")
 @click.option(
     "--limit", type=click.IntRange(min=0), default=10, show_default=True, help="With QUERY: how many."
 )
-@click.option("--remember", metavar="TEXT", help="Store a fact for the --user, --agent and --key given.")
+@click.option("--remember", metavar="TEXT", help="Store a fact for the owner and the --key given.")
 @click.option("--pin/--unpin", "pinned", default=None, help="With --remember: whether it is in every recall.")
 @click.option("--replaces", metavar="ID", help="With --remember: the fact that it supersedes.")
 @click.option("--restore", is_flag=True, help="With --forget: what it superseded holds again.")
@@ -32,6 +41,7 @@ from pgmemory.models.results import Source
 def facts(
     query: str | None,
     filters: dict[str, Any],
+    application: str | None,
     key: str | None,
     as_of: str | None,
     history: bool,
@@ -56,13 +66,22 @@ def facts(
     if as_of and (history or remember or forget):
         raise click.UsageError("--as-of goes only with a list of current facts, or a QUERY.")
     if (remember, forget) != (None, None) and any(
-        len(filters.get(name, ())) > 1 for name in ("user_id", "agent_id")
+        len(filters.get(name, ())) > 1 for name in ("user_id", "space_id", "agent_id")
     ):
-        raise click.UsageError("A fact has one --user and one --agent.")
-    user_id = filters.pop("user_id")[0] if len(filters.get("user_id", ())) == 1 else None
-    known = open_store(vectors=query is not None or remember is not None, user_id=user_id).facts
+        raise click.UsageError("A fact has one --user, one --space and one --agent.")
+    if query is not None:
+        store = open_for_search(filters)
+    else:
+        one = {
+            name: filters.pop(name)[0] for name in ("user_id", "space_id") if len(filters.get(name, ())) == 1
+        }
+        store = open_store(vectors=remember is not None, **one)
+    if project := application_id(store, application, claim=remember is not None):
+        filters["application_id"] = project
+    known = store.facts
     if forget is not None:
-        if not known.forget(forget, restore=restore):
+        is_elsewhere = project is not None and known.get(forget).application_id != project
+        if is_elsewhere or not known.forget(forget, restore=restore):
             raise NotFound(f"there is no fact {forget!r}; `pgmemory facts --history` lists the ids")
         return
     if remember is not None:
@@ -84,11 +103,30 @@ def facts(
         print_json([asdict(fact) | {"sources": sources[fact.id]} for fact in found])
     elif found:
         print_table(
-            ["fact", "key", "user", "agent", "from (UTC)", "until", "pinned", "id", "sources"],
+            [
+                "fact",
+                "key",
+                "user",
+                "space",
+                "agent",
+                "project",
+                "from (UTC)",
+                "until",
+                "pinned",
+                "id",
+                "sources",
+            ],
             [
                 (
-                    *(one_line(f.content), f.key, f.user_id, f.agent_id, f.valid_from, f.valid_to),
-                    *("yes" * f.pinned, f.id, _cited(sources[f.id])),
+                    *(
+                        one_line(f.content),
+                        f.key,
+                        "(visitor)" if f.visitor_thread_id else f.user_id,
+                        f.space_id,
+                        f.agent_id,
+                        f.application_id,
+                    ),
+                    *(f.valid_from, f.valid_to, "yes" * f.pinned, f.id, _cited(sources[f.id])),
                 )
                 for f in found
             ],

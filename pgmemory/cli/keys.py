@@ -1,7 +1,5 @@
 """The keys commands."""
 
-from dataclasses import astuple
-
 import click
 
 from pgmemory.cli.options import chosen, json_option, open_store, store_options
@@ -20,13 +18,27 @@ def keys() -> None:
 @click.option(
     "--user", "--user-id", "user_id", help="The one user that it reaches.  [default: any, named in X-User-Id]"
 )
+@click.option(
+    "--space", "--space-id", "spaces", multiple=True, help="With --user: a space that the key reads."
+)
+@click.option("--shared", is_flag=True, help="A request with no user and no space reaches the general rows.")
 @click.option("--read-only", is_flag=True, help="It cannot write.")
 @click.option("--name", help="What it is for, to show in the list.")
 @store_options
-def create(user_id: str | None, read_only: bool, name: str | None) -> None:
+def create(
+    user_id: str | None, spaces: tuple[str, ...], shared: bool, read_only: bool, name: str | None
+) -> None:
     """Print a new key for the namespace. It is stored hashed, so it cannot be shown again."""
+    if (spaces and user_id is None) or (shared and user_id is not None):
+        raise click.UsageError(
+            "--space is for a --user's key, and --shared for a backend's, which names spaces in X-Spaces."
+        )
     store = open_store(vectors=False)
-    click.echo(ApiKeys(store).create(store.namespace, user_id, read_only=read_only, name=name))
+    click.echo(
+        ApiKeys(store).create(
+            store.namespace, user_id, read_only=read_only, name=name, spaces=spaces, shared=shared
+        )
+    )
 
 
 @keys.command("list")
@@ -38,7 +50,22 @@ def list_(as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif found:
-        print_table(["id", "namespace", "user", "read-only", "name", "created (UTC)"], map(astuple, found))
+        print_table(
+            ["id", "namespace", "user", "spaces", "shared", "read-only", "name", "created (UTC)"],
+            [
+                (
+                    k.id,
+                    k.namespace,
+                    k.user_id,
+                    ", ".join(k.spaces),
+                    k.shared,
+                    k.read_only,
+                    k.name,
+                    k.created_at,
+                )
+                for k in found
+            ],
+        )
     else:
         note("No keys.")
 

@@ -1,29 +1,31 @@
 """The mcp command."""
 
-from pathlib import Path
-
 import click
 
-from pgmemory.cli.options import open_store, store_options
+from pgmemory.cli.options import application_id, application_option, open_store, store_options
 
 
 @click.command()
+@click.option("--user", "--user-id", "user_id", help="This user's memories.  [default: the general ones]")
 @click.option(
-    "--user", "--user-id", "user_id", help="This user's memories.  [default: those that have no user]"
+    "--space",
+    "--space-id",
+    "spaces",
+    multiple=True,
+    help="Also read this space. With no --user, the first is written to.",
 )
-@click.option(
-    "--application",
-    metavar="NAME",
-    help="Keep this project's facts apart from others'. A dot is the working folder's name.",
-)
+@application_option("Keep this project's facts apart from others'.")
 @click.option("--all-users", is_flag=True, help="Every user's memories.")
 @click.option("--read-only", is_flag=True, help="Offer neither remember nor forget.")
 @store_options
-def mcp(user_id: str | None, application: str | None, all_users: bool, read_only: bool) -> None:
+def mcp(
+    user_id: str | None, spaces: tuple[str, ...], application: str | None, all_users: bool, read_only: bool
+) -> None:
     """Serve memory to an MCP client, over stdio."""
     from pgmemory.integrations.mcp import create_server
 
-    application = Path.cwd().name or "/" if application == "." else application
-    create_server(
-        open_store(user_id=user_id), application_id=application, all_users=all_users, read_only=read_only
-    ).run("stdio")
+    store = open_store(user_id=user_id, space_id=spaces[0] if spaces and user_id is None else None)
+    project = application_id(store, application)
+    create_server(store, spaces=spaces, application_id=project, all_users=all_users, read_only=read_only).run(
+        "stdio"
+    )

@@ -10,8 +10,10 @@ from pgmemory.cli.options import (
     encoding_option,
     filter_options,
     json_option,
+    open_for_search,
     open_store,
     piped_text,
+    space_option,
     store_options,
     user_option,
 )
@@ -28,6 +30,7 @@ COUNT = click.IntRange(min=0)
 @click.argument("text")
 @click.option("--role", default="user", show_default=True)
 @user_option
+@space_option
 @click.option("--agent", "--agent-id", "agent_id", help="The agent that is writing.")
 @click.option("--id", "id", help="Makes repeating the command harmless.")
 @click.option("--cause-by", help="The action that produced it.")
@@ -42,6 +45,7 @@ def add(
     thread: str,
     text: str,
     user_id: str | None,
+    space_id: str | None,
     agent_id: str | None,
     encoding: str | None,
     as_json: bool,
@@ -51,7 +55,9 @@ def add(
     if text == "-":
         text = piped_text(encoding).removesuffix("\n").removesuffix("\r")
     given = {name: value for name, value in fields.items() if value is not None}
-    message = open_store(user_id=user_id).thread(thread, agent_id=agent_id).add(text, **given)
+    message = (
+        open_store(user_id=user_id, space_id=space_id).thread(thread, agent_id=agent_id).add(text, **given)
+    )
     if as_json:
         print_json(message)
     else:
@@ -59,7 +65,7 @@ def add(
 
 
 @click.command()
-@filter_options("user_id", "agent_id", "metadata")
+@filter_options("user_id", "space_id", "agent_id", "metadata")
 @click.option("--limit", type=COUNT, default=50, show_default=True)
 @click.option("--offset", type=COUNT, default=0, help="Skip this many.")
 @json_option
@@ -73,9 +79,17 @@ def threads(filters: dict[str, Any], limit: int, offset: int, as_json: bool) -> 
         print_json(shown)
     elif shown:
         print_table(
-            ["thread", "messages", "user", "agent", "last active (UTC)", "title"],
+            ["thread", "messages", "user", "space", "agent", "last active (UTC)", "title"],
             [
-                (t.id, t.message_count, t.user_id, t.agent_id, t.updated_at, one_line(t.title or ""))
+                (
+                    t.id,
+                    t.message_count,
+                    "(visitor)" if t.is_visitor else t.user_id,
+                    t.space_id,
+                    t.agent_id,
+                    t.updated_at,
+                    one_line(t.title or ""),
+                )
                 for t in shown
             ],
         )
@@ -91,12 +105,20 @@ def threads(filters: dict[str, Any], limit: int, offset: int, as_json: bool) -> 
 @click.argument("thread")
 @click.option("--last", type=COUNT, help="Only the newest N.")
 @user_option
-@filter_options(but=("thread_id", "user_id"))
+@space_option
+@filter_options(but=("thread_id", "user_id", "space_id"))
 @json_option
 @store_options
-def show(thread: str, last: int | None, user_id: str | None, filters: dict[str, Any], as_json: bool) -> None:
+def show(
+    thread: str,
+    last: int | None,
+    user_id: str | None,
+    space_id: str | None,
+    filters: dict[str, Any],
+    as_json: bool,
+) -> None:
     """Print the messages of THREAD, oldest first. Times are in UTC."""
-    handle = open_store(vectors=False, user_id=user_id).thread(thread)
+    handle = open_store(vectors=False, user_id=user_id, space_id=space_id).thread(thread)
     messages = handle.messages(last=last, **filters)
     if not messages:
         handle.info()  # a mistyped id is an error, not an empty thread
@@ -115,13 +137,20 @@ def show(thread: str, last: int | None, user_id: str | None, filters: dict[str, 
     "--timeout", type=click.FloatRange(min=0), metavar="SECONDS", help="End after this long with no message."
 )
 @user_option
+@space_option
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each message.")
 @store_options
 def tail(
-    thread: str, last: int, consumer: str | None, timeout: float | None, user_id: str | None, as_json: bool
+    thread: str,
+    last: int,
+    consumer: str | None,
+    timeout: float | None,
+    user_id: str | None,
+    space_id: str | None,
+    as_json: bool,
 ) -> None:
     """Print the messages of THREAD as they arrive, until Ctrl-C."""
-    handle = open_store(vectors=False, user_id=user_id).thread(thread)
+    handle = open_store(vectors=False, user_id=user_id, space_id=space_id).thread(thread)
 
     def emit(message: Message) -> None:
         print_json(message, indent=None) if as_json else print_message(message)
@@ -155,7 +184,8 @@ def similar(
     query: str, limit: int, max_distance: float | None, exact: bool, filters: dict[str, Any], as_json: bool
 ) -> None:
     """Find the messages nearest in meaning to QUERY."""
-    hits = open_store().similar(query, limit=limit, max_distance=max_distance, exact=exact, **filters)
+    store = open_for_search(filters)
+    hits = store.similar(query, limit=limit, max_distance=max_distance, exact=exact, **filters)
     if as_json:
         print_json(
             [

@@ -4,6 +4,7 @@ import functools
 import json
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -52,8 +53,10 @@ def chosen(name: str) -> str | None:
     return value
 
 
-def open_store(*, vectors: bool = True, create: bool = True, user_id: str | None = None) -> "Store":
-    """The store that the options name, for the user if one is given, open until the command ends."""
+def open_store(
+    *, vectors: bool = True, create: bool = True, user_id: str | None = None, space_id: str | None = None
+) -> "Store":
+    """The store that the options name, for the user and in the space if they are given, open until the command ends."""
     # Imported here, so that --version and a usage error need no driver.
     from pgmemory.db.target import locate
     from pgmemory.repositories.store import connect
@@ -66,11 +69,37 @@ def open_store(*, vectors: bool = True, create: bool = True, user_id: str | None
         note(f"Creating a new store in {place.folder}")
     store = connect(chosen("url"), namespace=chosen("namespace"), embedder=embedder)
     click.get_current_context().with_resource(store)
+    store = store if space_id is None else store.space(space_id)
     return store if user_id is None else store.for_user(user_id)
+
+
+def open_for_search(filters: dict[str, Any]) -> "Store":
+    """A user's search reads the spaces besides the user's own rows, so those two filters are taken out."""
+    if not {"user_id", "space_id"} <= filters.keys():
+        return open_store()
+    if len(users := filters.pop("user_id")) > 1:
+        raise click.UsageError("--space goes with one --user at most.")
+    return open_store().for_user(users[0], spaces=filters.pop("space_id"))
+
+
+def application_id(store: "Store", name: str | None, *, claim: bool = True) -> str | None:
+    """What `application_option` names."""
+    from pgmemory.repositories.projects import project_name
+
+    return project_name(store._scope, str(Path.cwd()), claim=claim) if name == "." else name
+
+
+def application_option(purpose: str) -> Callable[[F], F]:
+    return click.option(
+        "--application", metavar="NAME", help=f"{purpose} A dot is the working folder's project."
+    )
 
 
 user_option = click.option(
     "--user", "--user-id", "user_id", help="As this user: another's thread is refused."
+)
+space_option = click.option(
+    "--space", "--space-id", "space_id", help="In this space, where --user is the author."
 )
 encoding_option = click.option(
     "--encoding", help="Of the input, if it is not UTF-8, UTF-16 or UTF-32: cp1252, say."
@@ -80,6 +109,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 _FILTERS: list[tuple[tuple[str, ...], str, dict[str, Any]]] = [
     (("--thread", "--thread-id"), "thread_id", {"multiple": True, "help": "Only this thread."}),
     (("--user", "--user-id"), "user_id", {"multiple": True, "help": "Only this user's."}),
+    (
+        ("--space", "--space-id"),
+        "space_id",
+        {"multiple": True, "help": "Only this space's; in a --user's search, this too."},
+    ),
     (("--agent", "--agent-id"), "agent_id", {"multiple": True, "help": "Only this agent's."}),
     (("--role",), "role", {"multiple": True, "help": "Only this role."}),
     (("--cause-by",), "cause_by", {"multiple": True, "help": "Only this action."}),

@@ -2,7 +2,7 @@
 
 import click
 
-from pgmemory.cli.options import json_option, open_store, store_options, user_option
+from pgmemory.cli.options import json_option, open_store, space_option, store_options, user_option
 from pgmemory.cli.output import one_line, print_json, print_table
 from pgmemory.cli.terminal import note
 from pgmemory.errors import NotFound
@@ -14,6 +14,7 @@ from pgmemory.errors import NotFound
 @click.option("--id", "ids", multiple=True, help="Only the message with this id.")
 @click.option("--retry", is_flag=True, help="Put them back into the queue.")
 @user_option
+@space_option
 @json_option
 @store_options
 def dead_letters(
@@ -22,10 +23,11 @@ def dead_letters(
     ids: tuple[str, ...],
     retry: bool,
     user_id: str | None,
+    space_id: str | None,
     as_json: bool,
 ) -> None:
     """List the messages that have used up their attempts: CONSUMER's, or everyone's."""
-    store = open_store(vectors=False, user_id=user_id)
+    store = open_store(vectors=False, user_id=user_id, space_id=space_id)
     queue = store if thread_id is None else store.thread(thread_id)
     found = [letter for letter in queue.dead_letters(consumer) if not ids or letter.message.id in ids]
     if missing := set(ids) - {letter.message.id for letter in found}:

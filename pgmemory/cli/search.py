@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pgmemory.cli.options import filter_options, json_option, open_store, store_options
+from pgmemory.cli.options import filter_options, json_option, open_for_search, store_options
 from pgmemory.cli.output import print_json, print_table
 from pgmemory.cli.terminal import note
 from pgmemory.models.results import Hit
@@ -22,7 +22,8 @@ def search(
     query: str, limit: int, max_distance: float | None, explain: bool, filters: dict[str, Any], as_json: bool
 ) -> None:
     """Find the messages that answer QUERY, by words, meaning and context."""
-    hits = open_store().search(query, limit=limit, max_distance=max_distance, **filters)
+    store = open_for_search(filters)
+    hits = store.search(query, limit=limit, max_distance=max_distance, **filters)
     if as_json:
         print_json(
             [

@@ -7,7 +7,14 @@ from typing import Any, Literal
 import click
 
 from pgmemory import transfer
-from pgmemory.cli.options import encoding_option, json_option, open_store, store_options
+from pgmemory.cli.options import (
+    application_id,
+    application_option,
+    encoding_option,
+    json_option,
+    open_store,
+    store_options,
+)
 from pgmemory.cli.output import one_line, print_json, progress_bars
 from pgmemory.cli.terminal import note, printable
 from pgmemory.transfer.formats.header import HEADINGS
@@ -24,6 +31,8 @@ def _columns(context: click.Context, option: click.Parameter, given: tuple[str, 
 @click.command("import")
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @click.option("--user", "--user-id", "user_id", help="The user who owns whatever names none.")
+@click.option("--space", "--space-id", "space_id", help="The space that it all goes into.")
+@application_option("The project of it all, instead of the one that a coding agent's log ran in.")
 @click.option("--agent", "--agent-id", "agent_id", help="The agent that owns whatever names none.")
 @click.option(
     "--thread", "--thread-id", "thread_id", help="The thread of a document, or of a chat with no id."
@@ -47,7 +56,7 @@ def _columns(context: click.Context, option: click.Parameter, given: tuple[str, 
 @click.option("--literal-quotes", is_flag=True, help="In a table, quotes are just text.")
 @json_option
 @store_options
-def import_(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def import_(paths: tuple[str, ...], as_json: bool, application: str | None, **options: Any) -> None:
     """Add chat histories, documents, memories or a pgmemory export.
 
     It reads the exports of ChatGPT, Claude, Grok, Google AI Studio, Open WebUI and LibreChat; Claude Code's
@@ -58,9 +67,9 @@ def import_(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     added twice, so run it again to resume. An edited document replaces its old sections.
     """
     dry_run = options["dry_run"]
-    if options["user_id"] is None:
-        del options["user_id"]
+    options = {name: value for name, value in options.items() if value is not None}
     store = open_store(vectors=not dry_run)
+    options["application_id"] = application_id(store, application, claim=not dry_run)
     with progress_bars() as progress:
         done = transfer.import_files(store, paths, progress=progress, **options)
     if as_json:
@@ -98,6 +107,7 @@ def _summary(done: transfer.Imported, dry_run: bool) -> list[str]:
     help="pgmemory holds everything; openai holds a conversation a line.",
 )
 @click.option("--user", "--user-id", "user_id", help="Only what `erase --user` would remove.")
+@click.option("--space", "--space-id", "space_id", help="Only what `erase --space` would remove.")
 @click.option("--vectors", is_flag=True, help="Include the embeddings.")
 @store_options
 def export(
@@ -105,13 +115,14 @@ def export(
     output: str | None,
     format_: Literal["pgmemory", "openai"],
     user_id: str | None,
+    space_id: str | None,
     vectors: bool,
 ) -> None:
-    """Write the namespace, or one user, as JSON Lines, to FILE or to standard output."""
+    """Write the namespace, a user or a space as JSON Lines, to FILE or to standard output."""
     if path and output:
         raise click.UsageError("Give either FILE or --output.")
     path = path or output or "-"
-    store = open_store(vectors=False, create=False, user_id=user_id)
+    store = open_store(vectors=False, create=False, user_id=user_id, space_id=space_id)
     if path == "-":
         done = transfer.export(store, sys.stdout.buffer, format=format_, vectors=vectors)
         sys.stdout.buffer.flush()

@@ -13,16 +13,18 @@ from pgmemory.schema.migrate import upgrade_sql
 
 @click.command()
 @click.option("--user", "--user-id", "user_id", help="Erase this user.")
+@click.option("--space", "--space-id", "space_id", help="Erase this space.")
 @click.option("--whole-namespace", is_flag=True, help="Erase everything in the namespace.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @json_option
 @store_options
-def erase(user_id: str | None, whole_namespace: bool, yes: bool, as_json: bool) -> None:
-    """Delete a user, or a namespace, from every table."""
-    if (user_id is None) != whole_namespace:
-        raise click.UsageError("Give either --user or --whole-namespace.")
-    store = open_store(vectors=False, create=False, user_id=user_id)
-    what = f"{'everything' if whole_namespace else f'user {user_id!r}'} in namespace {store.namespace!r}"
+def erase(user_id: str | None, space_id: str | None, whole_namespace: bool, yes: bool, as_json: bool) -> None:
+    """Delete a user, a space or a namespace, from every table."""
+    if [user_id is not None, space_id is not None, whole_namespace].count(True) != 1:
+        raise click.UsageError("Give one of --user, --space and --whole-namespace.")
+    store = open_store(vectors=False, create=False, user_id=user_id, space_id=space_id)
+    owner = f"user {user_id!r}" if space_id is None else f"space {space_id!r}"
+    what = f"{'everything' if whole_namespace else owner} in namespace {store.namespace!r}"
     if not yes:
         if not sys.stdin.isatty():
             raise click.UsageError(f"Add --yes to erase {what}; it cannot be undone.")

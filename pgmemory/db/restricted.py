@@ -16,7 +16,7 @@ _USERS_ROWS = re.compile(
 
 
 class RestrictedDatabase:
-    """Each statement on users' rows must name `%(owner)s`, or follow one that did in the same transaction."""
+    """A transaction's statements on users' rows must name `%(owner)s` or `%(space)s`, unless an earlier one did."""
 
     def __init__(self, database: Database) -> None:
         self.vector = database.vector
@@ -58,7 +58,7 @@ class _Restricted(Session):
 @lru_cache(maxsize=512)
 def _names_owner(statement: str) -> bool:
     """False for a statement that needs no owner."""
-    if "%(owner)s" in statement:
+    if "%(owner)s" in statement or "%(space)s" in statement:
         return True
     if _USERS_ROWS.search(statement):
         raise AssertionError(f"a statement in a user's scope has no condition on its owner: {statement}")

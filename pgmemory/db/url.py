@@ -67,6 +67,15 @@ def _libpq_query(query: str) -> str:
     given = dict(pair.partition("=")[::2] for pair in query.split("&") if "=" in pair)
     malformed = [pair for pair in query.split("&") if pair and "=" not in pair]
     params: dict[str, str] = {}
+    schemas = {
+        unquote(pair.removeprefix("schema=")) for pair in query.split("&") if pair.startswith("schema=")
+    }
+    if schemas - {"public", "pgmemory"}:
+        raise InvalidInput(
+            "the URL has schema=, but pgmemory's tables are always in the schema pgmemory, so stores that differ only "
+            "in that would share their rows; leave it out, and give each a namespace (namespace=, --namespace or "
+            "PGMEMORY_NAMESPACE)"
+        )
     # Other clients read + as a space. Here it can only be one next to a -c.
     options = [re.sub(r"\+(?=-[c-])|(?<=-c)\+", "%20", given.pop("options"))] if "options" in given else []
     for name, value in given.items():

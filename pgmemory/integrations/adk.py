@@ -5,15 +5,17 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote
 
-from pgmemory.agents.handles import async_store
+from pgmemory.agents.handles import RunSpaces, Spaces, async_store, served_store
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.extras import needs
 from pgmemory.models import checks, parts, verbatim
-from pgmemory.models.message import WITHDRAWN, Message
+from pgmemory.models.message import WITHDRAWN, Message, speaker
+from pgmemory.models.results import Fact
 from pgmemory.repositories import Store
 
 with needs("google-adk", extra="adk"):
@@ -34,20 +36,25 @@ class PgMemoryService(BaseMemoryService):
     """Pass it as `Runner(..., memory_service=...)`. ADK's user is the `user_id`, and its app the `application_id`.
 
     Args:
+        spaces: The spaces that a search also reads: names, or a function from an object with the search's
+            `app_name` and `user_id` to them.
         max_tokens: The budget for what one search gives.
     """
 
-    def __init__(self, store: Store | AsyncStore, *, max_tokens: int = 2000) -> None:
+    def __init__(self, store: Store | AsyncStore, *, spaces: Spaces = None, max_tokens: int = 2000) -> None:
+        self._spaces = RunSpaces(spaces)
         self._store = async_store(store)
         self._max_tokens = checks.whole_number(max_tokens, "max_tokens")
 
     def thread(self, *, app_name: str, user_id: str, session_id: str | None) -> AsyncThread:
         """Where a session's events are. ADK's session ids are unique only for one app and user."""
-        name = "/".join(quote(each, safe="") for each in ("adk", app_name, user_id, session_id or ""))
+        store = served_store(self._store, checks.user_id(user_id))
+        place = ("adk", app_name, user_id, session_id or "", *filter(None, [store.space_id]))
+        name = "/".join(quote(each, safe="") for each in place)
         name = (
             name if len(name) <= checks.MAX_ID_BYTES else f"adk/{hashlib.sha256(name.encode()).hexdigest()}"
         )
-        return self._store.for_user(user_id).thread(name, application_id=app_name)
+        return store.thread(name, application_id=app_name)
 
     async def add_session_to_memory(self, session: Session) -> None:
         """Adding a session again adds only its new events."""
@@ -89,30 +96,27 @@ class PgMemoryService(BaseMemoryService):
             raise InvalidInput(f"memories[{blank[0]}] has no text, so none was stored")
         for memory, text in zip(memories, texts, strict=True):
             metadata = {**(custom_metadata or {}), **memory.custom_metadata}
-            await self._store.for_user(user_id).facts.remember(
+            await served_store(self._store, user_id).facts.remember(
                 text, application_id=app_name, key=memory.id, metadata=metadata
             )
 
     async def search_memory(self, *, app_name: str, user_id: str, query: str) -> SearchMemoryResponse:
         """What `store.recall` gives: the user's facts, then past messages."""
-        found = await self._store.for_user(user_id).recall(
+        spaces = self._spaces.of(SimpleNamespace(app_name=app_name, user_id=user_id))
+        found = await served_store(self._store, user_id, spaces).recall(
             query, application_id=app_name, max_tokens=self._max_tokens
         )
-        entries = [
-            _entry(fact.id, fact.content, None, fact.valid_from, fact.metadata) for fact in found.facts
-        ]
+        entries = [_entry(fact, fact.content, None, fact.valid_from) for fact in found.facts]
         for hit in found.hits:
             said = hit.message
-            entries.append(
-                _entry(said.id, hit.excerpt, said.sent_from or said.role, said.created_at, said.metadata)
-            )
+            entries.append(_entry(said, hit.excerpt, speaker(said) or said.role, said.created_at))
         return SearchMemoryResponse(memories=entries)
 
     async def delete_memory(self, *, app_name: str, user_id: str, memory_id: str | None = None) -> None:
         """By the id that a search gave. An event leaves an empty row, so that it is not added again."""
         if not memory_id:
             return
-        store = self._store.for_user(user_id)
+        store = served_store(self._store, user_id)
         for fact in await store.facts.current(application_id=[app_name, None]):
             if memory_id == fact.id or (memory_id, app_name) == (fact.key, fact.application_id):
                 await store.facts.forget(fact.id)
@@ -135,12 +139,14 @@ async def _rewind(
     return {row.id: row for row in new[: next(places, 0 if first else len(new))]}
 
 
-def _entry(id_: str, text: str, author: str | None, when: datetime, metadata: dict[str, Any]) -> MemoryEntry:
+def _entry(row: Fact | Message, text: str, author: str | None, when: datetime) -> MemoryEntry:
+    metadata = row.metadata | ({"space_id": row.space_id} if row.space_id else {})
     content = types.Content(
-        role="user" if author in (None, "user") else "model", parts=[types.Part(text=text)]
+        role="user" if isinstance(row, Fact) or author in ("user", row.user_id) else "model",
+        parts=[types.Part(text=text)],
     )
     return MemoryEntry(
-        id=id_, content=content, author=author, timestamp=when.isoformat(), custom_metadata=metadata
+        id=row.id, content=content, author=author, timestamp=when.isoformat(), custom_metadata=metadata
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
+from pgmemory.agents.handles import Spaces
 from pgmemory.aio import AsyncStore
 from pgmemory.extras import needs
 from pgmemory.integrations.runs import Runs, UserSource
@@ -28,7 +29,10 @@ class PgMemoryCapability(AbstractCapability[Any]):
     Args:
         user_id: An id, or a function from the `RunContext` to one. By default the store's user, or else the run's
             `user_id`, or else that of its `deps`.
-        agent_id: As for `store.recall`. With either, a run needs no user.
+        spaces: The spaces that it also recalls from: names, or a function from the `RunContext` to them.
+        shared: Runs with no user share the general memory. Otherwise they are refused, unless the store is
+            `store.ownerless()`, which makes each such thread a visitor's.
+        agent_id: As for `store.recall`.
         application_id: See `agent_id`.
         max_tokens: The budget for what is recalled.
     """
@@ -38,12 +42,23 @@ class PgMemoryCapability(AbstractCapability[Any]):
         store: Store | AsyncStore,
         *,
         user_id: UserSource = ...,
+        spaces: Spaces = None,
+        shared: bool = False,
         agent_id: str | None = None,
         application_id: str | None = None,
         max_tokens: int = 1000,
     ) -> None:
         super().__init__()
-        self._runs = Runs(store, user_id, agent_id, application_id, max_tokens)
+        self._runs = Runs(
+            store,
+            user_id=user_id,
+            spaces=spaces,
+            shared=shared,
+            agent_id=agent_id,
+            application_id=application_id,
+            max_tokens=max_tokens,
+        )
+        self._run_store: Store | None = None
         self._memories: str | None = None
         self._history: list[pai.ModelMessage] = []
         self._request: pai.ModelMessage | None = None
@@ -62,7 +77,9 @@ class PgMemoryCapability(AbstractCapability[Any]):
         if self._memories is None:
             self._request = ctx.messages[-1]
             prompt = list(_rows(request_context.messages, None))
-            self._memories = await asyncio.to_thread(self._runs.recall, self._store(ctx), prompt)
+            self._memories = await asyncio.to_thread(
+                self._runs.recall, self._store(ctx), ctx.conversation_id, prompt
+            )
         if not self._memories:
             return request_context
         # In a message of this request alone. Instructions would be recorded in the run's history.
@@ -97,7 +114,12 @@ class PgMemoryCapability(AbstractCapability[Any]):
         raise error
 
     def _store(self, ctx: RunContext[Any]) -> Store:
-        return self._runs.store(ctx, {"user_id": ctx.user_id} if ctx.user_id else None, ctx.deps)
+        if self._run_store is None:
+            user_id = self._runs.user(
+                ctx, None if ctx.user_id is None else {"user_id": ctx.user_id}, ctx.deps
+            )
+            self._run_store = self._runs.store(user_id, self._runs.spaces.of(ctx))
+        return self._run_store
 
     async def _save(self, ctx: RunContext[Any], messages: list[pai.ModelMessage]) -> None:
         # A web adapter puts the user's words in the history, where they do not count as new.

@@ -11,7 +11,7 @@ from pgmemory.models.window import estimate_tokens, is_speech
 from pgmemory.prompts.intent import shortened
 from pgmemory.prompts.quoting import without_memories
 from pgmemory.queries.base import fragments, rows
-from pgmemory.queries.base.owner import Owner
+from pgmemory.queries.base.owner import GENERAL, Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import FACT_COLUMNS, fact_filters, read_fact
 from pgmemory.queries.facts.learning_state import Progress, State
@@ -47,12 +47,34 @@ class Step:
 
     @property
     def user_id(self) -> str | None:
-        return self.turns[0].user_id or self.state.user_id
+        return _user_of(self.state, self.turns[0])
+
+    @property
+    def visit(self) -> str | None:
+        """The thread, if the facts will be its visitor's."""
+        return self.thread_id if self.state.is_visitor and self.user_id is None else None
+
+    @property
+    def owner(self) -> Owner:
+        """Whose facts the turns give."""
+        return Owner.of(self.user_id, self.state.space_id).visiting(self.visit)
+
+    @property
+    def is_general(self) -> bool:
+        """General facts are an agent's and an application's."""
+        return self.owner == GENERAL
 
     @property
     def job(self) -> str:
-        """With `user_id`, the lease to hold. Facts with no user are an agent's and an application's."""
-        return "learn" if self.user_id else f"learn {self.turns[0].agent_id} {self.state.application_id}"
+        """With `user_id`, the lease to hold."""
+        if self.is_general:
+            return f"learn {self.turns[0].agent_id} {self.state.application_id}"
+        return "learn" if self.user_id else f"learn {self.owner if self.visit is None else self.visit}"
+
+
+def _user_of(state: State, message: Message) -> str | None:
+    """The user that a turn tells of. In a space, all the authors' turns are the space's."""
+    return None if state.space_id else message.user_id or state.user_id
 
 
 def next_step(scope: Scope, thread_id: str, since: datetime | None, until: datetime | None) -> Step | None:
@@ -87,14 +109,18 @@ def _is_learnable(message: Message) -> bool:
 def _needs(state: State, message: Message) -> tuple[bool, bool]:
     """Whether facts are to be taken from it, and whether it goes into the summary."""
     is_new = state.is_new(message.seq or 0)
-    is_summarised = message.expires_at is None and message.user_id in (None, state.user_id)
+    is_summarised = message.expires_at is None and _user_of(state, message) == state.user_id
     return is_new, is_summarised and (is_new or state.is_rebuilding)
 
 
 def _kind(state: State, message: Message) -> tuple[object, ...]:
-    """What the turns of one batch have in common. A user's thread may have several agents."""
-    user_id = message.user_id or state.user_id
-    return user_id, None if user_id else message.agent_id, _needs(state, message)
+    """What the turns of one batch have in common. Only a general thread's are parted by agent."""
+    user_id = _user_of(state, message)
+    return (
+        user_id,
+        None if user_id or state.space_id or state.is_visitor else message.agent_id,
+        _needs(state, message),
+    )
 
 
 def batch_for(scope: Scope, step: Step) -> tuple[Batch, list[Message]]:
@@ -105,13 +131,12 @@ def batch_for(scope: Scope, step: Step) -> tuple[Batch, list[Message]]:
     earlier = [
         message
         for message in map(rows.read_message, reversed(before))
-        if _is_learnable(message)
-        and message.expires_at is None
-        and (message.user_id or state.user_id) == step.user_id
+        if _is_learnable(message) and message.expires_at is None and _user_of(state, message) == step.user_id
     ][-EARLIER_MESSAGES:]
     messages = list(map(_shown, step.turns))
     batch = Batch(
         user_id=step.user_id,
+        space_id=state.space_id,
         thread_id=step.thread_id,
         messages=messages,
         earlier=list(map(_shown, earlier)),
@@ -133,11 +158,11 @@ def _shown(message: Message) -> Message:
 
 def _offered(scope: Scope, step: Step, messages: list[Message]) -> list[Fact]:
     """Of the facts that this thread's agents recall: all, or those nearest to each of the user's turns."""
-    scope = scope.as_owner(Owner.of(step.user_id))
+    scope = scope.as_owner(step.owner)
     where, params = fact_filters(scope.namespace, scope.owner, {})
     agents = list({message.agent_id for message in messages})
     params |= {"agents": agents, "agent": agents[0], "application": step.state.application_id}
-    if step.user_id is None:
+    if step.is_general:
         where += " AND (f.agent_id, f.application_id) IS NOT DISTINCT FROM (%(agent)s::text, %(application)s::text)"
     else:
         where += " AND (f.application_id = %(application)s) IS NOT FALSE"

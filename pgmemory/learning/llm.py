@@ -14,7 +14,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.extras import needs
 from pgmemory.models import checks
 from pgmemory.models.learning import Batch, Ended, Learned, LearnerError, NewFact
-from pgmemory.models.message import Message, searched_text
+from pgmemory.models.message import Message, searched_text, speaker
 from pgmemory.models.results import Fact
 
 with needs("pydantic-ai-slim", extra="llm"):
@@ -53,6 +53,7 @@ Rewrite the summary so that it also covers the new turns, in the user's language
 goal, the decisions and the open questions. Keep every name, number, date and id that may be needed later, exactly, \
 and never drop one that the old summary has.
 
+If "shared_space" is given, the memory is a team's, and several users speak: name the person in any fact about one.
 If "skip" names the facts or the summary, leave that empty."""
 
 
@@ -195,7 +196,7 @@ def prompt(batch: Batch) -> str:
             for number, message in enumerate(batch.messages, 1)
         ],
     }
-    notes = {"skip": skipped, "why_your_last_answer_was_refused": batch.error}
+    notes = {"skip": skipped, "shared_space": batch.space_id, "why_your_last_answer_was_refused": batch.error}
     return json.dumps(given | {name: note for name, note in notes.items() if note}, ensure_ascii=False)
 
 
@@ -203,7 +204,8 @@ def _turn(message: Message, length: int) -> dict[str, Any]:
     text = searched_text(message)
     if len(text) > length:
         text = f"{text[: length // 2]} […] {text[-length // 2 :]}"
-    name = {"name": message.sent_from} if message.sent_from else {}
+    sender = speaker(message)
+    name = {"name": sender} if sender else {}
     return {"date": f"{message.created_at:%A %Y-%m-%d}", "role": message.role, **name, "text": text}
 
 

@@ -37,13 +37,12 @@ _NEXT_TURN = """coalesce((
     WHERE m.namespace = %(namespace)s AND m.thread_id = t.id AND m.seq >= t.learn_from AND m.role = 'user'
     ORDER BY m.seq LIMIT (SELECT 1)), t.updated_at)"""
 _BEHIND = f"""
-SELECT t.id, t.user_id, {_NEXT_TURN},
+SELECT t.id, t.user_id, t.space_id, {_NEXT_TURN},
        coalesce(t.updated_at <= statement_timestamp() - make_interval(secs => %(pause)s), true)
            OR t.last_seq - t.learn_from + 1 >= {_ENOUGH_MESSAGES}
 FROM pgmemory.threads t
 LEFT JOIN pgmemory.learning l ON l.namespace = t.namespace AND l.thread_id = t.id
 WHERE t.namespace = %(namespace)s AND t.kind = 'conversation' AND t.learn_from IS NOT NULL
-  AND coalesce(t.user_id = %(owner)s, %(owner)s::text IS NULL)
   AND (%(pause)s::float8 IS NULL
        OR coalesce(l.retry_at <= CASE WHEN l.is_parked THEN t.updated_at ELSE statement_timestamp() END, true))"""
 _WHEN_NEXT = (
@@ -105,12 +104,14 @@ class Runner:
             return  # a large backlog is not read again in every round
         waiting: dict[tuple[str, object], list[tuple[datetime, str]]] = {}
         due = set()
-        for thread_id, user_id, when, is_due in scope.db.read(
-            _BEHIND, scope.params | {"pause": self._policy.pause}
+        for thread_id, user_id, space_id, when, is_due in scope.db.read(
+            f"{_BEHIND} AND {scope.owner.rows('t')}", scope.params | {"pause": self._policy.pause}
         ):
-            waiting.setdefault(owner := (scope.namespace, user_id or (thread_id,)), []).append(
-                (when, thread_id)
+            owner: tuple[str, object] = (
+                scope.namespace,
+                (user_id, space_id) if user_id or space_id else thread_id,
             )
+            waiting.setdefault(owner, []).append((when, thread_id))
             due |= {owner} if is_due else set()
         with self._lock:
             for owner in sorted(due - self._owners.keys(), key=lambda each: min(waiting[each])):

@@ -108,6 +108,8 @@ class _Checker:
         said = Statement.of(
             new.content,
             user_id=self._step.user_id,
+            space_id=self._step.state.space_id,
+            visitor_thread_id=self._step.visit,
             agent_id=kin.agent_id if kin else sources[0].agent_id,
             application_id=kin.application_id if kin else application_id,
             key=key,

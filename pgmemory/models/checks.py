@@ -22,13 +22,15 @@ MAX_JSON_DEPTH = 100
 # Up to four of these share one B-tree entry, which ends at 2,704 bytes.
 MAX_ID_BYTES = 512
 MAX_ADDRESSEES = 10_000
+MAX_SPACES = 10_000
 MAX_FILTER_VALUES = 1_000_000
 MAX_HITS = 10_000
 MAX_ROWS = 1_000_000_000
 MAX_SECONDS = 1000 * 365 * 86_400
 
-# A `user_id` argument. It defaults to `...` rather than None, which is refused.
+# A `user_id` or `space_id` argument. It defaults to `...` rather than None, which is refused.
 UserId = str | UUID | EllipsisType
+SpaceId = UserId
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -85,6 +87,24 @@ def user_id(value: object) -> str:
             "pass an id or, to name no user, leave the argument out"
         )
     return identifier(value, "user_id")
+
+
+def space_id(value: object) -> str:
+    if value is None:
+        raise InvalidInput(
+            "space_id=None must not stand for every space; pass a name or, to name none, leave the argument out"
+        )
+    return identifier(value, "space_id")
+
+
+def spaces(value: object) -> tuple[str, ...]:
+    """One name or several, each once. None is no space."""
+    names = () if value is None else [value] if isinstance(value, str | UUID) else value
+    if not isinstance(names, Iterable) or isinstance(names, bytes):
+        raise InvalidInput(f"spaces must be a list of names, not {type(value).__name__}")
+    return tuple(
+        dict.fromkeys(identifier(name, "a space's name") for name in listed(names, "spaces", MAX_SPACES))
+    )
 
 
 def moment(value: object, what: str) -> datetime:

@@ -18,6 +18,7 @@ class Batch:
     """One owner's unlearned turns of one thread, oldest first.
 
     Attributes:
+        space_id: In a space, `user_id` is None, and each turn has its own author.
         earlier: A few turns before them, as context only.
         facts: The owner's current facts that may bear on them; all of them, up to 30.
         summary: The thread's summary so far.
@@ -27,6 +28,7 @@ class Batch:
     """
 
     user_id: str | None
+    space_id: str | None = None
     thread_id: str
     messages: list[Message]
     earlier: list[Message] = field(default_factory=list)

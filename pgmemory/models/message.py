@@ -201,6 +201,7 @@ class MessageFields(TypedDict, total=False):
     expires_at: datetime | str | None
     user_id: str | None
     agent_id: str | None
+    space_id: str | None
     thread_id: str | None
     seq: int | None
 
@@ -209,8 +210,8 @@ class Message(_Checked):
     """One turn of a thread.
 
     It is made from a text or from a list of content parts. `content` is always the text, and `parts` the list.
-    `==` ignores the times and what storing fills in (`user_id`, `agent_id`, `thread_id`, `seq`), so a
-    stored message equals the one that was added.
+    `==` ignores the times and what storing fills in (`user_id`, `agent_id`, `space_id`, `thread_id`, `seq`),
+    so a stored message equals the one that was added.
 
     Raises:
         InvalidInput: A field is invalid or over its limit, here or when it is assigned to.
@@ -243,6 +244,7 @@ class Message(_Checked):
     expires_at: Annotated[datetime | None, _check(checks.optional_moment, "expires_at")] = None
     user_id: Annotated[str | None, _check(checks.optional_identifier, "user_id")] = None
     agent_id: Annotated[str | None, _check(checks.optional_identifier, "agent_id")] = None
+    space_id: Annotated[str | None, _check(checks.optional_identifier, "space_id")] = None
     thread_id: Annotated[str | None, _check(checks.optional_identifier, "thread_id")] = None
     seq: int | None = None
 
@@ -354,6 +356,11 @@ def short_repr(record: Any, names: Iterable[str]) -> str:
     text = record.content if len(record.content) <= 60 else f"{record.content[:59]}…"
     fields = [f"{name}={value!r:.100}" for name in names if (value := getattr(record, name))]
     return f"{type(record).__name__}({', '.join([repr(text), *fields])})"
+
+
+def speaker(message: Message) -> str | None:
+    """The name to quote it under. In a space, "user" alone would pass a colleague's words off as the reader's own."""
+    return message.sent_from or (message.user_id if message.space_id and message.role == "user" else None)
 
 
 def is_withdrawn(message: Message) -> bool:

@@ -84,11 +84,13 @@ class ThreadInfo:
     created_at: datetime
     updated_at: datetime
     message_count: int
+    space_id: str | None = None
+    is_visitor: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Fact:
-    """Something known about a user or an agent, true from `valid_from` until `valid_to` (None: still)."""
+    """Something known of a user, a space or an agent, true from `valid_from` until `valid_to` (None: still)."""
 
     id: str
     content: str
@@ -105,9 +107,11 @@ class Fact:
     created_at: datetime
     expires_at: datetime | None
     pinned: bool = False
+    space_id: str | None = None
+    visitor_thread_id: str | None = None
 
     def __repr__(self) -> str:
-        return short_repr(self, ("key", "user_id", "agent_id", "valid_to", "pinned"))
+        return short_repr(self, ("key", "user_id", "space_id", "agent_id", "valid_to", "pinned"))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -159,6 +163,7 @@ class SavedContext(Generic[T]):
     name: str
     user_id: str | None
     agent_id: str | None = None
+    space_id: str | None = None
     version: int
     value: T
     created_at: datetime

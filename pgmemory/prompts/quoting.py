@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import chain, zip_longest
 
 from pgmemory.errors import logger
-from pgmemory.models.message import Message, searched_text
+from pgmemory.models.message import Message, searched_text, speaker
 from pgmemory.models.results import Fact, Hit, Recalled, elided
 from pgmemory.models.window import TokenCounter
 
@@ -37,10 +37,10 @@ class Quote:
         text = _quoted(elided(self.passage, self.whole))
         if isinstance(self.found, Fact):
             since = self.found.valid_from
-            return (False, since, "", 0), f"- fact since {since:%Y-%m-%d}: {text}"
+            return (False, since, "", 0), f"- fact{_where(self.found)} since {since:%Y-%m-%d}: {text}"
         message = self.found.message
         place = (True, message.created_at, message.thread_id or "", message.seq or 0)
-        return place, f"- {message.created_at:%Y-%m-%d} {_who(message)}: {text}"
+        return place, f"- {message.created_at:%Y-%m-%d} {_who(message)}{_where(message)}: {text}"
 
 
 def memories_block(
@@ -117,4 +117,9 @@ def _quoted(text: str) -> str:
 
 def _who(message: Message) -> str:
     role = message.role if message.role in ("user", "assistant", "tool") else _quoted(message.role)
-    return f"{role} {_quoted(message.sent_from)}" if message.sent_from else role
+    name = speaker(message)
+    return f"{role} {_quoted(name)}" if name else role
+
+
+def _where(row: Fact | Message) -> str:
+    return f" in {_quoted(row.space_id)}" if row.space_id else ""

@@ -18,6 +18,7 @@ from pgmemory.errors import Conflict
 from pgmemory.models import checks
 from pgmemory.models.results import Item
 from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base.owner import GENERAL
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters import item_filters
 from pgmemory.queries.filters.filters import Filters
@@ -26,19 +27,19 @@ Labels = tuple[str, ...]
 
 _PREFIX = f"{fragments.STORAGE_PREFIX}~items."
 COLUMNS = "m.thread_id, m.seq, m.payload::text, m.created_at, m.expires_at, m.metadata ->> 'created_at'"
-_OWN = f"{fragments.live()} AND m.user_id IS NOT DISTINCT FROM %(owner)s"
-_THIS = f"{fragments.has_id('%(id)s')} AND m.user_id IS NOT DISTINCT FROM %(owner)s"
-_LOCK = """
-INSERT INTO pgmemory.threads AS t (namespace, id, user_id) VALUES (%(namespace)s, %(thread_id)s, %(owner)s)
+_THIS = fragments.has_id("%(id)s")
+_NEW_THREAD = "CASE WHEN %(space)s::text IS NULL THEN %(owner)s END, %(space)s"
+_LOCK = f"""
+INSERT INTO pgmemory.threads AS t (namespace, id, user_id, space_id)
+VALUES (%(namespace)s, %(thread_id)s, {_NEW_THREAD})
 ON CONFLICT (namespace, id) DO UPDATE SET updated_at = excluded.updated_at"""
 _REFRESH = """
 UPDATE pgmemory.messages m SET expires_at = statement_timestamp() + make_interval(secs => %(ttl)s)
-WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = ANY(%(seqs)b::bigint[])
-  AND m.user_id IS NOT DISTINCT FROM %(owner)s AND m.expires_at > statement_timestamp()"""
+WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = ANY(%(seqs)b::bigint[]) AND {}"""
 
 
 @lru_cache(maxsize=64)
-def _put(vector: VectorNames, vectors: int) -> str:
+def _put(vector: VectorNames, vectors: int, replaceable: str) -> str:
     """One round trip. If another writer stored the key while this one waited for the thread, it is a Conflict."""
     embedded = ", ".join(
         f"(%(dimensions{n})s::int, {n}, %(embedding{n})b::{vector.type}, %(signature{n})b::varbit)"
@@ -49,17 +50,18 @@ def _put(vector: VectorNames, vectors: int) -> str:
     SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, embedded.* FROM message, (VALUES {embedded}) AS embedded)"""
     return f"""
 WITH thread AS (
-    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, last_seq)
-    SELECT %(namespace)s, %(thread_id)s, %(owner)s, 1 FROM (SELECT {WRITE_SETTINGS}) settings
+    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, space_id, last_seq)
+    SELECT %(namespace)s, %(thread_id)s, {_NEW_THREAD}, 1 FROM (SELECT {WRITE_SETTINGS}) settings
     ON CONFLICT (namespace, id) DO UPDATE SET last_seq = t.last_seq + 1, updated_at = excluded.updated_at
     RETURNING last_seq
 ), old AS (
-    DELETE FROM pgmemory.messages m WHERE {_THIS} AND EXISTS (SELECT FROM thread)
+    DELETE FROM pgmemory.messages m WHERE {_THIS} AND {replaceable} AND EXISTS (SELECT FROM thread)
     RETURNING m.metadata, m.expires_at
 ), message AS (
     INSERT INTO pgmemory.messages (
-        namespace, thread_id, seq, id, role, content, user_id, payload, metadata, created_at, expires_at, language)
-    SELECT %(namespace)s, %(thread_id)s, last_seq, %(id)s, 'item', %(content)s, %(owner)s, %(payload)s::json,
+        namespace, thread_id, seq, id, role, content, user_id, space_id, payload, metadata, created_at, expires_at,
+        language)
+    SELECT %(namespace)s, %(thread_id)s, last_seq, %(id)s, 'item', %(content)s, %(owner)s, %(space)s, %(payload)s::json,
            coalesce((SELECT metadata FROM old m WHERE {fragments.live()}), jsonb_build_object('created_at', now)), now,
            now + make_interval(secs => %(ttl)s), {fragments.LANGUAGE}
     FROM thread, LATERAL (SELECT clock_timestamp() AS now, last_seq AS after OFFSET 0) clock
@@ -79,12 +81,16 @@ class ItemRow:
 
 
 class ItemQueries:
-    """The items of the scope's user, or with none, the items that have no user."""
+    """The items of the scope's owner. Those of the operator and of visitors are the general ones."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        user = scope.owner.user_id
-        self._root = f"{_PREFIX}{hashlib.sha256(user.encode()).hexdigest()[:32] if user else ''}."
+        owner = scope.owner if scope.owner.restricted else GENERAL
+        name = owner.space_id or owner.user_id
+        digest = hashlib.sha256(name.encode()).hexdigest()[:32] if name else ""
+        self._root = f"{_PREFIX}{'space-' if owner.space_id else ''}{digest}."
+        self._own = f"{fragments.live()} AND {owner.rows('m')}"
+        self._replaceable = f"{owner.rows('m')} AND ({owner.wrote('m.user_id')} OR NOT {fragments.live()})"
 
     def write(self, changes: Mapping[tuple[Labels, str], ItemRow | None]) -> None:
         """By path and key. None deletes the item."""
@@ -94,10 +100,14 @@ class ItemQueries:
         def work(session: Session) -> None:
             for thread_id in sorted({self._thread(path) for (path, _), row in changes.items() if row}):
                 session.change(_LOCK, scope.params | {"thread_id": thread_id})
+            for path, key in changes if scope.owner.is_member else ():
+                others = f"SELECT FROM pgmemory.messages m WHERE {_THIS} AND NOT ({self._replaceable})"
+                if session.read(others, self._params(path, key)):
+                    raise scope.owner.not_the_author(f"item {key!r:.80}")
             for statement in statements:
                 session.change(*statement)
 
-        if len(statements) == 1 and not scope.pool.sharded:
+        if len(statements) == 1 and not (scope.pool.sharded or scope.owner.is_member):
             with suppress(Conflict):
                 scope.db.write(*statements[0])
                 return
@@ -105,13 +115,13 @@ class ItemQueries:
             scope.db.transaction(work, idempotent=True)
 
     def get(self, path: Labels, key: str) -> list[Row]:
-        statement = f"SELECT NULL, {COLUMNS} FROM pgmemory.messages m WHERE {_THIS} AND {_OWN}"
+        statement = f"SELECT NULL, {COLUMNS} FROM pgmemory.messages m WHERE {_THIS} AND {self._own}"
         return self._scope.db.read(statement, self._params(path, key))
 
     def filters(self, prefix: Labels, wanted: Mapping[str, Any] | None) -> Filters:
         """The items under the prefix whose value passes the filter."""
         under, params = self._under(prefix, "m.thread_id")
-        where = f"{under} AND {_OWN}"
+        where = f"{under} AND {self._own}"
         if wanted:
             where += " AND " + item_filters.condition("(m.payload::jsonb -> 'value')", wanted, params)
         return Filters(where, params, frozenset({"thread_id"}))
@@ -129,7 +139,7 @@ class ItemQueries:
         statement = f"""
             SELECT t.id FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND {under} AND EXISTS (
                 SELECT FROM pgmemory.messages m
-                WHERE m.namespace = t.namespace AND m.thread_id = t.id AND {_OWN} OFFSET 0)"""
+                WHERE m.namespace = t.namespace AND m.thread_id = t.id AND {self._own} OFFSET 0)"""
         return sorted(self._path(thread_id) for (thread_id,) in self._scope.db.read(statement, params))
 
     def read(self, found: list[Row], *, refresh: bool) -> list[Item]:
@@ -140,7 +150,8 @@ class ItemQueries:
                 expiring[thread_id, json.loads(payload)["ttl"]].append(seq)
         for (thread_id, ttl), seqs in expiring.items():
             self._scope.db.write(
-                _REFRESH, self._scope.params | {"thread_id": thread_id, "seqs": seqs, "ttl": ttl}
+                _REFRESH.format(self._own),
+                self._scope.params | {"thread_id": thread_id, "seqs": seqs, "ttl": ttl},
             )
         return [
             Item(
@@ -157,7 +168,7 @@ class ItemQueries:
     def _statement(self, path: Labels, key: str, row: ItemRow | None) -> tuple[str, dict[str, Any]]:
         scope, params = self._scope, self._params(path, key)
         if row is None:
-            return f"DELETE FROM pgmemory.messages m WHERE {_THIS}", params
+            return f"DELETE FROM pgmemory.messages m WHERE {_THIS} AND {self._replaceable}", params
         params |= {"content": row.content, "payload": row.payload, "ttl": row.ttl}
         params["model"] = scope.encoder and scope.encoder.name
         usable = [each for each in row.vectors or () if len(each)]
@@ -167,7 +178,7 @@ class ItemQueries:
         signed = rows.signed(list(rows.vector_values(stacked)))
         for dimensions, n, embedding, signature in signed:
             params |= {f"dimensions{n}": dimensions, f"embedding{n}": embedding, f"signature{n}": signature}
-        return _put(scope.db.vector, len(signed)), params
+        return _put(scope.db.vector, len(signed), self._replaceable), params
 
     def _params(self, path: Labels, key: str) -> dict[str, Any]:
         is_usable = 0 < len(key.encode()) <= checks.MAX_ID_BYTES and not key.startswith("~")

@@ -6,7 +6,7 @@ from datetime import datetime
 from pgmemory.db.pool import Pool
 from pgmemory.errors import Unavailable
 
-_COLUMNS = "id, namespace, user_id, read_only, name, created_at"
+_COLUMNS = "id, namespace, user_id, read_only, name, created_at, spaces, shared"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,8 @@ class ApiKey:
     read_only: bool
     name: str | None
     created_at: datetime
+    spaces: list[str]
+    shared: bool
 
 
 def require_access(pool: Pool) -> None:
@@ -29,27 +31,10 @@ def require_access(pool: Pool) -> None:
         )
 
 
-def insert(
-    pool: Pool,
-    key_id: str,
-    digest: bytes,
-    *,
-    namespace: str,
-    user_id: str | None,
-    read_only: bool,
-    name: str | None,
-) -> None:
+def insert(pool: Pool, **columns: object) -> None:
+    values = ", ".join(f"%({name})s" for name in columns)
     pool.write(
-        """INSERT INTO pgmemory.api_keys (id, digest, namespace, user_id, read_only, name)
-           VALUES (%(id)s, %(digest)s, %(namespace)s, %(user_id)s, %(read_only)s, %(name)s) RETURNING id""",
-        {
-            "id": key_id,
-            "digest": digest,
-            "namespace": namespace,
-            "user_id": user_id,
-            "read_only": read_only,
-            "name": name,
-        },
+        f"INSERT INTO pgmemory.api_keys ({', '.join(columns)}) VALUES ({values}) RETURNING id", columns
     )
 
 

@@ -100,7 +100,7 @@ class Contexts:
         owned = self._of(user_id, agent_id)
         if not (found := owned.load(_name(name), checks.optional_whole_number(version, "version"))):
             which = "" if version is None else f"version {version} of "
-            whose = f" for user {owned.user_id!r}" if owned.user_id else ""
+            whose = f" for {owned.owner}" if owned.owner.user_id or owned.owner.space_id else ""
             whose += f" of agent {agent_id!r}" if agent_id else ""
             raise NotFound(f"there is no {which}context {name!r}{whose}; save it first")
         try:
@@ -141,7 +141,8 @@ def _saved(
 ) -> SavedContext[Any]:
     return SavedContext(
         name=_name(name),
-        user_id=owned.user_id,
+        user_id=version.user_id,
+        space_id=owned.owner.space_id,
         agent_id=owned.agent_id,
         version=version.number,
         value=json.loads(version.json) if model is None else model,

@@ -1,6 +1,7 @@
 """Facts: long-term knowledge that can be superseded, and asked about as of any time."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import Any, Unpack
 
@@ -11,7 +12,6 @@ from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact, Source
 from pgmemory.prompts.intent import shortened
-from pgmemory.queries.base.owner import NOBODY
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import (
     FactFilters,
@@ -20,8 +20,15 @@ from pgmemory.queries.facts.facts import (
     list_facts,
     read_sources,
 )
-from pgmemory.queries.facts.remembering import Statement, forget_fact, set_pinned, write_fact
-from pgmemory.queries.messages.derived import as_stored_now, hold_source
+from pgmemory.queries.facts.remembering import (
+    Statement,
+    forget_fact,
+    require_own_fact,
+    set_pinned,
+    write_fact,
+)
+from pgmemory.queries.messages.derived import as_stored_now, require_unchanged
+from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.search.facts import rank_facts
 
@@ -29,9 +36,10 @@ Moment = datetime | date | str
 
 
 class Facts:
-    """`store.facts`. A fact belongs to a user, an agent and an application, any of which may be absent.
+    """`store.facts`. A fact belongs to a user or a space, an agent and an application, any of which may be absent.
 
-    Reads take the filters `user_id`, `agent_id`, `application_id` and `key` (each one value or several) and `metadata`.
+    Reads take the filters `user_id`, `space_id`, `agent_id`, `application_id` and `key` (each one value or several)
+    and `metadata`.
     """
 
     def __init__(self, scope: Scope) -> None:
@@ -58,7 +66,7 @@ class Facts:
             key: The fact supersedes its owner's earlier fact with this key.
             valid_from: When it begins to hold, past or future. By default when its source was said, or now.
             metadata: Merged into what the fact has already.
-            source: The message that it came from. The fact has that message's user, unless another is named, and
+            source: The message that it came from. The fact has that message's owner, unless another is named, and
                 goes when the message expires, is edited or is removed.
             ttl: Seconds, from when it begins to hold, or from now if that is later.
             pinned: It is in every recall. Left out, it is as for the fact that this one repeats or supersedes.
@@ -81,13 +89,14 @@ class Facts:
         scope = self._scope.for_user(user_id)
         if source is not None:
             source = as_stored_now(scope, source).model_copy(update={"content": source.content})
-            if source.user_id is not None:
-                self._scope.owner.require_author(source.user_id)
-        if replaces is not None and scope.owner == NOBODY:
+            self._scope.owner.require_source(source)
+        if replaces is not None and scope.owner.is_general:
             Facts(scope).get(replaces)  # to SQL, no user means any
         said = Statement.of(
             content,
             user_id=scope.owner.user_id,
+            space_id=scope.owner.space_id,
+            visitor_thread_id=None,
             agent_id=agent_id,
             application_id=application_id,
             key=key,
@@ -102,9 +111,17 @@ class Facts:
         [vectors] = scope.vectors_for_write([said.content])
 
         def work(session: Session) -> Fact:
+            visit = scope.owner.visit
+            if visit is not None and not ThreadQueries(scope).hold_visit(session, ThreadKey(visit)):
+                visit = None
+            if replaces is not None:
+                require_own_fact(scope, session, replaces)
+            fact = write_fact(scope, session, replace(said, visitor_thread_id=visit), vectors)
             if source is not None:
-                hold_source(scope, session, source)
-            return write_fact(scope, session, said, vectors)
+                require_unchanged(scope, session, source)
+            if pinned is not None or metadata:  # which change a fact that is only repeated
+                require_own_fact(scope, session, fact.id)
+            return fact
 
         return self._scope.db.transaction(work, idempotent=True)
 
@@ -153,7 +170,7 @@ class Facts:
             >>> store.facts.search("Lisbon")[0].content
             'Lives in Lisbon'
         """
-        where, params = fact_filters(self._scope.namespace, self._scope.owner, filters, as_of=as_of)
+        where, params = fact_filters(self._scope.namespace, self._scope.owner.searching, filters, as_of=as_of)
         limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
         max_distance = checks.optional_distance(max_distance, "max_distance")
         scope, query = self._scope.with_model(), shortened(checks.text(query, "query"))

@@ -31,7 +31,7 @@ class Change:
 
 
 class Items:
-    """`store.items`: a key-value store with search. Each user has their own, and so has the store with no user."""
+    """`store.items`: a key-value store with search. Each user and each space has its own, and the rest are general."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope

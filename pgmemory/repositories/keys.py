@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 
 from pgmemory.errors import NotFound
 from pgmemory.models import checks
@@ -15,14 +16,25 @@ class ApiKeys:
         self._pool = store._scope.pool
         keys.require_access(self._pool)
 
-    def create(self, namespace: str, user_id: str | None, *, read_only: bool, name: str | None) -> str:
+    def create(
+        self,
+        namespace: str,
+        user_id: str | None,
+        *,
+        read_only: bool,
+        name: str | None,
+        spaces: Iterable[str] = (),
+        shared: bool = False,
+    ) -> str:
         """The new key, which cannot be had again."""
         key_id = f"pgm_{secrets.token_hex(6)}"
         key = f"{key_id}_{secrets.token_hex(32)}"
         keys.insert(
             self._pool,
-            key_id,
-            _digest(key),
+            id=key_id,
+            digest=_digest(key),
+            spaces=[*checks.spaces(spaces)],
+            shared=shared,
             namespace=checks.identifier(namespace, "namespace"),
             user_id=checks.optional_identifier(user_id, "user_id"),
             read_only=read_only,

@@ -8,6 +8,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.interfaces import MemoryStorageInterface
 from pgmemory.models.message import Message, action_names
 from pgmemory.models.sameness import same_words
+from pgmemory.queries.messages.threads import without_visitors
 from pgmemory.repositories.foreign import from_metagpt
 from pgmemory.repositories.memory import Memory
 from pgmemory.repositories.memory_storage import MemoryStorage
@@ -79,7 +80,7 @@ class LongTermMemory(Memory):
     def _append(self, messages: Iterable[Message]) -> list[Message]:
         stored = super()._append(messages)
         if watched := [message for message in stored if message.cause_by in self._watched]:
-            self._copies._copy(watched)
+            self._copies._copy(without_visitors(self.thread._scope, watched))
         return stored
 
     def delete(self, message: Message) -> None:

@@ -13,13 +13,13 @@ from pgmemory.models import checks
 from pgmemory.models.message import Message, equal_but_for_id
 from pgmemory.queries.base import rows
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
-from pgmemory.queries.base.owner import Owner
+from pgmemory.queries.base.owner import GENERAL, Owner
 from pgmemory.queries.filters.filters import Filters, message_filters
 from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingWriter
 from pgmemory.queries.messages.appending import Appender
 from pgmemory.queries.messages.derived import as_stored_now, copy_ids, original_id
 from pgmemory.queries.messages.messages import MessageQueries
-from pgmemory.queries.messages.threads import ThreadKey
+from pgmemory.queries.messages.threads import ThreadKey, without_visitors
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.foreign import from_metagpt, to_metagpt
 from pgmemory.repositories.store import Store
@@ -100,10 +100,18 @@ class MemoryStorage:
     def add(self, message: Message) -> bool:
         """Store the message. False if it was here already."""
         added = from_metagpt(message)
-        if added.user_id is None and not self._scope.owner.restricted:
+        if GENERAL.reaches(added) and not self._scope.owner.restricted:
             stored = as_stored_now(self._scope, added)
             added = rows.as_stored(
-                added, thread_id=stored.thread_id, user_id=stored.user_id, expires_at=stored.expires_at
+                added,
+                thread_id=stored.thread_id,
+                user_id=stored.user_id,
+                space_id=stored.space_id,
+                expires_at=stored.expires_at,
+            )
+        if not without_visitors(self._scope, [added]):
+            raise InvalidInput(
+                "a visitor's message stays in its thread; in a storage, other visitors would find it"
             )
         return self._add([added]) > 0
 
@@ -152,6 +160,7 @@ class MemoryStorage:
         messages = [rows.as_stored(message, user_id=message.user_id or owner.user_id) for message in messages]
         for message in messages:
             owner.require_author(message.user_id)
+            message.space_id = owner.space_id if owner.restricted else message.space_id
         ttl, appender = checks.optional_duration(self.mem_ttl, "mem_ttl"), Appender(everyone, self._open)
 
         def expires_first(message: Message) -> bool:
@@ -181,8 +190,8 @@ class MemoryStorage:
         taken = {m.id: m for m in MessageQueries(self._scope.unrestricted).having(self._open, "id", ids)}
 
         def is_own(message: Message, stored: Message) -> bool:
-            same_user = stored.user_id == message.user_id
-            return same_user and (not from_threads or equal_but_for_id(stored, message))
+            same_owner = (stored.user_id, stored.space_id) == (message.user_id, message.space_id)
+            return same_owner and (not from_threads or equal_but_for_id(stored, message))
 
         def choose(message: Message) -> str:
             choices = copy_ids(message)
@@ -195,19 +204,18 @@ class MemoryStorage:
         """Delete the message's copies."""
         for stored in MessageQueries(self._scope).read(self._of_user(message).with_content(message.content)):
             is_copy = original_id(stored) == message.id or stored.created_at == message.created_at
-            if is_copy and equal_but_for_id(stored, message):
+            if is_copy and equal_but_for_id(stored, message) and self._scope.owner.may_change(stored):
                 MessageQueries(self._scope.unrestricted).remove(self._open, [stored.id])
 
     def _clear(self) -> None:
         MessageQueries(self._scope.unrestricted).clear(self._open, of=self._scope.owner)
 
     def _of_user(self, message: Message) -> Filters:
-        """For the operator, a user's message goes with that user's messages and with nobody's."""
+        """The copies that a message is compared with."""
         filters = self._filters(self._open)
-        if message.user_id is None:
-            return filters
-        self._scope.owner.require_author(message.user_id)
-        return filters.without_other_users(message.user_id)
+        if self._scope.owner.space_id is None and message.user_id is not None:
+            self._scope.owner.require_author(message.user_id)
+        return filters if self._scope.owner.restricted else filters.beside(message)
 
     def _similar(self, message: Message, k: int) -> list[Message]:
         scope = self._scope.with_model()

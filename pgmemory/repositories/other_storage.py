@@ -3,7 +3,7 @@
 from pgmemory.errors import InvalidInput
 from pgmemory.interfaces import MemoryStorageInterface
 from pgmemory.models.message import Message
-from pgmemory.queries.base.owner import Owner
+from pgmemory.queries.base.owner import Owner, goes_with
 from pgmemory.repositories.foreign import from_metagpt
 
 
@@ -30,20 +30,19 @@ class OtherStorage:
         return [
             found
             for found in await self._storage.search_similar(message, k)
-            if self._reaches(found)
-            and (not message.user_id or from_metagpt(found).user_id in (None, message.user_id))
+            if self._reaches(found) and goes_with(message, from_metagpt(found))
         ]
 
     def _remove(self, message: Message) -> None:
         if delete := getattr(self._storage, "delete", None):
             for stored in self.recover_memory(self._role_id):  # another memory may have added it
-                if _key(stored) == _key(message):
+                if _key(stored) == _key(message) and self._owner.may_change(from_metagpt(stored)):
                     delete(stored)
             self._held.discard(_key(message))
 
     def _clear(self) -> None:
         stored = self._storage.recover_memory(self._role_id)
-        own = [message for message in stored if self._reaches(message)]
+        own = [message for message in stored if self._owner.may_change(from_metagpt(message))]
         if len(own) == len(stored):
             self._storage.clean()
             self._storage.recover_memory(self._role_id)
@@ -58,7 +57,7 @@ class OtherStorage:
         self._held.clear()
 
     def _reaches(self, message: Message) -> bool:
-        return not self._owner.restricted or from_metagpt(message).user_id == self._owner.user_id
+        return self._owner.reaches(from_metagpt(message))
 
 
 def _key(message: Message) -> tuple[str, str]:

@@ -20,8 +20,8 @@ from pgmemory.search.vector import VectorSearch
 class Reader:
     """Queries over a namespace, or over one thread of it.
 
-    Each takes the filters `id`, `thread_id`, `user_id`, `agent_id`, `role`, `cause_by` and `sent_from` (one value
-    or several), `contains`, `since`, `until` and `metadata`.
+    Each takes the filters `id`, `thread_id`, `user_id`, `space_id`, `agent_id`, `role`, `cause_by` and
+    `sent_from` (one value or several), `contains`, `since`, `until` and `metadata`.
     """
 
     def __init__(self, scope: Scope, thread_id: str | None = None) -> None:
@@ -44,8 +44,8 @@ class Reader:
         In one thread a `seq` will do. `offset` skips some at the end that is being read.
 
         Args:
-            **filters: `id`, `thread_id`, `user_id`, `agent_id`, `role`, `cause_by` and `sent_from`, each one value or
-                several; `contains`, `since`, `until` and `metadata`.
+            **filters: `id`, `thread_id`, `user_id`, `space_id`, `agent_id`, `role`, `cause_by` and `sent_from`, each
+                one value or several; `contains`, `since`, `until` and `metadata`.
 
         Examples:
             >>> _ = store.thread("trip").add_many(["a", "b", "c"])
@@ -93,7 +93,7 @@ class Reader:
             ['green tea']
         """
         return VectorSearch(self._scope).similar(
-            query, self._filters(filters), limit=limit, max_distance=max_distance, exact=exact
+            query, self._filters(filters, searching=True), limit=limit, max_distance=max_distance, exact=exact
         )
 
     def search(
@@ -123,15 +123,16 @@ class Reader:
         """
         return HybridSearch(self._scope).search(
             query,
-            self._filters(filters),
+            self._filters(filters, searching=True),
             limit=limit,
             max_distance=max_distance,
             weights=weights,
             reranker=reranker,
         )
 
-    def _filters(self, arguments: Mapping[str, Any]) -> Filters:
-        return message_filters(self._scope.namespace, self._scope.owner, arguments, self._thread_id)
+    def _filters(self, arguments: Mapping[str, Any], *, searching: bool = False) -> Filters:
+        owner = self._scope.owner.searching if searching and self._thread_id is None else self._scope.owner
+        return message_filters(self._scope.namespace, owner, arguments, self._thread_id)
 
 
 class AsyncReader:

@@ -19,13 +19,13 @@ from pgmemory.embedders.resolve import chosen
 from pgmemory.errors import InvalidInput
 from pgmemory.learning.runner import LearnCounts, Policy, Runner
 from pgmemory.models import checks
-from pgmemory.models.checks import UserId
+from pgmemory.models.checks import SpaceId, UserId
 from pgmemory.models.learning import Learner
 from pgmemory.models.message import Message, as_messages, new_id, searched_text
 from pgmemory.models.results import Recalled, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.prompts.intent import queries_for
-from pgmemory.queries.base.owner import NOBODY, Owner
+from pgmemory.queries.base.owner import GENERAL, Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import retry_failed
 from pgmemory.queries.indexing.namespaces import NamespaceQueries
@@ -153,22 +153,60 @@ class Store(Reader, Queue):
         """The user whose store this is, if it is from `for_user`."""
         return self._scope.owner.user_id
 
-    def for_user(self, user_id: str | UUID) -> "Store":
+    @property
+    def space_id(self) -> str | None:
+        """The space whose store this is, if it is from `space`."""
+        return self._scope.owner.space_id
+
+    def for_user(self, user_id: str | UUID, *, spaces: Iterable[str] | None = None) -> "Store":
         """A store that reaches only this user's rows. It is a handle on the same connections, and costs nothing.
 
+        Args:
+            spaces: The spaces that the user is in. `recall`, `search`, `similar` and `facts.search` read those too.
+
         Raises:
-            InvalidInput: The id is None or empty, or this store is another user's.
+            InvalidInput: The id is None or empty, or this store is another user's or lacks one of the spaces.
 
         Examples:
             >>> _ = store.for_user("ana").thread().add("My PIN is 4711")
             >>> store.for_user("bob").count()
             0
         """
-        return Store(self._scope.for_user(checks.user_id(user_id)), self._language)
+        return self._reading(self._scope.owner.for_user(checks.user_id(user_id)), spaces)
 
-    def ownerless(self) -> "Store":
-        """A store that reaches only the rows that belong to no user."""
-        return Store(self._scope.as_owner(self._scope.owner.narrowed(NOBODY)), self._language)
+    def space(self, space_id: str | UUID) -> "Store":
+        """A store that reaches only this space's rows.
+
+        From a user's store, it must be one of the user's spaces. The user then reads all of it and adds to it as
+        an author, but edits and deletes only what they wrote.
+
+        Examples:
+            >>> _ = store.space("handbook").facts.remember("Refunds take 30 days")
+            >>> store.for_user("ana", spaces=["handbook"]).recall("refunds").facts[0].space_id
+            'handbook'
+        """
+        return self._as(self._scope.owner.in_space(checks.space_id(space_id)))
+
+    def ownerless(self, *, spaces: Iterable[str] | None = None) -> "Store":
+        """A store for visitors who have no login. It reaches the general rows, and searches `spaces` too.
+
+        A thread that it begins is a visitor's: only its id finds it, and what is learned from it. `recall` gives
+        those facts when the id is its `outside` or `within`.
+
+        Examples:
+            >>> _ = store.ownerless().thread("visit").add("I live at 4 Quince Lane")
+            >>> store.ownerless().search("Quince")
+            []
+        """
+        return self._reading(self._scope.owner.as_visitor(), spaces)
+
+    def _reading(self, owner: Owner, spaces: Iterable[str] | None) -> "Store":
+        return self._as(
+            owner if spaces is None else owner.reading(checks.spaces(spaces), given_by=self._scope.owner)
+        )
+
+    def _as(self, owner: Owner) -> "Store":
+        return Store(self._scope.as_owner(owner), self._language)
 
     def thread(
         self,
@@ -205,7 +243,7 @@ class Store(Reader, Queue):
     ) -> list[Thread]:
         """Handles on the threads, most recently active first.
 
-        The filters are `user_id`, `agent_id`, `application_id` and `metadata`.
+        The filters are `user_id`, `space_id`, `agent_id`, `application_id` and `metadata`.
 
         Examples:
             >>> store.thread("trip").set(metadata={"open": True})
@@ -244,13 +282,13 @@ class Store(Reader, Queue):
             query: A text, or the messages that the model is about to see. Their latest request is then the query,
                 with the turns before it if it is a follow-up, and none of their texts is recalled.
             earlier: Turns before those messages that the model will not see. They only explain a follow-up.
-            user_id: With no user it reaches only the rows that have none, unless `all_users`: what it gives is
+            user_id: With no user or space it reaches only the general rows, unless `all_users`: what it gives is
                 for a model.
             agent_id: Leave out other agents' and applications'; with no user, also what has none, unless
                 `unmarked` is true.
             application_id: See `agent_id`.
             within: A thread's id. Recall only from that thread.
-            outside: A thread's id. Recall no message of it.
+            outside: A thread's id. Recall no message of it. With either, a visitor's facts are recalled.
             limit: How many facts and how many messages at most.
             max_tokens: The size of the block.
             max_distance: The cosine distance beyond which a text is unrelated. By default, the model's own.
@@ -271,6 +309,9 @@ class Store(Reader, Queue):
             within=checks.optional_identifier(within, "within"),
             outside=checks.optional_identifier(outside, "outside"),
         )
+        if not all_users:
+            owner = owner if owner.restricted else GENERAL
+            owner = owner.visiting(audience.within or audience.outside)
         if not callable(count_tokens):
             raise InvalidInput("count_tokens must be a function from a text to its number of tokens")
         budget = Budget(
@@ -283,7 +324,7 @@ class Store(Reader, Queue):
         )
         asked = [Message(query)] if isinstance(query, str) else prompt
         return recall(
-            self._scope.as_owner(owner if all_users else Owner.of(owner.user_id)),
+            self._scope.as_owner(owner.searching),
             audience,
             queries_for([*as_messages(earlier), *asked]),
             [searched_text(message) for message in prompt],
@@ -418,7 +459,7 @@ class Store(Reader, Queue):
     ) -> LearnCounts:
         """Turn the turns that have not been learned into facts and summaries, now.
 
-        A user's store does that user's threads.
+        A user's or a space's store does its own threads.
 
         Args:
             learner: Any callable, sync or async, from a `Batch` to a `Learned`. It may be called from several threads.
@@ -433,7 +474,7 @@ class Store(Reader, Queue):
             >>> store.learn(lambda batch: pgmemory.learning.Learned(summary="A greeting"))["batches"]
             1
         """
-        if self.user_id is None:
+        if self._scope.owner.is_general or self._scope.owner.is_member:
             self._scope.owner.require_operator("learn()")
         self._scope.require_own_transactions("learn()")
         runner = Runner(learner, Policy(since=checks.optional_moment(since, "since")))
@@ -450,11 +491,13 @@ class Store(Reader, Queue):
         self._scope.owner.require_operator("retry_learning()")
         return retry_failed(self._scope)
 
-    def erase(self, *, user_id: UserId = ..., whole_namespace: bool = False) -> Erased:
-        """Delete everything of one user, or with `whole_namespace=True` of this namespace, in one transaction.
+    def erase(
+        self, *, user_id: UserId = ..., space_id: SpaceId = ..., whole_namespace: bool = False
+    ) -> Erased:
+        """Delete everything of one user, one space or, with `whole_namespace=True`, this namespace, in one transaction.
 
         Raises:
-            InvalidInput: Neither a user nor the whole namespace is named, or both are.
+            InvalidInput: None of the three is named, or more than one is.
 
         Examples:
             >>> _ = store.for_user("ana").thread().add("Hello")
@@ -463,9 +506,13 @@ class Store(Reader, Queue):
         """
         if whole_namespace is True:
             self._scope.owner.require_operator("erasing the namespace")
-        erased = self._scope.owner.for_user(user_id).user_id
-        if (erased is None) != (whole_namespace is True):
-            raise InvalidInput("erase() needs either a user_id or whole_namespace=True")
+        erased = self._scope.owner.for_user(user_id).in_space(space_id)
+        if [erased.user_id is not None, erased.space_id is not None, whole_namespace is True].count(
+            True
+        ) != 1:
+            raise InvalidInput(
+                "erase() needs exactly one of a user_id, a space_id and whole_namespace=True, with the store's own"
+            )
         self._scope.estimates.models.clear()
         return erase(self._scope, erased)
 
@@ -478,7 +525,7 @@ class Store(Reader, Queue):
 class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
     """`store.aio`. It works on any asyncio loop, and cancelling a call cancels its query.
 
-    What only makes a handle (`for_user`, `thread`, `with_namespace`, `using`) is not awaited.
+    What only makes a handle (`for_user`, `space`, `thread`, `with_namespace`, `using`) is not awaited.
 
     Examples:
         >>> asyncio.run(store.aio.thread("trip").add("Hello")).seq
@@ -531,11 +578,18 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
     def user_id(self) -> str | None:
         return self.sync.user_id
 
-    def for_user(self, user_id: str | UUID) -> "AsyncStore":
-        return AsyncStore(self.sync.for_user(user_id))
+    @property
+    def space_id(self) -> str | None:
+        return self.sync.space_id
 
-    def ownerless(self) -> "AsyncStore":
-        return AsyncStore(self.sync.ownerless())
+    def for_user(self, user_id: str | UUID, *, spaces: Iterable[str] | None = None) -> "AsyncStore":
+        return AsyncStore(self.sync.for_user(user_id, spaces=spaces))
+
+    def space(self, space_id: str | UUID) -> "AsyncStore":
+        return AsyncStore(self.sync.space(space_id))
+
+    def ownerless(self, *, spaces: Iterable[str] | None = None) -> "AsyncStore":
+        return AsyncStore(self.sync.ownerless(spaces=spaces))
 
     def thread(
         self,

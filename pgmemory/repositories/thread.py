@@ -13,7 +13,7 @@ from pgmemory.models.checks import UserId
 from pgmemory.models.message import Content, Message, MessageFields, as_message, as_messages
 from pgmemory.models.results import Summary, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit, whole_exchanges
-from pgmemory.queries.base.owner import NOBODY, OPERATOR
+from pgmemory.queries.base.owner import GENERAL, OPERATOR
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import read_summary
 from pgmemory.queries.messages.appending import Appender
@@ -72,6 +72,11 @@ class Thread(Reader, Queue):
         return self._scope.owner.user_id
 
     @property
+    def space_id(self) -> str | None:
+        """The space whose handle this is."""
+        return self._scope.owner.space_id
+
+    @property
     def agent_id(self) -> str | None:
         """The agent that this handle writes as."""
         return self._key.agent_id
@@ -94,7 +99,7 @@ class Thread(Reader, Queue):
         It writes as `agent_id` and `application_id` unless this handle has its own. If this handle is another
         user's, it is a Conflict.
         """
-        owner = self._scope.owner.shared_with(NOBODY if ownerless else OPERATOR.for_user(user_id))
+        owner = self._scope.owner.shared_with(GENERAL if ownerless else OPERATOR.for_user(user_id))
         key = ThreadKey(
             self.id,
             self.agent_id or checks.optional_identifier(agent_id, "agent_id"),
@@ -104,8 +109,8 @@ class Thread(Reader, Queue):
 
     @property
     def facts(self) -> Facts:
-        """The facts of this handle's owner, in its namespace."""
-        return Facts(self._scope)
+        """The facts of this handle's owner, in its namespace. In a visitor's thread, the visitor's."""
+        return Facts(self._scope.as_owner(self._scope.owner.visiting(self.id)))
 
     def add(
         self,
@@ -256,7 +261,7 @@ class Thread(Reader, Queue):
         return ThreadQueries(self._scope).info(self._key)
 
     def set(self, **changes: Unpack[_ThreadChanges]) -> None:
-        """Replace the `title` or the `metadata`. `user_id` hands an ownerless thread and its messages to a user."""
+        """Replace the `title` or the `metadata`. `user_id` hands a visitor's thread, with its facts, to a user."""
         if unknown := changes.keys() - _ThreadChanges.__annotations__:
             raise InvalidInput(f"a thread has a title, metadata and a user_id to set, but no {min(unknown)}")
         ThreadQueries(self._scope).set(self._key, changes)
@@ -343,6 +348,10 @@ class AsyncThread(Mirror[Thread], AsyncReader, AsyncQueue):
     @property
     def user_id(self) -> str | None:
         return self.sync.user_id
+
+    @property
+    def space_id(self) -> str | None:
+        return self.sync.space_id
 
     @property
     def agent_id(self) -> str | None:

@@ -26,8 +26,12 @@ def imports(namespace: str) -> str:
     return _name("import", namespace)
 
 
-def context(namespace: str, user_id: str, agent_id: str, name: str) -> str:
-    return _name("context", namespace, user_id, agent_id, name)
+def context(namespace: str, owner: str, agent_id: str, name: str) -> str:
+    return _name("context", namespace, owner, agent_id, name)
+
+
+def projects(namespace: str) -> str:
+    return _name("projects", namespace)
 
 
 def new_cursor(namespace: str, thread_id: str, consumer: str) -> str:

@@ -35,6 +35,7 @@ TABLES = (
     Registered(tables.leases, owner="user_id"),
     Registered(tables.learning_usage),
     Registered(tables.word_stats),
+    Registered(tables.projects, exported_in="header"),
     Registered(tables.namespaces, exported_in="header"),
     Registered(tables.api_keys, owner="user_id"),
 )

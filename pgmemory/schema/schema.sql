@@ -136,9 +136,9 @@ DECLARE
 BEGIN
     INSERT INTO pgmemory.facts (
         namespace, id, user_id, agent_id, application_id, key, chain_id, content, metadata, pinned, language,
-        valid_from, valid_to, created_at, needs_vector)
+        valid_from, valid_to, created_at, needs_vector, space_id, visitor_thread_id)
     SELECT f.namespace, copy_id, f.user_id, f.agent_id, f.application_id, f.key, f.chain_id, f.content, f.metadata,
-           f.pinned, f.language, f.valid_from, ends, f.created_at, f.needs_vector
+           f.pinned, f.language, f.valid_from, ends, f.created_at, f.needs_vector, f.space_id, f.visitor_thread_id
     FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = original COLLATE "C";
     INSERT INTO pgmemory.fact_embeddings (namespace, fact_id, model, dimensions, chunk, embedding)
     SELECT e.namespace, copy_id, e.model, e.dimensions, e.chunk, e.embedding
@@ -248,6 +248,22 @@ CREATE FUNCTION pgmemory._is_shown(tenant text) RETURNS boolean
     RETURN (((tenant COLLATE "C") >= COALESCE(current_setting('pgmemory.namespace'::text, true), ''::text)) AND ((tenant COLLATE "C") <= COALESCE(NULLIF(current_setting('pgmemory.namespace'::text, true), ''::text), repeat('􏿿'::text, 129))));
 COMMENT ON FUNCTION pgmemory._is_shown(tenant text) IS 'Whether the views show a namespace: the one that the setting pgmemory.namespace names or, with none, any.';
 
+CREATE FUNCTION pgmemory._is_unclaimed(tenant text, thread text) RETURNS boolean
+    LANGUAGE plpgsql STABLE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    PERFORM FROM pgmemory.messages AS m WHERE m.namespace = tenant COLLATE "C" AND m.thread_id = thread COLLATE "C"
+      AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp()) LIMIT 1;
+    IF NOT FOUND THEN
+        PERFORM FROM pgmemory.facts AS f WHERE f.namespace = tenant COLLATE "C" AND f.visitor_thread_id = thread COLLATE "C" LIMIT 1;
+    END IF;
+    RETURN NOT FOUND;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._is_unclaimed(tenant text, thread text) IS 'Whether a thread holds no live message and no visitor''s fact, so that taking it gives nothing away.';
+
 CREATE FUNCTION pgmemory._message_lexemes(content text, tool_calls json, language text) RETURNS tsvector
     LANGUAGE plpgsql IMMUTABLE
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -297,13 +313,13 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._note_unlearned() IS 'Keeps threads.learn_from true, whoever appends.';
 
-CREATE FUNCTION pgmemory._open_chain(tenant text, of_user text, of_agent text, of_application text, keys text[], texts text[], since timestamp with time zone) RETURNS text[]
+CREATE FUNCTION pgmemory._open_chain(tenant text, of_user text, of_space text, of_visitor text, of_agent text, of_application text, keys text[], texts text[], since timestamp with time zone) RETURNS text[]
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_custom_plan'
     AS $$
 DECLARE
-    owner CONSTANT text := json_build_array('fact', tenant, of_user, of_agent, of_application);
+    owner CONSTANT text := json_build_array('fact', tenant, of_user, of_space, of_visitor, of_agent, of_application);
     locked text[] := '{}';
     chains text[] := '{}';
     members text[];
@@ -320,6 +336,8 @@ BEGIN
         FROM pgmemory.facts AS f
         WHERE f.namespace = tenant
           AND (f.user_id = of_user COLLATE "C" OR f.user_id IS NULL AND of_user IS NULL)
+          AND (f.space_id = of_space COLLATE "C" OR f.space_id IS NULL AND of_space IS NULL)
+          AND (f.visitor_thread_id = of_visitor COLLATE "C" OR f.visitor_thread_id IS NULL AND of_visitor IS NULL)
           AND (f.agent_id = of_agent COLLATE "C" OR f.agent_id IS NULL AND of_agent IS NULL)
           AND f.application_id IS NOT DISTINCT FROM of_application COLLATE "C"
           AND (f.key = ANY (keys COLLATE "C") OR cardinality(texts) > 0 AND f.key IS NULL AND f.content = ANY (texts)
@@ -334,13 +352,14 @@ BEGIN
         RETURN '{}';
     END IF;
 
-    -- The row locks keep out erasing and sweeping. A fact from SQL or from version 0.1 gets its one assertion.
+    -- The row locks keep out erasing and sweeping. A fact that has no assertion, as after a plain INSERT, gets one.
     members := ARRAY(SELECT f.id FROM pgmemory.facts AS f
                      WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") ORDER BY f.id FOR UPDATE);
     INSERT INTO pgmemory.assertions (
-        namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id, source_user_id, created_at)
+        namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id, source_user_id, created_at,
+        author_id)
     SELECT f.namespace, f.id, f.id, f.valid_from, f.expires_at, f.source_thread_id, f.source_message_id,
-           f.source_user_id, f.created_at
+           f.source_user_id, f.created_at, CASE WHEN f.space_id IS NOT NULL THEN f.source_user_id END
     FROM pgmemory.facts AS f
     WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C")
       AND NOT EXISTS (SELECT 1 FROM pgmemory.assertions AS a
@@ -348,12 +367,34 @@ BEGIN
     RETURN members;
 END
 $$;
-COMMENT ON FUNCTION pgmemory._open_chain(tenant text, of_user text, of_agent text, of_application text, keys text[], texts text[], since timestamp with time zone) IS 'Locks the chains of these keys and of these keyless texts, and gives the ids of their facts that held at `since` or later.';
+COMMENT ON FUNCTION pgmemory._open_chain(tenant text, of_user text, of_space text, of_visitor text, of_agent text, of_application text, keys text[], texts text[], since timestamp with time zone) IS 'Locks the chains of these keys and of these keyless texts, and gives the ids of their facts that held at `since` or later.';
 
 CREATE FUNCTION pgmemory._output_tokens(usage jsonb) RETURNS numeric
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN COALESCE(pgmemory._tokens((usage -> 'completion_tokens'::text)), pgmemory._tokens((usage -> 'output_tokens'::text)));
 COMMENT ON FUNCTION pgmemory._output_tokens(usage jsonb) IS 'The tokens that a model wrote, under any provider''s names.';
+
+CREATE FUNCTION pgmemory._owns_thread(tenant text, thread text, of_user text, in_spaces text[], ownerless boolean) RETURNS boolean
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    AS $$
+DECLARE
+    held record;
+BEGIN
+    SELECT t.user_id, t.space_id INTO held FROM pgmemory.threads AS t
+    WHERE t.namespace = tenant COLLATE "C" AND t.id = thread COLLATE "C";
+    IF NOT FOUND THEN
+        RETURN false;
+    ELSIF pgmemory._reaches(held.user_id, held.space_id, of_user, in_spaces, ownerless) THEN
+        RETURN true;
+    ELSIF num_nonnulls(held.user_id, held.space_id) = 0 AND pgmemory._is_unclaimed(tenant, thread) THEN
+        RETURN false;
+    END IF;
+    RETURN pgmemory._refuse_thread(thread, held.user_id, held.space_id, of_user, in_spaces);
+END
+$$;
+COMMENT ON FUNCTION pgmemory._owns_thread(tenant text, thread text, of_user text, in_spaces text[], ownerless boolean) IS 'True if the caller reaches the thread, false if it is missing or is free to take, and otherwise an error.';
 
 CREATE FUNCTION pgmemory._parsed_arguments(arguments json) RETURNS jsonb
     LANGUAGE plpgsql IMMUTABLE STRICT
@@ -371,6 +412,11 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION pgmemory._parsed_arguments(arguments json) IS 'Internal, for the view tool_calls: the object that a JSON string holds, or else the value as it is.';
+
+CREATE FUNCTION pgmemory._reaches(user_id text, space_id text, of_user text, in_spaces text[], ownerless boolean) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN ownerless THEN ((user_id IS NULL) AND (space_id IS NULL)) WHEN (of_user IS NULL) THEN false WHEN ((of_user = pgmemory._anyone()) AND (in_spaces = ARRAY[pgmemory._anyone()])) THEN true ELSE ((user_id = (NULLIF(of_user, pgmemory._anyone()) COLLATE "C")) OR (space_id = ANY ((NULLIF(in_spaces, ARRAY[pgmemory._anyone()]) COLLATE "C")))) END;
+COMMENT ON FUNCTION pgmemory._reaches(user_id text, space_id text, of_user text, in_spaces text[], ownerless boolean) IS 'Whether a caller reaches a row of this user and space: the user''s and the spaces'', every row if both are left out, or with ownerless those that have neither. NULL means no.';
 
 CREATE FUNCTION pgmemory._read_receipt(receipt text, OUT lease_id uuid, OUT seq bigint, OUT consumer text, OUT thread_id text) RETURNS record
     LANGUAGE plpgsql IMMUTABLE
@@ -512,20 +558,24 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._refuse_old_version() IS 'Raises the error that tells version 0.1 to upgrade.';
 
-CREATE FUNCTION pgmemory._refuse_thread(thread_id text, user_id text, is_ownerless boolean) RETURNS boolean
+CREATE FUNCTION pgmemory._refuse_thread(thread_id text, user_id text, space_id text, of_user text, in_spaces text[]) RETURNS boolean
     LANGUAGE plpgsql STABLE PARALLEL SAFE
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 BEGIN
     RAISE unique_violation USING DETAIL = 'The owner rule refused it.', MESSAGE = CASE
-        WHEN is_ownerless THEN format(
+        WHEN in_spaces[1] <> pgmemory._anyone() THEN format(
+            'thread %L is not in space %L; use another thread id', thread_id, in_spaces[1])
+        WHEN space_id IS NOT NULL THEN format(
+            'thread %L belongs to a space; open it through that space, or use another thread id', thread_id)
+        WHEN user_id IS NULL THEN format(
             'thread %L holds messages and is no user''s, so it is closed to %L; use another thread id, '
-            'or hand it over first: store.thread(id).set(user_id=...)', thread_id, user_id)
-        WHEN user_id IS NULL THEN format('thread %L belongs to a user; name that user', thread_id)
-        ELSE format('thread %L belongs to another user than %L; use another thread id', thread_id, user_id) END;
+            'or hand it over first: store.thread(id).set(user_id=...)', thread_id, of_user)
+        WHEN nullif(of_user, pgmemory._anyone()) IS NULL THEN format('thread %L belongs to a user; name that user', thread_id)
+        ELSE format('thread %L belongs to another user than %L; use another thread id', thread_id, of_user) END;
 END
 $$;
-COMMENT ON FUNCTION pgmemory._refuse_thread(thread_id text, user_id text, is_ownerless boolean) IS 'Raises the error for a thread that is not its caller''s.';
+COMMENT ON FUNCTION pgmemory._refuse_thread(thread_id text, user_id text, space_id text, of_user text, in_spaces text[]) IS 'Raises the error for a thread of this user and space that its caller does not reach.';
 
 CREATE FUNCTION pgmemory._text_of_parts(parts jsonb) RETURNS text
     LANGUAGE plpgsql IMMUTABLE STRICT
@@ -588,7 +638,7 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory.ack(namespace text, receipt text) IS 'Finishes a claimed message. False if the lease is another''s by now, or the message is gone.';
 
-CREATE FUNCTION pgmemory.add_message(namespace text, thread_id text, role text, content text, id text DEFAULT NULL::text, user_id text DEFAULT pgmemory._anyone(), agent_id text DEFAULT NULL::text, cause_by text DEFAULT NULL::text, sent_from text DEFAULT NULL::text, send_to text[] DEFAULT NULL::text[], tool_calls json DEFAULT NULL::json, tool_call_id text DEFAULT NULL::text, metadata jsonb DEFAULT NULL::jsonb, instruct_content json DEFAULT NULL::json, payload json DEFAULT NULL::json, created_at timestamp with time zone DEFAULT NULL::timestamp with time zone, expires_at timestamp with time zone DEFAULT NULL::timestamp with time zone, ttl interval DEFAULT NULL::interval, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text, message_user_id text DEFAULT NULL::text, parts json DEFAULT NULL::json, usage jsonb DEFAULT NULL::jsonb, is_error boolean DEFAULT NULL::boolean, message_model text DEFAULT NULL::text) RETURNS bigint
+CREATE FUNCTION pgmemory.add_message(namespace text, thread_id text, role text, content text, id text DEFAULT NULL::text, user_id text DEFAULT pgmemory._anyone(), agent_id text DEFAULT NULL::text, cause_by text DEFAULT NULL::text, sent_from text DEFAULT NULL::text, send_to text[] DEFAULT NULL::text[], tool_calls json DEFAULT NULL::json, tool_call_id text DEFAULT NULL::text, metadata jsonb DEFAULT NULL::jsonb, instruct_content json DEFAULT NULL::json, payload json DEFAULT NULL::json, created_at timestamp with time zone DEFAULT NULL::timestamp with time zone, expires_at timestamp with time zone DEFAULT NULL::timestamp with time zone, ttl interval DEFAULT NULL::interval, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text, message_user_id text DEFAULT NULL::text, parts json DEFAULT NULL::json, usage jsonb DEFAULT NULL::jsonb, is_error boolean DEFAULT NULL::boolean, message_model text DEFAULT NULL::text, space_id text DEFAULT pgmemory._anyone(), is_visitor boolean DEFAULT false) RETURNS bigint
     LANGUAGE plpgsql
     SET search_path TO 'public', 'pg_temp'
     SET enable_seqscan TO 'off'
@@ -600,6 +650,12 @@ DECLARE
     readable CONSTANT tstzrange := '[0001-01-02 00:00Z, 9999-12-31 00:00Z)';
     callers_lock_timeout CONSTANT text := current_setting('lock_timeout');
     owner CONSTANT text COLLATE "C" := pgmemory._checked_text(nullif(user_id, pgmemory._anyone()), 'user_id', 1, 512);
+    space CONSTANT text COLLATE "C" := pgmemory._checked_text(nullif(space_id, pgmemory._anyone()), 'space_id', 1, 512);
+    -- In a space, the user is only the author.
+    host CONSTANT text := CASE WHEN space IS NULL THEN owner END;
+    author CONSTANT text := CASE WHEN space IS NOT NULL THEN owner END;
+    visiting CONSTANT boolean := coalesce(is_visitor, false);
+    is_own boolean;
     new pgmemory.messages;
     old pgmemory.messages;
     thread record;
@@ -611,12 +667,16 @@ BEGIN
     ELSIF user_id IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE =
             'user_id is NULL, which is what a missing login gives; pass an id or, to name no user, leave it out';
+    ELSIF space_id IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'space_id is NULL; pass a name or, to name no space, leave it out';
+    ELSIF visiting AND num_nonnulls(owner, space, message_user_id) > 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a visitor has no user and no space; leave those out, or is_visitor';
     ELSIF owner <> message_user_id THEN
         RAISE invalid_parameter_value USING MESSAGE =
             'user_id and message_user_id differ; to write a guest''s message, leave user_id out';
-    ELSIF owner IS NOT NULL AND starts_with(thread_id, 'memory-storage:') THEN
+    ELSIF (owner IS NOT NULL OR space IS NOT NULL OR visiting) AND starts_with(thread_id, 'memory-storage:') THEN
         RAISE invalid_parameter_value USING MESSAGE =
-            'a thread whose id begins memory-storage: can be no user''s; pass message_user_id instead';
+            'a thread whose id begins memory-storage: can have no owner; pass message_user_id instead';
     END IF;
     new.namespace := pgmemory._checked_text(namespace, 'namespace', 1, 512);
     new.thread_id := pgmemory._checked_text(thread_id, 'thread_id', 1, 512);
@@ -661,21 +721,18 @@ BEGIN
     END IF;
     new.expires_at := coalesce(statement_timestamp() + make_interval(secs => extract(epoch FROM ttl)), expires_at);
 
-    -- Lock the thread. A user takes one that is nobody's only while it is empty.
+    -- Lock the thread. A user, a space or a visitor takes one that has no owner only while it is empty.
     PERFORM set_config('lock_timeout', coalesce(nullif(callers_lock_timeout, '0'), '10s'), true);
-    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id)
-    VALUES (new.namespace, new.thread_id, owner, new.agent_id)
+    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, space_id, author_id, is_visitor, agent_id)
+    VALUES (new.namespace, new.thread_id, host, space, author, visiting, new.agent_id)
     ON CONFLICT (namespace, id) DO UPDATE SET agent_id = coalesce(t.agent_id, excluded.agent_id)
-    RETURNING t.user_id, t.agent_id INTO thread;
-    IF owner IS NOT NULL AND thread.user_id IS DISTINCT FROM owner THEN
-        IF thread.user_id IS NOT NULL OR EXISTS (
-            SELECT FROM pgmemory.messages AS m WHERE m.namespace = new.namespace AND m.thread_id = new.thread_id
-              AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
-        ) THEN
-            PERFORM pgmemory._refuse_thread(new.thread_id, owner, thread.user_id IS NULL);
-        END IF;
-        UPDATE pgmemory.threads AS t SET user_id = owner WHERE t.namespace = new.namespace AND t.id = new.thread_id;
-        thread.user_id := owner;
+    RETURNING t.user_id, t.space_id, t.is_visitor, t.agent_id INTO thread;
+    is_own := pgmemory._owns_thread(
+        new.namespace, new.thread_id, coalesce(host, pgmemory._anyone()), ARRAY[space_id], visiting);
+    IF NOT is_own OR visiting AND NOT thread.is_visitor AND pgmemory._is_unclaimed(new.namespace, new.thread_id) THEN
+        UPDATE pgmemory.threads AS t SET user_id = host, space_id = space, author_id = author, is_visitor = visiting
+        WHERE t.namespace = new.namespace AND t.id = new.thread_id
+        RETURNING t.user_id, t.space_id, t.is_visitor, t.agent_id INTO thread;
     END IF;
 
     -- Only messages_by_id has this collation, so no other index can be chosen.
@@ -717,12 +774,12 @@ BEGIN
     INSERT INTO pgmemory.messages (
         namespace, thread_id, seq, id, role, content, cause_by, sent_from, send_to, user_id, agent_id,
         instruct_content, tool_calls, tool_call_id, metadata, payload, created_at, expires_at, language,
-        parts, model, usage, is_error)
+        parts, model, usage, is_error, space_id)
     VALUES (
         new.namespace, new.thread_id, new.seq, new.id, new.role, new.content, new.cause_by, new.sent_from,
-        new.send_to, coalesce(new.user_id, thread.user_id), coalesce(new.agent_id, thread.agent_id),
+        new.send_to, coalesce(new.user_id, owner, thread.user_id), coalesce(new.agent_id, thread.agent_id),
         new.instruct_content, new.tool_calls, new.tool_call_id, new.metadata, new.payload, new.created_at,
-        new.expires_at, coalesce(new.language, 'english'), new.parts, new.model, new.usage, new.is_error);
+        new.expires_at, coalesce(new.language, 'english'), new.parts, new.model, new.usage, new.is_error, thread.space_id);
     IF new.send_to <> '{}' AND NOT starts_with(new.thread_id, 'memory-storage:') THEN
         INSERT INTO pgmemory.deliveries (namespace, thread_id, seq, consumer)
         SELECT new.namespace, new.thread_id, new.seq, name FROM unnest(new.send_to) AS name;
@@ -739,9 +796,9 @@ BEGIN
     RETURN new.seq;
 END
 $$;
-COMMENT ON FUNCTION pgmemory.add_message(namespace text, thread_id text, role text, content text, id text, user_id text, agent_id text, cause_by text, sent_from text, send_to text[], tool_calls json, tool_call_id text, metadata jsonb, instruct_content json, payload json, created_at timestamp with time zone, expires_at timestamp with time zone, ttl interval, embedding public.vector, model text, message_user_id text, parts json, usage jsonb, is_error boolean, message_model text) IS 'Appends a message to a thread, creating the thread if need be, and returns its seq. The same message again, under the same id, returns the stored one''s seq; other content under that id, or a user_id whose thread it is not, raises unique_violation. message_user_id, with no user_id, is for a guest. cause_by => '''' stores no action. model names the embedder if embedding is given, and otherwise the model that wrote the message, as message_model does. Keyword search finds the message at once; maintain() adds its vector, unless embedding and model are given.';
+COMMENT ON FUNCTION pgmemory.add_message(namespace text, thread_id text, role text, content text, id text, user_id text, agent_id text, cause_by text, sent_from text, send_to text[], tool_calls json, tool_call_id text, metadata jsonb, instruct_content json, payload json, created_at timestamp with time zone, expires_at timestamp with time zone, ttl interval, embedding public.vector, model text, message_user_id text, parts json, usage jsonb, is_error boolean, message_model text, space_id text, is_visitor boolean) IS 'Appends a message to a thread, creating the thread if need be, and returns its seq. The same message again, under the same id, returns the stored one''s seq; other content under that id, or a user_id whose thread it is not, raises unique_violation. message_user_id, with no user_id, is for a guest. cause_by => '''' stores no action. With space_id the thread is that space''s, and user_id is the author. With is_visitor a new thread is a visitor''s. model names the embedder if embedding is given, and otherwise the model that wrote the message, as message_model does. Keyword search finds the message at once; maintain() adds its vector, unless embedding and model are given.';
 
-CREATE FUNCTION pgmemory.claim(namespace text, consumer text, lease interval DEFAULT '00:00:15'::interval, max_attempts integer DEFAULT 5, retry_after interval DEFAULT '00:00:01'::interval, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), ownerless boolean DEFAULT false) RETURNS TABLE(receipt text, attempt integer, thread_id text, seq bigint, id text, role text, content text, cause_by text, sent_from text, send_to text[], user_id text, agent_id text, instruct_content json, tool_calls json, tool_call_id text, is_error boolean, parts json, model text, usage jsonb, metadata jsonb, payload json, created_at timestamp with time zone, expires_at timestamp with time zone)
+CREATE FUNCTION pgmemory.claim(namespace text, consumer text, lease interval DEFAULT '00:00:15'::interval, max_attempts integer DEFAULT 5, retry_after interval DEFAULT '00:00:01'::interval, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), ownerless boolean DEFAULT false, in_spaces text[] DEFAULT ARRAY[pgmemory._anyone()]) RETURNS TABLE(receipt text, attempt integer, thread_id text, seq bigint, id text, role text, content text, cause_by text, sent_from text, send_to text[], user_id text, agent_id text, instruct_content json, tool_calls json, tool_call_id text, is_error boolean, parts json, model text, usage jsonb, metadata jsonb, payload json, created_at timestamp with time zone, expires_at timestamp with time zone, space_id text)
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET enable_seqscan TO 'off'
@@ -751,9 +808,6 @@ CREATE FUNCTION pgmemory.claim(namespace text, consumer text, lease interval DEF
 DECLARE
     tenant CONSTANT text COLLATE "C" := claim.namespace;
     addressee CONSTANT text COLLATE "C" := pgmemory._checked_text(coalesce(claim.consumer, ''), 'consumer', 1, 512);
-    anyone CONSTANT boolean := of_user IS NOT DISTINCT FROM pgmemory._anyone() AND ownerless IS NOT TRUE;
-    owner CONSTANT text COLLATE "C" := CASE WHEN ownerless THEN NULL ELSE of_user END;
-    host text COLLATE "C";
     next record;
     token CONSTANT uuid := gen_random_uuid();
 BEGIN
@@ -766,32 +820,26 @@ BEGIN
     END IF;
 
     IF in_thread IS NULL THEN
-        -- Across threads, a message is its own user's.
+        -- Across threads, a message goes by its own user and space. Only its thread's id finds a visitor's.
         SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
         WHERE d.namespace = tenant AND d.consumer = addressee AND NOT d.is_last
           AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
           AND (SELECT (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
-                      AND (anyone OR m.user_id = owner OR ownerless AND m.user_id IS NULL AND (
-                          SELECT t.user_id IS NULL FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = m.thread_id))
+                      AND pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, ownerless) AND (ownerless IS NOT TRUE OR (
+                          SELECT pgmemory._reaches(t.user_id, t.space_id, of_user, in_spaces, true) AND NOT t.is_visitor
+                          FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = m.thread_id))
                FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
         ORDER BY d.enqueued_at, d.thread_id, d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
     ELSE
-        -- Within one, it is the thread's user's.
-        IF NOT anyone THEN
-            SELECT t.user_id INTO host FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = in_thread COLLATE "C";
-            IF host IS DISTINCT FROM owner AND (host IS NOT NULL OR EXISTS (
-                SELECT FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = in_thread COLLATE "C"
-                  AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp()))
-            ) THEN
-                PERFORM pgmemory._refuse_thread(in_thread, owner, host IS NULL);
-            ELSIF host IS DISTINCT FROM owner THEN
-                RETURN;
-            END IF;
+        -- Within one, it goes by the thread's.
+        IF NOT pgmemory._owns_thread(tenant, in_thread, of_user, in_spaces, ownerless) THEN
+            RETURN;
         END IF;
         SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
         WHERE d.namespace = tenant AND d.thread_id = in_thread COLLATE "C" AND d.consumer = addressee AND NOT d.is_last
           AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
-          AND (SELECT (m.expires_at IS NULL OR m.expires_at > statement_timestamp()) AND (ownerless IS NOT TRUE OR m.user_id IS NULL)
+          AND (SELECT (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+                      AND (ownerless IS NOT TRUE OR pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, true))
                FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
         ORDER BY d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
     END IF;
@@ -812,11 +860,11 @@ BEGIN
     SELECT concat_ws(':', token, next.seq, length(addressee), addressee || next.thread_id) COLLATE "default", next.attempts + 1,
            m.thread_id, m.seq, m.id, m.role, m.content, m.cause_by, m.sent_from, m.send_to, m.user_id, m.agent_id,
            m.instruct_content, m.tool_calls, m.tool_call_id, m.is_error, m.parts, m.model, m.usage, m.metadata, m.payload,
-           m.created_at, m.expires_at
+           m.created_at, m.expires_at, m.space_id
     FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = next.thread_id AND m.seq = next.seq;
 END
 $$;
-COMMENT ON FUNCTION pgmemory.claim(namespace text, consumer text, lease interval, max_attempts integer, retry_after interval, in_thread text, of_user text, ownerless boolean) IS 'Leases the oldest waiting message whose send_to names the consumer, and returns it with a receipt; no row if there is none. Pass the receipt to ack, fail or extend. After a failure or a lapsed lease the message comes again after retry_after, doubling, until it has had max_attempts. Commit the claim before you work, or a rollback undoes the attempt.';
+COMMENT ON FUNCTION pgmemory.claim(namespace text, consumer text, lease interval, max_attempts integer, retry_after interval, in_thread text, of_user text, ownerless boolean, in_spaces text[]) IS 'Leases the oldest waiting message whose send_to names the consumer, and returns it with a receipt; no row if there is none. Pass the receipt to ack, fail or extend. After a failure or a lapsed lease the message comes again after retry_after, doubling, until it has had max_attempts. Commit the claim before you work, or a rollback undoes the attempt.';
 
 CREATE FUNCTION pgmemory.extend(namespace text, receipt text, lease interval DEFAULT '00:00:15'::interval) RETURNS boolean
     LANGUAGE plpgsql
@@ -853,7 +901,7 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory.fail(namespace text, receipt text, error text) IS 'Gives a claimed message back, to come again after its backoff or to be a dead letter. False as for ack.';
 
-CREATE FUNCTION pgmemory.keyword_search(namespace text, query text, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, score double precision)
+CREATE FUNCTION pgmemory.keyword_search(namespace text, query text, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text, in_spaces text[] DEFAULT ARRAY[pgmemory._anyone()]) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, score double precision, space_id text)
     LANGUAGE plpgsql STABLE
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_custom_plan'
@@ -876,7 +924,8 @@ BEGIN
     IF any_term IS NULL THEN
         RETURN;
     END IF;
-    IF num_nonnulls(in_thread, nullif(of_user, pgmemory._anyone()), of_agent, with_role) > 0 THEN
+    IF num_nonnulls(in_thread, nullif(of_user, pgmemory._anyone()), of_agent, with_role) > 0
+       OR in_spaces IS DISTINCT FROM ARRAY[pgmemory._anyone()] THEN
         settings := NULL;  -- The namespace's totals do not describe a part of it.
     END IF;
 
@@ -888,7 +937,7 @@ BEGIN
           AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
           AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
           AND (in_thread IS NULL OR m.thread_id = in_thread COLLATE "C")
-          AND (of_user = pgmemory._anyone() OR m.user_id = of_user COLLATE "C")
+          AND pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, false)
           AND (of_agent IS NULL OR m.agent_id = of_agent COLLATE "C")
           AND (with_role IS NULL OR m.role = with_role COLLATE "C")
     ), totals AS MATERIALIZED (
@@ -910,7 +959,7 @@ BEGIN
         LIMIT max_results
     )
     SELECT m.thread_id, m.seq, m.id, m.role, m.sent_from, m.user_id, m.agent_id, m.content, m.created_at,
-           best.bm25::float8
+           best.bm25::float8, m.space_id
     FROM best, LATERAL (
         -- OFFSET 0 keeps this a lookup by key, however wrong the planner's estimates are.
         SELECT * FROM pgmemory.messages
@@ -919,7 +968,7 @@ BEGIN
     ORDER BY best.bm25 DESC, m.created_at DESC, m.thread_id, m.seq DESC;
 END
 $$;
-COMMENT ON FUNCTION pgmemory.keyword_search(namespace text, query text, max_results integer, in_thread text, of_user text, of_agent text, with_role text) IS 'The live messages of a namespace that hold any word of `query`, best first by BM25 (k1 2, b 0.9). Any text is a valid query. in_thread, of_user, of_agent and with_role narrow the search. A NULL of_user matches nothing; any other NULL means any.';
+COMMENT ON FUNCTION pgmemory.keyword_search(namespace text, query text, max_results integer, in_thread text, of_user text, of_agent text, with_role text, in_spaces text[]) IS 'The live messages of a namespace that hold any word of `query`, best first by BM25 (k1 2, b 0.9). Any text is a valid query. in_thread, of_user, of_agent and with_role narrow the search. in_spaces does too or, beside of_user, adds those spaces. A NULL of_user matches nothing, and a NULL in_spaces no space; any other NULL means any.';
 
 CREATE FUNCTION pgmemory.lexemes(content text, language text) RETURNS tsvector
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
@@ -1064,7 +1113,7 @@ END
 $_$;
 COMMENT ON FUNCTION pgmemory.lexemes(content text, language text) IS 'The searchable words of a text, stemmed by the pg_catalog text-search configuration that `language` names. Case and accents are folded; paths, addresses and identifiers are split; Chinese, Japanese, Korean and Thai are indexed by characters and their pairs.';
 
-CREATE FUNCTION pgmemory.remember(namespace text, content text, user_id text DEFAULT pgmemory._anyone(), agent_id text DEFAULT NULL::text, application_id text DEFAULT NULL::text, key text DEFAULT NULL::text, replaces text DEFAULT NULL::text, source jsonb DEFAULT NULL::jsonb, valid_from timestamp with time zone DEFAULT NULL::timestamp with time zone, ttl interval DEFAULT NULL::interval, pinned boolean DEFAULT NULL::boolean, metadata jsonb DEFAULT NULL::jsonb, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text) RETURNS text
+CREATE FUNCTION pgmemory.remember(namespace text, content text, user_id text DEFAULT pgmemory._anyone(), agent_id text DEFAULT NULL::text, application_id text DEFAULT NULL::text, key text DEFAULT NULL::text, replaces text DEFAULT NULL::text, source jsonb DEFAULT NULL::jsonb, valid_from timestamp with time zone DEFAULT NULL::timestamp with time zone, ttl interval DEFAULT NULL::interval, pinned boolean DEFAULT NULL::boolean, metadata jsonb DEFAULT NULL::jsonb, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text, space_id text DEFAULT pgmemory._anyone(), visitor_thread_id text DEFAULT pgmemory._anyone()) RETURNS text
     LANGUAGE plpgsql
     SET search_path TO 'public', 'pg_temp'
     SET enable_seqscan TO 'off'
@@ -1084,11 +1133,17 @@ DECLARE
     repeated record;
     chain text;
     keys_differ boolean;
+    source_space text;
+    source_visitor text;
 BEGIN
     -- Check the fact, and settle its owner.
     IF user_id IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE =
             'user_id is NULL, which is what a missing login gives; pass an id or, to name no user, leave it out';
+    ELSIF space_id IS NULL OR visitor_thread_id IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'space_id and visitor_thread_id must not be NULL; to name none, leave them out';
+    ELSIF visitor_thread_id <> pgmemory._anyone() AND (user_id <> pgmemory._anyone() OR space_id <> pgmemory._anyone()) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a visitor has no user and no space; leave those out, or visitor_thread_id';
     ELSIF (pgmemory._checked_text(content, 'a fact''s content', 0, 16777216) ~ '\S') IS NOT TRUE THEN
         RAISE invalid_parameter_value USING MESSAGE = 'a fact''s content must not be blank';
     ELSIF jsonb_typeof(metadata) NOT IN ('object', 'null') THEN
@@ -1102,6 +1157,12 @@ BEGIN
     END IF;
     new.content := content;
     new.user_id := pgmemory._checked_text(nullif(user_id, pgmemory._anyone()), 'user_id', 1, 512);
+    new.space_id := pgmemory._checked_text(nullif(space_id, pgmemory._anyone()), 'space_id', 1, 512);
+    new.visitor_thread_id := nullif(visitor_thread_id, pgmemory._anyone());
+    IF new.space_id IS NOT NULL THEN  -- In a space, the user is only the author.
+        said.author_id := new.user_id;
+        new.user_id := NULL;
+    END IF;
     new.agent_id := pgmemory._checked_text(agent_id, 'agent_id', 1, 512);
     new.application_id := pgmemory._checked_text(application_id, 'application_id', 1, 512);
     new.key := pgmemory._checked_text(key, 'key', 1, 512);
@@ -1111,10 +1172,20 @@ BEGIN
 
     said.source_thread_id := source ->> 'thread_id';
     said.source_message_id := pgmemory._checked_text(source ->> 'id', 'the source''s id', 1, 512);
+    -- A visitor's thread is held, so that it is not handed over or deleted before its new fact is there to go along.
+    IF new.visitor_thread_id IS NOT NULL THEN
+        PERFORM FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = new.visitor_thread_id AND t.is_visitor FOR SHARE;
+        IF NOT FOUND THEN
+            RAISE no_data_found USING MESSAGE = format('there is no visitor''s thread %L', new.visitor_thread_id);
+        END IF;
+    ELSIF said.source_thread_id IS NOT NULL AND num_nonnulls(new.user_id, new.space_id) = 0 THEN
+        SELECT t.id INTO source_visitor FROM pgmemory.threads AS t
+        WHERE t.namespace = tenant AND t.id = said.source_thread_id AND t.is_visitor FOR SHARE;
+    END IF;
     IF said.source_thread_id IS NOT NULL AND source -> 'created_at' IS NULL THEN
         -- Held until the transaction ends, so that an edit or an erasure comes either before this or after.
-        SELECT m.seq, m.user_id, m.expires_at, m.created_at
-        INTO said.source_seq, said.source_user_id, said.source_expires_at, written_at FROM pgmemory.messages AS m
+        SELECT m.seq, m.user_id, m.space_id, m.expires_at, m.created_at
+        INTO said.source_seq, said.source_user_id, source_space, said.source_expires_at, written_at FROM pgmemory.messages AS m
         WHERE m.id = said.source_message_id AND m.namespace = tenant COLLATE "POSIX"
           AND m.thread_id = said.source_thread_id COLLATE "POSIX" FOR SHARE;
         IF NOT FOUND THEN
@@ -1123,33 +1194,54 @@ BEGIN
     ELSE
         -- A message that is not stored describes itself.
         said.source_user_id := pgmemory._checked_text(source ->> 'user_id', 'the source''s user_id', 1, 512);
+        source_space := pgmemory._checked_text(source ->> 'space_id', 'the source''s space_id', 1, 512);
         said.source_expires_at := pgmemory._instant(source -> 'expires_at');
         written_at := pgmemory._instant(source -> 'created_at');
     END IF;
 
     IF replaces IS NOT NULL THEN
         SELECT * INTO old FROM pgmemory.facts AS f
-        WHERE f.namespace = tenant AND f.id = replaces COLLATE "C" AND (new.user_id IS NULL OR f.user_id = new.user_id)
+        WHERE f.namespace = tenant AND f.id = replaces COLLATE "C"
+          AND (num_nonnulls(new.user_id, new.space_id, new.visitor_thread_id) = 0
+               OR f.user_id = new.user_id OR f.space_id = new.space_id OR f.visitor_thread_id = new.visitor_thread_id)
           AND (f.expires_at IS NULL OR f.expires_at > statement_timestamp());
         IF NOT FOUND THEN
             RAISE no_data_found USING MESSAGE = format('there is no fact %L to replace; it may have been forgotten', replaces);
         END IF;
     END IF;
-    new.user_id := coalesce(new.user_id, said.source_user_id, old.user_id);
+    -- With no owner named, it is its source's, or else that of the fact that it replaces.
+    IF num_nonnulls(new.user_id, new.space_id, new.visitor_thread_id) > 0 THEN
+        NULL;
+    ELSIF source_space IS NOT NULL THEN
+        new.space_id := source_space;
+    ELSIF said.source_user_id IS NOT NULL THEN
+        new.user_id := said.source_user_id;
+    ELSIF source_visitor IS NOT NULL THEN
+        new.visitor_thread_id := source_visitor;
+    ELSE
+        SELECT old.user_id, old.space_id, old.visitor_thread_id INTO new.user_id, new.space_id, new.visitor_thread_id;
+    END IF;
+    IF new.space_id IS NOT NULL THEN
+        said.author_id := coalesce(said.author_id, said.source_user_id);
+    END IF;
     new.agent_id := coalesce(new.agent_id, old.agent_id);
     new.application_id := coalesce(new.application_id, old.application_id);
     new.key := coalesce(new.key, old.key);
-    IF old.id IS NOT NULL AND (new.user_id, new.agent_id, new.application_id) IS DISTINCT FROM (old.user_id, old.agent_id, old.application_id) THEN
+    IF old.id IS NOT NULL AND (new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id)
+        IS DISTINCT FROM (old.user_id, old.space_id, old.visitor_thread_id, old.agent_id, old.application_id) THEN
         RAISE invalid_parameter_value USING MESSAGE = format(
             'the fact to replace has another %s; a fact supersedes only its own owner''s',
             CASE WHEN new.user_id IS DISTINCT FROM old.user_id THEN 'user_id'
+                 WHEN new.space_id IS DISTINCT FROM old.space_id THEN 'space_id'
+                 WHEN new.visitor_thread_id IS DISTINCT FROM old.visitor_thread_id THEN 'visitor_thread_id'
                  WHEN new.agent_id IS DISTINCT FROM old.agent_id THEN 'agent_id' ELSE 'application_id' END);
     END IF;
     keys_differ := coalesce(old.key <> new.key, false);
 
     -- Open the chain, and date the assertion.
     members := pgmemory._open_chain(
-        tenant, new.user_id, new.agent_id, new.application_id, array_remove(ARRAY[new.key, old.key], NULL),
+        tenant, new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id,
+        array_remove(ARRAY[new.key, old.key], NULL),
         array_remove(ARRAY[CASE WHEN new.key IS NULL THEN new.content END, CASE WHEN old.key IS NULL THEN old.content END], NULL),
         CASE WHEN old.id IS NULL THEN least(coalesce(valid_from, written_at), clock_timestamp()) ELSE '-infinity' END);
     IF old.id <> ALL (members) AND old.id IS NOT NULL THEN
@@ -1182,7 +1274,8 @@ BEGIN
         SELECT * FROM pgmemory.assertions WHERE namespace = tenant AND fact_id = f.id OFFSET 0) AS a
     WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") AND f.key IS NOT DISTINCT FROM new.key
       AND f.content = new.content AND NOT a.ends
-      AND (a.source_thread_id, a.source_message_id) IS NOT DISTINCT FROM (said.source_thread_id, said.source_message_id)
+      AND (a.source_thread_id, a.source_message_id, a.author_id)
+          IS NOT DISTINCT FROM (said.source_thread_id, said.source_message_id, said.author_id)
       AND coalesce(a.said_at = remember.valid_from, a.source_message_id IS NOT NULL)
     ORDER BY f.valid_from LIMIT 1;
 
@@ -1201,15 +1294,16 @@ BEGIN
             SELECT n.language INTO new.language FROM pgmemory.namespaces AS n WHERE n.namespace = tenant;
             -- It has no interval until _rechain gives it one. 'infinity' keeps it out of the index of open facts meanwhile.
             INSERT INTO pgmemory.facts (
-                namespace, id, user_id, agent_id, application_id, key, content, metadata, pinned, valid_from, valid_to, language)
+                namespace, id, user_id, agent_id, application_id, key, content, metadata, pinned, valid_from, valid_to, language,
+                space_id, visitor_thread_id)
             VALUES (tenant, said.id, new.user_id, new.agent_id, new.application_id, new.key, new.content, new.metadata,
-                    new.pinned, said.said_at, 'infinity', coalesce(new.language, 'english'));
+                    new.pinned, said.said_at, 'infinity', coalesce(new.language, 'english'), new.space_id, new.visitor_thread_id);
         END IF;
         INSERT INTO pgmemory.assertions (
             namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id, source_seq, source_user_id,
-            source_expires_at, created_at)
+            source_expires_at, created_at, author_id)
         VALUES (tenant, said.fact_id, said.id, said.said_at, said.lasts_until, said.source_thread_id, said.source_message_id,
-                said.source_seq, said.source_user_id, said.source_expires_at, said.created_at);
+                said.source_seq, said.source_user_id, said.source_expires_at, said.created_at, said.author_id);
     END IF;
     chain := coalesce(chain, old.id);
     IF chain IS NOT NULL THEN
@@ -1242,9 +1336,9 @@ BEGIN
     RETURN new.id;
 END
 $$;
-COMMENT ON FUNCTION pgmemory.remember(namespace text, content text, user_id text, agent_id text, application_id text, key text, replaces text, source jsonb, valid_from timestamp with time zone, ttl interval, pinned boolean, metadata jsonb, embedding public.vector, model text) IS 'Stores a fact, which supersedes its owner''s fact of the same key or the one that `replaces` names, and returns its id. The same text again adds none. source is {"thread_id": ..., "id": ...}. Python''s facts.remember calls it.';
+COMMENT ON FUNCTION pgmemory.remember(namespace text, content text, user_id text, agent_id text, application_id text, key text, replaces text, source jsonb, valid_from timestamp with time zone, ttl interval, pinned boolean, metadata jsonb, embedding public.vector, model text, space_id text, visitor_thread_id text) IS 'Stores a fact, which supersedes its owner''s fact of the same key or the one that `replaces` names, and returns its id. The same text again adds none. source is {"thread_id": ..., "id": ...}. With space_id, user_id is its author. Python''s facts.remember calls it.';
 
-CREATE FUNCTION pgmemory.search(namespace text, query text, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, score double precision, distance double precision)
+CREATE FUNCTION pgmemory.search(namespace text, query text, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text, in_spaces text[] DEFAULT ARRAY[pgmemory._anyone()]) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, score double precision, distance double precision, space_id text)
     LANGUAGE plpgsql STABLE
     SET search_path TO 'public', 'pg_temp'
     AS $$
@@ -1259,11 +1353,12 @@ BEGIN
     RETURN QUERY
     WITH found AS (
         SELECT k.*, 0.6 AS weight, NULL::float8 AS distance
-        FROM pgmemory.keyword_search(namespace, query, candidates, in_thread, of_user, of_agent, with_role) AS k
+        FROM pgmemory.keyword_search(namespace, query, candidates, in_thread, of_user, of_agent, with_role, in_spaces) AS k
         UNION ALL
         SELECT v.thread_id, v.seq, v.id, v.role, v.sent_from, v.user_id, v.agent_id, v.content, v.created_at,
-               1 - v.distance, 0.4, v.distance
-        FROM pgmemory.similar_to_vector(namespace, embedding, model, NULL, candidates, in_thread, of_user, of_agent, with_role) AS v
+               1 - v.distance, v.space_id, 0.4, v.distance
+        FROM pgmemory.similar_to_vector(
+            namespace, embedding, model, NULL, candidates, in_thread, of_user, of_agent, with_role, in_spaces) AS v
         WHERE embedding IS NOT NULL
     ), ranged AS (
         SELECT *, max(score) OVER part AS best,
@@ -1271,14 +1366,14 @@ BEGIN
         FROM found WINDOW part AS (PARTITION BY weight)
     )
     SELECT thread_id, seq, id, role, sent_from, user_id, agent_id, content, created_at,
-           sum(weight * coalesce((score - worst) / nullif(best - worst, 0), 1))::float8 AS fused, min(distance)
-    FROM ranged GROUP BY thread_id, seq, id, role, sent_from, user_id, agent_id, content, created_at
+           sum(weight * coalesce((score - worst) / nullif(best - worst, 0), 1))::float8 AS fused, min(distance), space_id
+    FROM ranged GROUP BY thread_id, seq, id, role, sent_from, user_id, agent_id, content, created_at, space_id
     ORDER BY fused DESC, created_at DESC, thread_id, seq DESC LIMIT max_results;
 END
 $$;
-COMMENT ON FUNCTION pgmemory.search(namespace text, query text, embedding public.vector, model text, max_results integer, in_thread text, of_user text, of_agent text, with_role text) IS 'The messages that best match a query, by BM25 and, given its embedding and the name of that model, by cosine distance. The filters are those of keyword_search.';
+COMMENT ON FUNCTION pgmemory.search(namespace text, query text, embedding public.vector, model text, max_results integer, in_thread text, of_user text, of_agent text, with_role text, in_spaces text[]) IS 'The messages that best match a query, by BM25 and, given its embedding and the name of that model, by cosine distance. The filters are those of keyword_search.';
 
-CREATE FUNCTION pgmemory.similar_to_message(namespace text, message_thread_id text, message_id text, max_distance double precision DEFAULT NULL::double precision, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text, model text DEFAULT NULL::text) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, distance double precision)
+CREATE FUNCTION pgmemory.similar_to_message(namespace text, message_thread_id text, message_id text, max_distance double precision DEFAULT NULL::double precision, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text, model text DEFAULT NULL::text, in_spaces text[] DEFAULT ARRAY[pgmemory._anyone()]) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, distance double precision, space_id text)
     LANGUAGE plpgsql STABLE
     SET search_path TO 'public', 'pg_temp'
     AS $$
@@ -1316,14 +1411,14 @@ BEGIN
     SELECT s.*
     FROM pgmemory.similar_to_vector(
         tenant, own.embedding::vector, own.model, max_distance,
-        CASE WHEN max_results < 2147483647 THEN max_results + 1 END, in_thread, of_user, of_agent, with_role) AS s
+        CASE WHEN max_results < 2147483647 THEN max_results + 1 END, in_thread, of_user, of_agent, with_role, in_spaces) AS s
     WHERE NOT (s.thread_id = own_thread AND s.seq = own_seq)
     LIMIT max_results;
 END
 $$;
-COMMENT ON FUNCTION pgmemory.similar_to_message(namespace text, message_thread_id text, message_id text, max_distance double precision, max_results integer, in_thread text, of_user text, of_agent text, with_role text, model text) IS 'As similar_to_vector, for the stored vector of one message, which is left out of the results. It needs no embedder. A message with no vector finds nothing. `model` is needed only if the message has vectors of several models.';
+COMMENT ON FUNCTION pgmemory.similar_to_message(namespace text, message_thread_id text, message_id text, max_distance double precision, max_results integer, in_thread text, of_user text, of_agent text, with_role text, model text, in_spaces text[]) IS 'As similar_to_vector, for the stored vector of one message, which is left out of the results. It needs no embedder. A message with no vector finds nothing. `model` is needed only if the message has vectors of several models.';
 
-CREATE FUNCTION pgmemory.similar_to_vector(namespace text, query public.vector, model text, max_distance double precision DEFAULT NULL::double precision, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, distance double precision)
+CREATE FUNCTION pgmemory.similar_to_vector(namespace text, query public.vector, model text, max_distance double precision DEFAULT NULL::double precision, max_results integer DEFAULT 10, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), of_agent text DEFAULT NULL::text, with_role text DEFAULT NULL::text, in_spaces text[] DEFAULT ARRAY[pgmemory._anyone()]) RETURNS TABLE(thread_id text, seq bigint, id text, role text, sent_from text, user_id text, agent_id text, content text, created_at timestamp with time zone, distance double precision, space_id text)
     LANGUAGE plpgsql STABLE
     SET search_path TO 'public', 'pg_temp'
     SET plan_cache_mode TO 'force_custom_plan'
@@ -1335,7 +1430,8 @@ DECLARE
     wanted_model CONSTANT text COLLATE "C" := similar_to_vector.model;
     width CONSTANT integer := vector_dims(query);
     unit CONSTANT halfvec := l2_normalize(query);
-    by_owner CONSTANT boolean := of_user IS DISTINCT FROM pgmemory._anyone() OR of_agent IS NOT NULL;
+    by_owner CONSTANT boolean := of_user IS DISTINCT FROM pgmemory._anyone() OR of_agent IS NOT NULL
+        OR in_spaces IS DISTINCT FROM ARRAY[pgmemory._anyone()];
     stored text;
 BEGIN
     IF wanted_model IS NULL THEN
@@ -1361,7 +1457,7 @@ BEGIN
         FROM pgmemory.messages AS m,
              LATERAL (SELECT embedding FROM vectors WHERE thread_id = m.thread_id AND seq = m.seq OFFSET 0) AS v
         WHERE by_owner AND m.namespace = tenant
-          AND (of_user = pgmemory._anyone() OR m.user_id = of_user COLLATE "C")
+          AND pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, false)
           AND (of_agent IS NULL OR m.agent_id = of_agent COLLATE "C")
         OFFSET 0
     ), ranked AS (
@@ -1372,7 +1468,8 @@ BEGIN
         ORDER BY 3, 1, 2
     )
     -- Messages are looked up nearest first, until enough have passed.
-    SELECT r.thread_id, r.seq, m.id, m.role, m.sent_from, m.user_id, m.agent_id, m.content, m.created_at, r.distance
+    SELECT r.thread_id, r.seq, m.id, m.role, m.sent_from, m.user_id, m.agent_id, m.content, m.created_at, r.distance,
+           m.space_id
     FROM ranked AS r,
          LATERAL (SELECT * FROM pgmemory.messages
                   WHERE namespace = tenant AND thread_id = r.thread_id AND seq = r.seq OFFSET 0) AS m
@@ -1396,7 +1493,7 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION pgmemory.similar_to_vector(namespace text, query public.vector, model text, max_distance double precision, max_results integer, in_thread text, of_user text, of_agent text, with_role text) IS 'The live messages within a cosine distance of `query`, nearest first. Exact at any size. Only vectors of `model` and of that width are compared. NULL lifts max_distance or max_results. in_thread, of_user, of_agent and with_role narrow the search. A NULL of_user matches nothing; any other NULL means any.';
+COMMENT ON FUNCTION pgmemory.similar_to_vector(namespace text, query public.vector, model text, max_distance double precision, max_results integer, in_thread text, of_user text, of_agent text, with_role text, in_spaces text[]) IS 'The live messages within a cosine distance of `query`, nearest first. Exact at any size. Only vectors of `model` and of that width are compared. NULL lifts max_distance or max_results. The filters are those of keyword_search.';
 
 CREATE TABLE pgmemory.messages (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -1422,7 +1519,8 @@ CREATE TABLE pgmemory.messages (
     parts json,
     model text COLLATE pg_catalog."C",
     usage jsonb,
-    is_error boolean DEFAULT false NOT NULL
+    is_error boolean DEFAULT false NOT NULL,
+    space_id text COLLATE pg_catalog."C"
 )
 WITH (autovacuum_analyze_threshold='1000', autovacuum_vacuum_threshold='1000');
 ALTER TABLE ONLY pgmemory.messages ALTER COLUMN thread_id SET STATISTICS 0;
@@ -1437,6 +1535,7 @@ ALTER TABLE ONLY pgmemory.messages ALTER COLUMN tool_call_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.messages ALTER COLUMN metadata SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.messages ALTER COLUMN payload SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.messages ALTER COLUMN lexemes SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN space_id SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.messages IS 'One turn of a thread. The view live_messages hides the expired ones.';
 COMMENT ON COLUMN pgmemory.messages.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.messages.thread_id IS 'The thread that holds it.';
@@ -1462,6 +1561,7 @@ COMMENT ON COLUMN pgmemory.messages.parts IS 'Its text, images, audio and files,
 COMMENT ON COLUMN pgmemory.messages.model IS 'The model that wrote it.';
 COMMENT ON COLUMN pgmemory.messages.usage IS 'The tokens that it cost, as the provider gave them. See token_usage.';
 COMMENT ON COLUMN pgmemory.messages.is_error IS 'It reports a failure, such as a tool''s.';
+COMMENT ON COLUMN pgmemory.messages.space_id IS 'The space of its thread. user_id is then its author.';
 
 CREATE VIEW pgmemory.live_messages WITH (security_invoker='true') AS
  SELECT namespace,
@@ -1491,7 +1591,8 @@ CREATE VIEW pgmemory.live_messages WITH (security_invoker='true') AS
     model,
     usage,
     is_error,
-    ((created_at AT TIME ZONE 'UTC'::text))::date AS day
+    ((created_at AT TIME ZONE 'UTC'::text))::date AS day,
+    space_id
    FROM pgmemory.messages m
   WHERE (pgmemory._is_shown(namespace) AND ((expires_at IS NULL) OR (expires_at > statement_timestamp())) AND (NOT starts_with(thread_id, 'memory-storage:'::text)));
 COMMENT ON VIEW pgmemory.live_messages IS 'A row a message, without those that have expired and the copies that a MemoryStorage keeps. Start here.';
@@ -1519,6 +1620,7 @@ COMMENT ON COLUMN pgmemory.live_messages.model IS 'The model that wrote it.';
 COMMENT ON COLUMN pgmemory.live_messages.usage IS 'The tokens that it cost, as the provider gave them. See token_usage.';
 COMMENT ON COLUMN pgmemory.live_messages.is_error IS 'It reports a failure, such as a tool''s.';
 COMMENT ON COLUMN pgmemory.live_messages.day IS 'The date of created_at, in UTC.';
+COMMENT ON COLUMN pgmemory.live_messages.space_id IS 'The space that it is in. user_id is then its author.';
 
 CREATE VIEW pgmemory.action_stats WITH (security_invoker='true') AS
  SELECT namespace,
@@ -1585,10 +1687,13 @@ CREATE TABLE pgmemory.api_keys (
     user_id text COLLATE pg_catalog."C",
     read_only boolean DEFAULT false NOT NULL,
     name text,
-    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL
+    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    spaces text[] DEFAULT '{}'::text[] NOT NULL,
+    shared boolean DEFAULT false NOT NULL
 );
 ALTER TABLE ONLY pgmemory.api_keys ALTER COLUMN user_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.api_keys ALTER COLUMN name SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.api_keys ALTER COLUMN spaces SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.api_keys IS 'The keys of the HTTP service. No tenant''s role may read or write it.';
 COMMENT ON COLUMN pgmemory.api_keys.id IS 'How the key begins. It is no secret.';
 COMMENT ON COLUMN pgmemory.api_keys.digest IS 'The SHA-256 of the key.';
@@ -1597,6 +1702,8 @@ COMMENT ON COLUMN pgmemory.api_keys.user_id IS 'The one user that it reaches; NU
 COMMENT ON COLUMN pgmemory.api_keys.read_only IS 'It cannot write.';
 COMMENT ON COLUMN pgmemory.api_keys.name IS 'What it is for.';
 COMMENT ON COLUMN pgmemory.api_keys.created_at IS 'When it was made.';
+COMMENT ON COLUMN pgmemory.api_keys.spaces IS 'The spaces that a user''s key reads.';
+COMMENT ON COLUMN pgmemory.api_keys.shared IS 'With no user and no space, a backend''s key reaches the general rows.';
 
 CREATE TABLE pgmemory.assertions (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -1610,11 +1717,13 @@ CREATE TABLE pgmemory.assertions (
     source_user_id text COLLATE pg_catalog."C",
     source_expires_at timestamp with time zone,
     created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
-    ends boolean DEFAULT false NOT NULL
+    ends boolean DEFAULT false NOT NULL,
+    author_id text COLLATE pg_catalog."C"
 );
 ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_thread_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_message_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN author_id SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.assertions IS 'Each time that a fact was said. Its times are computed from these. A fact that has none stands for its only one.';
 COMMENT ON COLUMN pgmemory.assertions.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.assertions.fact_id IS 'The fact.';
@@ -1628,6 +1737,7 @@ COMMENT ON COLUMN pgmemory.assertions.source_user_id IS 'The user whose message 
 COMMENT ON COLUMN pgmemory.assertions.source_expires_at IS 'When that message expires; NULL for never.';
 COMMENT ON COLUMN pgmemory.assertions.created_at IS 'When it was stored.';
 COMMENT ON COLUMN pgmemory.assertions.ends IS 'It says that the fact holds no longer.';
+COMMENT ON COLUMN pgmemory.assertions.author_id IS 'In a space, the user who stored it, or else whose message it came from.';
 
 CREATE TABLE pgmemory.cursors (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -1698,13 +1808,19 @@ END) STORED,
     embedded_with text COLLATE pg_catalog."C",
     embedded_through bigint DEFAULT 0 NOT NULL,
     caught_up_with text DEFAULT ''::text COLLATE pg_catalog."C",
-    learn_from bigint DEFAULT 1
+    learn_from bigint DEFAULT 1,
+    space_id text COLLATE pg_catalog."C",
+    author_id text COLLATE pg_catalog."C",
+    is_visitor boolean DEFAULT false NOT NULL,
+    CONSTRAINT threads_one_owner CHECK ((num_nonnulls(user_id, space_id, NULLIF(is_visitor, false)) <= 1))
 )
 WITH (fillfactor='70');
 ALTER TABLE ONLY pgmemory.threads ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.threads ALTER COLUMN user_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.threads ALTER COLUMN title SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.threads ALTER COLUMN metadata SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.threads ALTER COLUMN space_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.threads ALTER COLUMN author_id SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.threads IS 'An ordered list of messages. Writers take turns on its row, so seq order is commit order.';
 COMMENT ON COLUMN pgmemory.threads.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.threads.id IS 'Chosen by the application; unique in its namespace.';
@@ -1721,6 +1837,9 @@ COMMENT ON COLUMN pgmemory.threads.embedded_with IS 'A model''s name and width, 
 COMMENT ON COLUMN pgmemory.threads.embedded_through IS 'No message up to this seq lacks a vector from that model.';
 COMMENT ON COLUMN pgmemory.threads.caught_up_with IS 'That model if embedded_through is last_seq, else the empty string; NULL before the first message. A trigger sets it.';
 COMMENT ON COLUMN pgmemory.threads.learn_from IS 'The first seq that a learner has yet to see; NULL when it is caught up.';
+COMMENT ON COLUMN pgmemory.threads.space_id IS 'The space that it is in. It then has no user_id.';
+COMMENT ON COLUMN pgmemory.threads.author_id IS 'In a space, the user who began it.';
+COMMENT ON COLUMN pgmemory.threads.is_visitor IS 'A visitor with no login began it, so only its id finds it.';
 
 CREATE VIEW pgmemory.consumer_lag WITH (security_invoker='true') AS
  WITH queued AS NOT MATERIALIZED (
@@ -1810,11 +1929,13 @@ CREATE TABLE pgmemory.contexts (
     version bigint NOT NULL,
     value json NOT NULL,
     created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
-    agent_id text DEFAULT ''::text NOT NULL COLLATE pg_catalog."C"
+    agent_id text DEFAULT ''::text NOT NULL COLLATE pg_catalog."C",
+    space_id text DEFAULT ''::text NOT NULL COLLATE pg_catalog."C"
 );
 ALTER TABLE ONLY pgmemory.contexts ALTER COLUMN user_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.contexts ALTER COLUMN name SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.contexts ALTER COLUMN value SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.contexts ALTER COLUMN space_id SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.contexts IS 'Named JSON documents, every version of each.';
 COMMENT ON COLUMN pgmemory.contexts.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.contexts.user_id IS 'The user it belongs to; the empty string for a context that the namespace shares.';
@@ -1823,6 +1944,7 @@ COMMENT ON COLUMN pgmemory.contexts.version IS 'From 1. Each save adds a row.';
 COMMENT ON COLUMN pgmemory.contexts.value IS 'The document.';
 COMMENT ON COLUMN pgmemory.contexts.created_at IS 'When this version was saved.';
 COMMENT ON COLUMN pgmemory.contexts.agent_id IS 'The agent it belongs to; the empty string for a context that all agents share.';
+COMMENT ON COLUMN pgmemory.contexts.space_id IS 'The space that it is in, where user_id is its author; the empty string for none.';
 
 CREATE TABLE pgmemory.facts (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -1844,7 +1966,10 @@ CREATE TABLE pgmemory.facts (
     application_id text COLLATE pg_catalog."C",
     pinned boolean DEFAULT false NOT NULL,
     needs_vector boolean DEFAULT true NOT NULL,
-    chain_id text COLLATE pg_catalog."C"
+    chain_id text COLLATE pg_catalog."C",
+    space_id text COLLATE pg_catalog."C",
+    visitor_thread_id text COLLATE pg_catalog."C",
+    CONSTRAINT facts_one_owner CHECK ((num_nonnulls(user_id, space_id, visitor_thread_id) <= 1))
 );
 ALTER TABLE ONLY pgmemory.facts ALTER COLUMN id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.facts ALTER COLUMN user_id SET STATISTICS 0;
@@ -1855,6 +1980,8 @@ ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_thread_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_message_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_user_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.facts ALTER COLUMN lexemes SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN space_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN visitor_thread_id SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.facts IS 'Long-term knowledge, with its history. The view current_facts shows what holds now.';
 COMMENT ON COLUMN pgmemory.facts.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.facts.id IS 'Unique in its namespace.';
@@ -1876,6 +2003,8 @@ COMMENT ON COLUMN pgmemory.facts.application_id IS 'The application that knows i
 COMMENT ON COLUMN pgmemory.facts.pinned IS 'It is in every recall, whatever the query.';
 COMMENT ON COLUMN pgmemory.facts.needs_vector IS 'Upkeep has yet to see that it has a vector.';
 COMMENT ON COLUMN pgmemory.facts.chain_id IS 'Shared by the facts that `replaces` has joined, which are locked and computed together.';
+COMMENT ON COLUMN pgmemory.facts.space_id IS 'The space that it belongs to. It then has no user_id.';
+COMMENT ON COLUMN pgmemory.facts.visitor_thread_id IS 'The visitor''s thread that it belongs to, and goes with.';
 
 CREATE VIEW pgmemory.current_facts WITH (security_invoker='true') AS
  SELECT namespace,
@@ -1893,7 +2022,9 @@ CREATE VIEW pgmemory.current_facts WITH (security_invoker='true') AS
     created_at,
     expires_at,
     application_id,
-    pinned
+    pinned,
+    space_id,
+    visitor_thread_id
    FROM pgmemory.facts f
   WHERE (pgmemory._is_shown(namespace) AND (valid_from <= statement_timestamp()) AND ((valid_to IS NULL) OR (valid_to > statement_timestamp())) AND ((expires_at IS NULL) OR (expires_at > statement_timestamp())));
 COMMENT ON VIEW pgmemory.current_facts IS 'The facts that hold now: begun, not superseded and not expired. The table facts has their history.';
@@ -1913,6 +2044,8 @@ COMMENT ON COLUMN pgmemory.current_facts.created_at IS 'When it was stored.';
 COMMENT ON COLUMN pgmemory.current_facts.expires_at IS 'When it will expire; NULL for never.';
 COMMENT ON COLUMN pgmemory.current_facts.application_id IS 'The application that knows it.';
 COMMENT ON COLUMN pgmemory.current_facts.pinned IS 'It is in every recall, whatever the query.';
+COMMENT ON COLUMN pgmemory.current_facts.space_id IS 'The space that it belongs to.';
+COMMENT ON COLUMN pgmemory.current_facts.visitor_thread_id IS 'The visitor''s thread that it belongs to.';
 
 CREATE VIEW pgmemory.daily_activity WITH (security_invoker='true') AS
  SELECT namespace,
@@ -1949,7 +2082,8 @@ CREATE VIEW pgmemory.dead_letters WITH (security_invoker='true') AS
     m.content,
     d.attempts,
     pgmemory._why_failed(d.lease_id, d.error) AS error,
-    d.lease_until AS failed_at
+    d.lease_until AS failed_at,
+    m.space_id
    FROM (pgmemory.deliveries d
      JOIN pgmemory.live_messages m ON (((m.namespace = d.namespace) AND (m.thread_id = d.thread_id) AND (m.seq = d.seq))))
   WHERE (d.is_last AND (d.lease_until <= statement_timestamp()));
@@ -1964,6 +2098,7 @@ COMMENT ON COLUMN pgmemory.dead_letters.content IS 'Its text.';
 COMMENT ON COLUMN pgmemory.dead_letters.attempts IS 'How often it was claimed.';
 COMMENT ON COLUMN pgmemory.dead_letters.error IS 'Why the last attempt failed.';
 COMMENT ON COLUMN pgmemory.dead_letters.failed_at IS 'When that attempt ended.';
+COMMENT ON COLUMN pgmemory.dead_letters.space_id IS 'The space that it is in.';
 
 CREATE TABLE pgmemory.embeddings (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -2136,7 +2271,8 @@ CREATE VIEW pgmemory.learning_backlog WITH (security_invoker='true') AS
     COALESCE(l.attempts, 0) AS attempts,
     l.retry_at,
     COALESCE(l.is_parked, false) AS is_parked,
-    l.error
+    l.error,
+    t.space_id
    FROM ((pgmemory.threads t
      LEFT JOIN pgmemory.learning l ON (((l.namespace = t.namespace) AND (l.thread_id = t.id))))
      LEFT JOIN LATERAL ( SELECT count(*) AS message_count,
@@ -2154,6 +2290,7 @@ COMMENT ON COLUMN pgmemory.learning_backlog.attempts IS 'How often its next batc
 COMMENT ON COLUMN pgmemory.learning_backlog.retry_at IS 'When the loop tries it again.';
 COMMENT ON COLUMN pgmemory.learning_backlog.is_parked IS 'It has failed too often, and the loop has given up.';
 COMMENT ON COLUMN pgmemory.learning_backlog.error IS 'Why it last failed.';
+COMMENT ON COLUMN pgmemory.learning_backlog.space_id IS 'The space that it is in.';
 
 CREATE TABLE pgmemory.learning_usage (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -2204,6 +2341,18 @@ COMMENT ON COLUMN pgmemory.namespaces.counted_at IS 'When word_stats was last co
 COMMENT ON COLUMN pgmemory.namespaces.stale_words IS 'An older version indexed its words; maintain() does so again.';
 COMMENT ON COLUMN pgmemory.namespaces.model IS 'The embedding model that maintain() last brought it up to date with. If NULL, that of its oldest vector counts.';
 
+CREATE TABLE pgmemory.projects (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    application_id text NOT NULL COLLATE pg_catalog."C",
+    first_commit text COLLATE pg_catalog."C",
+    path_digest text NOT NULL COLLATE pg_catalog."C"
+);
+COMMENT ON TABLE pgmemory.projects IS 'Which folder `--application .` means by each name.';
+COMMENT ON COLUMN pgmemory.projects.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.projects.application_id IS 'Its folder''s name, with a suffix if another project had that first.';
+COMMENT ON COLUMN pgmemory.projects.first_commit IS 'The root of its git history, if it has one.';
+COMMENT ON COLUMN pgmemory.projects.path_digest IS 'The SHA-256 of the path where it was first seen.';
+
 CREATE VIEW pgmemory.schema_version AS
  SELECT pgmemory._refuse_old_version() AS version_num;
 COMMENT ON VIEW pgmemory.schema_version IS 'Keeps version 0.1 out: reading it is an error. The revision is in alembic_version.';
@@ -2216,7 +2365,8 @@ CREATE VIEW pgmemory.stored_items WITH (security_invoker='true') AS
     (payload ->> 'key'::text) AS key,
     ((payload)::jsonb -> 'value'::text) AS value,
     created_at AS updated_at,
-    expires_at
+    expires_at,
+    space_id
    FROM pgmemory.messages m
   WHERE (pgmemory._is_shown(namespace) AND (thread_id >= 'memory-storage:~items.'::text) AND (thread_id < 'memory-storage:~items/'::text) AND ((expires_at IS NULL) OR (expires_at > statement_timestamp())));
 COMMENT ON VIEW pgmemory.stored_items IS 'A row for each live item of store.items, which is what LangGraph''s store holds.';
@@ -2227,6 +2377,7 @@ COMMENT ON COLUMN pgmemory.stored_items.key IS 'Unique in its path.';
 COMMENT ON COLUMN pgmemory.stored_items.value IS 'The document.';
 COMMENT ON COLUMN pgmemory.stored_items.updated_at IS 'When it was last put.';
 COMMENT ON COLUMN pgmemory.stored_items.expires_at IS 'When it will expire, unless it is read; NULL for never.';
+COMMENT ON COLUMN pgmemory.stored_items.space_id IS 'The space that it is in.';
 
 CREATE VIEW pgmemory.stored_memories WITH (security_invoker='true') AS
  SELECT t.namespace,
@@ -2243,7 +2394,8 @@ CREATE VIEW pgmemory.stored_memories WITH (security_invoker='true') AS
     m.instruct_content,
     m.metadata,
     m.created_at,
-    m.expires_at
+    m.expires_at,
+    m.space_id
    FROM (pgmemory.threads t
      JOIN pgmemory.messages m ON (((m.namespace = t.namespace) AND (m.thread_id = t.id))))
   WHERE (pgmemory._is_shown(t.namespace) AND (t.id >= 'memory-storage:'::text) AND (t.id < 'memory-storage;'::text) AND (m.thread_id >= 'memory-storage:'::text) AND (m.thread_id < 'memory-storage;'::text) AND (NOT starts_with(t.id, 'memory-storage:~items.'::text)) AND ((m.expires_at IS NULL) OR (m.expires_at > statement_timestamp())));
@@ -2263,6 +2415,7 @@ COMMENT ON COLUMN pgmemory.stored_memories.instruct_content IS 'Structured outpu
 COMMENT ON COLUMN pgmemory.stored_memories.metadata IS 'The application''s own keys and values.';
 COMMENT ON COLUMN pgmemory.stored_memories.created_at IS 'When it was written or said.';
 COMMENT ON COLUMN pgmemory.stored_memories.expires_at IS 'When it will expire; NULL for never.';
+COMMENT ON COLUMN pgmemory.stored_memories.space_id IS 'The space that it is in.';
 
 CREATE TABLE pgmemory.summaries (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -2300,7 +2453,9 @@ CREATE VIEW pgmemory.thread_stats WITH (security_invoker='true') AS
     t.created_at,
     t.updated_at,
     t.application_id,
-    (EXTRACT(epoch FROM (held.last_message_at - held.first_message_at)))::double precision AS duration_seconds
+    (EXTRACT(epoch FROM (held.last_message_at - held.first_message_at)))::double precision AS duration_seconds,
+    t.space_id,
+    t.is_visitor
    FROM (pgmemory.threads t
      LEFT JOIN LATERAL ( SELECT count(*) AS message_count,
             count(*) FILTER (WHERE (m.role = 'user'::text)) AS user_message_count,
@@ -2331,6 +2486,8 @@ COMMENT ON COLUMN pgmemory.thread_stats.created_at IS 'When the thread was first
 COMMENT ON COLUMN pgmemory.thread_stats.updated_at IS 'When a message was last added.';
 COMMENT ON COLUMN pgmemory.thread_stats.application_id IS 'The application that it belongs to.';
 COMMENT ON COLUMN pgmemory.thread_stats.duration_seconds IS 'The duration, in seconds.';
+COMMENT ON COLUMN pgmemory.thread_stats.space_id IS 'The space that it is in.';
+COMMENT ON COLUMN pgmemory.thread_stats.is_visitor IS 'A visitor with no login began it.';
 
 CREATE VIEW pgmemory.token_usage WITH (security_invoker='true') AS
  SELECT namespace,
@@ -2341,11 +2498,12 @@ CREATE VIEW pgmemory.token_usage WITH (security_invoker='true') AS
     (COALESCE(sum(pgmemory._input_tokens(usage)), (0)::numeric))::bigint AS input_tokens,
     (COALESCE(sum(pgmemory._output_tokens(usage)), (0)::numeric))::bigint AS output_tokens,
     (COALESCE(sum(pgmemory._tokens(COALESCE((usage #> '{input_tokens_details,cached_tokens}'::text[]), (usage #> '{prompt_tokens_details,cached_tokens}'::text[]), (usage -> 'cache_read_input_tokens'::text), (usage #> '{input_token_details,cache_read}'::text[]), (usage -> 'cached_tokens'::text)))), (0)::numeric))::bigint AS cached_tokens,
-    count(*) AS message_count
+    count(*) AS message_count,
+    space_id
    FROM pgmemory.live_messages m
   WHERE (usage IS NOT NULL)
-  GROUP BY namespace, day, user_id, agent, model;
-COMMENT ON VIEW pgmemory.token_usage IS 'The tokens that live messages cost: a row for each day, user, agent and model.';
+  GROUP BY namespace, day, user_id, space_id, agent, model;
+COMMENT ON VIEW pgmemory.token_usage IS 'The tokens that live messages cost: a row for each day, user, space, agent and model.';
 COMMENT ON COLUMN pgmemory.token_usage.namespace IS 'The tenant. Filter on it, and join on it too.';
 COMMENT ON COLUMN pgmemory.token_usage.day IS 'The date, in UTC.';
 COMMENT ON COLUMN pgmemory.token_usage.user_id IS 'The user that the messages belong to.';
@@ -2355,6 +2513,7 @@ COMMENT ON COLUMN pgmemory.token_usage.input_tokens IS 'The tokens that the mode
 COMMENT ON COLUMN pgmemory.token_usage.output_tokens IS 'The tokens that it wrote.';
 COMMENT ON COLUMN pgmemory.token_usage.cached_tokens IS 'Those of input_tokens that came from the provider''s cache.';
 COMMENT ON COLUMN pgmemory.token_usage.message_count IS 'The messages that carry this usage.';
+COMMENT ON COLUMN pgmemory.token_usage.space_id IS 'The space that the messages are in.';
 
 CREATE VIEW pgmemory.tool_calls WITH (security_invoker='true') AS
  SELECT m.namespace,
@@ -2374,7 +2533,8 @@ CREATE VIEW pgmemory.tool_calls WITH (security_invoker='true') AS
     pgmemory._elapsed(m.created_at, answer.created_at) AS delay,
     (EXTRACT(epoch FROM pgmemory._elapsed(m.created_at, answer.created_at)))::double precision AS delay_seconds,
     COALESCE(answer.is_error, NULLIF(m.is_error, false)) AS is_error,
-    m.day
+    m.day,
+    m.space_id
    FROM ((pgmemory.live_messages m
      CROSS JOIN LATERAL ( SELECT calls.call,
             (calls.call_number)::integer AS call_number,
@@ -2423,6 +2583,7 @@ COMMENT ON COLUMN pgmemory.tool_calls.delay IS 'From called_at to result_at. NUL
 COMMENT ON COLUMN pgmemory.tool_calls.delay_seconds IS 'The delay, in seconds.';
 COMMENT ON COLUMN pgmemory.tool_calls.is_error IS 'Whether the tool failed; NULL if there is no result.';
 COMMENT ON COLUMN pgmemory.tool_calls.day IS 'The date of called_at, in UTC.';
+COMMENT ON COLUMN pgmemory.tool_calls.space_id IS 'The space that it is in.';
 
 CREATE VIEW pgmemory.turns WITH (security_invoker='true') AS
  WITH requests AS NOT MATERIALIZED (
@@ -2431,6 +2592,7 @@ CREATE VIEW pgmemory.turns WITH (security_invoker='true') AS
             q.seq,
             q.id,
             q.user_id,
+            q.space_id,
             q.content,
             q.created_at,
             q.day,
@@ -2445,6 +2607,7 @@ CREATE VIEW pgmemory.turns WITH (security_invoker='true') AS
             q.seq,
             q.id,
             q.user_id,
+            q.space_id,
             q.content,
             q.created_at,
             q.day,
@@ -2459,6 +2622,7 @@ CREATE VIEW pgmemory.turns WITH (security_invoker='true') AS
             q.seq,
             q.id,
             q.user_id,
+            q.space_id,
             q.content,
             q.created_at,
             q.day,
@@ -2479,6 +2643,7 @@ CREATE VIEW pgmemory.turns WITH (security_invoker='true') AS
             q.seq,
             q.id,
             q.user_id,
+            q.space_id,
             q.content,
             q.created_at,
             q.day,
@@ -2513,7 +2678,8 @@ CREATE VIEW pgmemory.turns WITH (security_invoker='true') AS
     steps.tool_call_count,
     steps.error_count,
     steps.input_tokens,
-    steps.output_tokens
+    steps.output_tokens,
+    t.space_id
    FROM (paired t
      LEFT JOIN LATERAL ( SELECT COALESCE(sum(json_array_length(s.tool_calls)), (0)::bigint) AS tool_call_count,
             count(*) FILTER (WHERE s.is_error) AS error_count,
@@ -2541,6 +2707,7 @@ COMMENT ON COLUMN pgmemory.turns.tool_call_count IS 'The tool calls made in the 
 COMMENT ON COLUMN pgmemory.turns.error_count IS 'The turn''s messages that report a failure.';
 COMMENT ON COLUMN pgmemory.turns.input_tokens IS 'The tokens read in the whole turn; NULL if none were recorded.';
 COMMENT ON COLUMN pgmemory.turns.output_tokens IS 'The tokens written in the whole turn; NULL if none were recorded.';
+COMMENT ON COLUMN pgmemory.turns.space_id IS 'The space that it is in.';
 
 CREATE TABLE pgmemory.word_stats (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -2563,7 +2730,7 @@ ALTER TABLE ONLY pgmemory.assertions
     ADD CONSTRAINT assertions_pkey PRIMARY KEY (namespace, fact_id, id);
 
 ALTER TABLE ONLY pgmemory.contexts
-    ADD CONSTRAINT contexts_pkey PRIMARY KEY (namespace, user_id, agent_id, name, version);
+    ADD CONSTRAINT contexts_pkey PRIMARY KEY (namespace, user_id, agent_id, name, version, space_id);
 
 ALTER TABLE ONLY pgmemory.cursors
     ADD CONSTRAINT cursors_pkey PRIMARY KEY (namespace, thread_id, consumer);
@@ -2595,6 +2762,9 @@ ALTER TABLE ONLY pgmemory.messages
 ALTER TABLE ONLY pgmemory.namespaces
     ADD CONSTRAINT namespaces_pkey PRIMARY KEY (namespace);
 
+ALTER TABLE ONLY pgmemory.projects
+    ADD CONSTRAINT projects_pkey PRIMARY KEY (namespace, application_id);
+
 ALTER TABLE ONLY pgmemory.summaries
     ADD CONSTRAINT summaries_pkey PRIMARY KEY (namespace, thread_id);
 
@@ -2609,6 +2779,8 @@ CREATE UNIQUE INDEX api_keys_by_digest ON pgmemory.api_keys USING btree (digest)
 CREATE INDEX assertions_by_id ON pgmemory.assertions USING btree (namespace, id);
 
 CREATE INDEX assertions_by_source ON pgmemory.assertions USING btree (namespace, source_thread_id, source_message_id) WHERE (source_thread_id IS NOT NULL);
+
+CREATE UNIQUE INDEX contexts_by_space ON pgmemory.contexts USING btree (namespace, space_id, agent_id, name, version) WHERE (space_id <> ''::text);
 
 CREATE INDEX deliveries_at_end ON pgmemory.deliveries USING btree (namespace) WHERE is_last;
 
@@ -2626,9 +2798,15 @@ CREATE INDEX facts_by_expiry ON pgmemory.facts USING btree (namespace, expires_a
 
 CREATE INDEX facts_by_source ON pgmemory.facts USING btree (namespace, source_thread_id) WHERE (source_thread_id IS NOT NULL);
 
+CREATE INDEX facts_by_space ON pgmemory.facts USING btree (namespace, space_id, key) WHERE (space_id IS NOT NULL);
+
 CREATE INDEX facts_by_user ON pgmemory.facts USING btree (namespace, user_id, key) WHERE (user_id IS NOT NULL);
 
-CREATE UNIQUE INDEX facts_one_current ON pgmemory.facts USING btree (namespace, user_id, agent_id, application_id, key) NULLS NOT DISTINCT WHERE ((key IS NOT NULL) AND (valid_to IS NULL));
+CREATE INDEX facts_by_visitor ON pgmemory.facts USING btree (namespace, visitor_thread_id) WHERE (visitor_thread_id IS NOT NULL);
+
+CREATE INDEX facts_general ON pgmemory.facts USING btree (namespace, key) WHERE ((user_id IS NULL) AND (space_id IS NULL) AND (visitor_thread_id IS NULL));
+
+CREATE UNIQUE INDEX facts_one_current ON pgmemory.facts USING btree (namespace, user_id, space_id, visitor_thread_id, agent_id, application_id, key) NULLS NOT DISTINCT WHERE ((key IS NOT NULL) AND (valid_to IS NULL));
 
 CREATE INDEX facts_to_embed ON pgmemory.facts USING btree (namespace, id) WHERE needs_vector;
 
@@ -2664,13 +2842,19 @@ CREATE INDEX messages_by_role ON pgmemory.messages USING btree (namespace, role)
 
 CREATE INDEX messages_by_sender ON pgmemory.messages USING btree (namespace, sent_from) WHERE (sent_from IS NOT NULL);
 
+CREATE INDEX messages_by_space ON pgmemory.messages USING btree (namespace, space_id, created_at) WHERE (space_id IS NOT NULL);
+
 CREATE INDEX messages_by_time ON pgmemory.messages USING btree (namespace, created_at, thread_id, seq) WHERE (NOT starts_with(thread_id, 'memory-storage:'::text));
 
 CREATE INDEX messages_by_user ON pgmemory.messages USING btree (namespace, user_id, created_at) WHERE (user_id IS NOT NULL);
 
 CREATE INDEX messages_by_word ON pgmemory.messages USING gin (lexemes) WITH (gin_pending_list_limit='1024');
 
+CREATE INDEX threads_by_author ON pgmemory.threads USING btree (namespace, author_id) WHERE (author_id IS NOT NULL);
+
 CREATE INDEX threads_by_model ON pgmemory.threads USING btree (namespace, caught_up_with) WHERE (kind = 'conversation'::text);
+
+CREATE INDEX threads_by_space ON pgmemory.threads USING btree (namespace, space_id) WHERE (space_id IS NOT NULL);
 
 CREATE INDEX threads_by_user ON pgmemory.threads USING btree (namespace, user_id) WHERE (user_id IS NOT NULL);
 
@@ -2708,6 +2892,9 @@ ALTER TABLE ONLY pgmemory.embeddings
 
 ALTER TABLE ONLY pgmemory.fact_embeddings
     ADD CONSTRAINT fact_embeddings_fact_fkey FOREIGN KEY (namespace, fact_id) REFERENCES pgmemory.facts(namespace, id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY pgmemory.facts
+    ADD CONSTRAINT facts_visitor_fkey FOREIGN KEY (namespace, visitor_thread_id) REFERENCES pgmemory.threads(namespace, id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY pgmemory.learning
     ADD CONSTRAINT learning_thread_fkey FOREIGN KEY (namespace, thread_id) REFERENCES pgmemory.threads(namespace, id) ON DELETE CASCADE;

@@ -6,6 +6,7 @@ from pgvector.sqlalchemy import HALFVEC
 from sqlalchemy import (
     BigInteger,
     Boolean,
+    CheckConstraint,
     Column,
     Computed,
     Date,
@@ -169,7 +170,15 @@ threads = Table(
         server_default=text("1"),
         comment="The first seq that a learner has yet to see; NULL when it is caught up.",
     ),
+    _key("space_id", "The space that it is in. It then has no user_id.", nullable=True),
+    _key("author_id", "In a space, the user who began it.", nullable=True),
+    _flag("is_visitor", "A visitor with no login began it, so only its id finds it."),
     PrimaryKeyConstraint("namespace", "id", name="threads_pkey"),
+    CheckConstraint(
+        "num_nonnulls(user_id, space_id, nullif(is_visitor, false)) <= 1", name="threads_one_owner"
+    ),
+    _partial("threads_by_space", "space_id", where="space_id IS NOT NULL"),
+    _partial("threads_by_author", "author_id", where="author_id IS NOT NULL"),
     _partial("threads_to_learn", where="kind = 'conversation' AND learn_from IS NOT NULL"),
     _partial("threads_by_model", "caught_up_with", where="kind = 'conversation'"),
     _partial("threads_by_user", "user_id", where="user_id IS NOT NULL"),
@@ -217,6 +226,7 @@ messages = Table(
     _key("model", "The model that wrote it.", nullable=True),
     Column("usage", JSONB, comment="The tokens that it cost, as the provider gave them. See token_usage."),
     _flag("is_error", "It reports a failure, such as a tool's."),
+    _key("space_id", "The space of its thread. user_id is then its author.", nullable=True),
     PrimaryKeyConstraint("namespace", "thread_id", "seq", name="messages_pkey"),
     _child_of("threads", "messages_thread_fkey", thread_id="id"),
     Index(
@@ -234,6 +244,7 @@ messages = Table(
         where="NOT starts_with(thread_id, 'memory-storage:')",
     ),
     _partial("messages_by_user", "user_id", "created_at", where="user_id IS NOT NULL"),
+    _partial("messages_by_space", "space_id", "created_at", where="space_id IS NOT NULL"),
     _partial("messages_by_agent", "agent_id", where="agent_id IS NOT NULL"),
     _partial("messages_by_sender", "sent_from", where="sent_from IS NOT NULL"),
     _partial("messages_by_action", "cause_by", where="cause_by IS NOT NULL"),
@@ -346,7 +357,16 @@ facts = Table(
         "Shared by the facts that `replaces` has joined, which are locked and computed together.",
         nullable=True,
     ),
+    _key("space_id", "The space that it belongs to. It then has no user_id.", nullable=True),
+    _key("visitor_thread_id", "The visitor's thread that it belongs to, and goes with.", nullable=True),
     PrimaryKeyConstraint("namespace", "id", name="facts_pkey"),
+    CheckConstraint("num_nonnulls(user_id, space_id, visitor_thread_id) <= 1", name="facts_one_owner"),
+    _child_of("threads", "facts_visitor_fkey", visitor_thread_id="id"),
+    _partial("facts_by_space", "space_id", "key", where="space_id IS NOT NULL"),
+    _partial("facts_by_visitor", "visitor_thread_id", where="visitor_thread_id IS NOT NULL"),
+    _partial(
+        "facts_general", "key", where="user_id IS NULL AND space_id IS NULL AND visitor_thread_id IS NULL"
+    ),
     _partial("facts_to_embed", "id", where="needs_vector"),
     _partial("facts_by_chain", "chain_id", where="chain_id IS NOT NULL"),
     _partial("facts_by_source", "source_thread_id", where="source_thread_id IS NOT NULL"),
@@ -355,6 +375,8 @@ facts = Table(
     _partial(
         "facts_one_current",
         "user_id",
+        "space_id",
+        "visitor_thread_id",
         "agent_id",
         "application_id",
         "key",
@@ -388,6 +410,9 @@ assertions = Table(
     ),
     _time("created_at", "When it was stored."),
     _flag("ends", "It says that the fact holds no longer."),
+    _key(
+        "author_id", "In a space, the user who stored it, or else whose message it came from.", nullable=True
+    ),
     PrimaryKeyConstraint("namespace", "fact_id", "id", name="assertions_pkey"),
     _child_of("facts", "assertions_fact_fkey", fact_id="id"),
     Index("assertions_by_id", "namespace", "id"),
@@ -425,7 +450,19 @@ contexts = Table(
         server_default=text("''::text"),
         comment="The agent it belongs to; the empty string for a context that all agents share.",
     ),
-    PrimaryKeyConstraint("namespace", "user_id", "agent_id", "name", "version", name="contexts_pkey"),
+    Column(
+        "space_id",
+        Text(collation="C"),
+        nullable=False,
+        server_default=text("''::text"),
+        comment="The space that it is in, where user_id is its author; the empty string for none.",
+    ),
+    PrimaryKeyConstraint(
+        "namespace", "user_id", "agent_id", "name", "version", "space_id", name="contexts_pkey"
+    ),
+    _partial(
+        "contexts_by_space", "space_id", "agent_id", "name", "version", where="space_id <> ''", unique=True
+    ),
     comment="Named JSON documents, every version of each.",
 )
 
@@ -554,6 +591,17 @@ deliveries = Table(
     comment="The queue: a row for each addressee of a message, until it is acknowledged.",
 )
 
+projects = Table(
+    "projects",
+    metadata,
+    _namespace(),
+    _key("application_id", "Its folder's name, with a suffix if another project had that first."),
+    _key("first_commit", "The root of its git history, if it has one.", nullable=True),
+    _key("path_digest", "The SHA-256 of the path where it was first seen."),
+    PrimaryKeyConstraint("namespace", "application_id", name="projects_pkey"),
+    comment="Which folder `--application .` means by each name.",
+)
+
 __all__ = [
     "assertions",
     "contexts",
@@ -568,6 +616,7 @@ __all__ = [
     "messages",
     "metadata",
     "namespaces",
+    "projects",
     "summaries",
     "threads",
     "word_stats",
@@ -583,6 +632,14 @@ api_keys = Table(
     _flag("read_only", "It cannot write."),
     Column("name", Text, comment="What it is for."),
     _time("created_at", "When it was made."),
+    Column(
+        "spaces",
+        ARRAY(Text),
+        nullable=False,
+        server_default=text("'{}'::text[]"),
+        comment="The spaces that a user's key reads.",
+    ),
+    _flag("shared", "With no user and no space, a backend's key reaches the general rows."),
     PrimaryKeyConstraint("id", name="api_keys_pkey"),
     Index("api_keys_by_digest", "digest", unique=True),
     comment="The keys of the HTTP service. No tenant's role may read or write it.",

@@ -42,7 +42,7 @@ live_messages = _view(
     **_of(tables.messages, "thread_id seq id role content cause_by sent_from send_to user_id agent_id"),
     **_of(tables.messages, "instruct_content tool_calls tool_call_id metadata payload created_at expires_at"),
     agent=Text,
-    **_of(tables.messages, "parts model usage is_error"),
+    **_of(tables.messages, "parts model usage is_error space_id"),
     day=Date,
 )
 thread_stats = _view(
@@ -52,7 +52,7 @@ thread_stats = _view(
     **_counts("message user_message assistant_message tool_call character"),
     **_SPAN,
     duration=Interval,
-    **_of(tables.threads, "created_at updated_at application_id"),
+    **_of(tables.threads, "created_at updated_at application_id space_id is_visitor"),
     duration_seconds=Double,
 )
 agent_activity = _view(
@@ -74,7 +74,7 @@ tool_calls = _view(
     **{"thread_id": Text, "seq": BigInteger, "message_id": Text, "call_number": Integer, "call_id": Text},
     **{"name": Text, "arguments": JSONB, "agent": Text, "user_id": Text, "called_at": _TIME},
     **{"result_seq": BigInteger, "result": Text, "result_at": _TIME, "delay": Interval},
-    **{"delay_seconds": Double, "is_error": Boolean, "day": Date},
+    **{"delay_seconds": Double, "is_error": Boolean, "day": Date, "space_id": Text},
 )
 turns = _view(
     "turns",
@@ -82,28 +82,37 @@ turns = _view(
     **{"asked_at": _TIME, "day": Date, "reply_seq": BigInteger, "reply": Text, "agent": Text, "model": Text},
     **{"replied_at": _TIME, "latency": Interval, "latency_seconds": Double},
     **_counts("tool_call error"),
-    **{"input_tokens": BigInteger, "output_tokens": BigInteger},
+    **{"input_tokens": BigInteger, "output_tokens": BigInteger, "space_id": Text},
 )
 token_usage = _view(
     "token_usage",
     **{"day": Date, "user_id": Text, "agent": Text, "model": Text},
     **{"input_tokens": BigInteger, "output_tokens": BigInteger, "cached_tokens": BigInteger},
     **_counts("message"),
+    space_id=Text,
 )
 stored_items = _view(
-    "stored_items", user_id=Text, path=ARRAY(Text), key=Text, value=JSONB, updated_at=_TIME, expires_at=_TIME
+    "stored_items",
+    user_id=Text,
+    path=ARRAY(Text),
+    key=Text,
+    value=JSONB,
+    updated_at=_TIME,
+    expires_at=_TIME,
+    space_id=Text,
 )
 stored_memories = _view(
     "stored_memories",
     role_id=Text,
     **_of(tables.messages, "seq id role content cause_by sent_from send_to user_id agent_id"),
-    **_of(tables.messages, "instruct_content metadata created_at expires_at"),
+    **_of(tables.messages, "instruct_content metadata created_at expires_at space_id"),
 )
 handoffs = _view("handoffs", sender=Text, recipient=Text, **_counts("message thread"), **_SPAN)
 current_facts = _view(
     "current_facts",
     **_of(tables.facts, "id user_id agent_id key content metadata source_thread_id source_message_id"),
     **_of(tables.facts, "source_user_id valid_from valid_to created_at expires_at application_id pinned"),
+    **_of(tables.facts, "space_id visitor_thread_id"),
 )
 consumer_lag = _view(
     "consumer_lag",
@@ -117,13 +126,14 @@ consumer_lag = _view(
 dead_letters = _view(
     "dead_letters",
     **_of(tables.deliveries, "consumer thread_id seq attempts error"),
-    **_of(tables.messages, "id user_id content"),
+    **_of(tables.messages, "id user_id content space_id"),
     failed_at=_TIME,
 )
 learning_backlog = _view(
     "learning_backlog",
     **{"thread_id": Text, "user_id": Text, "message_count": BigInteger, "oldest_at": _TIME},
     **_of(tables.learning, "attempts retry_at is_parked error"),
+    space_id=Text,
 )
 embedding_coverage = _view(
     "embedding_coverage",

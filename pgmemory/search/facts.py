@@ -25,10 +25,12 @@ class RankedFact(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _statement(vector: VectorNames, where: str, recalling: bool) -> str:
-    # Of two facts with one key, the asking application's own holds, and otherwise the newer. A pinned one is given too.
+    # Of one owner's facts with one key, the asking application's own holds, and otherwise the newer.
+    # A pinned one is given too.
     prevailing = f"""
     SELECT f.id FROM pgmemory.facts f
-    WHERE {where} AND f.key = best.key AND f.user_id IS NOT DISTINCT FROM best.user_id
+    WHERE {where} AND f.key = best.key AND (f.user_id, f.space_id, f.visitor_thread_id)
+        IS NOT DISTINCT FROM (best.user_id, best.space_id, best.visitor_thread_id)
     ORDER BY f.application_id = %(application)s IS TRUE DESC, f.valid_from DESC, f.id DESC LIMIT 1"""
     given = (
         f"CASE WHEN best.pinned THEN best.id END, coalesce(({prevailing}), best.id)"
@@ -86,7 +88,8 @@ WITH asked AS MATERIALIZED (
     ORDER BY pinned DESC, score DESC
     FETCH FIRST (SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) FROM totals) ROWS WITH TIES
 ), best AS (
-    SELECT ranked.*, f.key, f.user_id, f.valid_from FROM ranked, {_fact_at("ranked.id")}
+    SELECT ranked.*, f.key, f.user_id, f.space_id, f.visitor_thread_id, f.valid_from
+    FROM ranked, {_fact_at("ranked.id")}
     ORDER BY ranked.pinned DESC, score DESC, f.valid_from DESC, ranked.id
     LIMIT (SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) FROM totals)
 )

@@ -23,13 +23,15 @@ from pgmemory.search.relatedness import SHARE_OF_QUERY, Relatedness
 # The application is the thread's. A message has none of its own.
 _APPLICATION = """(
     SELECT t.application_id FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = m.thread_id)"""
+_IN_VISIT = """m.thread_id = %(visit)s AND (
+    SELECT t.is_visitor FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = %(visit)s)"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Audience:
-    """In a user's scope it sees everything but what is another agent's or application's.
+    """It sees everything but what is another agent's or application's.
 
-    In any other, it sees only what is marked with its own agent and application.
+    Of the general rows, it sees only those that are marked with its own agent and application.
     """
 
     agent_id: str | None
@@ -39,14 +41,21 @@ class Audience:
     within: str | None
     outside: str | None  # no message of this thread
 
-    def conditions(self, scope: Scope, alias: str, application: str) -> list[str]:
-        # Comparing with what is unmarked gives NULL, which passes only if there is a user to go by.
-        passes = "IS TRUE" if scope.owner.user_id is None and not self.unmarked else "IS NOT FALSE"
+    def conditions(self, scope: Scope, alias: str, application: str, of_visit: str) -> list[str]:
+        """`of_visit` says that a row is the visitor's own."""
+        # Comparing with what is unmarked gives NULL, which passes only if the row has an owner to go by.
+        unmarked = "true"
+        if self.needs_marks(scope):
+            owned = f"({alias}.space_id IS NOT NULL OR {of_visit})"
+            unmarked = owned if scope.owner.is_searching else "false"
         tests = {
             f"{alias}.agent_id = %(agent)s": self.agent_id,
             f"{application} = %(application)s": self.application_id,
         }
-        return [f"({test}) {passes}" for test, value in tests.items() if value is not None]
+        return [f"coalesce({test}, {unmarked})" for test, value in tests.items() if value is not None]
+
+    def needs_marks(self, scope: Scope) -> bool:
+        return scope.owner.user_id is None and scope.owner.space_id is None and not self.unmarked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,9 +91,6 @@ class _Recall:
         # The known texts are dropped after ranking, since they lead to the turns around them.
         # Their number is rounded up, so that a growing conversation does not need a new statement for each turn.
         self._limit = min(2 * budget.limit + (-(-len(known) // 60) * 60), checks.MAX_HITS)
-        self._indexed = (
-            {"agent_id": audience.agent_id} if scope.owner.user_id is None and not audience.unmarked else {}
-        )
         self._marks: dict[str, Any] = {"agent": audience.agent_id, "application": audience.application_id}
 
     def find(self, query: str, max_distance: float | None) -> tuple[list[Quote], list[Quote], list[Quote]]:
@@ -118,17 +124,23 @@ class _Recall:
     def _messages(self, query: str, relatedness: Relatedness) -> tuple[list[Hit], EncodedQuery]:
         scope, audience = self._scope, self._audience
         conditions = [f"m.role NOT IN {INSTRUCTION_ROLES}", f"NOT m.metadata ? '{WITHDRAWN}'"]
-        conditions += audience.conditions(scope, "m", _APPLICATION)
+        conditions += audience.conditions(scope, "m", _APPLICATION, _IN_VISIT)
         if audience.outside is not None:
             conditions.append("m.thread_id <> %(outside)s")
-        filters = message_filters(scope.namespace, scope.owner, self._indexed, audience.within)
+        filters = message_filters(scope.namespace, scope.owner, {}, audience.within)
+        if audience.agent_id is not None and audience.needs_marks(scope) and not scope.owner.spaces:
+            or_visit = " OR m.thread_id = %(visit)s" if scope.owner.visit else ""
+            filters = filters.narrowed("agent_id", f"(m.agent_id = %(agent)s{or_visit})")  # for its index
         filters = filters.narrowed("role", " AND ".join(conditions), outside=audience.outside, **self._marks)
         return HybridSearch(scope).ranked(query, filters, self._limit, SearchWeights(), only=relatedness)
 
     def _facts(self, query: str, relatedness: Relatedness, encoded: EncodedQuery) -> list[RankedFact]:
         scope, audience = self._scope, self._audience
-        where, params = fact_filters(scope.namespace, scope.owner, self._indexed)
-        conditions = [where, *audience.conditions(scope, "f", "f.application_id")]
+        where, params = fact_filters(scope.namespace, scope.owner, {})
+        conditions = [
+            where,
+            *audience.conditions(scope, "f", "f.application_id", "f.visitor_thread_id IS NOT NULL"),
+        ]
         if audience.within is not None:
             conditions.append("coalesce(f.source_thread_id = %(within)s, f.pinned)")
         params |= self._marks | {"within": audience.within}

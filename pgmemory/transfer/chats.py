@@ -63,6 +63,8 @@ class Chat:
     names: list[str] | None = None
     # The file has other users' conversations under the same id.
     shares_id: bool = False
+    # Where a coding agent ran. Its project is the thread's application, unless the import names one.
+    folder: str | None = None
 
 
 def digest(*parts: object) -> str:
@@ -121,12 +123,15 @@ def build_chat(
     if not user_id and len(users) < 2:
         user_id = users.pop() if users else options.user_id
     user_id = checks.optional_identifier(user_id, "user_id")
-    names = [stem + digest(user_id, beginning)[:16] for beginning in beginnings]
+    place = [options.space_id, options.application_id] if options.space_id or options.application_id else []
+    names = [stem + digest(user_id, beginning, *place)[:16] for beginning in beginnings]
     given = thread_id or label
     thread = IncomingThread(
         id=checks.identifier(options.thread_prefix + given, "the thread's id") if given else "",
         user_id=user_id,
+        space_id=options.space_id,
         agent_id=options.agent_id,
+        application_id=options.application_id,
         title=checks.text(str(title), "title", checks.MAX_METADATA_BYTES) if title else None,
         metadata=json_values.dump_jsonb(metadata or {}),
         created_at=time or next(iter(entries)).message.created_at,

@@ -1,4 +1,4 @@
-"""`export`: a namespace, or one user, as JSON Lines."""
+"""`export`: a namespace, a user or a space, as JSON Lines."""
 
 import io
 import json
@@ -15,7 +15,7 @@ from typing import IO, Any, Literal, TypedDict
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import openai_chat
-from pgmemory.models.checks import UserId
+from pgmemory.models.checks import SpaceId, UserId
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
 from pgmemory.repositories.store import Store
 from pgmemory.transfer.formats import native
@@ -42,6 +42,7 @@ def export(
     target: FilePath | IO[str] | IO[bytes],
     *,
     user_id: UserId = ...,
+    space_id: SpaceId = ...,
     format: Literal["pgmemory", "openai"] = "pgmemory",
     vectors: bool = False,
     progress: Progress | None = None,
@@ -49,17 +50,20 @@ def export(
     """Write the namespace, as it is at one instant, to an open file or a path, which is replaced atomically.
 
     The "pgmemory" format holds everything, and with `vectors` the embeddings too. The "openai" format holds
-    the conversations alone, a line each. With `user_id`, or from a user's store, it writes exactly what
-    `erase` would remove for that user.
+    the conversations alone, a line each. With `user_id` or `space_id`, or from such a store, it writes exactly what
+    `erase` would remove.
 
     Examples:
         >>> _ = store.thread().add("Hello")
         >>> pgmemory.transfer.export(store, "backup.jsonl")["messages"]
         1
     """
-    scope = own_scope(store, "export()").for_user(user_id)
-    if (user := scope.owner.user_id) is None:
+    scope = own_scope(store, "export()")
+    scope = scope.as_owner(scope.owner.for_user(user_id).in_space(space_id))
+    if scope.owner.is_general:
         scope.owner.require_operator("export()")
+    if scope.owner.is_member:
+        raise InvalidInput("export() writes one user or one space, and was given both, with the store's own")
     if format not in ("pgmemory", "openai"):
         raise InvalidInput(f"format must be 'pgmemory' or 'openai', not {format!r:.80}")
     if vectors and format == "openai":
@@ -67,11 +71,11 @@ def export(
     counts: Counter[str] = Counter()
     with (
         _opened(target) as write,
-        closing(dump(scope.unrestricted, user, vectors=vectors, threads_only=format == "openai")) as rows,
+        closing(dump(scope, vectors=vectors, threads_only=format == "openai")) as rows,
     ):
-        _, language = next(rows)
+        settings = json.loads(next(rows)[1])
         pieces = (
-            _openai(rows, counts) if format == "openai" else _native(rows, counts, scope.namespace, language)
+            _openai(rows, counts) if format == "openai" else _native(rows, counts, scope.namespace, settings)
         )
         for number, piece in enumerate(pieces, 1):
             write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", piece))
@@ -83,14 +87,14 @@ def export(
 
 
 def _native(
-    rows: Iterator[tuple[str, str]], counts: Counter[str], namespace: str, language: str
+    rows: Iterator[tuple[str, str]], counts: Counter[str], namespace: str, settings: dict[str, Any]
 ) -> Iterator[str]:
     header = {
         "type": "header",
         "format": native.FORMAT,
         "version": native.VERSION,
         "namespace": namespace,
-        "language": language,
+        **settings,
         "exported_at": datetime.now(UTC).isoformat(),
     }
     yield _encode(header) + "\n"

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pgmemory.errors import EmbeddingError, InvalidInput, logger
 from pgmemory.models import checks
-from pgmemory.models.checks import UserId
+from pgmemory.models.checks import SpaceId, UserId
 from pgmemory.queries.base.scope import Scope
 from pgmemory.repositories.store import Store
 from pgmemory.transfer.formats import document
@@ -53,7 +53,9 @@ def import_files(
     paths: FilePath | Iterable[FilePath],
     *,
     user_id: UserId = ...,
+    space_id: SpaceId = ...,
     agent_id: str | None = None,
+    application_id: str | None = None,
     thread_id: str | None = None,
     thread_prefix: str = "",
     dry_run: bool = False,
@@ -72,7 +74,9 @@ def import_files(
 
     Args:
         user_id: The owner of whatever names none.
+        space_id: The space that it all goes into. A user is then only an author.
         agent_id: See `user_id`.
+        application_id: The project of it all. By default none, or for a Claude Code log the one that it ran in.
         thread_id: The thread of a document, or of a conversation that has no id.
         thread_prefix: Put before every thread's id.
         skip_invalid: Count and skip a conversation that cannot be read, instead of raising InvalidInput.
@@ -101,6 +105,8 @@ def import_files(
         )
     options = Options(
         user_id=scope.owner.for_user(user_id).user_id,
+        space_id=scope.owner.in_space(space_id).space_id,
+        application_id=checks.optional_identifier(application_id, "application_id"),
         agent_id=checks.optional_identifier(agent_id, "agent_id"),
         thread_id=checks.optional_identifier(thread_id, "thread_id"),
         thread_prefix=checks.label(thread_prefix, "thread_prefix", 200),

@@ -1,10 +1,14 @@
 """Storing one file's items, many to a transaction, and never part of a thread."""
 
+from functools import cache, partial
+
 from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.projects import restore_projects
+from pgmemory.repositories.projects import project_name
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.formats import document
 from pgmemory.transfer.formats.detect import read
-from pgmemory.transfer.formats.native import Language
+from pgmemory.transfer.formats.native import Settings
 from pgmemory.transfer.naming import Namer
 from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.storage import incoming
@@ -29,8 +33,8 @@ class Loader:
         try:
             for item in read(self._reading):
                 count += 1
-                if isinstance(item, Language):
-                    self._count(restore_language(self._scope, item.name, dry_run=self._dry_run))
+                if isinstance(item, Settings):
+                    self._settings(item)
                     continue
                 self._batch.append(item)
                 size += item.thread.size + len(item.thread.metadata) if isinstance(item, Chat) else item.size
@@ -50,20 +54,35 @@ class Loader:
             raise Unrecognised(f"{self._reading.text.name} is empty; export or copy it again")
         self._reading.format = "document"
         if self._count(restore_document(self._scope, thread, dry_run=self._dry_run)).refused:
-            self._reading.refuse(1, f"thread {thread.id!r} belongs to an application; use --thread-prefix")
+            self._reading.refuse(1, f"thread {thread.id!r} belongs to another owner; use --thread-prefix")
         return 1
+
+    def _settings(self, settings: Settings) -> None:
+        self._count(restore_language(self._scope, settings.language, dry_run=self._dry_run))
+        if not self._dry_run and (taken := restore_projects(self._scope, settings.projects)):
+            self._total.clashes[
+                "projects have a name that is another project's here, and share its memory"
+            ] += taken
+
+    def _give_projects(self, chats: list[Chat]) -> None:
+        """A thread that has a project keeps it: its folder may have been moved or deleted since."""
+        stored = self._threads.applications([chat.thread.id for chat in chats])
+        project = cache(partial(project_name, self._scope, claim=not self._dry_run))
+        for chat in chats:
+            chat.thread.application_id = stored.get(chat.thread.id) or project(chat.folder)
 
     def _store(self) -> None:
         batch, self._batch = self._batch, []
         if chats := [item for item in batch if isinstance(item, Chat)]:
             self._namer.name(chats)
+            self._give_projects([chat for chat in chats if chat.folder and not chat.thread.application_id])
             outcome = self._count(self._threads.restore([chat.thread for chat in chats]))
             for chat in chats:
                 if chat.thread.id in outcome.refused:
                     self._reading.refuse(
                         chat.line,
-                        f"thread {chat.thread.id!r} is stored for another user or application than the file gives it; "
-                        "keep the file's threads apart with --thread-prefix",
+                        f"thread {chat.thread.id!r} is stored for another user, space or application "
+                        "than the file gives it; keep the file's threads apart with --thread-prefix",
                     )
         if facts := [item for item in batch if isinstance(item, IncomingFact)]:
             self._count(restore_facts(self._scope, facts, dry_run=self._dry_run))

@@ -21,6 +21,8 @@ class Options:
     """See `import_files`."""
 
     user_id: str | None
+    space_id: str | None
+    application_id: str | None
     agent_id: str | None
     thread_id: str | None
     thread_prefix: str

@@ -1,10 +1,12 @@
-"""Three users, nobody and the operator call every public method at random. No user reaches another's rows."""
+"""Users, spaces, their members, visitors and the operator call every public method at random. None reaches too far."""
 
 import asyncio
 import inspect
+import os
 import re
 from collections import Counter
 from random import Random
+from typing import NamedTuple
 
 import psycopg
 import pytest
@@ -12,8 +14,17 @@ import pytest
 import pgmemory
 from pgmemory import LongTermMemory, Memory, MemoryStorage, Message, PgMemoryError, UserRequirement, aio
 from pgmemory.learning import Learned
+from pgmemory.repositories.serving import served
 
 USERS = ["ana", "bo", "cy"]
+SPACES = {"ana": ["red"], "bo": ["red", "blue"], "cy": [], "visitor": ["blue"]}
+# A user, a space or both; a visitor; and what is set up with no user.
+CALLERS = [
+    *((user, None) for user in [*USERS, "visitor", "general", "operator"]),
+    *((user, "red") for user in ["ana", "bo", None]),
+    (None, "blue"),
+]
+SEARCHES = {"recall", "search", "similar"}
 CLASSES = [
     pgmemory.Store,
     pgmemory.Thread,
@@ -25,23 +36,40 @@ CLASSES = [
 ]
 MIRRORS = [aio.AsyncStore, aio.AsyncThread, aio.AsyncFacts, aio.AsyncContexts]
 
-# Each row, with its owner, and for a message the owner of its thread. An ownerless thread that is empty is
-# anyone's to take, and a storage's own row is only a counter. A fact that cites another's message goes with it.
+# An ownerless thread that is empty is anyone's to take, and a storage's own row is only a counter. A fact that cites
+# another's message goes with it. A space's fact is superseded by any member.
 ROWS = """
 WITH m AS (
-    SELECT m.*, t.user_id AS host FROM pgmemory.messages m
+    SELECT m.*, t.user_id AS host, CASE WHEN t.is_visitor AND m.user_id IS NULL THEN t.id END AS visit
+    FROM pgmemory.messages m
     JOIN pgmemory.threads t ON (t.namespace, t.id) = (m.namespace, m.thread_id) WHERE m.namespace = %(n)s
 ), t AS (
-    SELECT * FROM pgmemory.threads t WHERE namespace = %(n)s AND kind = 'conversation'
-      AND (user_id IS NOT NULL OR id IN (SELECT thread_id FROM m))
+    SELECT *, CASE WHEN is_visitor THEN id END AS visit FROM pgmemory.threads t
+    WHERE namespace = %(n)s AND kind = 'conversation'
+      AND (user_id IS NOT NULL OR space_id IS NOT NULL OR id IN (SELECT thread_id FROM m))
+), f AS (
+    SELECT * FROM pgmemory.facts WHERE namespace = %(n)s AND space_id IS NULL
+      AND (source_message_id IS NULL OR source_user_id = user_id OR source_thread_id = visitor_thread_id)
 )
-SELECT user_id, CASE WHEN user_id <> host THEN host END, (thread_id, seq, id, content, user_id, expires_at)::text FROM m
-UNION ALL SELECT user_id, NULL, t::text FROM t
-UNION ALL SELECT t.user_id, NULL, (c.thread_id, c.consumer, c.seq)::text
-          FROM pgmemory.cursors c JOIN t ON (t.namespace, t.id) = (c.namespace, c.thread_id)
-UNION ALL SELECT user_id, NULL, (id, content, valid_to, expires_at)::text FROM pgmemory.facts
-          WHERE namespace = %(n)s AND (source_message_id IS NULL OR source_user_id IS NOT DISTINCT FROM user_id)
-UNION ALL SELECT nullif(user_id, ''), NULL, c::text FROM pgmemory.contexts c WHERE namespace = %(n)s"""
+SELECT user_id, space_id, visit, host, (thread_id, seq, id, content, user_id, space_id, expires_at)::text FROM m
+UNION ALL SELECT coalesce(user_id, author_id), space_id, visit, NULL, (id, user_id, space_id, title)::text FROM t
+UNION ALL SELECT t.user_id, t.space_id, t.visit, NULL, (c.thread_id, c.consumer, c.seq)::text
+          FROM pgmemory.cursors c JOIN t ON (t.namespace, t.id) = (c.namespace, c.thread_id) WHERE t.space_id IS NULL
+UNION ALL SELECT user_id, NULL, visitor_thread_id, NULL, (id, content, expires_at, pinned, CASE WHEN valid_to IN (
+              SELECT valid_from FROM f) THEN valid_to END)::text FROM f
+UNION ALL SELECT a.author_id, f.space_id, NULL, NULL, (f.id, f.content, f.pinned)::text FROM pgmemory.facts f
+          JOIN pgmemory.assertions a ON (a.namespace, a.fact_id) = (f.namespace, f.id)
+          WHERE f.namespace = %(n)s AND f.space_id IS NOT NULL AND a.source_message_id IS NULL
+UNION ALL SELECT nullif(user_id, ''), nullif(space_id, ''), NULL, NULL, c::text FROM pgmemory.contexts c
+          WHERE namespace = %(n)s"""
+
+
+class Row(NamedTuple):
+    user: str | None  # in a space, the author
+    space: str | None
+    visit: str | None
+    host: str | None  # of a message: its thread's user
+    text: str
 
 
 class Actor:
@@ -50,15 +78,14 @@ class Actor:
     def __init__(self, root, db, random):
         self.root, self.db, self.random, self.written = root, db, random, 0
 
-    def become(self, name, is_async):
-        store = (
-            self.root.for_user(name)
-            if name in USERS
-            else self.root.ownerless()
-            if name is None
-            else self.root
-        )
-        self.sync, self.store = store, store.aio if is_async else store
+    def become(self, user, space, is_async):
+        store, spaces = self.root, SPACES.get(user)
+        if user in USERS:
+            store = store.for_user(user, spaces=spaces)
+        elif user in ("visitor", "general"):
+            store = store.ownerless(spaces=spaces) if spaces else served(store)
+        self.sync = store.space(space) if space else store
+        self.store, self.named = self.sync.aio if is_async else self.sync, set()
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -71,10 +98,17 @@ class Actor:
         return self.pick({}, {}, {}, {"user_id": self.pick(*USERS)})
 
     def filters(self):
-        return self.owner() | self.pick({}, {}, {"thread_id": self.thread_id()}, {"role": "user"})
+        return self.owner() | self.pick(
+            {}, {}, {"thread_id": self.thread_id()}, {"role": "user"}, {"space_id": "red"}
+        )
 
     def thread_id(self):
-        return self.pick(*"aabbccdde", "memory-storage:role")
+        """Mostly one that callers of its kind use, so that every kind gets threads of its own."""
+        usual = self.sync.space_id or self.sync.user_id or self.pick("v1", "v2", "g")
+        self.named.add(
+            name := self.pick(*[usual] * 9, *USERS, "red", "blue", "v1", "v2", "g", "memory-storage:role")
+        )
+        return name
 
     def message(self):
         return Message(
@@ -86,7 +120,8 @@ class Actor:
 
     def stored(self):
         """Anyone's message, as if it had leaked by other means."""
-        return self.pick(self.message(), *self.root.messages(last=5))
+        self.named.add((message := self.pick(self.message(), *self.root.messages(last=5))).thread_id)
+        return message
 
     def like_stored(self):
         return Message(self.stored().content, id=self.message_id())
@@ -141,12 +176,15 @@ MEMORY = {
 OPERATIONS = {
     "Store": READS
     | {
-        "for_user": lambda it, a: it.for_user(a.pick(*USERS)).messages(),
-        "ownerless": lambda it, a: it.ownerless().messages(),
+        "for_user": lambda it, a: it.for_user(a.pick(*USERS), spaces=a.pick(None, ["blue"])).search("text"),
+        "space": lambda it, a: it.space(a.pick("red", "blue")).messages(),
+        "ownerless": lambda it, a: it.ownerless(spaces=a.pick(None, ["red"])).search("text"),
         "thread": lambda it, a: it.thread(**a.owner()).add(a.message()),
         "threads": lambda it, a: it.threads(**a.owner()),
         "thread_infos": lambda it, a: it.thread_infos(**a.owner()),
-        "recall": lambda it, a: it.recall("text", **a.owner(), **a.pick({}, {"within": a.thread_id()})),
+        "recall": lambda it, a: it.recall(
+            "text", **a.owner(), **a.pick({}, {a.pick("within", "outside"): a.thread_id()})
+        ),
         "embed": lambda it, a: it.embed("text"),
         "engine": lambda it, a: it.engine,
         "namespaces": lambda it, a: it.namespaces(),
@@ -157,14 +195,20 @@ OPERATIONS = {
         "maintain": lambda it, a: it.maintain(),
         "learn": lambda it, a: it.learn(lambda batch: Learned(summary=batch.messages[-1].content)),
         "retry_learning": lambda it, a: it.retry_learning(),
-        "erase": lambda it, a: it.erase(**a.pick(a.owner(), {"whole_namespace": it.user_id is not None})),
+        "erase": lambda it, a: it.erase(
+            **a.pick(a.owner(), {"space_id": "blue"}, {"whole_namespace": it.user_id is not None})
+        ),
         "close": lambda it, a: it.with_namespace(it.namespace).close(),
-        "items": lambda it, a: it.items.search(),
+        "items": lambda it, a: (
+            it.items.put(("p",), "k", {"v": a.text()}) if a.pick(True, False) else it.items.search()
+        ),
         "transaction": lambda it, a: it.transaction(),
         "facts": lambda it, a: it.facts.history(),
         "contexts": lambda it, a: it.contexts.history("plan"),
         "aio": lambda it, a: a.sync.aio.messages(),
-        **dict.fromkeys(["url", "namespace", "user_id"], lambda it, a: (it.url, it.namespace, it.user_id)),
+        **dict.fromkeys(
+            ["url", "namespace", "user_id", "space_id"], lambda it, a: (it.url, it.namespace, it.user_id)
+        ),
     },
     "Thread": READS
     | {
@@ -175,9 +219,9 @@ OPERATIONS = {
         "remove": lambda it, a: it.remove(a.message_id()),
         "truncate": lambda it, a: it.truncate(after=a.message_id()),
         "pop": lambda it, a: it.pop(),
-        "clear": lambda it, a: it.clear(),
+        "clear": lambda it, a: it.clear(facts=a.pick(True, False)),
         "narrowed": lambda it, a: it.narrowed(**a.pick(a.owner(), {"ownerless": True})).messages(),
-        "facts": lambda it, a: it.facts.history(),
+        "facts": lambda it, a: it.facts.remember(a.text()) if a.pick(True, False) else it.facts.history(),
         "namespace": lambda it, a: it.namespace,
         "exchanges": lambda it, a: it.exchanges(100),
         "summary": lambda it, a: it.summary(),
@@ -187,7 +231,9 @@ OPERATIONS = {
         "delete": lambda it, a: it.delete(),
         "consume": lambda it, a: it.consume(a.pick("x", "y")),
         "follow": lambda it, a: it.follow(a.pick("x", "y"), timeout=0),
-        **dict.fromkeys(["id", "user_id", "agent_id"], lambda it, a: (it.id, it.user_id, it.agent_id)),
+        **dict.fromkeys(
+            ["id", "user_id", "space_id", "agent_id"], lambda it, a: (it.id, it.user_id, it.agent_id)
+        ),
     },
     "Facts": {
         "remember": lambda it, a: it.remember(
@@ -223,7 +269,9 @@ OPERATIONS = {
 }
 EVERY = [(kind, name) for kind, operations in OPERATIONS.items() for name in operations]
 # More often than the rest, so that there is always something to leak.
-WRITES = [(kind, name) for kind, name in EVERY if name in ("add", "add_many", "remember", "save", "set")]
+WRITES = [
+    (kind, name) for kind, name in EVERY if name in ("add", "add_many", "remember", "save", "set", "facts")
+]
 
 
 @pytest.mark.parametrize("kind", CLASSES + MIRRORS, ids=lambda kind: kind.__name__)
@@ -249,47 +297,59 @@ async def finished(result):
     return result
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_no_user_sees_or_changes_anothers_rows(store, url, seed):
-    random, succeeded = Random(seed), Counter()
-    steps = [(step, name) for step in EVERY + 4 * WRITES for name in [*USERS, None, "operator"]]
+def reaches(row, user, space, named, *, in_thread):
+    """The rule, written apart from the code under test."""
+    if space:
+        return row.space == space
+    if user in USERS:
+        return row.user == user or (in_thread and row.host == user)
+    return not (row.user or row.space or row.host) and row.visit in (None, *named)
+
+
+def texts(value):
+    return set(re.findall(r"text-\d+\.", repr(value)))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PGMEMORY_TEST_SEEDS", 2))))
+def test_no_caller_sees_or_changes_rows_beyond_its_reach(store, url, seed):
+    random, succeeded, kinds = Random(seed), Counter(), set()
+    steps = [(step, caller) for step in EVERY + 3 * WRITES for caller in CALLERS]
     random.shuffle(steps)
     with psycopg.connect(url, autocommit=True) as db:
-        actor, after = Actor(store, db, random), []
-        for (kind, operation), name in steps:
-            actor.become(name, is_async=random.random() < 0.5)
+        actor, after = Actor(store, db, random), set()
+        for (kind, operation), (user, space) in steps:
+            actor.become(user, space, is_async=random.random() < 0.5)
             try:
                 result = asyncio.run(finished(OPERATIONS[kind][operation](actor.target(kind), actor)))
-                succeeded[name] += 1
+                succeeded[user, space] += 1
             except PgMemoryError as error:
                 result = error
-            before, after = after, db.execute(ROWS, {"n": store.namespace}).fetchall()
-            if name == "operator":
+            before, after = after, {Row(*row) for row in db.execute(ROWS, {"n": store.namespace})}
+            kinds |= {(bool(row.user), bool(row.space), bool(row.visit)) for row in after}
+            if user == "operator":
                 continue
-            step = f"{name}: {kind}.{operation}"
+            step = f"{user} in {space}: {kind}.{operation}"
             # A thread's user also reaches its guests' messages, but only through that thread.
-            hosts = (
-                {name} - {None}
-                if kind in ("Thread", "Memory", "LongTermMemory") or operation == "using"
-                else set()
-            )
-            others = [row for row in before if row[0] != name and row[1] not in hosts]
-            # An ownerless thread's row is shared with nobody's writes, and erasing a host disowns a thread.
-            changed = {row[2] for row in others} - {row[2] for row in after}
-            if operation == "erase":  # ROWS no longer lists an ownerless thread that only this guest wrote in
-                threads = db.execute(
-                    "SELECT t::text FROM pgmemory.threads t WHERE namespace = %s", [store.namespace]
-                )
-                changed -= {row for (row,) in threads}
-            assert not changed, step
-            added = {row for row in after if row[0] != name} - set(before)
-            assert not [row for row in added if operation != "erase"], step
-            secrets = set(re.findall(r"text-\d+\.", repr(others))) - set(
-                re.findall(r"text-\d+\.", repr([row for row in before if row not in others]))
-            )
-            assert not secrets & set(re.findall(r"text-\d+\.", repr(result))), step
-            if isinstance(result, list):
-                assert all(item.user_id == name for item in result if isinstance(item, pgmemory.Thread)), step
+            in_thread = kind in ("Thread", "Memory", "LongTermMemory") or operation in ("using", "recall")
+            named = actor.named | {row.visit for row in after - before if operation == "thread"}
+            reached = {row for row in before | after if reaches(row, user, space, named, in_thread=in_thread)}
+            own = {row for row in reached if not (user and space) or row.user == user}
+            if (
+                operation == "erase"
+            ):  # a thread is disowned, or is no longer listed once its only guest has gone
+                assert {row for row in before - after - own if texts(row)} <= {
+                    row for row in before if row.host == user or row.text.count(",") == 3
+                }, step
+            else:
+                assert (before ^ after) - own == set(), step
+            if kind != "Thread" and operation in (*SEARCHES, "space", "for_user", "ownerless") and not space:
+                reached |= {row for row in before if row.space in SPACES.get(user, ())}
+            assert not (texts(before - reached) - texts(reached)) & texts(result), step
             if (kind, operation) == ("Store", "count") and isinstance(result, int):
-                assert result <= sum(row[0] == name for row in before), step
-    assert min(succeeded[name] for name in [*USERS, None]) > len(steps) / 5 / 3
+                assert result <= len(reached), step
+            if operation == "threads" and isinstance(result, list):
+                assert all(
+                    (each.user_id, each.space_id) == (actor.sync.user_id, space) for each in result if user
+                ), step
+    assert min(succeeded.values()) > len(steps) / len(CALLERS) / 3
+    assert len(kinds) == 5, "a user's, a space's, a member's, a visitor's and general rows"

@@ -148,8 +148,8 @@ def test_a_bad_line_takes_its_whole_thread_with_it(full, other, load):
 
 def test_a_newer_version_is_refused_and_additions_to_this_one_are_not(store, load):
     header = {"type": "header", "format": "pgmemory", "version": 1, "new": 1}
-    with pytest.raises(InvalidInput, match=r"version 3 .*upgrade pgmemory"):
-        load(jsonl(header | {"version": 3}, {"type": "end"}))
+    with pytest.raises(InvalidInput, match=r"version 4 .*upgrade pgmemory"):
+        load(jsonl(header | {"version": 4}, {"type": "end"}))
     assert sum(load(jsonl(header, {"type": "novelty"}, {"type": "end"}))["skipped"].values()) == 1
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import agent_framework as af
 
 from pgmemory.agents.extraction import Extractor
-from pgmemory.agents.handles import async_store, user_store
+from pgmemory.agents.handles import Spaces, served_store, user_store
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput, logger
@@ -53,7 +53,8 @@ def _run(context: af.SessionContext, store: AsyncStore) -> _Run:
 class PgHistoryProvider(af.HistoryProvider):
     """Keeps each session in the thread of the same id, so that any process can resume it.
 
-    With `user_id`, another user's session is a Conflict. The other options are HistoryProvider's.
+    A session of another user is a Conflict. With no user of its own it has that of the agent's `PgMemoryProvider`, or
+    else none. The other options are HistoryProvider's.
     """
 
     def __init__(
@@ -170,13 +171,16 @@ class PgHistoryProvider(af.HistoryProvider):
         if session_id is None:
             raise InvalidInput("history is kept by session; give a session id")
         thread = self._store.thread(session_id, agent_id=self._agent_id)
-        return run.memory._narrowed(thread) if run and run.memory else thread
+        if run and run.memory:
+            return run.memory._narrowed(thread)
+        return served_store(self._store).thread(session_id, agent_id=self._agent_id)
 
 
 class PgMemoryProvider(af.ContextProvider):
     """Recalls from other conversations before a run, and stores the turn after it.
 
-    Its options are `pgmemory.agents.MemoryProvider`'s. It logs its failures and never fails a run.
+    Its options are `pgmemory.agents.MemoryProvider`'s; a function for `spaces` is given the run's `SessionContext`.
+    It logs its failures and never fails a run.
     """
 
     def __init__(
@@ -184,6 +188,7 @@ class PgMemoryProvider(af.ContextProvider):
         store: Store | AsyncStore,
         *,
         user_id: UserId = ...,
+        spaces: Spaces = None,
         agent_id: str | None = None,
         application_id: str | None = None,
         scope_to_per_operation_thread_id: bool = False,
@@ -194,10 +199,10 @@ class PgMemoryProvider(af.ContextProvider):
         source_id: str = "pgmemory",
     ) -> None:
         super().__init__(source_id)
-        self._store = async_store(store)
         self._memory = MemoryProvider(
             store,
             user_id=user_id,
+            spaces=spaces,
             agent_id=agent_id,
             application_id=application_id,
             scope_to_per_operation_thread_id=scope_to_per_operation_thread_id,
@@ -206,6 +211,7 @@ class PgMemoryProvider(af.ContextProvider):
             count_tokens=count_tokens,
             max_distance=max_distance,
         )
+        self._store = self._memory._store
 
     async def before_run(
         self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
@@ -217,7 +223,9 @@ class PgMemoryProvider(af.ContextProvider):
             # Neither need be in the context: the history may come later in the list.
             in_prompt = bool((history and history.load_messages) or context.service_session_id)
             prompt = to_texts(context.get_messages(include_input=True))
-            if block := await self._memory._recall(prompt, session.session_id, thread_in_prompt=in_prompt):
+            if block := await self._memory._recall(
+                prompt, session.session_id, context, thread_in_prompt=in_prompt
+            ):
                 context.extend_instructions(self.source_id, block)
         except Exception:
             logger.exception("Recalling failed, so this run has no memories.")

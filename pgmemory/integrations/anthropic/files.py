@@ -44,9 +44,11 @@ class Files:
     """Paths are as `inside` gives them."""
 
     def __init__(self, store: Store) -> None:
-        owner = store.user_id or ""
+        kind, owner = (
+            ("space-memories", store.space_id) if store.space_id else ("memories", store.user_id or "")
+        )
         short = owner if len(owner.encode()) <= 400 else hashlib.sha256(owner.encode()).hexdigest()
-        self.thread, self._contexts = store.thread(f"memories:{short}"), store.contexts
+        self.thread, self._contexts = store.thread(f"{kind}:{short}"), store.contexts
 
     def get(self, path: str) -> Message | None:
         return _entry(ROOT, None) if path == ROOT else next(iter(self.thread.messages(id=path)), None)

@@ -15,6 +15,7 @@ from pgmemory.integrations.anthropic import commands
 from pgmemory.integrations.anthropic.files import Files, inside
 from pgmemory.models.checks import UserId
 from pgmemory.repositories import Store
+from pgmemory.repositories.serving import general
 
 Command = Callable[[Files, Any], str]
 
@@ -47,7 +48,7 @@ def _awaitable(command: Command) -> Callable[..., Coroutine[Any, Any, str]]:
 
 
 class PgMemoryTool(BetaAbstractMemoryTool):
-    """Use it where the SDK's `BetaLocalFilesystemMemoryTool` goes. The files are one user's; with none, ownerless."""
+    """Use it where the SDK's `BetaLocalFilesystemMemoryTool` goes. The files are the store's owner's."""
 
     def __init__(
         self,
@@ -57,7 +58,7 @@ class PgMemoryTool(BetaAbstractMemoryTool):
         cache_control: BetaCacheControlEphemeralParam | None = None,
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._store = served_store(store, user_id).sync
+        self._store = general(served_store(store, user_id).sync)
 
     view = _blocking(commands.view)
     create = _blocking(commands.create)
@@ -83,7 +84,7 @@ class AsyncPgMemoryTool(BetaAsyncAbstractMemoryTool):
         cache_control: BetaCacheControlEphemeralParam | None = None,
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._store = served_store(store, user_id).sync
+        self._store = general(served_store(store, user_id).sync)
 
     view = _awaitable(commands.view)
     create = _awaitable(commands.create)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, NotRequired, TypeVar
@@ -14,6 +15,7 @@ from langgraph.channels import UntrackedValue
 from langgraph.config import get_config
 from langgraph.runtime import Runtime
 
+from pgmemory.agents.handles import Spaces
 from pgmemory.aio import AsyncStore
 from pgmemory.integrations.runs import Runs, UserSource
 from pgmemory.models import parts, verbatim
@@ -35,6 +37,7 @@ class _Run:
     stored: dict[str | None, str | None]
     # The agent is being used as a tool, so a model wrote its prompt.
     is_nested: bool
+    caller: dict[str, Any]
     times: dict[str | None, datetime] = field(default_factory=dict)
     memories: str | None = None
 
@@ -44,6 +47,8 @@ class _State(AgentState[Any]):
     pgmemory_run: NotRequired[Annotated[Any, UntrackedValue, PrivateStateAttr]]
     # The id of the last message saved. One up to it that the thread lacks was deleted, and must not come back.
     pgmemory_saved: NotRequired[Annotated[str | None, PrivateStateAttr]]
+    # The user and the spaces that the run began with. Only a run that is resumed reads it.
+    pgmemory_caller: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
 
 
 class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -52,7 +57,10 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     Args:
         user_id: An id, or a function from the run's `Runtime` to one. By default the store's user, or else the
             `user_id` of the run's context or of its `configurable`.
-        agent_id: As for `store.recall`. With either, a run needs no user.
+        spaces: The spaces that it also recalls from: names, or a function from the `Runtime` to them.
+        shared: Runs with no user share the general memory. Otherwise they are refused, unless the store is
+            `store.ownerless()`, which makes each such thread a visitor's.
+        agent_id: As for `store.recall`.
         application_id: See `agent_id`.
         max_tokens: The budget for what is recalled.
     """
@@ -64,16 +72,26 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         store: Store | AsyncStore,
         *,
         user_id: UserSource = ...,
+        spaces: Spaces = None,
+        shared: bool = False,
         agent_id: str | None = None,
         application_id: str | None = None,
         max_tokens: int = 1000,
     ) -> None:
-        self._runs = Runs(store, user_id, agent_id, application_id, max_tokens)
+        self._runs = Runs(
+            store,
+            user_id=user_id,
+            spaces=spaces,
+            shared=shared,
+            agent_id=agent_id,
+            application_id=application_id,
+            max_tokens=max_tokens,
+        )
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         run = self._begin(state, runtime)
         run.times = dict.fromkeys((message.id for message in run.given), datetime.now(UTC))
-        return {"pgmemory_run": run}
+        return {"pgmemory_run": run, "pgmemory_caller": run.caller}
 
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         return await asyncio.to_thread(self.before_agent, state, runtime)
@@ -106,7 +124,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             prompt = [
                 Message(each.text, role=_role(each)) for each in request.messages if not _is_summary(each)
             ]
-            run.memories = self._runs.recall(run.store, prompt)
+            run.memories = self._runs.recall(run.store, run.thread.id, prompt)
         if not run.memories:
             return request
         system = request.system_message or SystemMessage("")
@@ -118,9 +136,24 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         )
         return request.override(system_message=system.model_copy(update={"content": content}))
 
-    def _begin(self, state: Any, runtime: Runtime[Any]) -> _Run:
+    def _caller(self, runtime: Runtime[Any], began: dict[str, Any]) -> tuple[object, Sequence[str]]:
+        """The run's user and spaces. A run that is resumed with no user keeps those that it `began` with."""
+        user_id: object = None
+        # Resuming is often done with no context, which the application's function then cannot read.
+        with (
+            suppress(AttributeError, LookupError, TypeError)
+            if began and runtime.context is None
+            else nullcontext()
+        ):
+            user_id = self._runs.user(runtime, runtime.context, get_config().get("configurable", {}))
+        if began and user_id in (None, ...):
+            return began["user_id"] or ..., began["spaces"]
+        return user_id, self._runs.spaces.of(runtime)
+
+    def _begin(self, state: Any, runtime: Runtime[Any], began: dict[str, Any] | None = None) -> _Run:
         messages, config = list(state["messages"]), get_config().get("configurable", {})
-        store, ids = self._runs.store(runtime, runtime.context, config), [message.id for message in messages]
+        user_id, spaces = self._caller(runtime, began or {})
+        store, ids = self._runs.store(user_id, spaces), [message.id for message in messages]
         calls = re.findall(r"(?:^|\|)tools:([^|]+)\|", config.get("checkpoint_ns", ""))
         stored: dict[str | None, str | None] = {}
         if (thread_id := config.get("thread_id")) is None:
@@ -131,10 +164,17 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             stored = {message.id: message.content for message in thread.messages(id=list(filter(None, ids)))}
             saved = state.get("pgmemory_saved")
             known = ids.index(saved) + 1 if saved in ids else 0 if stored else _resent(thread, messages)
-        return _Run(store, thread, messages, dict.fromkeys(ids[:known]) | stored, bool(calls))
+        return _Run(
+            store,
+            thread,
+            messages,
+            dict.fromkeys(ids[:known]) | stored,
+            bool(calls),
+            {"user_id": store.user_id, "spaces": list(spaces)},
+        )
 
     def _save(self, state: Any, runtime: Runtime[Any]) -> _Run:
-        run: _Run = state.get("pgmemory_run") or self._begin(state, runtime)
+        run: _Run = state.get("pgmemory_run") or self._begin(state, runtime, state.get("pgmemory_caller"))
         latest = {message.id: message for message in [*run.given, *state["messages"]]}
         new = [each for each in latest.values() if each.id not in run.stored and not _is_summary(each)]
         agent, now = get_config().get("metadata", {}).get("lc_agent_name"), datetime.now(UTC)

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from importlib.metadata import version
 from typing import Any
 
@@ -50,18 +50,19 @@ def create_server(
     store: Store | AsyncStore,
     *,
     user_id: UserId = ...,
+    spaces: Iterable[str] | None = None,
     application_id: str | None = None,
     all_users: bool = False,
     read_only: bool = False,
 ) -> MCPServer:
-    """A server whose tools reach one user's rows: the store's, or `user_id`'s.
+    """A server whose tools reach the rows of the store's user or space, or of `user_id`. They also read `spaces`.
 
-    With no user they reach the rows that have none, or with `all_users` the whole namespace. With `application_id`
+    With neither they reach the general rows, or with `all_users` the whole namespace. With `application_id`
     they reach that project's rows and those of no project.
     """
-    served = served_store(store, user_id)
-    if all_users and served.user_id is not None:
-        raise InvalidInput("a server is for one user or for all; give only one of the two")
+    served = served_store(store, user_id, spaces)
+    if all_users and (served.user_id or served.space_id or spaces):
+        raise InvalidInput("a server is for one user or space, or for all; give only one of the two")
     reached = async_store(store) if all_users else served
     application_id = checks.optional_identifier(application_id, "application_id")
     return offering(Tools(lambda: reached, application_id, all_users), read_only=read_only)

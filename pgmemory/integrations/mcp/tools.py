@@ -1,7 +1,7 @@
 """The tools, and what they answer."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import NotFound, NotYours
 from pgmemory.models import checks
-from pgmemory.models.message import Message, searched_text
+from pgmemory.models.message import Message, searched_text, speaker
 from pgmemory.models.results import Fact
+from pgmemory.repositories.serving import searched
 
 # The characters of stored text in one answer, which has to fit a model's context.
 ANSWER_LENGTH = 20_000
@@ -30,6 +31,7 @@ class RecalledFact(BaseModel):
     since: str
     pinned: bool
     project: str | None
+    space: str | None
 
 
 class Remembered(RecalledFact):
@@ -43,6 +45,7 @@ class RecalledMessage(BaseModel):
     role: str
     sent_from: str | None
     at: str
+    space: str | None
     content: str
 
 
@@ -145,7 +148,8 @@ class Tools:
                 fact
                 for fact in before
                 if key
-                and (fact.key, fact.user_id) == (key, self._store.user_id)
+                and (fact.key, fact.space_id, fact.visitor_thread_id) == (key, self._store.space_id, None)
+                and (fact.space_id or fact.user_id == self._store.user_id)
                 and fact.application_id in (project, self._application_id)
             ]
         # What now holds everywhere leaves this project, which would otherwise go on seeing its own.
@@ -155,8 +159,17 @@ class Tools:
             "ttl": ttl,
             "pinned": (any(fact.pinned for fact in rivals) or None) if pinned is None else pinned,
         }
+        # What holds everywhere stays as it is for the other projects. In this one, its own fact of that key prevails.
+        kept = [fact for fact in rivals if project and fact.application_id is None]
         saved = [
-            await facts.remember(content, replaces=old.id, **given) for old in rivals if old not in promoted
+            # Through a member of a space, only a key supersedes a colleague's fact.
+            await facts.remember(content, replaces=old.id, **given)
+            if replaces or not old.space_id
+            else await facts.remember(
+                content, agent_id=old.agent_id, application_id=old.application_id, **given
+            )
+            for old in rivals
+            if old not in promoted + kept
         ]
         fact = saved[-1] if saved else await facts.remember(content, application_id=project, **given)
         for old in promoted:
@@ -261,7 +274,7 @@ class Tools:
         fit; read_message gives the rest of one.
         """
         with _or_not_found("there are no messages in such a thread; list_threads gives the ids"):
-            thread = await self._thread(thread_id)
+            thread = await self._readable(thread_id)
             if after is None:
                 found = await thread.messages(last=limit + 1)
             else:
@@ -280,7 +293,7 @@ class Tools:
     ) -> MessagePart:
         """Read any part of one long message. To read on, pass `next_start` as `start`."""
         with _or_not_found("there is no such message; recall and read_thread give the ids"):
-            text = searched_text(await (await self._thread(thread_id)).get(id))
+            text = searched_text(await (await self._readable(thread_id)).get(id))
         end = start + ANSWER_LENGTH
         return MessagePart(
             content=text[start:end], length=len(text), next_start=end if end < len(text) else None
@@ -291,8 +304,17 @@ class Tools:
         self._require_in_reach(fact.application_id)
         return fact
 
-    async def _thread(self, thread_id: str) -> AsyncThread:
-        thread = self._store.thread(thread_id)
+    async def _readable(self, thread_id: str) -> AsyncThread:
+        """Recall quotes the threads of the caller's spaces too."""
+        *others, last = searched(self._store.sync)
+        for store in others:
+            with suppress(NotYours):
+                await store.aio.thread(thread_id).messages(last=1)
+                return await self._thread(thread_id, store.aio)
+        return await self._thread(thread_id, last.aio)
+
+    async def _thread(self, thread_id: str, store: AsyncStore | None = None) -> AsyncThread:
+        thread = (store or self._store).thread(thread_id)
         if self._application_id:
             self._require_in_reach((await thread.info()).application_id)
         return thread
@@ -319,6 +341,7 @@ def _fact(fact: Fact) -> RecalledFact:
         since=_time(fact.valid_from),
         pinned=fact.pinned,
         project=fact.application_id,
+        space=fact.space_id,
     )
 
 
@@ -328,7 +351,8 @@ def _message(message: Message, excerpt: str | None = None) -> RecalledMessage:
         thread_id=message.thread_id,
         seq=message.seq,
         role=message.role,
-        sent_from=message.sent_from,
+        sent_from=speaker(message),
+        space=message.space_id,
         at=_time(message.created_at),
         content=excerpt or searched_text(message),
     )

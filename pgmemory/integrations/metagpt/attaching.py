@@ -43,7 +43,7 @@ def attach(
     memories = [_memory(role, _thread(role, store, name)) for role in roles]
     for role, memory in zip(roles, memories, strict=True):
         role.rc.memory = memory
-        setattr(role, _MARK, {"namespace": store.namespace, "user_id": store.user_id})
+        setattr(role, _MARK, _mark(store))
         # A recovered role acts again on this message unless it finds its equal in memory.
         if (observed := role.latest_observed_msg) is not None and observed not in memory.storage:
             wholes = (message for message in reversed(memory.storage) if is_remnant(observed, message))
@@ -69,21 +69,30 @@ def _roles(target: Any) -> list[Role]:
     return roles
 
 
+def _mark(handle: Store | Thread) -> dict[str, str | None]:
+    return {"namespace": handle.namespace, "user_id": handle.user_id, "space_id": handle.space_id}
+
+
 def _check_same_owner(role: Role, store: Store) -> None:
     """Attaching saves what the role holds, which must not carry it to another user or tenant."""
     mark = getattr(role, _MARK, None)
     if isinstance(role.rc.memory, PgMemory):
-        mark = {"namespace": role.rc.memory.thread.namespace, "user_id": role.rc.memory.thread.user_id}
-    if mark and (mark["user_id"] not in (None, store.user_id) or mark["namespace"] != store.namespace):
+        mark = _mark(role.rc.memory.thread)
+    if not mark:
+        return
+    owner = mark["user_id"], mark.get("space_id")
+    if owner not in ((None, None), (store.user_id, store.space_id)) or mark["namespace"] != store.namespace:
+        whose = f"space {owner[1]!r}" if owner[1] else f"user {owner[0]!r}"
         raise Conflict(
-            f"role {role.name!r} holds the memories of user {mark['user_id']!r} in namespace "
-            f"{mark['namespace']!r}; make a new team for each user and namespace"
+            f"role {role.name!r} holds the memories of {whose} in namespace "
+            f"{mark['namespace']!r}; make a new team for each user, space and namespace"
         )
 
 
 def _thread(role: Role, store: Store, team: str) -> Thread:
     agent = role.name or role.profile or type(role).__name__
     parts = ["metagpt", team, f"{agent}({role.profile})", *filter(None, [store.user_id])]
+    parts += ["space", store.space_id] if store.space_id else []
     thread_id = "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
     return store.thread(thread_id, agent_id=agent)
 

@@ -13,7 +13,7 @@ from agents.memory import (
     resolve_session_limit,
 )
 
-from pgmemory.agents.handles import async_store
+from pgmemory.agents.handles import served_store
 from pgmemory.aio import AsyncStore
 from pgmemory.integrations.openai_agents.hooks import Notes
 from pgmemory.integrations.openai_agents.items import Item, is_output, to_items, to_messages
@@ -28,7 +28,7 @@ _LOOK_BACK = 20
 class PgSession(SessionABC):
     """Use it wherever a `SQLiteSession` goes. Its `thread` has the session's id, and a row for each item.
 
-    On a user's store, or with `user_id`, a session that belongs to another user is a `Conflict`.
+    A session that belongs to another user or space is a `Conflict`, also if this one has no user.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class PgSession(SessionABC):
     ) -> None:
         self.session_id = checks.identifier(session_id, "session_id")
         self.session_settings = coerce_session_settings(session_settings or SessionSettings())
-        self._thread = async_store(store).thread(self.session_id, user_id=user_id, agent_id=agent_id)
+        self._thread = served_store(store, user_id).thread(self.session_id, agent_id=agent_id)
         self.thread = self._thread.sync
         self._notes = Notes()
 

@@ -22,6 +22,7 @@ _MESSAGE = {
     "language": "text",
     "user_id": "text",
     "agent_id": "text",
+    "space_id": "text",
     "expires_at": "timestamptz",
     "metadata": "text",
     "usage": "text",
@@ -40,7 +41,7 @@ _MESSAGE = {
     "payload": "text",
     "created_at": "timestamptz",
 }
-_AS_GIVEN = list(_MESSAGE)[9:]
+_AS_GIVEN = list(_MESSAGE)[10:]
 _JSONB_VERSION = "\x01"
 EMBEDDING = {
     "namespace": "text",
@@ -68,7 +69,7 @@ def insert_messages(
     namespace = scope.namespace
     message_rows = [
         (
-            namespace, m.thread_id, m.seq, language, m.user_id, m.agent_id, m.expires_at,
+            namespace, m.thread_id, m.seq, language, m.user_id, m.agent_id, m.space_id, m.expires_at,
             jsonb_prefix + values["metadata"], values["usage"] and jsonb_prefix + values["usage"],
             *[values[name] for name in _AS_GIVEN],
         )

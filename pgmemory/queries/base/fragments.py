@@ -10,7 +10,7 @@ MESSAGE_COLUMNS = (
     "m.id, m.content, m.role, m.cause_by, m.sent_from, m.send_to, m.instruct_content::text, "
     "m.tool_calls::text, m.tool_call_id, m.is_error, m.parts::text, m.model, m.usage::text, "
     "m.metadata::text, m.payload::text, m.created_at, m.expires_at, "
-    "m.user_id, m.agent_id, m.thread_id, m.seq"
+    "m.user_id, m.agent_id, m.space_id, m.thread_id, m.seq"
 )
 
 # The language of %(namespace)s.

@@ -32,7 +32,8 @@ def read_message(row: Sequence[Any]) -> Message:
     """From the columns of fragments.MESSAGE_COLUMNS."""
     (
         id_, content, role, cause_by, sent_from, send_to, instruct_content, tool_calls, tool_call_id,
-        is_error, listed, model, usage, metadata, payload, created_at, expires_at, user_id, agent_id, thread_id, seq,
+        is_error, listed, model, usage, metadata, payload, created_at, expires_at,
+        user_id, agent_id, space_id, thread_id, seq,
     ) = row  # fmt: skip
     return Message._trusted(
         {
@@ -57,6 +58,7 @@ def read_message(row: Sequence[Any]) -> Message:
             "expires_at": utc(expires_at),
             "user_id": user_id,
             "agent_id": agent_id,
+            "space_id": space_id,
             "thread_id": thread_id,
             "seq": seq,
         }

@@ -42,7 +42,7 @@ class Scope:
 
     @property
     def params(self) -> dict[str, Any]:
-        return {"namespace": self.namespace, "owner": self.owner.user_id}
+        return {"namespace": self.namespace, **self.owner.params}
 
     @property
     def unrestricted(self) -> "Scope":

@@ -16,16 +16,18 @@ _FACTS = "f.namespace = %(namespace)s AND f.id = ANY(%(members)b::text[])"
 _ASSERTIONS = "a.namespace = %(namespace)s AND a.fact_id = ANY(%(members)b::text[])"
 
 _OPEN = """
-SELECT pgmemory._open_chain(%(namespace)s, %(owner)s, %(agent_id)s, %(application_id)s, %(keys)s::text[],
-                            %(texts)s::text[], least(%(since)s::timestamptz, clock_timestamp())),
+SELECT pgmemory._open_chain(%(namespace)s, %(owner)s, %(space)s, %(visit)s, %(agent_id)s, %(application_id)s,
+                            %(keys)s::text[], %(texts)s::text[],
+                            least(%(since)s::timestamptz, clock_timestamp())),
        clock_timestamp()"""
 _RECHAIN = "SELECT pgmemory._rechain(%(namespace)s, %(members)b::text[])"
 
 _ASSERT_END = """
 INSERT INTO pgmemory.assertions (
-    namespace, fact_id, id, said_at, source_thread_id, source_message_id, source_seq, source_user_id, created_at, ends)
+    namespace, fact_id, id, said_at, source_thread_id, source_message_id, source_seq, source_user_id, created_at, ends,
+    author_id)
 VALUES (%(namespace)s, %(fact_id)s, %(id)s, %(said_at)s, %(source_thread)s, %(source_message)s, %(source_seq)s,
-    %(source_user)s, %(now)s, true)"""
+    %(source_user)s, %(now)s, true, %(author)s)"""
 
 # It compares the user too, because another user can reuse the id of a deleted thread.
 _FROM_SOURCE = """{0}.namespace = %(namespace)s AND {0}.source_thread_id = %(thread_id)s
@@ -35,6 +37,16 @@ SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AN
     SELECT a.fact_id FROM pgmemory.assertions a WHERE {_FROM_SOURCE.format("a")}
     UNION SELECT f.id FROM pgmemory.facts f WHERE {_FROM_SOURCE.format("f")}))
 ORDER BY f.user_id, f.key, f.id"""
+_OF_VISIT = f"""
+SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.visitor_thread_id = %(visit)s
+ORDER BY f.valid_from, f.id LIMIT 1"""
+# The assertion `a`, of a space's fact, is the words of %(user_id)s.
+AUTHORED = "(a.author_id = %(user_id)s OR a.source_user_id = %(user_id)s)"
+_BY_AUTHOR = f"""
+SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.space_id IS NOT NULL AND (
+    f.source_user_id = %(user_id)s
+    OR f.id IN (SELECT a.fact_id FROM pgmemory.assertions a WHERE a.namespace = %(namespace)s AND {AUTHORED}))
+ORDER BY f.space_id, f.key, f.id"""
 _OF_SOURCE = f"{_ASSERTIONS} AND {_FROM_SOURCE.format('a')}"
 
 
@@ -53,7 +65,7 @@ class Chains:
             return False
         params |= {"id": new_id(), "fact_id": fact.id, "said_at": said_at, "source_thread": source.thread_id}
         params |= {"source_message": source.id, "source_seq": source.seq, "source_user": source.user_id}
-        self._session.change(_ASSERT_END, params)
+        self._session.change(_ASSERT_END, params | {"author": fact.space_id and source.user_id})
         self._session.read(_RECHAIN, params)
         return True
 
@@ -104,18 +116,55 @@ class Chains:
             moving = session.read(
                 f"SELECT DISTINCT a.fact_id FROM pgmemory.assertions a WHERE {_OF_SOURCE}", params
             )
-            for (fact_id,) in moving if fact.user_id == old_user else []:
-                params["members"] = self._move(fact_id, params)
+            for (fact_id,) in moving if fact.user_id == old_user and fact.space_id is None else []:
+                params["members"] = self._move(fact_id, params, _FROM_SOURCE.format("a"))
             renamed = f"UPDATE pgmemory.assertions a SET source_user_id = %(new_user)s WHERE {_OF_SOURCE}"
+            if fact.space_id is not None:
+                author = f"{_OF_SOURCE} AND a.author_id IS NOT DISTINCT FROM a.source_user_id"
+                session.change(
+                    f"UPDATE pgmemory.assertions a SET author_id = %(new_user)s WHERE {author}", params
+                )
             session.change(renamed, params)
             session.read(_RECHAIN, params)
 
-    def _move(self, fact_id: str, params: dict[str, Any]) -> list[str]:
-        """Move the fact to the new user, and leave a copy with its other assertions. Gives the old chain's members."""
+    def hand_over_visit(self, thread_id: str, user_id: str) -> None:
+        """Give the user every fact of a visitor's thread, with or without a source."""
+        this = {"namespace": self._namespace, "visit": thread_id}
+        while found := self._session.read(_OF_VISIT, this):
+            fact = read_fact(found[0])
+            params = self._open(fact) | {"new_user": user_id, "thread_id": thread_id}
+            params["members"] = self._move(fact.id, params, "true")
+            self._session.read(_RECHAIN, params)
+
+    def erase_author(self, user_id: str) -> int:
+        """Delete what the user asserted in spaces, and count the facts that go with it. No older fact revives."""
+        deleted = 0
+        for row in self._session.read(_BY_AUTHOR, {"namespace": self._namespace, "user_id": user_id}):
+            params = self._open(fact := read_fact(row)) | {"user_id": user_id, "id": fact.id}
+            own = (
+                f"DELETE FROM pgmemory.assertions a WHERE {_ASSERTIONS} AND a.fact_id = %(id)s AND {AUTHORED}"
+            )
+            self._session.change(own, params)
+            left = (
+                f"SELECT FROM pgmemory.assertions a WHERE {_ASSERTIONS} AND a.fact_id = %(id)s AND NOT a.ends"
+            )
+            if self._session.read(left, params):
+                self._session.read(_RECHAIN, params)
+            else:
+                deleted += self._session.change(
+                    f"DELETE FROM pgmemory.facts f WHERE {_FACTS} AND f.id = %(id)s", params
+                )
+        return deleted
+
+    def _move(self, fact_id: str, params: dict[str, Any], moving: str) -> list[str]:
+        """Move the fact to the new user, with the assertions `moving`. A copy keeps the rest.
+
+        Gives the old chain's members.
+        """
         session, this = self._session, "namespace = %(namespace)s AND id = %(fact_id)s"
         params = params | {"fact_id": fact_id}
         [row] = session.read(f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {this}", params)
-        moved = replace(read_fact(row), user_id=params["new_user"])
+        moved = replace(read_fact(row), user_id=params["new_user"], visitor_thread_id=None)
         new_chain = self._open(moved)
         begun = (
             f"SELECT FROM pgmemory.facts f WHERE {_FACTS} AND f.id <> %(fact_id)s AND f.valid_from = %(ends)s"
@@ -133,13 +182,15 @@ class Chains:
         session.change(
             f"""UPDATE pgmemory.assertions a SET fact_id = %(copy)s
             WHERE a.namespace = %(namespace)s AND a.fact_id = %(fact_id)s
-              AND ({_FROM_SOURCE.format("a")}) IS NOT TRUE""",
+              AND ({moving}) IS NOT TRUE""",
             params | {"copy": copy},
         )
         mine = """UPDATE pgmemory.assertions SET source_user_id = %(new_user)s
-            WHERE namespace = %(namespace)s AND fact_id = %(fact_id)s"""
+            WHERE namespace = %(namespace)s AND fact_id = %(fact_id)s AND source_thread_id = %(thread_id)s"""
         session.change(mine, params)
-        session.change(f"UPDATE pgmemory.facts SET user_id = %(new_user)s WHERE {this}", params)
+        session.change(
+            f"UPDATE pgmemory.facts SET user_id = %(new_user)s, visitor_thread_id = NULL WHERE {this}", params
+        )
         session.read(_RECHAIN, new_chain | {"members": [*new_chain["members"], fact_id]})
         return [copy if each == fact_id else each for each in params["members"]]
 
@@ -161,6 +212,8 @@ class Chains:
         params: dict[str, Any] = {
             "namespace": self._namespace,
             "owner": fact.user_id,
+            "space": fact.space_id,
+            "visit": fact.visitor_thread_id,
             "agent_id": fact.agent_id,
             "application_id": fact.application_id,
             "keys": [] if fact.key is None else [fact.key],

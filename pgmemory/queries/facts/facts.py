@@ -17,7 +17,7 @@ from pgmemory.queries.filters.filters import Names, OwnerFilters, given_filters,
 FACT_COLUMNS = (
     "f.id, f.content, f.key, f.user_id, f.agent_id, f.metadata::text, f.source_thread_id, "
     "f.source_message_id, f.source_user_id, f.valid_from, f.valid_to, f.created_at, f.expires_at, f.application_id, "
-    "f.pinned"
+    "f.pinned, f.space_id, f.visitor_thread_id"
 )
 
 
@@ -38,8 +38,8 @@ def fact_filters(
     any_time: bool = False,
 ) -> tuple[str, dict[str, Any]]:
     """A condition on `f`, and its parameters."""
-    params: dict[str, Any] = {"namespace": namespace, "owner": owner.user_id}
-    conditions = ["f.namespace = %(namespace)s", owner.rows("f"), fragments.live("f")]
+    params: dict[str, Any] = {"namespace": namespace, **owner.params}
+    conditions = ["f.namespace = %(namespace)s", owner.facts, fragments.live("f")]
     if not any_time:
         # The clock, not the statement's start: a fact that committed since then has closed the one before it.
         moment = "(SELECT clock_timestamp())"
@@ -58,7 +58,7 @@ def read_fact(row: Row) -> Fact:
     """From the columns of FACT_COLUMNS."""
     (
         id_, content, key, user_id, agent_id, metadata, thread_id, message_id, source_user_id,
-        valid_from, valid_to, created, expires, application_id, pinned,
+        valid_from, valid_to, created, expires, application_id, pinned, space_id, visitor_thread_id,
     ) = row  # fmt: skip
     return Fact(
         id=id_,
@@ -76,6 +76,8 @@ def read_fact(row: Row) -> Fact:
         created_at=created.astimezone(UTC),
         expires_at=rows.utc(expires),
         pinned=pinned,
+        space_id=space_id,
+        visitor_thread_id=visitor_thread_id,
     )
 
 
@@ -102,12 +104,13 @@ def read_sources(scope: Scope, ids: list[str]) -> list[Source]:
                    CASE WHEN a.id IS NULL THEN f.source_user_id ELSE a.source_user_id END AS source_user_id,
                    a.source_seq
             FROM pgmemory.facts f LEFT JOIN pgmemory.assertions a ON a.namespace = f.namespace AND a.fact_id = f.id
-            WHERE f.namespace = %(namespace)s AND f.id = ANY(%(ids)b::text[]) AND {scope.owner.rows("f")}
+            WHERE f.namespace = %(namespace)s AND f.id = ANY(%(ids)b::text[]) AND {scope.owner.facts}
               AND {fragments.live("f")}
         ) s LEFT JOIN LATERAL (
             SELECT * FROM pgmemory.messages m
             WHERE m.id = s.source_id AND m.namespace = %(namespace)s COLLATE "POSIX"
-              AND m.thread_id = s.source_thread_id COLLATE "POSIX" AND {fragments.live()} AND {scope.owner.messages}
+              AND m.thread_id = s.source_thread_id COLLATE "POSIX" AND {fragments.live()}
+              AND {scope.owner.messages()}
               AND m.user_id IS NOT DISTINCT FROM s.source_user_id AND coalesce(m.seq = s.source_seq, true) OFFSET 0
         ) m ON true
         WHERE s.source_id IS NOT NULL AND s.source_thread_id IS NOT NULL ORDER BY s.said_at, s.source_seq"""

@@ -14,8 +14,9 @@ _OF_THREAD = "namespace = %(namespace)s AND thread_id = %(thread_id)s"
 NO_FAILURE = "attempts = 0, retry_at = NULL, is_parked = false, error = NULL"
 
 _STATE = """
-SELECT t.created_at, t.user_id, t.application_id, t.learn_from, coalesce(l.learned_through, 0),
-       coalesce(l.edited, '{}'), coalesce(l.is_rebuilding, false), s.content, s.through_seq, l.error
+SELECT t.created_at, t.user_id, t.space_id, t.is_visitor, t.application_id, t.learn_from,
+       coalesce(l.learned_through, 0), coalesce(l.edited, '{}'), coalesce(l.is_rebuilding, false),
+       s.content, s.through_seq, l.error
 FROM pgmemory.threads t
 LEFT JOIN pgmemory.learning l ON l.namespace = t.namespace AND l.thread_id = t.id
 LEFT JOIN pgmemory.summaries s ON s.namespace = t.namespace AND s.thread_id = t.id
@@ -63,6 +64,8 @@ class State:
 
     created_at: datetime
     user_id: str | None
+    space_id: str | None
+    is_visitor: bool
     application_id: str | None
     learn_from: int | None
     learned_through: int

@@ -21,7 +21,12 @@ _REMEMBER = """
 SELECT pgmemory.remember(
     %(namespace)s, %(content)s, coalesce(%(owner)s, pgmemory._anyone()), %(agent_id)s, %(application_id)s, %(key)s,
     %(replaces)s, %(source)s::jsonb, %(valid_from)s::timestamptz, %(ttl)s::interval, %(pinned)s::boolean,
-    %(metadata)s::jsonb)"""
+    %(metadata)s::jsonb, NULL, NULL, coalesce(%(space_id)s, pgmemory._anyone()),
+    coalesce(%(visitor_thread_id)s, pgmemory._anyone()))"""
+_BY_OTHERS = """
+SELECT FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND f.space_id = %(space)s AND (
+    SELECT bool_and(a.author_id IS NOT DISTINCT FROM %(owner)s) FROM pgmemory.assertions a
+    WHERE a.namespace = %(namespace)s AND a.fact_id = %(id)s AND NOT a.ends) IS NOT TRUE"""
 _READ = f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.id = %(id)s"
 
 
@@ -30,7 +35,9 @@ class Statement:
     """The arguments of `remember`. They are checked here too, so that a fault costs no call to the embedder."""
 
     content: str
-    user_id: str | None
+    user_id: str | None  # in a space, the author
+    space_id: str | None
+    visitor_thread_id: str | None
     agent_id: str | None
     application_id: str | None
     key: str | None
@@ -46,7 +53,7 @@ class Statement:
         if not (text := checks.text(content, "a fact's content")).strip():
             raise InvalidInput("a fact's content must not be blank")
         pinned = None if pinned is None else checks.flag(pinned, "pinned")
-        names = ("user_id", "agent_id", "application_id", "key", "replaces")
+        names = ("user_id", "space_id", "visitor_thread_id", "agent_id", "application_id", "key", "replaces")
         return cls(
             content=text,
             **{name: checks.optional_identifier(given[name], name) for name in names},
@@ -66,12 +73,19 @@ def write_fact(scope: Scope, session: Session, said: Statement, vectors: Floats 
     return read_fact(session.read(_READ, params | {"id": fact_id})[0])
 
 
+def require_own_fact(scope: Scope, session: Session, fact_id: str) -> None:
+    """A member of a space changes only a fact that nobody else has stated."""
+    if scope.owner.is_member and session.read(_BY_OTHERS, scope.params | {"id": fact_id}):
+        raise scope.owner.not_the_author(f"fact {fact_id!r}")
+
+
 def set_pinned(scope: Scope, fact_id: str, pinned: bool) -> None:
     statement = f"""
         UPDATE pgmemory.facts f SET pinned = %(pinned)s
-        WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {scope.owner.rows("f")}"""
+        WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {scope.owner.facts}"""
 
     def work(session: Session) -> None:
+        require_own_fact(scope, session, fact_id)
         if not session.change(statement, scope.params | {"id": fact_id, "pinned": pinned}):
             require_write_access(session, scope.namespace)
 
@@ -82,10 +96,11 @@ def forget_fact(scope: Scope, fact_id: str, *, restore: bool) -> bool:
     """False if there was no such fact, or it had expired."""
     statement = f"""
         SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f
-        WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {scope.owner.rows("f")}"""
+        WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {scope.owner.facts}"""
 
     def work(session: Session) -> bool:
         for row in session.read(statement, scope.params | {"id": fact_id}):
+            require_own_fact(scope, session, fact_id)
             if Chains(session, scope.namespace).forget(read_fact(row[1:]), restore=restore):
                 return bool(row[0])
         require_write_access(session, scope.namespace)
@@ -97,7 +112,11 @@ def forget_fact(scope: Scope, fact_id: str, *, restore: bool) -> bool:
 def _cited(source: Message | None) -> str | None:
     if source is None:
         return None
-    described = () if source.seq is not None and source.thread_id else ("user_id", "created_at", "expires_at")
+    described = (
+        ()
+        if source.seq is not None and source.thread_id
+        else ("user_id", "space_id", "created_at", "expires_at")
+    )
     return json_values.dump(
         {name: getattr(source, name) for name in ("thread_id", "id", *described)}, "source"
     )

@@ -7,9 +7,9 @@ from typing import Any, TypedDict
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
-from pgmemory.models.message import action_names
+from pgmemory.models.message import Message, action_names
 from pgmemory.queries.base import fragments
-from pgmemory.queries.base.owner import Owner
+from pgmemory.queries.base.owner import GENERAL, GOES_WITH, Owner
 from pgmemory.queries.filters import metadata_filters
 
 Names = str | Iterable[str]
@@ -19,6 +19,7 @@ class OwnerFilters(TypedDict, total=False):
     """Each takes one value or several."""
 
     user_id: Names
+    space_id: Names
     agent_id: Names | None
 
 
@@ -36,7 +37,9 @@ class FilterArguments(OwnerFilters, total=False):
     metadata: Mapping[str, Any] | None
 
 
-_INDEXED = frozenset({"id", "thread_id", "user_id", "agent_id", "cause_by", "sent_from", "since", "until"})
+_INDEXED = frozenset(
+    {"id", "thread_id", "user_id", "space_id", "agent_id", "cause_by", "sent_from", "since", "until"}
+)
 _COMMON_ROLES = frozenset({"user", "assistant"})
 _UNINDEXED = ' COLLATE "POSIX"'
 
@@ -88,9 +91,12 @@ class Filters:
         """Only the messages that have exactly this text."""
         return self.narrowed("contains", "m.content = %(content)s", content=checks.text(text, "query"))
 
-    def without_other_users(self, user_id: str) -> "Filters":
-        """Only that user's messages, and those that have no user."""
-        return self.narrowed("user_id", "coalesce(m.user_id = %(author)s, true)", author=user_id)
+    def beside(self, message: Message) -> "Filters":
+        """Only the messages that `owner.goes_with` this one."""
+        if GENERAL.reaches(message):
+            return self
+        author = None if message.space_id else message.user_id
+        return self.narrowed("user_id", GOES_WITH, of_space=message.space_id, author=author)
 
     @property
     def lookup(self) -> str:
@@ -114,7 +120,7 @@ def message_filters(
 ) -> Filters:
     """Check the filters. With `thread_id`, they apply within that thread, whose owner then decides."""
     given = given_filters(owner, arguments, FilterArguments.__annotations__)
-    params: dict[str, Any] = {"namespace": namespace, "owner": owner.user_id}
+    params: dict[str, Any] = {"namespace": namespace, **owner.params}
     conditions = [fragments.live()]
     if thread_id is not None:
         if "thread_id" in given and thread_id not in _names("thread_id", given["thread_id"]):
@@ -138,11 +144,15 @@ def message_filters(
             conditions.append(one_of("m", name, value, params))
     planned_as = set(given)
     if owner.restricted:
-        conditions.append(owner.messages if thread_id is None else owner.messages_of_thread)
+        conditions.append(
+            owner.messages(threads_named="thread_id" in given)
+            if thread_id is None
+            else owner.messages_of_thread
+        )
         if thread_id is None:
-            planned_as.add("user_id" if owner.user_id else "ownerless")
-    # With a thread or a user, the primary key or messages_by_user is better than any hinted index.
-    hints = [] if planned_as & {"thread_id", "user_id"} else _hints(namespace, given, params)
+            planned_as.add("general" if owner.is_general else "user_id")
+    # With a thread, a user or a space, its own index is better than any hinted index.
+    hints = [] if planned_as & {"thread_id", "user_id", "space_id"} else _hints(namespace, given, params)
     return Filters(
         " AND ".join(conditions),
         params,
@@ -160,20 +170,20 @@ def _hints(namespace: str, given: Mapping[str, Any], params: dict[str, Any]) -> 
 
 
 def given_filters(owner: Owner, arguments: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
-    """The filters that are not None, in a fixed order. A user's handle may name only that user."""
+    """The filters that are not None, in a fixed order. Outside spaces, a user's handle may name only that user."""
     if not arguments:
         return {}
     known = list(known)
     for name in arguments:
         if name not in known:
             raise InvalidInput(f"there is no filter {name!r}; the filters are {', '.join(known)}")
-    for name, what in (("thread_id", "thread"), ("id", "message")):
+    for name, what in (("thread_id", "thread"), ("id", "message"), ("space_id", "space")):
         if arguments.get(name, "") is None:
             raise InvalidInput(f"{name}=None would match every {what}; give an id, or leave the filter out")
     given = {name: arguments[name] for name in known if arguments.get(name) is not None}
     if "user_id" in arguments:
         given["user_id"] = _names("user_id", arguments["user_id"])
-        for user_id in given["user_id"]:
+        for user_id in () if owner.space_id or (owner.is_searching and owner.spaces) else given["user_id"]:
             owner.for_user(user_id)
     if "thread_id" in given:  # it is read twice, and may be an iterator
         given["thread_id"] = _names("thread_id", given["thread_id"])

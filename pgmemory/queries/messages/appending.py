@@ -9,17 +9,16 @@ from typing import Any
 
 from psycopg.errors import UniqueViolation
 
-from pgmemory.db.session import WRITE_SETTINGS, Row, Session, VectorNames
+from pgmemory.db.session import WRITE_SETTINGS, Session, VectorNames
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models.message import Message, differences, equal_but_for_id
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.bulk import insert_messages
-from pgmemory.queries.base.owner import NOBODY
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing import backlog
 from pgmemory.queries.messages.messages import MessageQueries
-from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries, upsert
+from pgmemory.queries.messages.threads import Locked, ThreadKey, ThreadQueries, upsert
 from pgmemory.queries.queue import deliveries
 
 # A batch within both limits is one statement. A larger batch is quicker by COPY.
@@ -48,7 +47,13 @@ _DELIVERY = """, delivery AS (
 
 @lru_cache(maxsize=256)
 def _append(
-    vector: VectorNames, locking: str, columns: tuple[str, ...], messages: int, vectors: int, enqueue: bool
+    vector: VectorNames,
+    owned: tuple[tuple[str, str], ...],
+    locking: str,
+    columns: tuple[str, ...],
+    messages: int,
+    vectors: int,
+    enqueue: bool,
 ) -> str:
     """One round trip. It writes nothing, and gives no row, if an id is taken or the thread is another's."""
     types = {name: _GIVEN[name] for name in columns} | _DEFAULTED
@@ -72,23 +77,24 @@ def _append(
 )"""
     return f"""
 WITH thread AS (
-    INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, application_id,
+    INSERT INTO pgmemory.threads AS t (namespace, id, agent_id, application_id, {", ".join(dict(owned))},
         last_seq, embedded_through, embedded_with, caught_up_with)
-    SELECT %(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(application)s,
+    SELECT %(namespace)s, %(thread_id)s, %(agent)s, %(application)s, {", ".join(dict(owned).values())},
         {messages}, {messages}, %(mark)s, %(mark)s
     FROM (SELECT {WRITE_SETTINGS}) settings
     WHERE NOT ({taken})
     {locking}
 ), message AS (
     INSERT INTO pgmemory.messages (
-        namespace, thread_id, seq, {", ".join(columns)}, user_id, agent_id, expires_at, language)
+        namespace, thread_id, seq, {", ".join(columns)}, space_id, user_id, agent_id, expires_at, language)
     SELECT %(namespace)s, %(thread_id)s, last_seq - back, {", ".join(columns)},
-        coalesce(given.user_id, thread.user_id), coalesce(given.agent_id, %(agent)s, thread.agent_id),
+        thread.space_id, coalesce(given.user_id, thread.user_id, %(owner)s),
+        coalesce(given.agent_id, %(agent)s, thread.agent_id),
         coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), expires_at), {fragments.LANGUAGE}
     FROM thread, (VALUES {given}) AS given (back, {", ".join(types)})
-    RETURNING seq, user_id, agent_id, expires_at, send_to
+    RETURNING seq, space_id, user_id, agent_id, expires_at, send_to
 ){embedding if vectors else ""}{_DELIVERY if enqueue else ""}
-SELECT seq, user_id, agent_id, expires_at FROM message"""
+SELECT seq, space_id, user_id, agent_id, expires_at FROM message"""
 
 
 _BY_ID = f"""
@@ -124,6 +130,7 @@ class Appender:
     def __init__(self, scope: Scope, thread: ThreadKey) -> None:
         self._scope = replace(scope, embedder=None) if scope.defer_embedding else scope.with_model()
         self._thread = thread
+        self._is_storage = thread.id.startswith(fragments.STORAGE_PREFIX)
 
     def add(
         self,
@@ -138,22 +145,28 @@ class Appender:
 
         With `enqueue`, each new one goes into the queue of each of its addressees.
         """
-        enqueue = (
-            enqueue
-            and any(m.send_to for m in messages)
-            and not self._thread.id.startswith(fragments.STORAGE_PREFIX)
-        )
+        enqueue = enqueue and any(m.send_to for m in messages) and not self._is_storage
         if not messages and not replacing:
             return Appended([], 0)
         for message in messages:
             if message.user_id is not None:
                 self._scope.owner.require_author(message.user_id)
+            # A stored message can be copied anywhere. In a new one, the field would be ignored without a word.
+            if (
+                message.space_id not in (None, self._scope.owner.space_id)
+                and message.seq is None
+                and not self._is_storage
+            ):
+                raise InvalidInput(
+                    "a message is in its thread's space; add it through store.space(name).thread(id)"
+                )
         values = _values(messages)
         # Before a connection is taken, since a model can be slow.
         vectors = self._scope.vectors_for_write([message.content for message in messages])
         few = (
             len({message.id for message in messages}) == len(messages) <= _FEW_MESSAGES
             and sum(len(each) for each in vectors if each is not None) <= _FEW_VECTORS
+            and not (self._is_storage and any(message.space_id for message in messages))
             # Citus would run that one statement as three copies through its coordinator.
             and not (ignore_id or replacing or self._scope.pool.sharded)
         )
@@ -165,7 +178,9 @@ class Appender:
             appended = self._add_all(session, thread, messages, values, vectors, ttl, ignore_id)
             if enqueue:
                 new = {
-                    message.seq: message for message in appended.messages if (message.seq or 0) > thread[0]
+                    message.seq: message
+                    for message in appended.messages
+                    if (message.seq or 0) > thread.last_seq
                 }
                 deliveries.enqueue(session, self._scope.namespace, list(new.values()))
             return appended
@@ -213,7 +228,16 @@ class Appender:
         )
         try:
             written = scope.db.write(
-                _append(scope.db.vector, locking, columns, count, len(vector_rows), enqueue), params
+                _append(
+                    scope.db.vector,
+                    tuple(scope.owner.new_thread.items()),
+                    locking,
+                    columns,
+                    count,
+                    len(vector_rows),
+                    enqueue,
+                ),
+                params,
             )
         except Conflict as error:
             if isinstance(
@@ -226,17 +250,20 @@ class Appender:
                 message,
                 thread_id=self._thread.id,
                 seq=seq,
+                space_id=space_id,
                 user_id=user_id,
                 agent_id=agent_id,
                 expires_at=rows.utc(expires_at),
             )
-            for message, (seq, user_id, agent_id, expires_at) in zip(messages, sorted(written), strict=False)
+            for message, (seq, space_id, user_id, agent_id, expires_at) in zip(
+                messages, sorted(written), strict=False
+            )
         ]
 
     def _add_all(
         self,
         session: Session,
-        locked: Row,
+        locked: Locked,
         messages: Sequence[Message],
         values: list[dict[str, Any]],
         vectors: Sequence[Floats | None],
@@ -244,7 +271,6 @@ class Appender:
         ignore_id: bool,
     ) -> Appended:
         thread, params = self._thread, self._thread.params(self._scope)
-        last_seq, user_id, agent_id = locked
 
         by_id = self._stored_by_id(session, messages)
         by_content: defaultdict[str, list[Message]] = defaultdict(list)
@@ -264,9 +290,10 @@ class Appender:
                 known = by_id[message.id] = rows.as_stored(
                     message,
                     thread_id=thread.id,
-                    seq=last_seq + len(new),
-                    user_id=message.user_id or user_id,
-                    agent_id=message.agent_id or thread.agent_id or agent_id,
+                    seq=locked.last_seq + len(new),
+                    space_id=message.space_id if self._is_storage else locked.space_id,
+                    user_id=message.user_id or locked.user_id or self._scope.owner.user_id,
+                    agent_id=message.agent_id or thread.agent_id or locked.agent_id,
                 )
                 twins.append(known)
             elif different := (differences(known, message) if self._in_reach(known) else ["user_id"]):
@@ -291,7 +318,7 @@ class Appender:
 
     def _in_reach(self, stored: Message) -> bool:
         """An ownerless handle must not be given a guest's message, which an ownerless thread can hold."""
-        return self._scope.owner != NOBODY or stored.user_id is None
+        return not self._scope.owner.is_general or self._scope.owner.reaches(stored)
 
     def _stored_by_id(self, session: Session, messages: Sequence[Message]) -> dict[str, Message]:
         """The live messages that have these ids. Expired ones are deleted, which frees their ids."""

@@ -8,7 +8,6 @@ from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models.message import DOCUMENT_ROLE, INSTRUCTION_ROLES, Message, is_withdrawn, searched_text
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
-from pgmemory.queries.base.owner import NOBODY
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.learning_state import Progress
@@ -40,10 +39,10 @@ SELECT source_user_id, array_agg(source_message_id) FROM (
     UNION SELECT source_user_id, source_message_id FROM pgmemory.facts said WHERE {_FROM_THREAD}) sources
 GROUP BY 1 ORDER BY 1"""
 
-_HOLD = """
+_UNCHANGED = """
 SELECT m.content = %(content)s FROM pgmemory.messages m
 WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = %(seq)s::bigint AND m.id = %(id)s
-  AND m.user_id IS NOT DISTINCT FROM %(owner)s FOR SHARE"""
+  AND m.user_id IS NOT DISTINCT FROM %(owner)s"""
 
 # The collation leaves the planner one index: messages_by_id.
 _FOLLOW_COPIES = f"""
@@ -54,11 +53,12 @@ SET {rows.EDITABLE}, user_id = %(new_user)s,
 WHERE m.id = ANY(%(ids)b::text[]) AND m.namespace = %(namespace)s COLLATE "POSIX"
   AND starts_with(m.thread_id, '{STORAGE_PREFIX}')
   AND m.content = %(old_content)s AND m.user_id IS NOT DISTINCT FROM %(old_user)s
+  AND m.space_id IS NOT DISTINCT FROM %(space)s
 RETURNING m.thread_id, m.seq"""
 
 _HAND_OVER_COPIES = f"""
 UPDATE pgmemory.messages SET user_id = %(new_user)s
-WHERE namespace = %(namespace)s AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL
+WHERE namespace = %(namespace)s AND starts_with(thread_id, '{STORAGE_PREFIX}') AND user_id IS NULL AND space_id IS NULL
   AND (created_at, md5(content)) IN (
     SELECT created_at, md5(content) FROM pgmemory.messages
     WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND user_id IS NULL)"""
@@ -72,21 +72,19 @@ def as_stored_now(scope: Scope, message: Message) -> Message:
         "created_at": message.created_at,
     }
     found = list(map(rows.read_message, scope.unrestricted.db.read(_ORIGINALS, params)))
-    found = [
-        each for each in found if scope.owner.restricted and each.user_id == scope.owner.user_id
-    ] or found
-    if len({each.user_id for each in found}) > 1:
+    found = list(filter(scope.owner.reaches, found)) or found
+    if len({(each.user_id, each.space_id) for each in found}) > 1:
         raise InvalidInput("several users' threads hold this message; pass the one that add() gave back")
     return found[0] if found else message
 
 
-def hold_source(scope: Scope, session: Session, source: Message) -> None:
-    """Lock a fact's source until the transaction ends, so that it is not edited or erased meanwhile."""
+def require_unchanged(scope: Scope, session: Session, source: Message) -> None:
+    """A new fact's source, which pgmemory.remember has locked, is as the caller read it."""
     if source.seq is not None:
         params = scope.params | {
             name: getattr(source, name) for name in ("thread_id", "seq", "id", "content")
         }
-        if not (found := session.read(_HOLD, params | {"owner": source.user_id})):
+        if not (found := session.read(_UNCHANGED, params | {"owner": source.user_id})):
             raise Conflict("the source is no longer stored; to keep the fact all the same, leave out source")
         if not found[0][0]:
             raise Conflict(
@@ -96,7 +94,8 @@ def hold_source(scope: Scope, session: Session, source: Message) -> None:
 
 def copy_ids(message: Message) -> list[str]:
     """The ids that a storage's copy may have: the message's own, then two with a suffix, in case it is taken."""
-    suffixes = (_suffix(message.id, *by) for by in ([message.user_id], [message.user_id, message.thread_id]))
+    owner = [message.user_id, *filter(None, [message.space_id])]
+    suffixes = (_suffix(message.id, *by) for by in (owner, [*owner, message.thread_id]))
     return [message.id, *(message.id + suffix for suffix in suffixes)]
 
 
@@ -122,6 +121,7 @@ def follow_update(scope: Scope, session: Session, old: Message, new: Message, ve
         "old_user": old.user_id,
         "old_expiry": old.expires_at,
         "new_user": new.user_id,
+        "space": old.space_id,
     }
     if not str(old.thread_id).startswith(STORAGE_PREFIX):
         deliveries.readdress(session, scope.namespace, old, new)
@@ -147,7 +147,7 @@ def follow_update(scope: Scope, session: Session, old: Message, new: Message, ve
 def take_back_thread(scope: Scope, session: Session, thread_id: str) -> None:
     """Retract the facts that came from the thread's messages, including messages that have been cleared."""
     for user_id, ids in session.read(_SOURCES, {"namespace": scope.namespace, "thread_id": thread_id}):
-        if user_id is None or scope.owner != NOBODY:
+        if user_id == scope.owner.user_id or not (scope.owner.is_general or scope.owner.is_member):
             Chains(session, scope.namespace).take_back(thread_id, ids, user_id)
 
 
@@ -159,4 +159,6 @@ def follow_hand_over(scope: Scope, session: Session, thread_id: str, user_id: st
     if first := session.read(_FIRST_AS_GUEST, params)[0][0]:
         Progress(scope.namespace, thread_id).take_back(session, 0, again_from=first)
     ids = [message_id for (message_id,) in session.read(_OWNERLESS, params)]
-    Chains(session, scope.namespace).hand_over(thread_id, ids, None, user_id)
+    chains = Chains(session, scope.namespace)
+    chains.hand_over_visit(thread_id, user_id)
+    chains.hand_over(thread_id, ids, None, user_id)

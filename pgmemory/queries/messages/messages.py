@@ -160,6 +160,10 @@ class MessageQueries:
             raise InvalidInput(f"a message's {fixed[0]} cannot change; remove it and add another")
         if changes.get("created_at", "") is None:
             raise InvalidInput("created_at cannot be removed; give a time, or leave it out")
+        if "space_id" in changes:
+            raise InvalidInput(
+                "a message is in its thread's space; remove it, and add it to a thread of the other"
+            )
         checked = Message(**changes)
         # The text and the parts are one content. Without its parts, a message keeps its text.
         rewritten = ("content", "parts") if "content" in changes or checked.parts else ()
@@ -177,6 +181,8 @@ class MessageQueries:
             if not found:
                 raise _missing(thread, message_id)
             old = rows.read_message(found[0])
+            if owner.is_member and old.user_id != owner.user_id:
+                raise owner.not_the_author(f"message {message_id!r}")
             owner.require_author(old.user_id or owner.user_id)  # a user cannot edit a guest's message
             edited = rows.as_stored(old, **changes)
             if "payload" not in changes:
@@ -225,10 +231,16 @@ class MessageQueries:
         """Delete these messages and what came from them alone. Counts those that had not expired."""
         statement = f"""
             WITH removed AS (
-                DELETE FROM pgmemory.messages m WHERE {which} AND {self._scope.owner.messages_of_thread}
+                DELETE FROM pgmemory.messages m
+                WHERE {which} AND {self._scope.owner.messages_of_thread} AND {self._scope.owner.wrote("m.user_id")}
                 RETURNING user_id, id, seq, expires_at)
             SELECT m.user_id, m.id, m.seq, {fragments.live()} FROM removed m"""
-        removed = session.write(statement, thread.params(self._scope) | params)
+        owner, params = self._scope.owner, thread.params(self._scope) | params
+        others = f"""SELECT m.id FROM pgmemory.messages m
+            WHERE {which} AND {fragments.live()} AND NOT {owner.wrote("m.user_id")} LIMIT 1"""
+        for (message_id,) in session.read(others, params) if owner.is_member else ():
+            raise owner.not_the_author(f"message {message_id!r}")
+        removed = session.write(statement, params)
         for user_id in {row[0] for row in removed}:
             ids = [message_id for author, message_id, *_ in removed if author == user_id]
             Chains(session, self._scope.namespace).take_back(thread.id, ids, user_id)
@@ -237,16 +249,21 @@ class MessageQueries:
         return sum(live for *_, live in removed)
 
     def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR, facts: bool = False) -> int:
-        """With `of`, only that owner's messages."""
-        params = thread.params(self._scope) | ({"owner": of.user_id} if of.restricted else {})
+        """Only the messages that the scope's owner may change, and with `of`, only those that are also that owner's."""
+        params = thread.params(self._scope) | (of.params if of.restricted else {})
+        own = f"{of.rows('m')} AND {of.wrote('m.user_id')} AND {self._scope.owner.wrote('m.user_id')}"
         statement = f"""
             WITH removed AS (
-                DELETE FROM pgmemory.messages m WHERE {self._in_thread} AND {of.rows("m")} RETURNING expires_at)
-            SELECT count(*) FROM removed m WHERE {fragments.live()}"""
+                DELETE FROM pgmemory.messages m WHERE {self._in_thread} AND {own} RETURNING seq, expires_at)
+            SELECT count(*) FILTER (WHERE {fragments.live()}), min(seq) FROM removed m"""
 
         def work(session: Session) -> int:
-            [(count,)] = session.write(statement, params)
-            Progress(self._scope.namespace, thread.id).end(session)
+            [(count, first)] = session.write(statement, params)
+            progress = Progress(self._scope.namespace, thread.id)
+            if not self._scope.owner.is_member:
+                progress.end(session)
+            elif first is not None:  # the others' conversation goes on
+                progress.take_back(session, first)
             if facts:
                 derived.take_back_thread(self._scope, session, thread.id)
             return int(count)

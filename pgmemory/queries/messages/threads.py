@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC
-from typing import Any
+from typing import Any, NamedTuple
 
 from pgmemory.db.session import WRITE_SETTINGS, Row, Session
 from pgmemory.errors import Conflict, InvalidInput, NotFound
 from pgmemory.models import checks, json_values
+from pgmemory.models.message import Message
 from pgmemory.models.results import ThreadInfo
 from pgmemory.queries.base import fragments
 from pgmemory.queries.base.access import require_write_access
-from pgmemory.queries.base.owner import NOBODY, Owner
+from pgmemory.queries.base.owner import GENERAL, UNCLAIMED, Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters import metadata_filters
 from pgmemory.queries.filters.filters import OwnerFilters, given_filters, one_of
@@ -24,23 +25,32 @@ UPDATE pgmemory.threads t SET
     title = CASE WHEN %(set_title)s THEN %(title)s ELSE t.title END,
     metadata = coalesce(%(metadata)s::jsonb, t.metadata)
 WHERE {_THIS}"""
-_OWN = f"UPDATE pgmemory.threads t SET user_id = %(owner)s WHERE {_THIS}"
+_HAND_OVER = f"UPDATE pgmemory.threads t SET user_id = %(owner)s, is_visitor = false WHERE {_THIS}"
 _OWN_MESSAGES = """
 UPDATE pgmemory.messages SET user_id = %(owner)s
 WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND user_id IS NULL"""
-_HOLDS_GUESTS = """
-SELECT FROM pgmemory.messages WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND user_id IS NOT NULL
+_VISITS = "SELECT id FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = ANY(%(ids)b::text[]) AND is_visitor"
+_HOLDS = """
+SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND ({}) IS NOT TRUE
 LIMIT 1"""
+
+
+class Locked(NamedTuple):
+    """A thread's row, which this transaction holds."""
+
+    last_seq: int
+    user_id: str | None
+    agent_id: str | None
+    space_id: str | None
+    is_visitor: bool
 
 
 def upsert(owner: Owner, *changes: str) -> str:
     """The end of an INSERT of a thread `t`. It locks a thread that exists, and gives no row if that is another's."""
-    adopted = [
-        f"{name} = coalesce(t.{name}, excluded.{name})" for name in ("user_id", "agent_id", "application_id")
-    ]
+    adopted = [f"{name} = coalesce(t.{name}, excluded.{name})" for name in ("agent_id", "application_id")]
     return f"""ON CONFLICT (namespace, id) DO UPDATE SET {", ".join([*adopted, *changes])}
     WHERE {owner.may_write} AND (t.application_id <> excluded.application_id) IS NOT TRUE
-    RETURNING last_seq, user_id, agent_id"""
+    RETURNING {", ".join(Locked._fields)}"""
 
 
 class ThreadFilters(OwnerFilters, total=False):
@@ -105,9 +115,11 @@ class ThreadQueries:
         check_handle(new_owner.owner, thread.id)
 
         def work(session: Session) -> None:
-            _, user_id, _ = self.create_and_lock(session, thread)
+            locked = self.create_and_lock(session, thread)
             if "user_id" in changes:
-                ThreadQueries(new_owner)._hand_over(session, thread, user_id)
+                ThreadQueries(new_owner)._hand_over(session, thread, locked)
+            if changes:
+                self._require_author(session, thread)
             session.change(_SET, params)
 
         with self._scope.writing(thread.id):
@@ -119,8 +131,11 @@ class ThreadQueries:
         def work(session: Session) -> bool:
             if not self.lock(session, thread):
                 return False
-            if self._scope.owner == NOBODY and session.read(_HOLDS_GUESTS, params):
-                raise Conflict(f"thread {thread.id!r} holds users' messages; clear() deletes the others")
+            owner = self._scope.owner
+            self._require_author(session, thread)
+            own = owner.rows("m") if owner.is_general else owner.wrote("m.user_id")
+            if (owner.is_general or owner.is_member) and session.read(_HOLDS.format(own), params):
+                raise Conflict(f"thread {thread.id!r} holds other users' messages; clear() deletes the rest")
             if facts:
                 derived.take_back_thread(self._scope, session, thread.id)
             return session.change(f"DELETE FROM pgmemory.threads t WHERE {_THIS}", params) > 0
@@ -145,32 +160,52 @@ class ThreadQueries:
             raise _another_application(thread)
         return True
 
-    def create_and_lock(self, session: Session, thread: ThreadKey) -> Row:
-        """Lock the thread's row, creating it if need be. Gives its last_seq, user_id and agent_id."""
+    def create_and_lock(self, session: Session, thread: ThreadKey) -> Locked:
+        """Lock the thread's row, creating it if need be."""
         self._bound_the_wait(session, thread)
-        statement = f"""
-            INSERT INTO pgmemory.threads AS t (namespace, id, user_id, agent_id, application_id)
-            VALUES (%(namespace)s, %(thread_id)s, %(owner)s, %(agent)s, %(application)s) {upsert(self._scope.owner)}"""
-        params = thread.params(self._scope)
-        if not (rows := session.write(statement, params)):
+        owner, params = self._scope.owner, thread.params(self._scope)
+        insert = f"""
+            INSERT INTO pgmemory.threads AS t (namespace, id, agent_id, application_id, {", ".join(owner.new_thread)})
+            VALUES (%(namespace)s, %(thread_id)s, %(agent)s, %(application)s, {", ".join(owner.new_thread.values())})"""
+        if not (rows := session.write(f"{insert} {upsert(owner)}", params)):
             self._require_owner(session, thread)
-            if self._scope.owner.restricted:
-                session.change(_OWN, params)  # take over an ownerless thread whose messages are all gone
-            if not (rows := session.write(statement, params)):
+            if owner.user_id or owner.space_id or owner.is_visitor:
+                taken = ", ".join(
+                    f"{k} = {v}" for k, v in ({"is_visitor": "false"} | owner.new_thread).items()
+                )
+                session.change(f"UPDATE pgmemory.threads t SET {taken} WHERE {_THIS} AND {UNCLAIMED}", params)
+            # A general thread that holds messages stays general, whoever writes to it.
+            if not (rows := session.write(f"{insert} {upsert(replace(owner, is_visitor=False))}", params)):
                 raise _another_application(thread)
-        return rows[0]
+        return Locked(*rows[0])
+
+    def hold_visit(self, session: Session, thread: ThreadKey) -> bool:
+        """Whether the thread is a visitor's, which it then stays until the transaction ends."""
+        if self._scope.owner.is_visitor:
+            return self.create_and_lock(session, thread).is_visitor
+        return self.lock(session, thread) and bool(
+            session.read(_VISITS, self._scope.params | {"ids": [thread.id]})
+        )
+
+    def _require_author(self, session: Session, thread: ThreadKey) -> None:
+        owner = self._scope.owner
+        statement = f"SELECT FROM pgmemory.threads t WHERE {_THIS} AND {owner.wrote('t.author_id')}"
+        if owner.is_member and not session.read(statement, thread.params(self._scope)):
+            raise owner.not_the_author(f"thread {thread.id!r}")
 
     def _require_owner(self, session: Session, thread: ThreadKey) -> None:
         """Call it after taking the lock. As a new statement, it sees what the lock's last holder wrote."""
         session.read(f"SELECT {self._scope.owner.thread}", thread.params(self._scope))
 
-    def _hand_over(self, session: Session, thread: ThreadKey, old_user: str | None) -> None:
-        if old_user is not None:
+    def _hand_over(self, session: Session, thread: ThreadKey, locked: Locked) -> None:
+        if locked.space_id is not None:
+            raise Conflict(f"thread {thread.id!r} is in a space, so it cannot be handed to a user")
+        if locked.user_id is not None:
             self._require_owner(session, thread)
         params = thread.params(self._scope)
         derived.follow_hand_over(self._scope, session, thread.id, params["owner"])
         session.change(_OWN_MESSAGES, params)
-        session.change(_OWN, params)
+        session.change(_HAND_OVER, params)
 
     def _bound_the_wait(self, session: Session, thread: ThreadKey) -> None:
         """Under Citus, repeat the transaction's settings on the worker, which is where a lock is waited for."""
@@ -182,17 +217,17 @@ class ThreadQueries:
 
     @property
     def _info(self) -> str:
-        counted = NOBODY.rows("m") if self._scope.owner == NOBODY else "true"
+        counted = self._scope.owner.rows("m") if self._scope.owner.is_general else "true"
         return f"""
             t.id, t.kind, t.user_id, t.agent_id, t.title, t.metadata::text, t.last_seq, t.created_at, t.updated_at,
-            t.application_id,
+            t.application_id, t.space_id, t.is_visitor,
             (SELECT count(*) FROM pgmemory.messages m
              WHERE m.namespace = %(namespace)s AND m.thread_id = t.id AND {fragments.live()} AND {counted})"""
 
     def _recent(self, columns: str, filters: Mapping[str, Any], limit: int | None, offset: int) -> list[Row]:
         owner = self._scope.owner
         params = self._scope.params | {"limit": limit, "offset": offset}
-        conditions = ["t.namespace = %(namespace)s", "t.kind = 'conversation'", owner.rows("t")]
+        conditions = ["t.namespace = %(namespace)s", "t.kind = 'conversation'", owner.threads]
         for name, value in given_filters(owner, filters, ThreadFilters.__annotations__).items():
             if name == "metadata":
                 conditions += metadata_filters.conditions("t.metadata", metadata_filters.parse(value), params)
@@ -212,9 +247,18 @@ def _another_application(thread: ThreadKey) -> Conflict:
     )
 
 
+def without_visitors(scope: Scope, messages: list[Message]) -> list[Message]:
+    """The messages, less those of visitors, which are never copied out of their threads."""
+    ids = list({message.thread_id for message in messages if message.thread_id and GENERAL.reaches(message)})
+    found = scope.unrestricted.db.read(_VISITS, scope.params | {"ids": ids}) if ids else []
+    return [message for message in messages if message.user_id or (message.thread_id,) not in found]
+
+
 def check_handle(owner: Owner, thread_id: str) -> None:
-    """A storage's thread holds every user's copies, so it can be no user's."""
-    if owner.user_id is not None and thread_id.startswith(fragments.STORAGE_PREFIX):
+    """A storage's thread holds every user's copies, so it can have no owner."""
+    if (owner.user_id or owner.space_id or owner.is_visitor) and thread_id.startswith(
+        fragments.STORAGE_PREFIX
+    ):
         raise InvalidInput(
             f"thread ids that begin {fragments.STORAGE_PREFIX!r} are reserved; "
             "a user's copies are in MemoryStorage(store=store.for_user(...))"
@@ -233,6 +277,8 @@ def _read_info(row: Row) -> ThreadInfo:
         created_at,
         updated_at,
         application_id,
+        space_id,
+        is_visitor,
         message_count,
     ) = row
     return ThreadInfo(
@@ -247,4 +293,6 @@ def _read_info(row: Row) -> ThreadInfo:
         created_at=created_at.astimezone(UTC),
         updated_at=updated_at.astimezone(UTC),
         message_count=message_count,
+        space_id=space_id,
+        is_visitor=is_visitor,
     )

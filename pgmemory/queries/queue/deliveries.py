@@ -29,7 +29,8 @@ FROM unnest(%(consumers)b::text[], %(seqs)b::bigint[]) AS new (consumer, seq) ON
 _CLAIM = f"""
 SELECT m.receipt, {fragments.MESSAGE_COLUMNS} FROM pgmemory.claim(
     %(namespace)s, %(consumer)s, %(lease)s, %(max_attempts)s::int, %(retry_after)s, %(thread_id)s,
-    coalesce(%(owner)s, pgmemory._anyone()), %(ownerless)s) m"""
+    coalesce(CASE WHEN %(space)s::text IS NULL THEN %(owner)s END, pgmemory._anyone()), %(ownerless)s,
+    ARRAY[coalesce(%(space)s, pgmemory._anyone())]) m"""
 _ACK = "SELECT pgmemory.ack(%(namespace)s, %(receipt)s)"
 _FAIL = "SELECT pgmemory.fail(%(namespace)s, %(receipt)s, %(error)s)"
 _EXTEND = "SELECT pgmemory.extend(%(namespace)s, %(receipt)s, %(lease)s)"
@@ -75,7 +76,7 @@ class Claim:
     def __init__(self, scope: Scope, thread_id: str | None, consumer: object, **options: object) -> None:
         self._scope = scope
         self._params: dict[str, Any] = scope.params | {
-            "ownerless": scope.owner.restricted and scope.owner.user_id is None,
+            "ownerless": scope.owner.is_general,
             "thread_id": thread_id,
             "consumer": checks.identifier(consumer, "the consumer's name"),
             "lease": timedelta(seconds=checks.seconds(options["lease"], "lease")),
@@ -146,7 +147,7 @@ def _unless_locked(pool: Pool, statement: str, params: dict[str, Any]) -> None:
 
 def _in_reach(scope: Scope, thread_id: str | None) -> str:
     if thread_id is None:
-        return f"{fragments.live()} AND {scope.owner.messages}"
+        return f"{fragments.live()} AND {scope.owner.messages()}"
     return f"{fragments.live()} AND d.thread_id = %(thread_id)s AND {scope.owner.messages_of_thread}"
 
 

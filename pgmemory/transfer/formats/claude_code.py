@@ -86,6 +86,7 @@ def conversations(records: Iterable[Record], reading: Reading) -> Iterator[Chat]
                 metadata=values.filled({"cwd": first.fields.get("cwd")}),
             )
             if chat:
+                chat.folder = values.text(first.fields.get("cwd")) or None
                 yield chat
 
 

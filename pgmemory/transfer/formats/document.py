@@ -62,7 +62,9 @@ def read(reading: Reading) -> IncomingThread:
     return IncomingThread(
         id=name if len(name.encode()) <= checks.MAX_ID_BYTES else variant(name, name),
         user_id=options.user_id,
+        space_id=options.space_id,
         agent_id=options.agent_id,
+        application_id=options.application_id,
         title=checks.storable(title or path.name),
         metadata="{}",
         created_at=reading.began,

@@ -26,17 +26,20 @@ def fact(record: Fields, reading: Reading) -> IncomingFact | None:
     agent_id = agent_id or reading.options.agent_id
     beside = values.filled({key: record.get(key) for key in _KEPT_IN_METADATA})
     created_at = reading.time(record.get("created_at")) or reading.began
+    space_id = reading.options.space_id
     found = Fact(
         id=checks.identifier(values.name(record.get("id")) or digest(user_id, agent_id, content), "id"),
         content=content,
         key=None,
-        user_id=user_id,
+        user_id=None if space_id else user_id,
+        space_id=space_id,
+        application_id=reading.options.application_id,
         agent_id=agent_id,
         metadata=json_values.clean_object(beside, "metadata")
         | json_values.clean_object(record.get("metadata") or None, "metadata"),
         source_thread_id=None,
         source_message_id=None,
-        source_user_id=None,
+        source_user_id=space_id and user_id,
         # mem0 rewrites a memory in place, so this text holds from its last update.
         valid_from=reading.time(record.get("updated_at")) or created_at,
         valid_to=None,

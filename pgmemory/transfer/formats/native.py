@@ -14,6 +14,7 @@ from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, MessageFields
 from pgmemory.models.results import Fact
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
+from pgmemory.queries.projects import Project
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.entries import Entries
 from pgmemory.transfer.formats import values
@@ -44,17 +45,20 @@ _MESSAGE_FIELDS = MessageFields.__annotations__.keys() - {"seq", "thread_id", "t
 
 
 @dataclass(frozen=True)
-class Language:
-    name: str
+class Settings:
+    """What the header says of the namespace."""
+
+    language: str
+    projects: list[Project]
 
 
 def read(
     records: Iterator[Record], reading: Reading
-) -> Iterator[Chat | IncomingFact | IncomingContext | Language]:
+) -> Iterator[Chat | IncomingFact | IncomingContext | Settings]:
     line, header = next(records)
     header = values.fields(header)
     version = _version(header, line, reading)
-    yield _language(header, reading)
+    yield _settings(header, line, reading)
     counts: Counter[str] = Counter()
     invalid_before = reading.skipped[INVALID]
     thread: _Thread | None = None
@@ -107,14 +111,21 @@ def _version(header: Fields, line: int, reading: Reading) -> int:
     return int(number)
 
 
-def _language(header: Fields, reading: Reading) -> Language:
+def _settings(header: Fields, line: int, reading: Reading) -> Settings:
     options = reading.options
-    if options.user_id or options.agent_id or options.thread_id:
+    if any([options.user_id, options.space_id, options.agent_id, options.application_id, options.thread_id]):
         raise Unreadable(
             f"{reading.text.name} is a pgmemory export, which names its own threads and owners; leave out "
-            "--user, --agent and --thread"
+            "--user, --space, --agent, --application and --thread"
         )
-    return Language(values.kind(header.get("language")) or "english")
+    projects = []
+    with reading.record(line):
+        for each in map(values.fields, values.items(header.get("projects"), "projects")):
+            name, path = (checks.identifier(each.get(key), key) for key in ("application_id", "path_digest"))
+            projects.append(
+                Project(name, checks.optional_identifier(each.get("first_commit"), "first_commit"), path)
+            )
+    return Settings(values.kind(header.get("language")) or "english", projects)
 
 
 def _check_counts(end: Fields, counts: Counter[str], line: int, reading: Reading) -> None:
@@ -135,10 +146,15 @@ class _Thread:
         self._entries = Entries()
         self._ids: set[str] = set()
         self._seq = 0
-        title = record.get("title")
+        title, is_visitor = record.get("title"), record.get("is_visitor") is True
+        _require_one_owner(record.get("user_id"), record.get("space_id"), is_visitor)
         self._thread = IncomingThread(
             id=_prefixed(self._id, reading),
-            user_id=checks.optional_identifier(record.get("user_id"), "user_id"),
+            user_id=checks.optional_identifier(
+                record.get("author_id" if record.get("space_id") else "user_id"), "user_id"
+            ),
+            space_id=checks.optional_identifier(record.get("space_id"), "space_id"),
+            is_visitor=is_visitor,
             agent_id=checks.optional_identifier(record.get("agent_id"), "agent_id"),
             application_id=checks.optional_identifier(record.get("application_id"), "application_id"),
             title=None if title is None else checks.text(title, "title", checks.MAX_METADATA_BYTES),
@@ -190,6 +206,13 @@ class _Thread:
             yield Chat(self._line, replace(self._thread, last_seq=last_seq, size=self._entries.size))
 
 
+def _require_one_owner(*owners: object) -> None:
+    if sum(map(bool, owners)) > 1:
+        raise InvalidInput(
+            "a thread or a fact belongs to a user, a space or a visitor, and this one names several"
+        )
+
+
 def _cursor(record: Fields) -> Cursor:
     return Cursor(
         checks.identifier(record.get("consumer"), "consumer"),
@@ -236,12 +259,15 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
     def optional(key: str) -> str | None:
         return checks.optional_identifier(record.get(key), key)
 
-    source = optional("source_thread_id")
+    source, space_id, visit = map(optional, ("source_thread_id", "space_id", "visitor_thread_id"))
+    _require_one_owner(record.get("user_id"), space_id, visit)
     fact = Fact(
         id=checks.identifier(record.get("id"), "the fact's id"),
         content=checks.text(record.get("content"), "the fact's content"),
         key=optional("key"),
-        user_id=optional("user_id") or optional("source_user_id"),
+        user_id=None if space_id or visit else optional("user_id") or optional("source_user_id"),
+        space_id=space_id,
+        visitor_thread_id=visit and _prefixed(visit, reading),
         agent_id=optional("agent_id"),
         application_id=optional("application_id"),
         metadata=json_values.clean_object(record.get("metadata"), "metadata"),
@@ -277,12 +303,14 @@ def _assertion(record: Fields, reading: Reading) -> Assertion:
         source_expires_at=checks.optional_moment(record.get("source_expires_at"), "source_expires_at"),
         created_at=_time(record, "created_at"),
         ends=record.get("ends") is True,
+        author_id=checks.optional_identifier(record.get("author_id"), "author_id"),
     )
 
 
 def _context(record: Fields) -> IncomingContext:
     return IncomingContext(
         user_id=checks.optional_identifier(record.get("user_id"), "user_id") or "",
+        space_id=checks.optional_identifier(record.get("space_id"), "space_id") or "",
         agent_id=checks.optional_identifier(record.get("agent_id"), "agent_id") or "",
         name=checks.identifier(record.get("name"), "the context's name"),
         version=checks.whole_number(record.get("version"), "version", _MAX_SEQ),

@@ -27,14 +27,21 @@ def restore_document(scope: Scope, document: IncomingThread, *, dry_run: bool) -
     def work(session: Session) -> Outcome:
         session.read(f"SELECT {locks.acquire()}", {"lock": locks.imports(scope.namespace)})
         thread, params = document, {"namespace": scope.namespace, "thread_id": document.id}
-        owner = f"SELECT user_id, agent_id FROM pgmemory.threads WHERE {_THREAD}" + " FOR NO KEY UPDATE" * (
-            not dry_run
+        lock = "" if dry_run else "FOR NO KEY UPDATE"
+        owner = f"""SELECT user_id, agent_id, space_id, application_id, is_visitor
+            FROM pgmemory.threads WHERE {_THREAD} {lock}"""
+        wanted = (
+            None if thread.space_id else thread.user_id,
+            thread.agent_id,
+            thread.space_id,
+            thread.application_id,
         )
-        # Another user or agent has imported the same path, so this import gets a thread of its own.
-        if session.read(owner, params) not in ([], [(thread.user_id, thread.agent_id)]):
-            thread = replace(thread, id=variant(thread.id, thread.user_id, thread.agent_id))
+        # The same path has been imported for another owner, so this import gets a thread of its own.
+        if session.read(owner, params) not in ([], [(*wanted, False)]):
+            thread = replace(thread, id=variant(thread.id, *(wanted if any(wanted[2:]) else wanted[:2])))
             params["thread_id"] = thread.id
-            session.read(owner, params)
+            if session.read(owner, params) not in ([], [(*wanted, False)]):
+                return Outcome(refused={thread.id})
         entries, stored = list(thread.entries), session.read(_SECTIONS, params)
         ids = {entry.message.id for entry in entries}
         gone = [row for row in stored if row[0] not in ids]

@@ -1,4 +1,4 @@
-"""A namespace or one user as JSON records, from one snapshot. The registry gives the fields of the export format."""
+"""A namespace, a user or a space as JSON records, from one snapshot. The registry gives the export's fields."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ from psycopg.rows import tuple_row
 from sqlalchemy import Table
 
 from pgmemory.admin import users_rows
-from pgmemory.admin.users_rows import HERE, THEIRS
+from pgmemory.admin.users_rows import BEGUN, HERE, IN_SPACE, THEIRS
 from pgmemory.queries.base import fragments
 from pgmemory.queries.base.scope import Scope
-from pgmemory.queries.indexing.namespaces import NamespaceQueries
+from pgmemory.queries.facts.chains import AUTHORED
+from pgmemory.queries.projects import Project
 from pgmemory.schema import registry, tables
 from pgmemory.transfer.storage.incoming import Assertion, Delivery
 
@@ -45,9 +46,10 @@ _NAMESPACE = _Rows(
 _USER = _Rows(
     _all("threads", THEIRS),
     _all("messages", THEIRS, users_rows.OWNERLESS, users_rows.COPIES),
-    _all("facts", THEIRS, users_rows.LEARNED),
+    _all("facts", THEIRS, users_rows.LEARNED, users_rows.STATED),
     _all("contexts", THEIRS),
 )
+_SPACE = _Rows(*(_all(table, IN_SPACE) for table in ("threads", "messages", "facts", "contexts")))
 
 
 def _fields(table: Table, alias: str) -> str:
@@ -80,16 +82,23 @@ _DELIVERIES = f"""CASE WHEN m.send_to <> '{{}}' THEN (
         SELECT {", ".join(Delivery._fields)} FROM pgmemory.deliveries
         WHERE {HERE} AND thread_id = m.thread_id AND seq = m.seq) d) END AS deliveries"""
 
-# A record for each thread in which the user was a guest or a consumer. It gives nothing of the thread but its id.
+# A record for each thread in which the user was a guest or a consumer. It gives the thread's id and place.
+# Only of a thread that the user began in a space does it give the title and the metadata.
 _VISITED = f"""
     UNION ALL
-    SELECT t.id, 0, 'visited thread', (SELECT row_to_json(r)::text FROM (
-        SELECT 'thread' AS type, t.id, t.last_seq, t.created_at, t.updated_at, {_cursors("consumer = %(user_id)s")}) r)
+    SELECT t.id, 0, CASE WHEN begun.id IS NULL THEN 'visited thread' ELSE 'thread' END,
+    (SELECT row_to_json(r)::text FROM (
+        SELECT 'thread' AS type, t.id, place.space_id, place.is_visitor, begun.author_id, begun.title,
+            coalesce(begun.metadata, '{{}}') AS metadata, t.last_seq, t.created_at, t.updated_at,
+            {_cursors("consumer = %(user_id)s")}) r)
     FROM (
         SELECT thread_id AS id, max(seq) AS last_seq, min(at) AS created_at, max(at) AS updated_at FROM (
             SELECT thread_id, seq, created_at AS at FROM ({_USER.messages}) m
             UNION ALL SELECT thread_id, seq, updated_at FROM pgmemory.cursors WHERE {HERE} AND consumer = %(user_id)s
-        ) visits WHERE thread_id NOT IN ({users_rows.THEIR_THREADS}) GROUP BY thread_id) t"""
+            UNION ALL SELECT id, 0, created_at FROM pgmemory.threads WHERE {BEGUN}
+        ) visits WHERE thread_id NOT IN ({users_rows.THEIR_THREADS}) GROUP BY thread_id) t
+    JOIN pgmemory.threads place ON place.{HERE} AND place.id = t.id
+    LEFT JOIN (SELECT * FROM pgmemory.threads WHERE {BEGUN}) begun ON begun.id = t.id"""
 
 
 def _threads(chosen: _Rows, vectors: bool) -> str:
@@ -110,11 +119,13 @@ SELECT type, record FROM (
 
 
 def _facts(chosen: _Rows, vectors: bool) -> str:
+    own = f"AND (f.space_id IS NULL OR {AUTHORED})" if chosen is _USER else ""
     return f"""
 SELECT 'fact', row_to_json(r)::text FROM (
     SELECT 'fact' AS type, {_fields(tables.facts, "f")}, (
             SELECT coalesce(json_agg(a ORDER BY a.said_at, a.id), '[]') FROM (
-                SELECT {", ".join(Assertion._fields)} FROM pgmemory.assertions WHERE {HERE} AND fact_id = f.id) a
+                SELECT {", ".join(Assertion._fields)} FROM pgmemory.assertions a
+                WHERE {HERE} AND fact_id = f.id {own}) a
         ) AS assertions
         {_vectors("fact_embeddings", "e.fact_id = f.id") if vectors else ""}
     FROM ({chosen.facts}) f
@@ -125,23 +136,33 @@ def _contexts(chosen: _Rows) -> str:
     return f"""
 SELECT 'context', row_to_json(r)::text FROM (
     SELECT 'context' AS type, nullif(user_id, '') AS user_id, nullif(agent_id, '') AS agent_id, name, version, value,
-           created_at
+           created_at, nullif(space_id, '') AS space_id
     FROM ({chosen.contexts}) c
-) r ORDER BY r.user_id, r.agent_id, r.name, r.version"""
+) r ORDER BY r.space_id, CASE WHEN r.space_id IS NULL THEN r.user_id END, r.agent_id, r.name, r.version"""
 
 
-def dump(
-    scope: Scope, user_id: str | None, *, vectors: bool, threads_only: bool
-) -> Generator[tuple[str, str], None, None]:
-    """("language", its name), then (type, JSON) for each thread and its messages, each fact and each context.
+def _header(chosen: _Rows) -> str:
+    used = f"""AND application_id IN (
+        SELECT application_id FROM ({chosen.threads}) t UNION SELECT application_id FROM ({chosen.facts}) f)"""
+    return f"""
+SELECT 'header', json_build_object('language', {fragments.LANGUAGE}, 'projects', (
+    SELECT coalesce(json_agg(p ORDER BY p.application_id), '[]') FROM (
+        SELECT {", ".join(Project._fields)} FROM pgmemory.projects
+        WHERE {HERE} {"" if chosen is _NAMESPACE else used}) p
+))::text"""
 
-    With a user, only what erasing them would remove. Close the generator: it holds a connection.
+
+def dump(scope: Scope, *, vectors: bool, threads_only: bool) -> Generator[tuple[str, str], None, None]:
+    """(type, JSON) for the header's settings, then each thread and its messages, each fact and each context.
+
+    For a user or a space, only what erasing would remove. Close the generator: it holds a connection.
     """
-    chosen = _NAMESPACE if user_id is None else _USER
-    statements = [_threads(chosen, vectors), _facts(chosen, vectors), _contexts(chosen)]
+    owner = scope.owner
+    chosen = _SPACE if owner.space_id else _USER if owner.user_id else _NAMESPACE
+    statements = [_header(chosen), _threads(chosen, vectors), _facts(chosen, vectors), _contexts(chosen)]
+    params = {"namespace": scope.namespace, "user_id": owner.user_id, "space_id": owner.space_id}
     with scope.pool.session(dedicated=True) as session:
         session.script(_BEGIN)
-        yield "language", NamespaceQueries(scope.within(session)).language()
         cursor = psycopg.Cursor(session.connection, row_factory=tuple_row)
-        for statement in statements[:1] if threads_only else statements:
-            yield from cursor.stream(statement, {"namespace": scope.namespace, "user_id": user_id})
+        for statement in statements[:2] if threads_only else statements:
+            yield from cursor.stream(statement, params)

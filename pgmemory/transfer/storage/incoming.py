@@ -66,6 +66,7 @@ class Assertion(NamedTuple):
     source_expires_at: datetime | None
     created_at: datetime
     ends: bool
+    author_id: str | None
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,11 @@ class Entry:
 @dataclass(kw_only=True)
 class IncomingThread:
     id: str
-    user_id: str | None
+    user_id: str | None  # in a space, who began it
+    space_id: str | None
+    is_visitor: bool = False
     agent_id: str | None
-    application_id: str | None = None
+    application_id: str | None
     title: str | None
     metadata: str
     created_at: datetime
@@ -124,6 +127,7 @@ class IncomingFact:
 @dataclass(frozen=True, kw_only=True)
 class IncomingContext:
     user_id: str
+    space_id: str
     agent_id: str
     name: str
     version: int

@@ -32,31 +32,27 @@ SELECT t.* FROM unnest(%(ids)b::text[]) k (id), LATERAL (
     SELECT {columns} FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = k.id OFFSET 0 {lock}) t"""
 
 
-_THREAD_COLUMNS = "id, user_id, agent_id, application_id, title, metadata::text, last_seq"
-_CREATED = (
-    "id",
-    "user_id",
-    "agent_id",
-    "application_id",
-    "title",
-    "metadata",
-    "last_seq",
-    "created_at",
-    "updated_at",
-    "learn_from",
+# As IncomingThread has it.
+USER = "coalesce(user_id, author_id)"
+_THREAD_COLUMNS = (
+    f"id, {USER}, space_id, is_visitor, agent_id, application_id, title, metadata::text, last_seq"
 )
+_CREATED = {
+    "id": "text", "user_id": "text", "space_id": "text", "is_visitor": "boolean", "agent_id": "text",
+    "application_id": "text", "title": "text", "metadata": "text", "last_seq": "bigint", "created_at": "timestamptz",
+    "updated_at": "timestamptz", "learn_from": "bigint",
+}  # fmt: skip
 _CREATE = f"""
-INSERT INTO pgmemory.threads (namespace, {", ".join(_CREATED)})
-SELECT %(namespace)s, id, user_id, agent_id, application_id, title, metadata::jsonb, last_seq, created_at, updated_at,
-    learn_from
-FROM unnest(%(id)b::text[], %(user_id)b::text[], %(agent_id)b::text[], %(application_id)b::text[], %(title)b::text[],
-    %(metadata)b::text[], %(last_seq)s::bigint[], %(created_at)s::timestamptz[], %(updated_at)s::timestamptz[],
-    %(learn_from)s::bigint[])
+INSERT INTO pgmemory.threads (namespace, author_id, {", ".join(_CREATED)})
+SELECT %(namespace)s, CASE WHEN space_id IS NOT NULL THEN user_id END, id, CASE WHEN space_id IS NULL THEN user_id END,
+    space_id, is_visitor, agent_id, application_id, title, metadata::jsonb, last_seq, created_at, updated_at, learn_from
+FROM unnest({", ".join(f"%({name}){'b' if kind == 'text' else 's'}::{kind}[]" for name, kind in _CREATED.items())})
     AS new ({", ".join(_CREATED)})
 ON CONFLICT (namespace, id) DO NOTHING
 RETURNING id"""
 _EXTEND = """
 UPDATE pgmemory.threads SET last_seq = %(last_seq)s::bigint, title = coalesce(title, %(title)s),
+    application_id = coalesce(application_id, %(application_id)s),
     metadata = %(metadata)s::jsonb || metadata, updated_at = greatest(updated_at, %(updated_at)s::timestamptz)
 WHERE namespace = %(namespace)s AND id = %(thread_id)s"""
 _STORED = f"""
@@ -66,7 +62,7 @@ SELECT m.* FROM unnest(%(threads)b::text[], %(ids)b::text[]) k (thread_id, id), 
     OFFSET 0) m"""
 _IN_THREAD = "FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
 _ENDS = f"""
-SELECT t.user_id, (SELECT m.id {_IN_THREAD} ORDER BY m.seq DESC LIMIT 1),
+SELECT {USER}, t.space_id, (SELECT m.id {_IN_THREAD} ORDER BY m.seq DESC LIMIT 1),
     EXISTS (SELECT FROM pgmemory.messages m WHERE {fragments.has_id("%(last)s")})
 FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s"""
 _CURSORS = (
@@ -93,18 +89,25 @@ class ThreadRestorer:
             )
         }
 
+    def applications(self, ids: list[str]) -> dict[str, str | None]:
+        """Those of the threads that are stored."""
+        params = {"namespace": self._scope.namespace, "ids": ids}
+        return dict(self._scope.db.read(_each_thread("id, application_id"), params)) if ids else {}
+
     def is_own(self, incoming: IncomingThread) -> bool:
         """Whether a thread of its id is stored for its user."""
         params = {"namespace": self._scope.namespace, "ids": [incoming.id]}
-        return self._scope.db.read(_each_thread("user_id"), params) == [(incoming.user_id,)]
+        return self._scope.db.read(_each_thread(f"{USER}, space_id"), params) == [
+            (incoming.user_id, incoming.space_id)
+        ]
 
     def is_same_conversation(self, thread_id: str, incoming: IncomingThread) -> bool:
         """Whether the stored thread is a prefix of the incoming one, or the other way round."""
         for entry in incoming.entries:
             last = entry.message.id
         params = {"namespace": self._scope.namespace, "thread_id": thread_id, "last": last}
-        for owner, newest, holds_last in self._scope.db.read(_ENDS, params):
-            if incoming.user_id not in (None, owner):
+        for owner, space_id, newest, holds_last in self._scope.db.read(_ENDS, params):
+            if incoming.user_id not in (None, owner) or incoming.space_id != space_id:
                 return False
             return holds_last or any(entry.message.id == newest for entry in incoming.entries)
         return False
@@ -169,17 +172,26 @@ class _Restoring:
             if thread.id not in stored:
                 targets.append(_Target(thread, True, thread.user_id, thread.agent_id))
                 continue
-            user_id, agent_id, application_id, title, metadata, last_seq = stored[thread.id]
-            owners = [(user_id, thread.user_id), (application_id, thread.application_id)]
+            user_id, space_id, is_visitor, agent_id, application_id, title, metadata, last_seq = stored[
+                thread.id
+            ]
+            owners = [(application_id, thread.application_id), (is_visitor, thread.is_visitor)]
+            owners += [] if space_id else [(user_id, thread.user_id)]
+            would_be_shared = thread.is_visitor and not (is_visitor or user_id)
             # If only one of the two threads has an owner, they are merged only if they share their first message.
-            if any(old != new and ((old and new) or not self._continues(thread)) for old, new in owners):
+            if (
+                space_id != thread.space_id
+                or would_be_shared
+                or any(old != new and ((old and new) or not self._continues(thread)) for old, new in owners)
+            ):
                 self._outcome.refused.add(thread.id)
                 continue
             old, new = json.loads(metadata), json.loads(thread.metadata)
             if (title and thread.title and title != thread.title) or old | new != new | old:
                 self._outcome.clashes["threads kept their stored title or metadata"] += 1
             lacks = (title is None and thread.title is not None) or not new.keys() <= old.keys()
-            targets.append(_Target(thread, False, user_id, agent_id, last_seq, lacks))
+            lacks |= application_id is None and thread.application_id is not None
+            targets.append(_Target(thread, False, None if space_id else user_id, agent_id, last_seq, lacks))
         return targets
 
     def _continues(self, thread: IncomingThread) -> bool:
@@ -254,6 +266,8 @@ class _Restoring:
             target.added += 1
             target.aligned &= seq == message.seq
             filled_in: dict[str, Any] = {"thread_id": thread.id, "seq": seq}
+            if not thread.id.startswith(fragments.STORAGE_PREFIX) or thread.space_id:
+                filled_in["space_id"] = thread.space_id
             if not thread.exact:
                 filled_in["user_id"] = message.user_id or thread.user_id or target.user_id
                 filled_in["agent_id"] = message.agent_id or target.agent_id
@@ -327,6 +341,7 @@ class _Restoring:
                 "thread_id": thread.id,
                 "last_seq": last_seq,
                 "title": thread.title,
+                "application_id": thread.application_id,
                 "metadata": thread.metadata,
                 "updated_at": thread.updated_at if target.added else None,
             }

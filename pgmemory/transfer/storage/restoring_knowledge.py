@@ -23,11 +23,14 @@ SELECT f.* FROM unnest(%(ids)b::text[]) k (id), LATERAL (
     SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f WHERE {_HERE} AND f.id = k.id OFFSET 0) f"""
 _ASSERTED = f"""
 SELECT f.* FROM unnest(%(ids)b::text[]) k (id), LATERAL (
-    SELECT a.id, f.user_id, f.agent_id, f.application_id, f.key, f.content
+    SELECT a.id, f.user_id, f.space_id, f.visitor_thread_id, f.agent_id, f.application_id, f.key, f.content
     FROM pgmemory.assertions a JOIN pgmemory.facts f ON f.namespace = a.namespace AND f.id = a.fact_id
     WHERE a.{_HERE} AND f.{_HERE} AND a.id = k.id AND {fragments.live("f")} OFFSET 0) f"""
 _MEETS = """tstzrange(f.valid_from, greatest(f.valid_from, coalesce(f.valid_to, 'infinity')), '{0}')
     && tstzrange(%(valid_from)s, greatest(%(valid_from)s, coalesce(%(valid_to)s::timestamptz, 'infinity')), '{0}')"""
+_VISITS = (
+    f"SELECT id FROM pgmemory.threads WHERE {_HERE} AND id = ANY(%(ids)b::text[]) AND is_visitor FOR SHARE"
+)
 _CLOSE = f"UPDATE pgmemory.facts SET valid_to = %(valid_to)s WHERE {_HERE} AND id = %(id)s"
 _DELETE = f"DELETE FROM pgmemory.facts WHERE {_HERE} AND id = %(id)s"
 _FACT_FIELDS = [name for name in Fact.__annotations__ if name != "metadata"]
@@ -35,11 +38,12 @@ _VECTOR_COLUMNS = ("namespace", "fact_id", "model", "dimensions", "chunk", "embe
 
 _CONTEXT = f"""
 SELECT value::text FROM pgmemory.contexts
-WHERE {_HERE} AND user_id = %(user_id)s AND agent_id = %(agent_id)s AND name = %(name)s
-  AND version = %(version)s::bigint"""
+WHERE {_HERE} AND space_id = %(space_id)s AND agent_id = %(agent_id)s AND name = %(name)s
+  AND version = %(version)s::bigint AND """
 _SAVE_CONTEXT = """
-INSERT INTO pgmemory.contexts (namespace, user_id, agent_id, name, version, value, created_at)
-VALUES (%(namespace)s, %(user_id)s, %(agent_id)s, %(name)s, %(version)s::bigint, %(value)s, %(created_at)s)"""
+INSERT INTO pgmemory.contexts (namespace, user_id, space_id, agent_id, name, version, value, created_at)
+VALUES (%(namespace)s, %(user_id)s, %(space_id)s, %(agent_id)s, %(name)s, %(version)s::bigint, %(value)s,
+    %(created_at)s)"""
 _IN_USE = f"""
 SELECT EXISTS (SELECT FROM pgmemory.threads WHERE {_HERE}) OR EXISTS (SELECT FROM pgmemory.facts WHERE {_HERE})
     OR {fragments.LANGUAGE} <> 'english'"""
@@ -79,6 +83,7 @@ class _Facts:
 
     def run(self, facts: Sequence[IncomingFact]) -> Outcome:
         _one_import_at_a_time(self._session, self._here)
+        facts = facts if self._dry_run else self._with_their_visitors(facts)
         known = self._stored([incoming.fact.id for incoming in facts])
         # Later assertions split and merge facts, so an assertion may be stored already under another fact's id.
         ids = [*(new.fact.id for new in facts), *(said.id for new in facts for said in new.assertions)]
@@ -86,7 +91,7 @@ class _Facts:
         for incoming in facts:
             fact = original = incoming.fact
             if fact.id in known and _said(known[fact.id]) != _said(fact):
-                fact = replace(fact, id=variant(fact.id, *_said(fact)))
+                fact = replace(fact, id=_variant_id(fact))
                 known |= self._stored([fact.id])
             fresh = [said for said in incoming.assertions if (said.id, *_said(fact)) not in asserted]
             if fact is not original:
@@ -113,13 +118,32 @@ class _Facts:
             Chains(self._session, self._here["namespace"]).recompute(fact)
         return self._outcome
 
+    def _with_their_visitors(self, facts: Sequence[IncomingFact]) -> list[IncomingFact]:
+        """Less those of a visitor whose thread was not imported, or has been handed to a user since."""
+        ids = list({new.fact.visitor_thread_id for new in facts} - {None})
+        visits = {None, *(name for (name,) in self._session.read(_VISITS, self._here | {"ids": ids}))}
+        kept = [new for new in facts if new.fact.visitor_thread_id in visits]
+        if left_out := len(facts) - len(kept):
+            self._outcome.clashes[
+                "visitors' facts were left out, since their thread is no visitor's here"
+            ] += left_out
+        return kept
+
     def _placed(self, fact: Fact, original_id: str) -> Fact:
         """End the fact, or those that overlap it (with its key, or variants of its id), so that the later one holds."""
         self._insert()
         params: dict[str, Any] = self._here | {name: getattr(fact, name) for name in _FACT_FIELDS}
         same = [
             f"f.{name} IS NULL" if params[name] is None else f"f.{name} = %({name})s"
-            for name in ("namespace", "user_id", "agent_id", "application_id", "key")
+            for name in (
+                "namespace",
+                "user_id",
+                "space_id",
+                "visitor_thread_id",
+                "agent_id",
+                "application_id",
+                "key",
+            )
         ]
         if fact.key is None:
             same.append("(f.id = %(id)s OR starts_with(f.id, %(id)s || '~'))")
@@ -196,7 +220,20 @@ class _Facts:
 
 
 def _said(fact: Fact) -> tuple[str | None, ...]:
-    return fact.user_id, fact.agent_id, fact.application_id, fact.key, fact.content
+    return (
+        fact.user_id,
+        fact.space_id,
+        fact.visitor_thread_id,
+        fact.agent_id,
+        fact.application_id,
+        fact.key,
+        fact.content,
+    )
+
+
+def _variant_id(fact: Fact) -> str:
+    user_id, space_id, visit, *rest = _said(fact)
+    return variant(fact.id, user_id, *rest, *([space_id, visit] if space_id or visit else []))
 
 
 def _chain(fact: Fact) -> tuple[str | None, ...]:
@@ -225,9 +262,15 @@ class ContextRestorer:
         outcome, renamed, here = Outcome(), dict(self._renamed), {"namespace": self._scope.namespace}
         _one_import_at_a_time(session, here)
         for context in contexts:
-            key = (context.user_id, context.agent_id, context.name)
+            key = (
+                "" if context.space_id else context.user_id,
+                context.space_id,
+                context.agent_id,
+                context.name,
+            )
+            find = _CONTEXT + ("space_id <> ''" if context.space_id else "user_id = %(user_id)s")
             params = here | vars(context) | {"name": renamed.get(key, context.name)}
-            while (stored := session.read(_CONTEXT, params)) and json.loads(stored[0][0]) != json.loads(
+            while (stored := session.read(find, params)) and json.loads(stored[0][0]) != json.loads(
                 context.value
             ):
                 params["name"] = renamed[key] = variant(context.name, params["name"], context.value)

@@ -24,15 +24,18 @@ _LIVE = "(f.expires_at IS NULL OR f.expires_at > statement_timestamp())"
 _FACTS = f"""
 facts AS (
     SELECT f.*,
-           json_build_array(user_id, agent_id, application_id, CASE WHEN chain_id IS NULL THEN key END,
+           json_build_array(user_id, space_id, visitor_thread_id, agent_id, application_id,
+                            CASE WHEN chain_id IS NULL THEN key END,
                             coalesce(chain_id, CASE WHEN key IS NULL THEN id END))::text AS subject,
            CASE WHEN valid_to <= greatest(valid_from, statement_timestamp()) THEN 'superseded'
                 WHEN valid_from > statement_timestamp() THEN 'upcoming' ELSE 'current' END AS state
     FROM pgmemory.facts f
     WHERE namespace = :namespace AND {_LIVE}
       AND (:user_id::text IS NULL OR user_id = :user_id) AND (:agent_id::text IS NULL OR agent_id = :agent_id)
+      AND (:space_id::text IS NULL OR space_id = :space_id)
 )"""
 _SHOWN = """f.id, f.subject, f.user_id, f.agent_id, f.application_id, f.key, f.pinned, f.state,
+    f.space_id, f.visitor_thread_id,
     left(f.content, 601) AS content, f.valid_from, f.valid_to, f.expires_at, f.source_thread_id,
     (SELECT seq FROM pgmemory.live_messages m WHERE m.namespace = :namespace
      AND m.thread_id = f.source_thread_id AND m.id = f.source_message_id) AS source_seq"""
@@ -57,21 +60,21 @@ ORDER BY valid_from DESC, created_at DESC, id LIMIT :limit OFFSET :offset"""
 
 @routes.get("/facts")
 def listing(visit: Visiting) -> Response:
-    filters = choices.names(visit, "facts", "user_id", "agent_id") | {"q": choices.part(visit)}
+    filters = choices.names(visit, "facts", "user_id", "space_id", "agent_id") | {"q": choices.part(visit)}
     paging = visit.paging(SUBJECTS_A_PAGE)
     found = visit.query(_SUBJECTS, **filters, limit=paging.limit, offset=paging.offset)
     return visit.render(
         "facts.html",
         page=paging.of([list(versions) for _, versions in groupby(found, lambda fact: fact["subject"])]),
         filtered=any(filters.values()),
-        offered=choices.offered(visit, "facts", "user_id", "agent_id"),
+        offered=choices.offered(visit, "facts", "user_id", "space_id", "agent_id"),
     )
 
 
 @routes.get("/fact")
 def show(visit: Visiting) -> Response:
     fact = _asked(visit)
-    owner = {"user_id": fact.user_id, "agent_id": fact.agent_id}
+    owner = {"user_id": fact.user_id, "space_id": fact.space_id, "agent_id": fact.agent_id}
     return visit.render(
         "fact.html",
         fact=fact,
@@ -103,7 +106,7 @@ def pin(visit: Visiting, pinned: Annotated[bool, Form()]) -> Response:
 def forget(visit: Visiting, restore: Annotated[bool, Form()] = False) -> Response:
     fact = _asked(visit)
     visit.store.facts.forget(fact.id, restore=restore)
-    return visit.redirect("/facts", user_id=fact.user_id, done="forgotten")
+    return visit.redirect("/facts", user_id=fact.user_id, space_id=fact.space_id, done="forgotten")
 
 
 def _asked(visit: Visit) -> Fact:

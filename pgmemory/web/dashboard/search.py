@@ -19,7 +19,7 @@ routes = APIRouter()
 HITS_A_PAGE = 20
 MAX_HITS = 100
 
-_NAMES = ("thread_id", "user_id", "agent_id", "sent_from", "role", "cause_by")
+_NAMES = ("thread_id", "user_id", "space_id", "agent_id", "sent_from", "role", "cause_by")
 _DATES = {"since": "From", "until": "Before"}
 
 _TITLES = """

@@ -19,7 +19,7 @@ _CUT = SHOWN_CHARACTERS + 1
 
 _THREADS = """
 WITH page AS (
-    SELECT t.id, left(t.title, 200) AS title, t.user_id, t.agent_id,
+    SELECT t.id, left(t.title, 200) AS title, t.user_id, t.space_id, t.is_visitor, t.agent_id,
            coalesce(newest.created_at, t.updated_at) AS active_at
     FROM pgmemory.threads t
     LEFT JOIN LATERAL (
@@ -29,12 +29,14 @@ WITH page AS (
     WHERE t.namespace = :namespace AND t.kind = 'conversation'
       AND (:q::text IS NULL OR strpos(lower(concat(t.title, ' ', t.id) COLLATE "default"), lower(:q)) > 0)
       AND (:user_id::text IS NULL OR t.user_id = :user_id)
+      AND (:space_id::text IS NULL OR t.space_id = :space_id)
       AND (:agent::text IS NULL OR t.id IN (
           SELECT thread_id FROM pgmemory.live_messages WHERE namespace = :namespace AND agent = :agent))
       AND (:agent_id::text IS NULL OR t.agent_id = :agent_id)
     ORDER BY active_at DESC, t.id LIMIT :limit OFFSET :offset
 )
-SELECT page.id AS thread_id, page.title, page.user_id, page.agent_id, s.*, page.active_at,
+SELECT page.id AS thread_id, page.title, page.user_id, page.space_id, page.is_visitor, page.agent_id, s.*,
+       page.active_at,
        (SELECT left(content, 200) FROM pgmemory.live_messages
         WHERE namespace = :namespace AND thread_id = page.id AND role NOT IN ('system', 'developer')
           AND content <> ''
@@ -47,8 +49,8 @@ FROM page, LATERAL (
 ORDER BY page.active_at DESC, page.id"""
 
 _THREAD = f"""
-SELECT thread_id, left(title, 200) AS title, user_id, agent_id, message_count, tool_call_count, first_message_at,
-       duration, left(nullif(metadata, '{{}}')::text, {_CUT}) AS metadata
+SELECT thread_id, left(title, 200) AS title, user_id, space_id, is_visitor, agent_id, message_count, tool_call_count,
+       first_message_at, duration, left(nullif(metadata, '{{}}')::text, {_CUT}) AS metadata
 FROM pgmemory.thread_stats WHERE namespace = :namespace AND thread_id = :id"""
 
 _IN_THREAD = "FROM pgmemory.live_messages WHERE namespace = :namespace AND thread_id = :id"
@@ -76,7 +78,7 @@ ORDER BY seq, call_number"""
 
 @routes.get("/threads")
 def listing(visit: Visiting) -> Response:
-    filters = choices.names(visit, "threads", "user_id", "agent_id") | choices.names(
+    filters = choices.names(visit, "threads", "user_id", "space_id", "agent_id") | choices.names(
         visit, "live_messages", "agent"
     )
     filters["q"] = choices.part(visit)
@@ -84,7 +86,7 @@ def listing(visit: Visiting) -> Response:
         "threads.html",
         page=visit.page(visit.paging(THREADS_A_PAGE), _THREADS, **filters),
         filtered=any(filters.values()),
-        offered=choices.offered(visit, "live_messages", "user_id", "agent", "agent_id"),
+        offered=choices.offered(visit, "live_messages", "user_id", "space_id", "agent", "agent_id"),
     )
 
 

@@ -59,6 +59,7 @@ class Message(Reply):
     metadata: Object
     payload: Any
     user_id: str | None
+    space_id: str | None
     agent_id: str | None
     created_at: datetime
     expires_at: datetime | None
@@ -71,6 +72,7 @@ class Fact(Reply):
     pinned: bool
     metadata: Object
     user_id: str | None
+    space_id: str | None
     agent_id: str | None
     application_id: str | None
     source_thread_id: str | None

@@ -2,23 +2,31 @@
 
 from dataclasses import dataclass
 from typing import Annotated
+from urllib.parse import unquote
 
 from fastapi import Depends, Header, Request
 from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
+from pgmemory.models import checks
 from pgmemory.repositories.keys import ApiKeys
+from pgmemory.repositories.serving import served
 from pgmemory.repositories.store import Store
 from pgmemory.web.service.problems import BadField, about
 
-_USER = "X-User-Id"
+_USER, _SPACES, _SPACE = "X-User-Id", "X-Spaces", "X-Space-Id"
+_NO_OWNER = (
+    f"name the user in {_USER}, or act in a space with {_SPACE}; "
+    "to reach the general rows, use a key that was made with --shared"
+)
 
 
 @dataclass(frozen=True)
 class Caller:
     store: Store
-    read_only: bool
+    # Why it may not write; None if it may.
+    read_only: str | None
 
 
 def admit(store: Store, keys: ApiKeys, headers: Headers) -> Caller:
@@ -29,30 +37,65 @@ def admit(store: Store, keys: ApiKeys, headers: Headers) -> Caller:
             "send Authorization: Bearer KEY, with a key from `pgmemory keys create` that has not been revoked",
             {"WWW-Authenticate": "Bearer"},
         )
-    named = _named_user(headers)
-    if key.user_id is not None and named not in (None, key.user_id):
-        raise HTTPException(403, f"this key is one user's, and {_USER} names another; leave the header out")
-    tenant, user_id = store.with_namespace(key.namespace), key.user_id or named
-    with about(_USER):
-        return Caller(tenant.ownerless() if user_id is None else tenant.for_user(user_id), key.read_only)
+    user_id, space_id, spaces = _named(headers, _USER), _named(headers, _SPACE), _spaces(headers)
+    read_only = "this key is read-only" if key.read_only else None
+    if key.user_id is not None:
+        if user_id not in (None, key.user_id):
+            raise HTTPException(
+                403, f"this key is one user's, and {_USER} names another; leave the header out"
+            )
+        if not {*spaces, space_id} <= {*key.spaces, None}:
+            raise HTTPException(403, "this key reads only the spaces that it was made with")
+        user_id, spaces = key.user_id, spaces or ([] if space_id else key.spaces)
+        read_only = read_only or (
+            space_id and "a user's key only reads its spaces; write with a backend's key"
+        )
+    elif user_id is None and space_id is None and not key.shared:
+        if not spaces:
+            raise HTTPException(403, _NO_OWNER)
+        # What a caller with no login writes must not be shared, so it only reads those spaces.
+        space_id, read_only = spaces[0], read_only or _NO_OWNER
+    tenant = store.with_namespace(key.namespace)
+    return Caller(served(tenant.space(space_id) if space_id else tenant, user_id or ..., spaces), read_only)
 
 
-def _named_user(headers: Headers) -> str | None:
-    if len(values := headers.getlist(_USER)) > 1:
-        raise BadField(_USER, "it is given more than once")
+def _named(headers: Headers, header: str) -> str | None:
+    if len(values := _texts(headers, header)) > 1:
+        raise BadField(header, "it is given more than once")
+    with about(header):
+        return checks.identifier(values[0], "it") if values else None
+
+
+def _spaces(headers: Headers) -> list[str]:
+    names = [name.strip() for value in _texts(headers, _SPACES) for name in value.split(",")]
+    with about(_SPACES):
+        return list(checks.spaces([unquote(name, errors="surrogateescape") for name in names if name]))
+
+
+def _texts(headers: Headers, header: str) -> list[str]:
     try:
-        return values[0].encode("latin-1").decode() if values else None
+        return [value.encode("latin-1").decode() for value in headers.getlist(header)]
     except UnicodeDecodeError:
-        raise BadField(_USER, "its bytes must be UTF-8") from None
+        raise BadField(header, "its bytes must be UTF-8") from None
 
 
 async def _reader(
     request: Request,
-    # The gate has read these two. They are here for the OpenAPI document.
+    # The gate has read these. They are here for the OpenAPI document.
     key: Annotated[object, Depends(HTTPBearer(description="From `pgmemory keys create`."))],
     user: Annotated[
         str | None,
-        Header(alias=_USER, description="With a backend's key, the user. Without it, only ownerless rows."),
+        Header(alias=_USER, description="With a backend's key, the user."),
+    ] = None,
+    spaces: Annotated[
+        str | None,
+        Header(
+            alias=_SPACES,
+            description="The spaces that searches also read: percent-encoded names, with commas.",
+        ),
+    ] = None,
+    space: Annotated[
+        str | None, Header(alias=_SPACE, description="The space to act in. A user is then its author.")
     ] = None,
 ) -> Store:
     caller: Caller = request.state.caller
@@ -63,8 +106,8 @@ Reading = Annotated[Store, Depends(_reader)]
 
 
 async def _writer(request: Request, store: Reading) -> Store:
-    if request.state.caller.read_only:
-        raise HTTPException(403, "this key is read-only")
+    if cause := request.state.caller.read_only:
+        raise HTTPException(403, cause)
     return store
 
 

@@ -78,6 +78,7 @@ class Context(Reply):
     version: int
     value: Any
     user_id: str | None
+    space_id: str | None
     agent_id: str | None
     created_at: datetime
 
@@ -160,7 +161,7 @@ def delete_context(name: PathId, store: Writing, agent_id: Name | None = None) -
 
 @routes.post("/erase", response_model=Erased, tags=["users"])
 def erase(store: Writing, body: Erasure | None = None) -> object:
-    """Delete everything of the user, in one transaction."""
-    if store.user_id is None:
-        raise BadField("X-User-Id", "it must name the user to erase")
-    return store.erase(user_id=store.user_id)
+    """Delete everything of the user, or else of the space in X-Space-Id, in one transaction."""
+    if (store.user_id is None) == (store.space_id is None):
+        raise BadField("X-User-Id", "either it names the user to erase, or X-Space-Id the space")
+    return store.erase()

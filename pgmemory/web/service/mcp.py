@@ -46,6 +46,6 @@ class Mcp:
         caller: Caller = scope["state"]["caller"]
         bound = _store.set(caller.store.aio)
         try:
-            await self._apps[caller.read_only](scope, receive, send)
+            await self._apps[bool(caller.read_only)](scope, receive, send)
         finally:
             _store.reset(bound)

@@ -95,6 +95,7 @@ class Thread(Reply):
     title: str | None
     metadata: Object
     user_id: str | None
+    space_id: str | None
     agent_id: str | None
     application_id: str | None
     message_count: int

@@ -1,0 +1,85 @@
+CREATE FUNCTION pgmemory.claim(
+    namespace text,
+    consumer text,
+    lease interval DEFAULT '15 seconds',
+    max_attempts integer DEFAULT 5,
+    retry_after interval DEFAULT '1 second',
+    in_thread text DEFAULT NULL,
+    of_user text DEFAULT pgmemory._anyone(),
+    ownerless boolean DEFAULT false,
+    in_spaces text[] DEFAULT ARRAY[pgmemory._anyone()]
+) RETURNS TABLE (
+    receipt text, attempt integer, thread_id text, seq bigint, id text, role text, content text, cause_by text,
+    sent_from text, send_to text[], user_id text, agent_id text, instruct_content json, tool_calls json, tool_call_id text,
+    is_error boolean, parts json, model text, usage jsonb, metadata jsonb, payload json, created_at timestamptz,
+    expires_at timestamptz, space_id text
+)
+LANGUAGE plpgsql VOLATILE SECURITY INVOKER
+SET search_path = pg_catalog, pg_temp
+-- Plans are kept, and one made while the queue was short would go on reading and sorting all of it.
+SET enable_seqscan = off SET enable_sort = off
+AS $function$
+#variable_conflict use_column
+DECLARE
+    tenant CONSTANT text COLLATE "C" := claim.namespace;
+    addressee CONSTANT text COLLATE "C" := pgmemory._checked_text(coalesce(claim.consumer, ''), 'consumer', 1, 512);
+    next record;
+    token CONSTANT uuid := gen_random_uuid();
+BEGIN
+    lease := pgmemory._checked_interval(lease, 'lease');
+    retry_after := pgmemory._checked_interval(retry_after, 'retry_after', true);
+    IF tenant IS NULL OR (max_attempts >= 1) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'namespace must not be NULL, and max_attempts must be at least 1';
+    ELSIF of_user IS NULL AND ownerless IS NOT TRUE THEN
+        RETURN;
+    END IF;
+
+    IF in_thread IS NULL THEN
+        -- Across threads, a message goes by its own user and space. Only its thread's id finds a visitor's.
+        SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
+        WHERE d.namespace = tenant AND d.consumer = addressee AND NOT d.is_last
+          AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
+          AND (SELECT (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+                      AND pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, ownerless) AND (ownerless IS NOT TRUE OR (
+                          SELECT pgmemory._reaches(t.user_id, t.space_id, of_user, in_spaces, true) AND NOT t.is_visitor
+                          FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = m.thread_id))
+               FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
+        ORDER BY d.enqueued_at, d.thread_id, d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+    ELSE
+        -- Within one, it goes by the thread's.
+        IF NOT pgmemory._owns_thread(tenant, in_thread, of_user, in_spaces, ownerless) THEN
+            RETURN;
+        END IF;
+        SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
+        WHERE d.namespace = tenant AND d.thread_id = in_thread COLLATE "C" AND d.consumer = addressee AND NOT d.is_last
+          AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
+          AND (SELECT (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+                      AND (ownerless IS NOT TRUE OR pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, true))
+               FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
+        ORDER BY d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+    END IF;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    -- The attempt counts from now, so a worker that dies needs nobody to notice: its lease and the backoff just pass.
+    lease := lease + (clock_timestamp() - statement_timestamp());
+    retry_after := make_interval(secs => least(extract(epoch FROM retry_after) * 2 ^ least(next.attempts, 60), 1e10));
+    RETURN QUERY
+    WITH taken AS (
+        UPDATE pgmemory.deliveries AS d
+        SET attempts = d.attempts + 1, is_last = d.attempts + 1 >= max_attempts, lease_id = token,
+            lease_until = statement_timestamp() + lease, backoff = retry_after
+        WHERE d.namespace = tenant AND d.thread_id = next.thread_id AND d.consumer = addressee AND d.seq = next.seq
+    )
+    SELECT concat_ws(':', token, next.seq, length(addressee), addressee || next.thread_id) COLLATE "default", next.attempts + 1,
+           m.thread_id, m.seq, m.id, m.role, m.content, m.cause_by, m.sent_from, m.send_to, m.user_id, m.agent_id,
+           m.instruct_content, m.tool_calls, m.tool_call_id, m.is_error, m.parts, m.model, m.usage, m.metadata, m.payload,
+           m.created_at, m.expires_at, m.space_id
+    FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = next.thread_id AND m.seq = next.seq;
+END
+$function$;
+COMMENT ON FUNCTION pgmemory.claim IS
+'Leases the oldest waiting message whose send_to names the consumer, and returns it with a receipt; no row if there is none. '
+'Pass the receipt to ack, fail or extend. After a failure or a lapsed lease the message comes again after retry_after, doubling, '
+'until it has had max_attempts. Commit the claim before you work, or a rollback undoes the attempt.';

@@ -1,0 +1,55 @@
+"""The stores and threads that adapters, providers and servers work through.
+
+An adapter's arguments come from the application, so unlike `for_user` they can add spaces to a user's store.
+"""
+
+from dataclasses import replace
+
+from pgmemory.models import checks
+from pgmemory.models.checks import UserId
+from pgmemory.queries.base.owner import GENERAL, OPERATOR, Owner
+from pgmemory.repositories.store import Store
+from pgmemory.repositories.thread import Thread
+
+
+def served(store: Store, user_id: UserId = ..., spaces: object = None) -> Store:
+    """The store for what hands memory to a model. The operator's gives only the general rows.
+
+    A store for visitors also serves a user who has logged in, who keeps its spaces.
+    """
+    owner = store._scope.owner
+    read = tuple(dict.fromkeys([*owner.spaces, *checks.spaces(spaces)]))
+    owner = (OPERATOR if owner.is_visitor and user_id is not ... else owner).for_user(user_id)
+    return store._as(replace(owner, restricted=True, spaces=read))
+
+
+def general(store: Store) -> Store:
+    """The store, less any wish to begin visitors' threads: for a thread whose id is the same for every caller."""
+    return store._as(replace(store._scope.owner, is_visitor=False))
+
+
+def is_for_visitors(handle: Store | Thread) -> bool:
+    return handle._scope.owner.is_visitor
+
+
+def in_visit(store: Store, thread_id: str | None) -> Store:
+    """The store, whose `recall` also finds that thread's messages and facts if it is a visitor's."""
+    return store._as(store._scope.owner.visiting(thread_id))
+
+
+def searched(store: Store) -> list[Store]:
+    """The store, and one for each space that its searches read. Only read through those."""
+    return [store, *(store._as(Owner.of(None, name)) for name in store._scope.owner.spaces)]
+
+
+def served_thread(thread: Thread, store: Store) -> Thread:
+    """The handle, kept to the owner of a provider's store.
+
+    A provider with no user can serve a handle that has an owner of its own, whose turns then stay that owner's.
+    """
+    own, provider = thread._scope.owner, store._scope.owner
+    is_elsewhere = own.restricted and not provider.user_id and not (own.space_id and provider.space_id)
+    owner = (
+        own if is_elsewhere and not (own == GENERAL and provider.is_visitor) else own.shared_with(provider)
+    )
+    return Thread(thread._scope.as_owner(owner), thread._key)
