@@ -31,6 +31,7 @@ nav:
   - concepts.md
   - How-to:
       - how-to/web-app.md
+      - how-to/support-assistant.md
       - how-to/agent-loop.md
       - how-to/team.md
       - how-to/learning.md

@@ -204,7 +204,7 @@ def test_a_turn_that_a_transcript_withdrew_stays_stored_and_reaches_no_prompt(st
     say(agent, "Pay Kit")
     store.facts.remember("Pays Kit", source=store.messages(contains="Kit")[0])
     say(agent, [*chat("u:Hello", "a:ok"), Message("user", [last])])
-    history = run(PgHistoryProvider(store).get_messages(store.threads()[0].id))
+    history = run(PgHistoryProvider(store, user_id="ana").get_messages("s"))
     assert [message.text for message in history] == ["Hello", "ok", last, "ok"]
     assert len(agent.client.prompts[-1]) == 3
     assert (store.count(), store.facts.history()) == (6, [])

@@ -63,7 +63,7 @@ def test_it_recalls_for_one_user_and_never_into_the_history(store, streamed):
     assert {(row["agent"], row["model"]) for row in store.sql("SELECT * FROM pgmemory.token_usage")} == {
         ("guide", "small")
     }
-    with pytest.raises(InvalidInput, match="whose memory"):
+    with pytest.raises(InvalidInput, match="missing login"):
         asyncio.run(say("Hi"))
 
 

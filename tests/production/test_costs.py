@@ -22,14 +22,25 @@ WAITING = (
 )
 
 
-@pytest.mark.parametrize(("padding", "passages"), [("", 0), (" and so on" * 300, 1)])
-def test_round_trips(url, embedder, padding, passages):
+@pytest.mark.parametrize(
+    ("padding", "passages", "owner"),
+    [
+        ("", 0, lambda store: store.for_user("ana")),
+        (" and so on" * 300, 1, lambda store: store.for_user("ana")),
+        ("", 0, lambda store: store.for_user("ana", spaces=["handbook", "apollo"])),
+        ("", 0, lambda store: store.space("apollo").for_user("ana")),
+    ],
+    ids=["user", "long turns", "user with spaces", "member"],
+)
+def test_round_trips(url, namespace, embedder, padding, passages, owner):
     with (
         closing(Relay(url)) as relay,
-        pgmemory.connect(relay.url, embedder=embedder) as store,
+        pgmemory.connect(relay.url, namespace=namespace, embedder=embedder) as store,
         asyncio.Runner() as runner,
     ):
-        ana, trips = store.for_user("ana"), {}
+        ana, trips = owner(store), {}
+        store.space("handbook").thread().add("Buy a kiwi at the market")
+        store.space("handbook").facts.remember("A kiwi costs a euro")
         ana.facts.remember("Likes kiwi")
         ana.thread().add(f"I ate a kiwi{padding}")
         for name, call in agent.calls(ana, runner).items():

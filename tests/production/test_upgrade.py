@@ -246,3 +246,21 @@ def test_session_items_with_empty_parts_come_back_as_they_were_stored(old, empty
         for each in (store, copy):
             *whole, edited = asyncio.run(PgSession("s", each).get_items())
             assert (whole, edited["output"]) == (ITEMS[:-1], "\nredacted")
+
+
+def test_the_changelogs_step_makes_the_last_releases_visitors_private(previous, empty_url):
+    write = """
+for name in ("visit-1", "faq"):
+    store.facts.remember(f"kiwi fact {name}", source=store.ownerless().thread(name).add(f"kiwi {name}"))"""
+    output(previous("-c", CONNECT + write, empty_url))
+    run_sql(empty_url, "CREATE VIEW mine AS SELECT content FROM pgmemory.keyword_search('default', 'kiwi')")
+    with pgmemory.connect(empty_url, embedder=None) as store:
+        assert len(store.recall("kiwi").hits) == len(run_sql(empty_url, "TABLE mine")) == 2
+        for statement in (
+            (ROOT / "CHANGELOG.md").read_text().split("```sql\n")[1].split("```")[0].split(";")[:-1]
+        ):
+            run_sql(empty_url, statement)
+        found = store.recall("kiwi")
+        assert contents([*found.facts, *found.hits]) == ["kiwi fact faq", "kiwi faq"]
+        store.thread("visit-1").set(user_id="ana")
+        assert contents(store.for_user("ana").facts.current()) == ["kiwi fact visit-1"]

@@ -8,6 +8,7 @@ import psycopg
 
 from pgmemory import Memory, MemoryStorage, Message, transfer
 from pgmemory.learning import Learned
+from pgmemory.repositories.projects import project_name
 from tests.support import PAST, contents
 
 CALL = {"id": "c1", "name": "find", "arguments": {"city": "Lisbon"}}
@@ -44,6 +45,7 @@ def write_everything(store):
     with suppress(KeyError), store.claim("payer", max_attempts=1):
         raise KeyError
     store.items.put(("notes",), "k", {"text": "kiwi"})
+    project_name(store._scope, "/srv/shop")
     storage = MemoryStorage(store=store)
     storage.recover_memory("role")
     storage.add(Message("A copy"))

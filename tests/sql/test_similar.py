@@ -65,7 +65,7 @@ def test_by_vector_equals_python_under_every_filter(store, call, vector):
             rows = call("similar_to_vector", vector(query), "words", max_distance, limit, **narrowed)
             assert hits
             assert places(rows) == [(hit.message.thread_id, hit.message.seq) for hit in hits]
-            assert [row[-1] for row in rows] == pytest.approx([hit.distance for hit in hits], abs=1e-4)
+            assert [row[9] for row in rows] == pytest.approx([hit.distance for hit in hits], abs=1e-4)
 
 
 def test_it_is_exact_and_never_short_in_a_namespace_of_near_rows(url, namespace, call):

@@ -20,6 +20,7 @@ HANDLES = {
 NOT_AWAITED = {
     "for_user",
     "ownerless",
+    "space",
     "narrowed",
     "thread",
     "with_namespace",

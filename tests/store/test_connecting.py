@@ -209,3 +209,9 @@ def test_an_engine_with_another_client_encoding_is_refused(url):
     with pytest.raises(InvalidInput, match="client_encoding is LATIN1"):
         pgmemory.connect(engine)
     engine.dispose()
+
+
+@pytest.mark.parametrize("query", ["schema=staging", "schema=public&schema=prod", "schema=Public", "schema="])
+def test_a_schema_in_the_url_is_refused_rather_than_ignored(url, query):
+    with pytest.raises(InvalidInput, match="give each a namespace"):
+        pgmemory.connect(f"{url}{'&' if '?' in url else '?'}{query}", embedder=None)

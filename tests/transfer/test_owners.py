@@ -103,5 +103,5 @@ def test_applications_are_exported_and_never_merged(load, store, other):
     assert other.thread("t").info().application_id == other.facts.current()[0].application_id == "shop"
     other.erase(whole_namespace=True)
     other.thread("t", application_id="clinic").add("Hi")
-    with pytest.raises(InvalidInput, match="another user or application"):
+    with pytest.raises(InvalidInput, match="another user, space or application"):
         load(exported(store), other)

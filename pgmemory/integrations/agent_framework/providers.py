@@ -170,9 +170,9 @@ class PgHistoryProvider(af.HistoryProvider):
     def _thread(self, session_id: str | None, run: _Run | None) -> AsyncThread:
         if session_id is None:
             raise InvalidInput("history is kept by session; give a session id")
-        thread = self._store.thread(session_id, agent_id=self._agent_id)
         if run and run.memory:
-            return run.memory._narrowed(thread)
+            store = user_store(self._store, run.memory._store.user_id or ...)
+            return run.memory._narrowed(store.thread(session_id, agent_id=self._agent_id))
         return served_store(self._store).thread(session_id, agent_id=self._agent_id)
 
 

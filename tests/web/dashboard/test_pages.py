@@ -398,3 +398,18 @@ def test_a_correction_to_a_known_fact_keeps_the_pin(client, store):
     tea, wrong = store.facts.remember("Likes tea"), store.facts.remember("Likes coffee", pinned=True)
     client.post(f"/fact/correct?token=secret&id={wrong.id}", data={"content": tea.content})
     assert [(fact.content, fact.pinned) for fact in store.facts.current()] == [("Likes tea", True)]
+
+
+@pytest.mark.parametrize(
+    ("path", "arguments"), [("/threads", {}), ("/search", {"q": "kiwi"}), ("/facts", {})]
+)
+def test_lists_filter_by_space(store, get, path, arguments):
+    for name in "<apollo>", "board":
+        store.space(name).thread(f"{name} notes").add(f"kiwi {name} notes")
+        store.space(name).facts.remember(f"kiwi {name} notes")
+    page = get(path, space_id="<apollo>", **arguments)
+    assert ("<apollo> notes" in text(page), "board notes" in text(page), "<apollo>" in page) == (
+        True,
+        False,
+        False,
+    )

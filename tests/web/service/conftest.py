@@ -13,8 +13,8 @@ def http(store):
 
 @pytest.fixture
 def new_key(store):
-    def create(user=None, *, namespace=store.namespace, read_only=False):
-        return ApiKeys(store).create(namespace, user, read_only=read_only, name=None)
+    def create(user=None, *, namespace=store.namespace, read_only=False, **options):
+        return ApiKeys(store).create(namespace, user, read_only=read_only, name=None, **options)
 
     return create
 
@@ -23,11 +23,11 @@ def new_key(store):
 def as_(http):
     """Makes a function that sends requests with one key, and checks their status."""
 
-    def client(key, user=None):
+    def client(key, user=None, more=None):
         headers = {"Authorization": f"Bearer {key}"} | ({} if user is None else {"X-User-Id": user.encode()})
 
         def send(method, path, body=None, status=200):
-            response = http.request(method, f"/v1{path}", json=body, headers=headers)
+            response = http.request(method, f"/v1{path}", json=body, headers=headers | (more or {}))
             assert status in (None, response.status_code), response.text
             return response.json() if response.content else None
 

@@ -56,13 +56,15 @@ def test_a_conversation_is_stored_once_and_found(as_, new_key, store):
     ],
 )
 def test_bad_input_names_its_field_and_writes_nothing(as_, new_key, store, bad, field):
-    problem = as_(new_key())("POST", "/threads/t/messages", {"messages": [{"content": "fine"}, bad]}, 422)
+    problem = as_(new_key(shared=True))(
+        "POST", "/threads/t/messages", {"messages": [{"content": "fine"}, bad]}, 422
+    )
     assert problem["field"] == field
     assert (problem["detail"].startswith(field), store.threads()) == (True, [])
 
 
 def test_bad_headers_and_bodies_are_refused(http, new_key):
-    key = [("Authorization", f"Bearer {new_key()}")]
+    key = [("Authorization", f"Bearer {new_key(shared=True)}")]
     as_json = [*key, ("Content-Type", "application/json")]
     for headers, body, status, says in (
         ([], "{}", 401, "keys create"),
@@ -120,7 +122,7 @@ def test_no_key_reaches_anothers_rows_by_any_route(http, as_, new_key, store):
         as_(new_key("bo")),
         as_(new_key("bo"), "ana"),
         as_(new_key(), "bo"),
-        as_(new_key()),
+        as_(new_key(shared=True)),
         as_(new_key("ana", namespace=elsewhere)),
         as_(new_key(namespace=elsewhere), "ana"),
         as_("pgm_wrong", "ana"),
@@ -158,7 +160,7 @@ def test_a_key_is_stored_hashed_and_ends_when_revoked_or_erased(cli, as_, new_ke
 
 
 def test_an_outage_is_a_503_and_a_fault_logs_no_text(http, as_, new_key, store, monkeypatch, caplog):
-    send = as_(new_key())
+    send = as_(new_key(), "ana")
     monkeypatch.setattr(Store, "recall", lambda self, query, **others: int(query))
     send("POST", "/recall", {"query": "my secret"}, 500)
     assert ("ValueError" in caplog.text, "secret" in caplog.text) == (True, False)
@@ -177,7 +179,7 @@ def test_mcp_binds_each_request_to_its_own_key(http, new_key, store):
             "/mcp", json=body, headers={"Accept": "application/json, text/event-stream"} | headers
         )
 
-    backend = {"Authorization": f"Bearer {new_key()}"}
+    backend = {"Authorization": f"Bearer {new_key(shared=True)}"}
 
     def visit(user):
         headers = backend | {"X-User-Id": user}
@@ -189,8 +191,8 @@ def test_mcp_binds_each_request_to_its_own_key(http, new_key, store):
     with ThreadPoolExecutor(12) as pool:
         assert list(pool.map(visit, users)) == [[f"Is {user}"] for user in users]
     assert contents(store.facts.current(user_id="u3")) == ["Is u3"]
-    offered = rpc({"Authorization": f"Bearer {new_key(read_only=True)}"}, "tools/list").json()["result"][
-        "tools"
-    ]
+    offered = rpc({"Authorization": f"Bearer {new_key(read_only=True, shared=True)}"}, "tools/list").json()[
+        "result"
+    ]["tools"]
     assert all(tool["annotations"]["readOnlyHint"] for tool in offered)
     assert (rpc({}, "tools/list").status_code, http.get("/mcp", headers=backend).status_code) == (401, 405)

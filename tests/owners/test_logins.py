@@ -1,0 +1,182 @@
+"""What each adapter does with spaces, and with a run that has no user."""
+
+import asyncio
+
+import pytest
+from google.adk.events import Event
+from google.adk.sessions import Session
+from google.genai.types import UserContent
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command, interrupt
+
+from pgmemory import Conflict, InvalidInput
+from pgmemory.agents import MemoryProvider
+from pgmemory.integrations.adk import PgMemoryService
+from pgmemory.integrations.anthropic import PgMemoryTool
+from pgmemory.integrations.langgraph import PgMemoryMiddleware, PgStore
+from pgmemory.integrations.openai_agents import PgSession
+from tests.integrations.test_agent_framework import PgHistoryProvider, PgMemoryProvider, agent_with
+from tests.integrations.test_agent_framework import say as say_to
+from tests.integrations.test_langgraph import Context, model
+from tests.integrations.test_mcp import caller, texts
+from tests.integrations.test_pydantic_ai import agent_on
+from tests.support import contents
+
+# Each makes a function from a user, a thread and a text to the prompt that the model got.
+
+
+def langgraph(store, **options):
+    agent = create_agent(llm := model(), middleware=[PgMemoryMiddleware(store, **options)])
+
+    def say(user, thread, text):
+        agent.invoke({"messages": [text]}, {"configurable": {"thread_id": thread}}, context=Context(user))
+        return repr(llm.prompts[-1])
+
+    return say
+
+
+def pydantic_ai(store, **options):
+    agent = agent_on(store, prompts := [], **options)
+
+    def say(user, thread, text):
+        agent.run_sync(text, conversation_id=thread, deps=Context(user))
+        return prompts[-1]
+
+    return say
+
+
+def provider(store, **options):
+    def say(user, thread, text):
+        memory = MemoryProvider(store, user_id=user or ..., **options)
+        recalled = asyncio.run(memory.invoking(text, thread_id=thread))
+        asyncio.run(memory.invoked(text, "ok", thread_id=thread))
+        return recalled.instructions or ""
+
+    return say
+
+
+def agent_framework(store, **options):
+    def say(user, thread, text):
+        agent = agent_with(PgHistoryProvider(store), PgMemoryProvider(store, user_id=user or ..., **options))
+        say_to(agent, text, thread)
+        return agent.client.instructions[-1] or ""
+
+    return say
+
+
+PER_RUN = [langgraph, pydantic_ai]
+
+
+@pytest.fixture(autouse=True)
+def spaces(store):
+    store.space("handbook").facts.remember("A lost card is replaced for free")
+    store.space("board").facts.remember("The card business is for sale")
+
+
+@pytest.mark.parametrize("adapter", [*PER_RUN, provider, agent_framework])
+@pytest.mark.parametrize("names", [["handbook"], lambda run: ["handbook"]], ids=["list", "function"])
+def test_users_and_visitors_read_the_spaces_and_not_each_other(store, adapter, names):
+    say = adapter(store.ownerless(), spaces=names, agent_id="shop")
+    say(None, "one", "My card is 4242")
+    say("ana", "two", "My card is 5555")
+    for user, own in (None, set()), ("bo", set()), ("ana", {"5555"}):
+        prompt = say(user, f"new {user}", "Which card is mine?")
+        assert {word for word in ("4242", "5555", "for free", "for sale") if word in prompt} == {
+            "for free",
+            *own,
+        }
+
+
+@pytest.mark.parametrize("adapter", PER_RUN)
+@pytest.mark.parametrize(
+    "options", [{}, {"agent_id": "shop"}, {"application_id": "a", "user_id": lambda run: None}]
+)
+def test_a_missing_login_is_refused_and_the_error_names_the_choices(store, adapter, options):
+    say = adapter(store, **options)
+    store.for_user("ana").thread("hers").add("My card is 5555")
+    for thread in "new", "hers":
+        with pytest.raises(InvalidInput, match=r"ownerless\(\).*shared=True"):
+            say(None, thread, "My card is 4242")
+    assert store.count() == 1
+
+
+@pytest.mark.parametrize("adapter", PER_RUN)
+def test_runs_share_when_that_is_asked_for(store, adapter):
+    for say in adapter(store, shared=True), adapter(store.space("apollo"), user_id=lambda run: "bo"):
+        thread = str(store.count())
+        assert "Friday" not in say(None, f"{thread}a", "We ship soon")
+        say(None, f"{thread}b", "We ship on Friday")
+        assert "Friday" in say(None, f"{thread}c", "When do we ship?")
+
+
+def test_only_a_resumed_interrupt_keeps_its_user(store):
+    def pay() -> str:
+        """Pays."""
+        return interrupt("Sure?")
+
+    llm = model(AIMessage("", tool_calls=[{"id": "c", "name": "pay", "args": {}}]))
+    memory = PgMemoryMiddleware(
+        store, user_id=lambda run: run.context.user_id, spaces=lambda run: ["handbook"]
+    )
+    agent = create_agent(llm, [pay], middleware=[memory], checkpointer=InMemorySaver())
+    config = {"configurable": {"thread_id": "t"}}
+    agent.invoke({"messages": ["Pay for my lost card"]}, config, context=Context("ana"))
+    agent.invoke(Command(resume="paid"), config)
+    assert "for free" in llm.prompts[-1][0].text
+    assert contents(store.for_user("ana").messages())[-2:] == ["paid", "ok 0"]
+    with pytest.raises(InvalidInput, match="missing login"):
+        agent.invoke({"messages": ["What did I pay?"]}, config, context=Context(None))
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda store: PgSession("t", store).get_items(),
+        lambda store: PgHistoryProvider(store).get_messages("t"),
+    ],
+)
+def test_history_with_no_user_reads_no_users_or_spaces_thread(store, read):
+    for owner in store.for_user("ana"), store.space("apollo"):
+        owner.thread("t").add("My PIN is 4711")
+        with pytest.raises(Conflict):
+            asyncio.run(read(store))
+        assert len(asyncio.run(read(owner))) == 1
+        owner.erase()
+
+
+def test_a_session_with_no_user_is_general_and_leaves_a_visitors_thread_a_visitors(store):
+    store.ownerless().thread("visit").add("Hello")
+    for thread in "visit", "team":
+        asyncio.run(PgSession(thread, store).add_items([{"role": "user", "content": f"kiwi {thread}"}]))
+    assert contents(store.recall("kiwi").hits) == ["kiwi team"]
+
+
+def test_adk_reads_spaces(store):
+    memory = PgMemoryService(store, spaces=lambda run: {"ana": ["handbook"]}.get(run.user_id))
+    said = Event(author="user", content=UserContent("My card is 5555"))
+    asyncio.run(memory.add_session_to_memory(Session(id="1", app_name="shop", user_id="ana", events=[said])))
+    for user, expected in ("ana", ["handbook", None]), ("bo", []):
+        found = asyncio.run(memory.search_memory(app_name="shop", user_id=user, query="card"))
+        assert [each.custom_metadata.get("space_id") for each in found.memories] == expected
+
+
+def test_mcp_reads_spaces_and_writes_its_users_own(store):
+    store.space("handbook").thread("cards").add("Report a card at once")
+    ana = caller(store, user_id="ana", spaces=["handbook"])
+    found = ana("recall", query="card")
+    assert [each["space"] for each in found["facts"] + found["messages"]] == ["handbook", "handbook"]
+    assert texts(ana("read_thread", thread_id="cards")["messages"]) == ["Report a card at once"]
+    assert "no such" in ana("forget", id=found["facts"][0]["id"])
+    assert ana("remember", content="Has a card")["space"] is None
+
+
+def test_items_and_files_can_be_a_spaces(store):
+    apollo = store.space("apollo")
+    PgStore(apollo).put(("notes",), "k", {"text": "kiwi"})
+    PgMemoryTool(apollo).call({"command": "create", "path": "/memories/a.md", "file_text": "kiwi"})
+    for other in store, store.space("board"), store.for_user("apollo"):
+        assert PgStore(other).search(("notes",)) == PgMemoryTool(other).history("/memories/a.md") == []
+    assert PgStore(apollo).get(("notes",), "k").value == {"text": "kiwi"}
+    assert contents(store.for_user("ana", spaces=["apollo"]).recall("kiwi").hits) == ["kiwi"]
