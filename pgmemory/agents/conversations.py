@@ -31,7 +31,8 @@ class Conversation:
 class Conversations:
     """Those that one provider has been told of."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, of_visitors: bool) -> None:
+        self._of_visitors = of_visitors
         self._latest = Conversation()
         self._has_switched = False
         self._is_told = False
@@ -52,11 +53,13 @@ class Conversations:
     def is_callers(self, conversation: Conversation) -> bool:
         """Whether the running task, or one that started it, made it current."""
         own = _current.get(WeakKeyDictionary()).get(self)
-        return conversation is own or conversation.task is _running_task()
+        return conversation is own or conversation.task is (_running_task() or False)
 
     def of(self, texts: Collection[str]) -> Conversation:
         """The conversation in which these texts are being said, or a Conflict if that cannot be told."""
         found = self._given(texts) or self._current_one()
+        if self._of_visitors:  # a caller who names no thread must not be given another visitor's
+            found = [each for each in found if self.is_callers(each)] or [Conversation()]
         if len(found) != 1:
             raise Conflict(
                 "this provider serves several conversations, and cannot tell which this call belongs to; "

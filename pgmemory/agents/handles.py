@@ -37,6 +37,15 @@ def served_store(store: Store | AsyncStore, user_id: UserId = ..., spaces: objec
     return served(async_store(store).sync, user_id, spaces).aio
 
 
+def require_one_space(stores: Iterable[AsyncStore]) -> None:
+    """Every provider of an agent stores each turn, so a space's would publish what is said to a user's."""
+    if len({store.space_id for store in stores}) > 1:
+        raise InvalidInput(
+            "a provider on a space's store would put every turn in that space, and another provider here is not "
+            "in it; to only recall from the space, give that other provider spaces=[name]"
+        )
+
+
 class RunSpaces:
     """A `spaces` argument."""
 

@@ -80,7 +80,7 @@ class MemoryProvider(ContextProvider):
         self._max_tokens = checks.whole_number(max_tokens, "max_tokens")
         self._count_tokens = count_tokens
         self._max_distance = checks.optional_distance(max_distance, "max_distance")
-        self._conversations = Conversations()
+        self._conversations = Conversations(of_visitors=serving.is_for_visitors(self._store.sync))
 
     async def thread_created(self, thread_id: str | None) -> None:
         """Make it the current thread, and this owner's. With None, turns go to a new thread."""
@@ -205,10 +205,7 @@ class MemoryProvider(ContextProvider):
             return None
         lacking = thread_id is not None and _lacks_context(prompt)
         store = serving.served(self._store.sync, spaces=self._spaces.of(run))
-        # The thread that a provider makes up serves every caller who names none, so it is no one visitor's.
-        if thread_id is not None and not thread_id.startswith(PROVIDER_PREFIX):
-            store = serving.in_visit(store, thread_id)
-        found = await store.aio.recall(
+        found = await serving.in_visit(store, thread_id).aio.recall(
             prompt,
             earlier=await self._turns_before(prompt, str(thread_id)) if lacking else (),
             agent_id=self._agent_id,

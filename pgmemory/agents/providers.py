@@ -2,12 +2,14 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Iterator
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
+from pgmemory.agents.handles import require_one_space
 from pgmemory.agents.turns import Messages
+from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput
 from pgmemory.models.message import Message
 
@@ -74,6 +76,7 @@ class AggregateContextProvider(ContextProvider):
         """Add a provider after the others."""
         if not isinstance(context_provider, ContextProvider):
             raise InvalidInput(f"expected a ContextProvider, not {type(context_provider).__name__}")
+        require_one_space(_stores([*self.providers, context_provider]))
         self.providers.append(context_provider)
 
     async def __aenter__(self) -> Self:
@@ -115,6 +118,14 @@ class AggregateContextProvider(ContextProvider):
         if invoke_exception is not None:
             kwargs["invoke_exception"] = invoke_exception
         await _all(p.invoked(request_messages, response_messages, **kwargs) for p in self.providers)
+
+
+def _stores(providers: Iterable[ContextProvider]) -> Iterator[AsyncStore]:
+    for provider in providers:
+        if isinstance(provider, AggregateContextProvider):
+            yield from _stores(provider.providers)
+        elif isinstance(store := getattr(provider, "_store", None), AsyncStore):
+            yield store
 
 
 async def _all(calls: Iterable[Awaitable[T]]) -> list[T]:

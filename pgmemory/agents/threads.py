@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pgmemory.agents import turns
 from pgmemory.agents.conversations import Conversation
-from pgmemory.agents.handles import async_store, async_thread
+from pgmemory.agents.handles import async_store, async_thread, served_store
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.agents.providers import AggregateContextProvider, ContextProvider
 from pgmemory.agents.turns import Messages
@@ -151,10 +151,10 @@ class AgentThread:
             raise InvalidInput("expected the dict that AgentThread.serialize() gave; if it is JSON, parse it")
         message_store = None
         if (pointer := state.get("chat_message_store_state")) is not None:
+            provider = next(_memory_providers(context_provider), None)
             if store is None:
-                provider = next(_memory_providers(context_provider), None)
                 store = provider._store if provider else default_store()
-            message_store = ChatMessageStore(_pointed_at(async_store(store), pointer))
+            message_store = ChatMessageStore(_pointed_at(async_store(store), pointer, provider))
         resumed = cls(
             service_thread_id=state.get("service_thread_id"),
             message_store=message_store,
@@ -206,7 +206,7 @@ def _memory_providers(provider: object) -> Iterator[MemoryProvider]:
             yield from _memory_providers(member)
 
 
-def _pointed_at(store: AsyncStore, pointer: object) -> AsyncThread:
+def _pointed_at(store: AsyncStore, pointer: object, provider: MemoryProvider | None) -> AsyncThread:
     if not isinstance(pointer, Mapping) or not pointer.get("thread_id"):
         raise InvalidInput("this state names no thread; pass the dict that AgentThread.serialize() gave")
     # A pointer may have been through a browser, so it never chooses the tenant.
@@ -215,6 +215,17 @@ def _pointed_at(store: AsyncStore, pointer: object) -> AsyncThread:
             f"the thread is in namespace {pointer.get('namespace')!r:.80}, and the store in "
             f"{store.namespace!r}; pass a store of the thread's namespace"
         )
+    # Nor does it choose a space that the provider's user is not in, or a user for a visitor.
+    if (
+        provider
+        and store.user_id is None
+        and store.space_id is None
+        and is_for_visitors(provider._store.sync)
+    ):
+        store = store.ownerless()
+    elif provider and provider._store.user_id and store.space_id is None and pointer.get("space_id"):
+        spaces = provider._spaces.of({"thread_id": pointer["thread_id"]})
+        store = served_store(provider._store.with_namespace(store.namespace), spaces=spaces)
     store = store.space(pointer["space_id"]) if pointer.get("space_id") else store
     thread = store.thread(pointer["thread_id"], agent_id=pointer.get("agent_id"))
     return thread.narrowed(user_id=pointer.get("user_id") or ...)

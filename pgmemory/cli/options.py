@@ -86,6 +86,8 @@ def application_id(store: "Store", name: str | None, *, claim: bool = True) -> s
     """What `application_option` names."""
     from pgmemory.repositories.projects import project_name
 
+    if name == "":
+        raise click.UsageError("--application is empty; give a name, or a dot for this folder's project.")
     return project_name(store._scope, str(Path.cwd()), claim=claim) if name == "." else name
 
 

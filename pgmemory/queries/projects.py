@@ -1,6 +1,6 @@
 """The names that projects have taken in a namespace."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pgmemory.db.session import Database, Session
@@ -8,11 +8,11 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.schema import locks
 
 _FIND = """
-SELECT application_id, first_commit FROM pgmemory.projects WHERE namespace = %(namespace)s AND (
-    first_commit = %(first_commit)s OR path_digest = %(path_digest)s AND (first_commit <> %(first_commit)s) IS NOT TRUE)
-ORDER BY first_commit IS NOT DISTINCT FROM %(first_commit)s DESC, application_id LIMIT 1"""
-_IS_TAKEN = (
-    "SELECT FROM pgmemory.projects WHERE namespace = %(namespace)s AND application_id = %(application_id)s"
+SELECT application_id, first_commit FROM pgmemory.projects
+WHERE namespace = %(namespace)s AND (first_commit = %(first_commit)s OR path_digest = %(path_digest)s)
+ORDER BY first_commit IS NOT DISTINCT FROM %(first_commit)s DESC, application_id"""
+_HAS_NAME = (
+    "SELECT FROM pgmemory.{} WHERE namespace = %(namespace)s AND application_id = %(application_id)s LIMIT 1"
 )
 _INSERT = """
 INSERT INTO pgmemory.projects AS p (namespace, application_id, first_commit, path_digest)
@@ -29,16 +29,31 @@ class Project(NamedTuple):
     path_digest: str
 
 
-def name_of(scope: Scope, project: Project, *, claim: bool) -> str:
-    """The name that the project has or would get: its folder's, with a suffix if another has taken that."""
+def name_of(
+    scope: Scope,
+    project: Project,
+    *,
+    claim: bool,
+    has_commit: Callable[[str], bool] | None = None,
+    is_gone: bool = False,
+) -> str:
+    """The name that the project has or would get: its folder's, with a suffix if another has taken that.
+
+    `has_commit` says whether the repository holds a commit. It tells a history that was rewritten from another
+    project at the same path. A folder that `is_gone` cannot show that the facts under its name are its own.
+    """
     scope = scope.unrestricted
     params = scope.params | project._asdict()
 
     def find(db: Database) -> tuple[str, bool]:
         """Its name, and whether its row says all that is known: a folder may have got its first commit since."""
-        for name, first_commit in db.read(_FIND, params):
-            return name, project.first_commit in (None, first_commit)
-        suffix = f"-{(project.first_commit or project.path_digest)[:8]}" if db.read(_IS_TAKEN, params) else ""
+        for name, commit in db.read(_FIND, params):
+            if commit in (None, project.first_commit) or is_gone or (has_commit and has_commit(commit)):
+                return name, commit is not None or project.first_commit is None
+        is_taken = any(
+            db.read(_HAS_NAME.format(each), params) for each in ("projects", "facts")[: 1 + is_gone]
+        )
+        suffix = f"-{(project.first_commit or project.path_digest)[:8]}" if is_taken else ""
         return project.application_id + suffix, False
 
     def take(session: Session) -> str:
@@ -49,8 +64,3 @@ def name_of(scope: Scope, project: Project, *, claim: bool) -> str:
 
     name, is_recorded = find(scope.db)
     return name if is_recorded or not claim else scope.db.transaction(take, idempotent=True)
-
-
-def restore_projects(scope: Scope, projects: Sequence[Project]) -> int:
-    """Add an export's. Counts those whose name is another project's here."""
-    return sum(not scope.db.write(_INSERT, scope.params | project._asdict()) for project in projects)

@@ -42,8 +42,8 @@ class Facts:
     and `metadata`.
     """
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, scope: Scope, thread: ThreadKey | None = None) -> None:
+        self._scope, self._thread = scope, thread
 
     def remember(
         self,
@@ -87,6 +87,8 @@ class Facts:
                 f"source must be the Message that the fact came from, not a {type(source).__name__}"
             )
         scope = self._scope.for_user(user_id)
+        if self._thread and not scope.owner.restricted and source is None and replaces is None:
+            scope = scope.as_owner(ThreadQueries(scope).owner(self._thread))
         if source is not None:
             source = as_stored_now(scope, source).model_copy(update={"content": source.content})
             self._scope.owner.require_source(source)

@@ -23,11 +23,6 @@ def served(store: Store, user_id: UserId = ..., spaces: object = None) -> Store:
     return store._as(replace(owner, restricted=True, spaces=read))
 
 
-def general(store: Store) -> Store:
-    """The store, less any wish to begin visitors' threads: for a thread whose id is the same for every caller."""
-    return store._as(replace(store._scope.owner, is_visitor=False))
-
-
 def is_for_visitors(handle: Store | Thread) -> bool:
     return handle._scope.owner.is_visitor
 

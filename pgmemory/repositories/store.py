@@ -507,6 +507,8 @@ class Store(Reader, Queue):
         if whole_namespace is True:
             self._scope.owner.require_operator("erasing the namespace")
         erased = self._scope.owner.for_user(user_id).in_space(space_id)
+        if erased.is_member:
+            raise InvalidInput(f"erase() takes a user or a space, not {erased}; call it for one of the two")
         if [erased.user_id is not None, erased.space_id is not None, whole_namespace is True].count(
             True
         ) != 1:

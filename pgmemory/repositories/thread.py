@@ -13,7 +13,7 @@ from pgmemory.models.checks import UserId
 from pgmemory.models.message import Content, Message, MessageFields, as_message, as_messages
 from pgmemory.models.results import Summary, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit, whole_exchanges
-from pgmemory.queries.base.owner import GENERAL, OPERATOR
+from pgmemory.queries.base.owner import OPERATOR
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import read_summary
 from pgmemory.queries.messages.appending import Appender
@@ -99,7 +99,9 @@ class Thread(Reader, Queue):
         It writes as `agent_id` and `application_id` unless this handle has its own. If this handle is another
         user's, it is a Conflict.
         """
-        owner = self._scope.owner.shared_with(GENERAL if ownerless else OPERATOR.for_user(user_id))
+        owner = self._scope.owner.shared_with(
+            OPERATOR.as_visitor() if ownerless else OPERATOR.for_user(user_id)
+        )
         key = ThreadKey(
             self.id,
             self.agent_id or checks.optional_identifier(agent_id, "agent_id"),
@@ -109,8 +111,8 @@ class Thread(Reader, Queue):
 
     @property
     def facts(self) -> Facts:
-        """The facts of this handle's owner, in its namespace. In a visitor's thread, the visitor's."""
-        return Facts(self._scope.as_owner(self._scope.owner.visiting(self.id)))
+        """The facts that this handle's owner reaches. One that is stored through it is the thread's owner's."""
+        return Facts(self._scope.as_owner(self._scope.owner.visiting(self.id)), self._key)
 
     def add(
         self,

@@ -597,7 +597,7 @@ projects = Table(
     _namespace(),
     _key("application_id", "Its folder's name, with a suffix if another project had that first."),
     _key("first_commit", "The root of its git history, if it has one.", nullable=True),
-    _key("path_digest", "The SHA-256 of the path where it was first seen."),
+    _key("path_digest", "The SHA-256 of the path where it was first seen, or of a shallow clone's origin."),
     PrimaryKeyConstraint("namespace", "application_id", name="projects_pkey"),
     comment="Which folder `--application .` means by each name.",
 )

@@ -127,7 +127,10 @@ class _Recall:
         conditions += audience.conditions(scope, "m", _APPLICATION, _IN_VISIT)
         if audience.outside is not None:
             conditions.append("m.thread_id <> %(outside)s")
-        filters = message_filters(scope.namespace, scope.owner, {}, audience.within)
+        if audience.within is not None and scope.owner.spaces:  # the thread may be in one of them
+            filters = message_filters(scope.namespace, scope.owner, {"thread_id": audience.within})
+        else:
+            filters = message_filters(scope.namespace, scope.owner, {}, audience.within)
         if audience.agent_id is not None and audience.needs_marks(scope) and not scope.owner.spaces:
             or_visit = " OR m.thread_id = %(visit)s" if scope.owner.visit else ""
             filters = filters.narrowed("agent_id", f"(m.agent_id = %(agent)s{or_visit})")  # for its index

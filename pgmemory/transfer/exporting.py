@@ -63,7 +63,7 @@ def export(
     if scope.owner.is_general:
         scope.owner.require_operator("export()")
     if scope.owner.is_member:
-        raise InvalidInput("export() writes one user or one space, and was given both, with the store's own")
+        raise InvalidInput(f"an export is of a user or of a space, not of {scope.owner}; name one of the two")
     if format not in ("pgmemory", "openai"):
         raise InvalidInput(f"format must be 'pgmemory' or 'openai', not {format!r:.80}")
     if vectors and format == "openai":

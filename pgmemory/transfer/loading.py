@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from pgmemory.queries.base.scope import Scope
-from pgmemory.queries.projects import restore_projects
+from pgmemory.queries.projects import name_of
 from pgmemory.repositories.projects import project_name
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.formats import document
@@ -59,10 +59,11 @@ class Loader:
 
     def _settings(self, settings: Settings) -> None:
         self._count(restore_language(self._scope, settings.language, dry_run=self._dry_run))
-        if not self._dry_run and (taken := restore_projects(self._scope, settings.projects)):
-            self._total.clashes[
-                "projects have a name that is another project's here, and share its memory"
-            ] += taken
+        for project in settings.projects:
+            name = name_of(self._scope, project, claim=not self._dry_run)
+            if name != project.application_id:
+                self._reading.renamed[project.application_id] = name
+                self._total.clashes["projects have another name here, which their memory took"] += 1
 
     def _give_projects(self, chats: list[Chat]) -> None:
         """A thread that has a project keeps it: its folder may have been moved or deleted since."""

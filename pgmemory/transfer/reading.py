@@ -44,6 +44,8 @@ class Reading:
     # It was in a folder or an archive.
     found: bool
     format: str | None = None
+    # An export's projects that have another name in this namespace.
+    renamed: dict[str, str] = field(default_factory=dict)
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property

@@ -12,7 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
 from pgmemory import Conflict, InvalidInput
-from pgmemory.agents import MemoryProvider
+from pgmemory.agents import AgentThread, AggregateContextProvider, MemoryProvider
 from pgmemory.integrations.adk import PgMemoryService
 from pgmemory.integrations.anthropic import PgMemoryTool
 from pgmemory.integrations.langgraph import PgMemoryMiddleware, PgStore
@@ -180,3 +180,54 @@ def test_items_and_files_can_be_a_spaces(store):
         assert PgStore(other).search(("notes",)) == PgMemoryTool(other).history("/memories/a.md") == []
     assert PgStore(apollo).get(("notes",), "k").value == {"text": "kiwi"}
     assert contents(store.for_user("ana", spaces=["apollo"]).recall("kiwi").hits) == ["kiwi"]
+
+
+def test_a_spaces_provider_does_not_publish_what_is_said_to_a_users(store):
+    with pytest.raises(InvalidInput, match="spaces="):
+        AggregateContextProvider(
+            [MemoryProvider(store, user_id="ana"), MemoryProvider(store.space("handbook"))]
+        )
+    providers = (
+        PgMemoryProvider(store, user_id="ana"),
+        PgMemoryProvider(store.space("handbook"), source_id="h"),
+    )
+    with pytest.raises(InvalidInput, match="spaces="):
+        say_to(agent_with(*providers), "My card is 4242")
+    assert store.count() == 0
+
+
+@pytest.mark.parametrize("one_thread", [False, True])
+@pytest.mark.parametrize("thread_id", ["visit", None])
+def test_a_visitor_who_names_no_thread_is_not_given_anothers(store, one_thread, thread_id):
+    provider = MemoryProvider(store.ownerless(), scope_to_per_operation_thread_id=one_thread)
+
+    async def first():
+        if thread_id:
+            await provider.thread_created(thread_id)
+        await provider.invoked("My card is 4242", "Noted")
+
+    asyncio.run(first())
+    assert asyncio.run(provider.invoking("What is my card?")).instructions is None
+    asyncio.run(provider.invoked("Hello", "Hi"))
+    assert [thread.count() for thread in store.threads()] == [2, 2]
+
+
+def test_a_pointer_opens_only_a_space_that_the_providers_user_is_in(store):
+    def resume(provider, **pointer):
+        state = {"chat_message_store_state": {"namespace": store.namespace, **pointer}}
+        return asyncio.run(AgentThread.deserialize(state, store, context_provider=provider))
+
+    for space in ("hr", "apollo"):
+        store.space(space).thread(space).add(space)
+    store.for_user("bo").thread("trip").add("Hello")
+    ana = MemoryProvider(store, user_id="ana", spaces=["apollo"])
+    assert contents(resume(ana, thread_id="apollo", space_id="apollo").message_store.messages) == ["apollo"]
+    with pytest.raises(InvalidInput, match="'hr'"):
+        resume(ana, thread_id="hr", space_id="hr")
+    with pytest.raises(Conflict):
+        resume(MemoryProvider(store.ownerless()), thread_id="trip", user_id="bo")
+
+
+def test_visitors_share_no_memory_files(store):
+    with pytest.raises(InvalidInput, match="visitors"):
+        PgMemoryTool(store.ownerless())

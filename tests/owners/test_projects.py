@@ -84,3 +84,39 @@ def test_a_projects_remember_changes_nothing_for_other_projects(store, cli, by):
     assert texts(billing("recall", query="indent")["facts"]) == ["Indent with tabs"]
     [listed] = json.loads(cli("facts", "--application", "billing", "--json").stdout)
     assert listed["content"] == "Indent with tabs"
+
+
+@pytest.mark.parametrize("newcomer", ["init", "shallow"])
+def test_another_project_at_a_used_path_is_another(name, tmp_path, newcomer):
+    names, place = [name(repository(tmp_path / "work"))], tmp_path / "work"
+    for client in ("acme", "globex")[: 1 + (newcomer == "shallow")]:
+        place.rename(tmp_path / f"before-{client}")
+        if newcomer == "shallow":
+            git(repository(tmp_path / client), "commit", "--allow-empty", "-m", "second")
+            git(tmp_path, "clone", "--depth", 1, (tmp_path / client).as_uri(), place)
+        else:
+            repository(place, commit=False)
+        names.append(name(place))
+    assert len(set(names)) == len(names)
+
+
+def test_a_project_keeps_its_name_when_its_history_is_rewritten(name, tmp_path):
+    root = repository(tmp_path / "shop")
+    assert name(root) == "shop"
+    git(root, "commit", "--allow-empty", "--amend", "-m", "reworded")
+    assert name(root) == "shop"
+
+
+def test_an_export_gives_each_projects_memory_to_that_project(store, name, tmp_path):
+    acme, globex = (repository(tmp_path / client / "backend") for client in ("acme", "globex"))
+    laptop = store.with_namespace(store.namespace + "-laptop")
+    laptop.facts.remember("Deploys to acme", application_id=name(acme, laptop))
+    assert name(globex) == "backend"
+    export(laptop, tmp_path / "laptop.jsonl")
+    import_files(store, tmp_path / "laptop.jsonl")
+    assert [fact.application_id for fact in store.facts.current()] == [name(acme)] != ["backend"]
+
+
+def test_a_folder_that_is_gone_does_not_take_a_name_that_has_facts(store, name, tmp_path):
+    store.facts.remember("Uses tabs", application_id="shop")
+    assert name(tmp_path / "old/shop") != "shop" == name(repository(tmp_path / "shop"))

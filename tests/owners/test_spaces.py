@@ -218,3 +218,31 @@ def test_the_commands_take_a_space(store, cli):
     assert sorted(hit["message"]["thread_id"] for hit in found) == ["own", "standup"]
     erased = json.loads(cli("erase", "--space", "apollo", "--yes", "--json").stdout)
     assert (erased["messages"], erased["facts"], store.count()) == (1, 1, 2)
+
+
+def test_a_member_cannot_delete_a_fact_by_superseding_it(store):
+    handbook = store.space("handbook")
+    handbook.facts.remember("Refunds take 30 days", key="refunds")
+    member = handbook.for_user("ana").facts
+    member.forget(member.remember("No refunds", key="refunds").id)
+    assert [fact.content for fact in handbook.facts.current()] == ["Refunds take 30 days"]
+
+
+def test_recall_can_be_kept_within_a_thread_of_one_of_the_users_spaces(store):
+    for name in ("standup", "retro"):
+        store.space("apollo").thread(name).add(f"Deploy after the {name}")
+    store.for_user("bo").thread("own").add("Deploy never")
+    ana = store.for_user("ana", spaces=["apollo"])
+    assert contents(ana.recall("deploy", within="standup").hits) == ["Deploy after the standup"]
+    assert ana.recall("deploy", within="own").hits == []
+
+
+def test_a_spaces_document_is_still_replaced_after_its_general_twin_is_deleted(store, tmp_path):
+    (path := tmp_path / "refunds.md").write_text("30 days")
+    import_files(store, path)
+    [general] = store.threads()
+    import_files(store, path, space_id="handbook")
+    general.delete()
+    path.write_text("14 days")
+    import_files(store, path, space_id="handbook")
+    assert contents(store.messages()) == ["14 days"]

@@ -92,3 +92,29 @@ def test_a_long_term_memory_does_not_pass_a_visitors_words_on(store, visitors):
 def test_a_visitor_only_reads_a_space(visitors):
     with pytest.raises(InvalidInput, match="cannot act for space"):
         visitors.space("handbook")
+
+
+@pytest.mark.parametrize("by", ["python", "sql", "narrowed"])
+def test_a_visitor_who_answers_a_greeting_begins_the_thread(store, db, by):
+    store.thread("chat").add_many([Message("Be kind", role="system"), Message("Hello", role="assistant")])
+    if by == "sql":
+        db.execute(
+            "SELECT pgmemory.add_message(%s, 'chat', 'user', 'no kiwi', is_visitor => true)",
+            [store.namespace],
+        )
+    else:
+        (
+            store.ownerless().thread("chat")
+            if by == "python"
+            else store.thread("chat").narrowed(ownerless=True)
+        ).add("no kiwi")
+    assert (store.thread("chat").info().is_visitor, store.ownerless().search("kiwi")) == (True, [])
+
+
+def test_a_fact_that_the_operator_stores_through_a_thread_is_its_owners(store, visitors):
+    store.space("hr").thread("review").add("Hello")
+    store.for_user("ana").thread("trip").add("Hello")
+    facts = [store.thread(each).facts.remember(each) for each in ("one", "review", "trip", "faq")]
+    assert [(fact.visitor_thread_id, fact.space_id, fact.user_id) for fact in facts] == [
+        ("one", None, None), (None, "hr", None), (None, None, "ana"), (None, None, None),
+    ]  # fmt: skip

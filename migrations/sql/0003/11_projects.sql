@@ -9,4 +9,4 @@ COMMENT ON TABLE pgmemory.projects IS 'Which folder `--application .` means by e
 COMMENT ON COLUMN pgmemory.projects.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.projects.application_id IS 'Its folder''s name, with a suffix if another project had that first.';
 COMMENT ON COLUMN pgmemory.projects.first_commit IS 'The root of its git history, if it has one.';
-COMMENT ON COLUMN pgmemory.projects.path_digest IS 'The SHA-256 of the path where it was first seen.';
+COMMENT ON COLUMN pgmemory.projects.path_digest IS 'The SHA-256 of the path where it was first seen, or of a shallow clone''s origin.';

@@ -44,7 +44,7 @@ DECLARE
     -- In a space, the user is only the author.
     host CONSTANT text := CASE WHEN space IS NULL THEN owner END;
     author CONSTANT text := CASE WHEN space IS NOT NULL THEN owner END;
-    visiting CONSTANT boolean := coalesce(is_visitor, false);
+    visiting CONSTANT boolean := is_visitor;
     is_own boolean;
     new pgmemory.messages;
     old pgmemory.messages;
@@ -52,8 +52,8 @@ DECLARE
     different text;
 BEGIN
     -- Check the message, and fill in its defaults.
-    IF num_nulls(namespace, thread_id, role) > 0 THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'namespace, thread_id and role must not be NULL';
+    IF num_nulls(namespace, thread_id, role, is_visitor) > 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'namespace, thread_id, role and is_visitor must not be NULL';
     ELSIF user_id IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE =
             'user_id is NULL, which is what a missing login gives; pass an id or, to name no user, leave it out';
@@ -119,7 +119,11 @@ BEGIN
     RETURNING t.user_id, t.space_id, t.is_visitor, t.agent_id INTO thread;
     is_own := pgmemory._owns_thread(
         new.namespace, new.thread_id, coalesce(host, pgmemory._anyone()), ARRAY[space_id], visiting);
-    IF NOT is_own OR visiting AND NOT thread.is_visitor AND pgmemory._is_unclaimed(new.namespace, new.thread_id) THEN
+    IF NOT is_own OR visiting AND NOT thread.is_visitor AND NOT EXISTS (
+        -- A visitor who answers instructions and greetings begins the thread.
+        SELECT FROM pgmemory.messages AS m WHERE m.namespace = new.namespace AND m.thread_id = new.thread_id
+          AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+          AND (m.role NOT IN ('system', 'developer', 'assistant') OR m.user_id IS NOT NULL)) THEN
         UPDATE pgmemory.threads AS t SET user_id = host, space_id = space, author_id = author, is_visitor = visiting
         WHERE t.namespace = new.namespace AND t.id = new.thread_id
         RETURNING t.user_id, t.space_id, t.is_visitor, t.agent_id INTO thread;

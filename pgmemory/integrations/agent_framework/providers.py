@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import agent_framework as af
 
 from pgmemory.agents.extraction import Extractor
-from pgmemory.agents.handles import Spaces, served_store, user_store
+from pgmemory.agents.handles import Spaces, require_one_space, served_store, user_store
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput, logger
@@ -152,6 +152,7 @@ class PgHistoryProvider(af.HistoryProvider):
 
     def _run(self, agent: Any, context: af.SessionContext) -> _Run:
         run = _run(context, self._store)
+        require_one_space(each._store for each in _siblings(agent, PgMemoryProvider, self._store))
         if memory := _sibling(agent, PgMemoryProvider, self._store):
             run.memory = memory._memory
             if len({self._store.user_id, run.memory._store.user_id} - {None}) > 1:
@@ -218,6 +219,7 @@ class PgMemoryProvider(af.ContextProvider):
     ) -> None:
         """Add the memories that bear on the input to the instructions."""
         _run(context, self._store)  # which notes when it began
+        require_one_space(each._store for each in _siblings(agent, PgMemoryProvider, self._store))
         try:
             history = _sibling(agent, PgHistoryProvider, self._store)
             # Neither need be in the context: the history may come later in the list.

@@ -3,9 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 
 from anthropic.lib.tools import ToolError
 
+from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.message import DOCUMENT_ROLE, Message
 from pgmemory.repositories import Store
@@ -51,7 +53,11 @@ class Files:
         self.thread, self._contexts = store.thread(f"{kind}:{short}"), store.contexts
 
     def get(self, path: str) -> Message | None:
-        return _entry(ROOT, None) if path == ROOT else next(iter(self.thread.messages(id=path)), None)
+        """In a space, a folder outlasts its erased author while it holds others' files."""
+        found = [_entry(ROOT, None)] if path == ROOT else self.thread.messages(id=path)
+        if not found and self.thread.space_id and self.under(path):
+            return _entry(path, None)
+        return next(iter(found), None)
 
     def under(self, path: str) -> list[Message]:
         """All that a folder holds, each folder before its own."""
@@ -87,7 +93,8 @@ class Files:
         self.thread.clear()
         for name in self._contexts.names():
             if name.startswith(f"{ROOT}/"):
-                self._contexts.delete(name)
+                with suppress(InvalidInput):  # in a space, another member's
+                    self._contexts.delete(name)
 
 
 def _entry(path: str, text: str | None) -> Message:

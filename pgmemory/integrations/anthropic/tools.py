@@ -15,9 +15,18 @@ from pgmemory.integrations.anthropic import commands
 from pgmemory.integrations.anthropic.files import Files, inside
 from pgmemory.models.checks import UserId
 from pgmemory.repositories import Store
-from pgmemory.repositories.serving import general
+from pgmemory.repositories.serving import is_for_visitors
 
 Command = Callable[[Files, Any], str]
+
+
+def _owners_store(store: Store | AsyncStore, user_id: UserId) -> Store:
+    if is_for_visitors(served := served_store(store, user_id).sync):
+        raise InvalidInput(
+            "files are in no conversation's thread, so all visitors would share them; give a user's or a space's "
+            "store or, for files that are general, the store that connect() gave"
+        )
+    return served
 
 
 def _run(store: Store, command: Command, given: Any) -> str:
@@ -58,7 +67,7 @@ class PgMemoryTool(BetaAbstractMemoryTool):
         cache_control: BetaCacheControlEphemeralParam | None = None,
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._store = general(served_store(store, user_id).sync)
+        self._store = _owners_store(store, user_id)
 
     view = _blocking(commands.view)
     create = _blocking(commands.create)
@@ -84,7 +93,7 @@ class AsyncPgMemoryTool(BetaAsyncAbstractMemoryTool):
         cache_control: BetaCacheControlEphemeralParam | None = None,
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._store = general(served_store(store, user_id).sync)
+        self._store = _owners_store(store, user_id)
 
     view = _awaitable(commands.view)
     create = _awaitable(commands.create)

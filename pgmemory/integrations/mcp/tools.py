@@ -208,9 +208,12 @@ class Tools:
             )
             facts, messages = recalled.facts, [_message(hit.message, hit.excerpt) for hit in recalled.hits]
         else:
-            facts = sorted(await self._store.facts.current(**self._reach), key=lambda fact: fact.pinned)[
-                ::-1
-            ][:limit]
+            current = await self._store.facts.current(**self._reach)
+            for space in searched(self._store.sync)[1:]:
+                current += [
+                    f for f in await space.aio.facts.current(**self._reach) if f.pinned and f not in current
+                ]
+            facts = sorted(current, key=lambda fact: fact.pinned)[::-1][:limit]
             threads = await self._store.threads(limit=limit, **self._reach) if self._reach else None
             within: dict[str, Any] = (
                 {} if threads is None else {"thread_id": [thread.id for thread in threads]}

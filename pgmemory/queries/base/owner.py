@@ -251,6 +251,12 @@ UNCLAIMED = f"""{_has_no_owner("t")} AND NOT EXISTS (
         SELECT FROM pgmemory.facts held
         WHERE held.namespace = %(namespace)s AND held.visitor_thread_id = t.id OFFSET 0)"""
 
+# The thread `t` holds nothing but instructions and greetings, so the visitor who answers them begins it.
+ONLY_GREETS = f"""{_has_no_owner("t")} AND NOT EXISTS (
+        SELECT FROM pgmemory.messages held
+        WHERE held.namespace = %(namespace)s AND held.thread_id = t.id AND {fragments.live("held")}
+          AND (held.role NOT IN ('system', 'developer', 'assistant') OR held.user_id IS NOT NULL) OFFSET 0)"""
+
 
 def goes_with(message: Message, other: Message) -> bool:
     """In a storage, a message that has an owner is compared only with that owner's and with general ones."""

@@ -27,6 +27,10 @@ _BY_OTHERS = """
 SELECT FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND f.space_id = %(space)s AND (
     SELECT bool_and(a.author_id IS NOT DISTINCT FROM %(owner)s) FROM pgmemory.assertions a
     WHERE a.namespace = %(namespace)s AND a.fact_id = %(id)s AND NOT a.ends) IS NOT TRUE"""
+_SUPERSEDED = """
+SELECT older.id FROM pgmemory.facts f JOIN pgmemory.facts older ON older.namespace = %(namespace)s
+  AND older.space_id = %(space)s AND older.key = f.key AND older.valid_to = f.valid_from
+WHERE f.namespace = %(namespace)s AND f.id = %(id)s"""
 _READ = f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.id = %(id)s"
 
 
@@ -101,7 +105,12 @@ def forget_fact(scope: Scope, fact_id: str, *, restore: bool) -> bool:
     def work(session: Session) -> bool:
         for row in session.read(statement, scope.params | {"id": fact_id}):
             require_own_fact(scope, session, fact_id)
-            if Chains(session, scope.namespace).forget(read_fact(row[1:]), restore=restore):
+            # Otherwise a member could delete anyone's fact, by superseding it and forgetting her own.
+            is_over_others = scope.owner.is_member and any(
+                session.read(_BY_OTHERS, scope.params | {"id": older})
+                for (older,) in session.read(_SUPERSEDED, scope.params | {"id": fact_id})
+            )
+            if Chains(session, scope.namespace).forget(read_fact(row[1:]), restore=restore or is_over_others):
                 return bool(row[0])
         require_write_access(session, scope.namespace)
         return False

@@ -13,7 +13,7 @@ from pgmemory.models.message import Message
 from pgmemory.models.results import ThreadInfo
 from pgmemory.queries.base import fragments
 from pgmemory.queries.base.access import require_write_access
-from pgmemory.queries.base.owner import GENERAL, UNCLAIMED, Owner
+from pgmemory.queries.base.owner import GENERAL, ONLY_GREETS, UNCLAIMED, Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters import metadata_filters
 from pgmemory.queries.filters.filters import OwnerFilters, given_filters, one_of
@@ -90,6 +90,12 @@ class ThreadQueries:
                 "a thread is created by its first write"
             )
         return _read_info(rows[0])
+
+    def owner(self, thread: ThreadKey) -> Owner:
+        """Whose the thread is. One that does not exist is general."""
+        statement = f"SELECT t.user_id, t.space_id FROM pgmemory.threads t WHERE {_THIS}"
+        found = self._scope.db.read(statement, thread.params(self._scope))
+        return (Owner.of(*found[0]) if found else GENERAL).visiting(thread.id)
 
     def keys(
         self, filters: Mapping[str, Any], limit: int | None, offset: int
@@ -173,8 +179,9 @@ class ThreadQueries:
                 taken = ", ".join(
                     f"{k} = {v}" for k, v in ({"is_visitor": "false"} | owner.new_thread).items()
                 )
-                session.change(f"UPDATE pgmemory.threads t SET {taken} WHERE {_THIS} AND {UNCLAIMED}", params)
-            # A general thread that holds messages stays general, whoever writes to it.
+                free = ONLY_GREETS if owner.is_visitor else UNCLAIMED
+                session.change(f"UPDATE pgmemory.threads t SET {taken} WHERE {_THIS} AND {free}", params)
+            # Any other general thread that holds messages stays general, whoever writes to it.
             if not (rows := session.write(f"{insert} {upsert(replace(owner, is_visitor=False))}", params)):
                 raise _another_application(thread)
         return Locked(*rows[0])

@@ -156,7 +156,7 @@ class _Thread:
             space_id=checks.optional_identifier(record.get("space_id"), "space_id"),
             is_visitor=is_visitor,
             agent_id=checks.optional_identifier(record.get("agent_id"), "agent_id"),
-            application_id=checks.optional_identifier(record.get("application_id"), "application_id"),
+            application_id=_application(record, reading),
             title=None if title is None else checks.text(title, "title", checks.MAX_METADATA_BYTES),
             metadata=json_values.dump_jsonb(json_values.clean_object(record.get("metadata"), "metadata")),
             created_at=_time(record, "created_at"),
@@ -269,7 +269,7 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
         space_id=space_id,
         visitor_thread_id=visit and _prefixed(visit, reading),
         agent_id=optional("agent_id"),
-        application_id=optional("application_id"),
+        application_id=_application(record, reading),
         metadata=json_values.clean_object(record.get("metadata"), "metadata"),
         source_thread_id=source and _prefixed(source, reading),
         source_message_id=optional("source_message_id"),
@@ -336,6 +336,11 @@ def _vectors(record: Fields) -> list[Vector]:
             raise InvalidInput("an embedding must be a list of numbers, of unit length")
         vectors.append(Vector(model, len(array), chunk, HalfVec.of(array)))
     return vectors
+
+
+def _application(record: Fields, reading: Reading) -> str | None:
+    name = checks.optional_identifier(record.get("application_id"), "application_id")
+    return name and reading.renamed.get(name, name)
 
 
 def _time(record: Fields, key: str) -> datetime:

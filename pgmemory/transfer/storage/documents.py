@@ -36,11 +36,14 @@ def restore_document(scope: Scope, document: IncomingThread, *, dry_run: bool) -
             thread.space_id,
             thread.application_id,
         )
-        # The same path has been imported for another owner, so this import gets a thread of its own.
-        if session.read(owner, params) not in ([], [(*wanted, False)]):
-            thread = replace(thread, id=variant(thread.id, *(wanted if any(wanted[2:]) else wanted[:2])))
-            params["thread_id"] = thread.id
-            if session.read(owner, params) not in ([], [(*wanted, False)]):
+        # Where the same path has been imported for another owner, this import has a thread of its own.
+        # It keeps that thread after the other has been deleted.
+        other = variant(thread.id, *(wanted if any(wanted[2:]) else wanted[:2]))
+        first, second = (session.read(owner, params | {"thread_id": each}) for each in (thread.id, other))
+        own = [(*wanted, False)]
+        if first != own and (first or second == own):
+            thread, params["thread_id"] = replace(thread, id=other), other
+            if second not in ([], own):
                 return Outcome(refused={thread.id})
         entries, stored = list(thread.entries), session.read(_SECTIONS, params)
         ids = {entry.message.id for entry in entries}

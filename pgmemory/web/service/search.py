@@ -26,6 +26,7 @@ class Search(Body):
     limit: Limit = 10
     max_distance: Distance | None = None
     thread_id: Names | None = None
+    space_id: Names | None = None
     agent_id: Names | None = None
     role: Names | None = None
     cause_by: Names | None = None
