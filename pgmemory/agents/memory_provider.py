@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pgmemory.agents import turns
@@ -14,11 +15,13 @@ from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import INSTRUCTION_ROLES, Message
-from pgmemory.models.window import TokenCounter, estimate_tokens
+from pgmemory.models.message import INSTRUCTION_ROLES, STANDING, Message
+from pgmemory.models.window import TokenCounter, estimate_tokens, is_request
 from pgmemory.prompts.intent import is_follow_up
 from pgmemory.repositories import serving
 from pgmemory.repositories.store import Store
+from pgmemory.transcripts import turns as transcript
+from pgmemory.transcripts.planning import Mode
 
 
 class MemoryProvider(ContextProvider):
@@ -107,7 +110,7 @@ class MemoryProvider(ContextProvider):
 
         `thread_id` replaces the current thread for this call, and `max_tokens` can lower the budget.
         """
-        prompt = [item.message for item in turns.given(messages)]
+        prompt = transcript.without_blocks(turns.listed(messages))
         budget = checks.optional_whole_number(max_tokens, "max_tokens")
         run = {"thread_id": thread_id, **kwargs}
         if self._one_thread:
@@ -143,15 +146,13 @@ class MemoryProvider(ContextProvider):
         if not turn:
             return
         latest = turn[max(len(requests) - 1, 0) :]
-        held: list[Message] = []
         if thread_id is None and not self._one_thread:
-            held = await self._held([item.message for item in latest if item.has_id])
-            thread_id = self._holder(held)
+            thread_id = self._holder(await self._held([item.message for item in latest if item.has_id]))
         conversation = self._conversation(thread_id, [item.message for item in latest])
         thread = self._thread(conversation)
-        stored = await self._save(thread, turn, len(requests), held)
+        stored = await self._save(thread, turn, len(requests))
         conversation.unanswered.clear()
-        await self._extract(stored[_turn_start(stored[: len(requests)]) :], thread)
+        await self._extract(stored, thread)
 
     def _conversation(self, thread_id: str | None, said: Sequence[Message]) -> Conversation:
         if thread_id is not None:
@@ -219,27 +220,26 @@ class MemoryProvider(ContextProvider):
         return found.text or None
 
     async def _turns_before(self, prompt: Sequence[Message], thread_id: str) -> list[Message]:
-        stored = await self._store.messages(thread_id=thread_id, last=4)
+        stored = await self._store.messages(thread_id=thread_id, last=4, metadata=STANDING)
         return stored[:-1] if stored and stored[-1].content == prompt[-1].content else stored
 
-    async def _save(
-        self, thread: AsyncThread, turn: list[Given], requests: int, held: Sequence[Message]
-    ) -> list[Message]:
-        """`held` are those of the turn that are known to be stored."""
-        messages = await turns.identified(thread, turn, by_provider=True, requests=requests)
-        ids = [message.id for message in messages]
-        # Adding them again would change nothing, but would embed them first.
-        known = {m.id: m for m in held if m.thread_id == thread.id and m.user_id == thread.user_id}
-        if not known.keys() >= set(ids):
-            known = {m.id: m for m in await thread.messages(id=ids)}
-        if new := [message for message in messages if known.get(message.id) != message]:
-            known |= {m.id: m for m in await thread.add_many(new, enqueue=False)}
-        elif self._application_id is not None:
+    async def _save(self, thread: AsyncThread, turn: list[Given], requests: int) -> list[Message]:
+        """Its first `requests` messages may begin with the conversation so far. Gives the rest, as stored."""
+        start = _turn_start([item.message for item in turn[:requests]])
+        has_history = not all(is_request(item.message) for item in turn[:requests])
+        fresh = requests if has_history else 0
+        turn = [*turn[:start], *await turns.with_twins(thread, turn[start:], by_provider=True)]
+        signed = [_signed(replace(item, is_new=place >= fresh)) for place, item in enumerate(turn)]
+        mode = Mode.RESENT if has_history else Mode.APPEND
+        done = await serving.arecord(thread, transcript.Conversation(signed, lambda item: [item]), mode)
+        if not done.added and self._application_id is not None:
             await thread.set()  # which marks it
-        for message in list(known.values()):
+        known = done.stored | {message.id: message for message in done.added}
+        stored = [known[item.message.id] for item in signed[start:] if item.message.id in known]
+        for place, message in enumerate(stored):
             if self._agent_id is not None and message.agent_id is None:  # another writer stored it
-                known[message.id] = await thread.update(message.id, agent_id=self._agent_id)
-        return [known[id_] for id_ in ids]
+                stored[place] = await thread.update(message.id, agent_id=self._agent_id)
+        return stored
 
     async def _extract(self, turn: list[Message], thread: AsyncThread) -> None:
         if self._extractor is not None and turn:
@@ -267,3 +267,9 @@ def _turn_start(requests: list[Message]) -> int:
 
 def _spoken(turn: list[Given]) -> list[Given]:
     return [item for item in turn if item.message.role not in INSTRUCTION_ROLES]
+
+
+def _signed(item: Given) -> Given:
+    if item.has_id:
+        return item
+    return replace(item, message=item.message.model_copy(update={"id": PROVIDER_PREFIX + item.message.id}))

@@ -12,7 +12,7 @@ from pgmemory.aio import AsyncThread
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
-from pgmemory.models.message import Message, as_messages
+from pgmemory.models.message import STANDING, Message, as_messages
 from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens
 from pgmemory.prompts.quoting import summary_block
 from pgmemory.repositories.thread import Thread
@@ -117,7 +117,9 @@ async def _summary_of_the_rest(
     if (summary := await thread.summary()) is None:
         return None
     # A gap in seq does not prove that turns were cut, since deleted messages leave one too.
-    is_cut = is_cut or any(m.seq not in sent for m in sendable(await thread.messages(limit=len(history) + 1)))
+    is_cut = is_cut or any(
+        m.seq not in sent for m in sendable(await thread.messages(limit=len(history) + 1, metadata=STANDING))
+    )
     return summary.text if is_cut else None
 
 

@@ -14,7 +14,7 @@ from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
-from pgmemory.models.message import Message, as_message, new_id
+from pgmemory.models.message import STANDING, Message, as_messages, new_id, to_messages
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.serving import is_for_visitors
 from pgmemory.repositories.store import Store
@@ -30,17 +30,19 @@ class ChatMessageStore:
     @property
     def messages(self) -> list[Message]:
         """A copy of the messages, read now. It blocks; async code awaits `list_messages()`."""
-        return self.thread.sync.messages()
+        return self.thread.sync.messages(metadata=STANDING)
 
     async def add_messages(self, messages: Messages) -> None:
         """Append one message or several, all or none."""
-        await self.thread.add_many(
-            await turns.identified(self.thread, turns.given(messages), by_provider=False), enqueue=False
-        )
+        as_messages(
+            values := turns.listed(messages)
+        )  # which refuses what `given` would replace with a placeholder
+        turn = await turns.with_twins(self.thread, turns.given(values), by_provider=False)
+        await self.thread.add_many([item.message for item in turn], enqueue=False)
 
     async def list_messages(self) -> list[Message]:
-        """Every message, oldest first. If the thread is another user's than the handle's, it is a Conflict."""
-        return await self.thread.messages()
+        """Every message that stands, oldest first. Another user's thread is a Conflict."""
+        return await self.thread.messages(metadata=STANDING)
 
 
 class AgentThread:
@@ -114,7 +116,7 @@ class AgentThread:
             await history.add_messages(messages)
         elif history is not None:
             await history.add_messages(
-                [as_message(m) if isinstance(m, str | Mapping) else m for m in messages]
+                [each for m in messages for each in (to_messages(m) if isinstance(m, str | Mapping) else [m])]
             )
 
     async def serialize(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote
@@ -13,22 +14,28 @@ from pgmemory.agents.handles import RunSpaces, Spaces, async_store, served_store
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.extras import needs
-from pgmemory.models import checks, parts, verbatim
-from pgmemory.models.message import WITHDRAWN, Message, speaker
+from pgmemory.models import checks, json_values, parts, verbatim
+from pgmemory.models.message import STANDING, Message, speaker
 from pgmemory.models.results import Fact
-from pgmemory.repositories import Store
+from pgmemory.repositories import Store, serving
+from pgmemory.transcripts.planning import Mode
+from pgmemory.transcripts.turns import Conversation, Turn, storable
 
 with needs("google-adk", extra="adk"):
     from google.adk.events import Event
     from google.adk.memory.base_memory_service import BaseMemoryService, SearchMemoryResponse
     from google.adk.memory.memory_entry import MemoryEntry
     from google.adk.sessions import Session
+    from google.adk.tools._forwarding_artifact_service import ForwardingArtifactService
+    from google.adk.utils._sync_runner import _SYNC_CALLABLE_CONTEXT
     from google.genai import types
 
 __all__ = ["PgMemoryService"]
 
 # Its result is recalled text, which must not be remembered again.
 _RECALLING_TOOL = "load_memory"
+# Its call holds the application's client secret, and its response the user's token.
+_LOGIN_TOOL = "adk_request_credential"
 _INVOCATION = "invocation_id"
 
 
@@ -71,16 +78,16 @@ class PgMemoryService(BaseMemoryService):
         session_id: str | None = None,
         custom_metadata: Mapping[str, object] | None = None,
     ) -> None:
-        """Partial events and thoughts are left out. An event that rewinds takes back the turns since then."""
+        """Partial events, thoughts and logins are left out. An event that rewinds withdraws the turns since then."""
         thread = self.thread(app_name=app_name, user_id=user_id, session_id=session_id)
-        rows: dict[str, Message] = {}
+        prompt_role = "assistant" if events and _is_delegated(session_id, events[0]) else "user"
+        conversation = Conversation(
+            list(events), lambda event: _turns(event, prompt_role, custom_metadata or {})
+        )
+        await serving.arecord(thread, conversation, Mode.APPEND)
         for event in events:
-            if rewound := event.actions.rewind_before_invocation_id:
-                rows = await _rewind(thread, rows, rewound, event.timestamp)
-            elif not event.partial:
-                rows |= {row.id: row for row in _rows(event, custom_metadata or {})}
-        stored = {message.id for message in await thread.messages(id=list(rows))}
-        await thread.add_many([row for row in rows.values() if row.id not in stored])
+            if invocation_id := event.actions.rewind_before_invocation_id:
+                await _rewind(thread, events, invocation_id, _time(event))
 
     async def add_memory(
         self,
@@ -113,7 +120,7 @@ class PgMemoryService(BaseMemoryService):
         return SearchMemoryResponse(memories=entries)
 
     async def delete_memory(self, *, app_name: str, user_id: str, memory_id: str | None = None) -> None:
-        """By the id that a search gave. An event leaves an empty row, so that it is not added again."""
+        """By the id that a search gave."""
         if not memory_id:
             return
         store = served_store(self._store, user_id)
@@ -121,22 +128,39 @@ class PgMemoryService(BaseMemoryService):
             if memory_id == fact.id or (memory_id, app_name) == (fact.key, fact.application_id):
                 await store.facts.forget(fact.id)
         for message in await store.messages(id=memory_id):
-            thread = store.thread(message.thread_id)
+            own = (
+                served_store(store, spaces=[message.space_id]).space(message.space_id)
+                if message.space_id
+                else store
+            )
+            thread = own.thread(message.thread_id)
             if (await thread.info()).application_id in (app_name, None):
-                await thread.update(memory_id, content="", tool_calls=[], metadata={WITHDRAWN: True})
+                await thread.remove(memory_id)
 
 
-async def _rewind(
-    thread: AsyncThread, rows: dict[str, Message], invocation_id: str, when: float
-) -> dict[str, Message]:
-    """Remove what was said from that invocation until `when`. Gives those of the new rows that stay."""
-    first = await thread.messages(metadata={_INVOCATION: invocation_id}, limit=1)
-    for message in first:
-        undone = await thread.messages(after=(message.seq or 1) - 1, until=datetime.fromtimestamp(when, UTC))
-        await thread.add_many([], replacing=[each.id for each in undone])
-    new = list(rows.values())
-    places = (at for at, row in enumerate(new) if row.metadata[_INVOCATION] == invocation_id)
-    return {row.id: row for row in new[: next(places, 0 if first else len(new))]}
+async def _rewind(thread: AsyncThread, events: Sequence[Event], invocation_id: str, until: datetime) -> None:
+    began = [_time(event) for event in events if event.invocation_id == invocation_id] or [
+        message.created_at
+        for message in await thread.messages(metadata={_INVOCATION: invocation_id}, limit=1)
+    ]
+    if began and (undone := await thread.messages(since=began[0], until=until, metadata=STANDING)):
+        await serving.awithdraw(thread, undone)
+
+
+def _is_delegated(session_id: str | None, first: Event) -> bool:
+    """Whether a tool, such as an AgentTool, is running this session, so that a model wrote its prompt.
+
+    ADK marks neither the session nor its events, so this goes by the context that is running.
+    """
+    if (running := _SYNC_CALLABLE_CONTEXT.get()) is None:
+        return False
+    if running.session.id == session_id:
+        return isinstance(running._invocation_context.artifact_service, ForwardingArtifactService)
+    return any(
+        call.id == running.function_call_id and event.timestamp <= first.timestamp
+        for event in running.session.events
+        for call in event.get_function_calls()
+    )
 
 
 def _entry(row: Fact | Message, text: str, author: str | None, when: datetime) -> MemoryEntry:
@@ -154,53 +178,75 @@ def _text(content: types.Content) -> str:
     return "\n".join(part.text for part in content.parts or () if part.text and not part.thought)
 
 
-def _rows(event: Event, metadata: Mapping[str, object]) -> Iterator[Message]:
+def _time(event: Event) -> datetime:
+    return datetime.fromtimestamp(event.timestamp, UTC)
+
+
+def _turns(event: Event, prompt_role: str, metadata: Mapping[str, object]) -> Iterator[Turn]:
     """One for its text and calls, and one for each tool's result."""
-    if event.content is None:
+    # A workflow hands a node its input as a user's event. That is a copy of the request, or another node's output.
+    if event.partial or (
+        event.author == "user" and event.node_info.path and not event.get_function_responses()
+    ):
         return
     shared: dict[str, Any] = {
-        "created_at": datetime.fromtimestamp(event.timestamp, UTC),
+        "created_at": _time(event),
         "metadata": {**metadata, _INVOCATION: event.invocation_id},
     }
-    content = parts.content(_text(event.content), map(_media, event.content.parts or ()))
+    known = shared | {"id": event.id, "role": prompt_role if event.author == "user" else "assistant"}
+    rows = storable(partial(_said, event, known), **known)
+    for number, result in enumerate(event.get_function_responses(), 1):
+        known = shared | {
+            "id": f"{event.id}.{number}",
+            "role": "tool",
+            "tool_call_id": result.id or result.name,
+        }
+        rows += [] if result.name == _LOGIN_TOOL else storable(partial(_result, result, known), **known)
+    yield from (Turn(row, is_new=True) for row in rows)
+
+
+def _said(event: Event, known: dict[str, Any]) -> Iterator[Message]:
+    said = event.content or types.Content()
+    content = parts.content(_text(said), map(_media, said.parts or ()))
     calls = [
         {
             "id": call.id or call.name or "",
             "name": call.name or "",
-            "arguments": verbatim.for_column(call.args or {}, "args"),
+            "arguments": _json(call.args or {}, "args"),
         }
         for call in event.get_function_calls()
+        if call.name != _LOGIN_TOOL
     ]
-    if event.author == "user" and content:
-        yield Message(content, id=event.id, **shared)
-    elif content or calls:
-        own: dict[str, Any] = {
-            "sent_from": event.author,
-            "model": event.model_version or None,
-            "usage": _usage(event),
-            "tool_calls": calls,
-        }
-        yield Message(content, id=event.id, role="assistant", **(shared | own))
-    for number, result in enumerate(event.get_function_responses(), 1):
-        response = verbatim.for_column(result.response or {}, "a tool's response")
-        yield Message(
-            "" if result.name == _RECALLING_TOOL else json.dumps(response, ensure_ascii=False),
-            id=f"{event.id}.{number}",
-            role="tool",
-            tool_call_id=result.id or result.name,
-            is_error=bool(response.get("error")) or response.get("status") == "error",
-            **shared,
-        )
+    used = event.usage_metadata
+    usage = (
+        used.model_dump(mode="json", exclude_none=True)
+        if used and (used.prompt_token_count or used.candidates_token_count)
+        else None
+    )
+    if content or calls or usage:
+        author = None if event.author == "user" else event.author
+        model = event.model_version or None
+        yield Message(content, sent_from=author, model=model, usage=usage, tool_calls=calls, **known)
 
 
-def _usage(event: Event) -> dict[str, int] | None:
-    if (used := event.usage_metadata) is None:
-        return None
-    return {
-        "input_tokens": used.prompt_token_count or 0,
-        "output_tokens": (used.candidates_token_count or 0) + (used.thoughts_token_count or 0),
-        "cached_tokens": used.cached_content_token_count or 0,
-    }
+def _result(result: types.FunctionResponse, known: dict[str, Any]) -> Iterator[Message]:
+    response = _json(result.response or {}, "a tool's response")
+    text = "" if result.name == _RECALLING_TOOL else json.dumps(response, ensure_ascii=False)
+    yield Message(text, is_error=bool(response.get("error")) or response.get("status") == "error", **known)
+
+
+def _json(value: Any, what: str) -> Any:
+    json_values.require_bounded(value, what, checks.MAX_PAYLOAD_BYTES)
+    return verbatim.for_column(_without_bytes(value), what)
+
+
+def _without_bytes(value: Any) -> Any:
+    """ADK lets a tool take and give bytes, which JSON cannot hold."""
+    if isinstance(value, dict):
+        return {key: _without_bytes(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_bytes, value))
+    return f"[{len(value)} bytes were left out]" if isinstance(value, bytes | bytearray) else value
 
 
 def _media(part: types.Part) -> parts.Part | None:

@@ -16,7 +16,7 @@ from typing import Annotated, Any, Self, TypedDict, Unpack
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_serializer
 
 from pgmemory.errors import InvalidInput
-from pgmemory.models import checks, json_values, openai_chat
+from pgmemory.models import blocks, checks, json_values, openai_chat
 from pgmemory.models import parts as content_parts
 
 
@@ -28,10 +28,20 @@ _USER_REQUIREMENT = UserRequirement.__name__
 INSTRUCTION_ROLES = ("system", "developer")
 # In the metadata of a turn that its client took back. It stays in the thread, and out of prompts.
 WITHDRAWN = "pgmemory_withdrawn"
+# The metadata filter that leaves those out.
+STANDING = {WITHDRAWN: {"$ne": True}}
 MACHINE_ROLES = ("assistant", "system", "developer", "tool")
 DOCUMENT_ROLE = "document"
+# What a framework sends in the user's place. Learners take only `user` for a person's own words.
+NOTIFICATION_ROLE = "notification"
 # What the view token_usage adds up, as the providers name it.
-_TOKEN_COUNTS = ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens")
+_TOKEN_COUNTS = (
+    *("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens"),
+    *("inputTokens", "outputTokens", "promptTokens", "completionTokens"),
+    *("prompt_token_count", "candidates_token_count", "promptTokenCount", "candidatesTokenCount"),
+)
+# The time with which `new_id` begins, from 2024 to 2039.
+_MADE_UP = re.compile(r"(?:provider-)?01(?:8[c-f]|[9a-f][0-9a-f])[0-9a-f]{28}(?:\.\d+)?")
 
 Content = str | Sequence[Mapping[str, Any]] | None
 
@@ -39,6 +49,11 @@ Content = str | Sequence[Mapping[str, Any]] | None
 def new_id() -> str:
     """32 hex digits. The time comes first, so that new ids land together in an index."""
     return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+
+
+def is_made_up(message_id: str) -> bool:
+    """Whether `new_id` made it, so that a client may know its message by another id, or by none."""
+    return bool(_MADE_UP.fullmatch(message_id))
 
 
 def action_name(action: object, what: str = "cause_by") -> str:
@@ -249,7 +264,7 @@ class Message(_Checked):
     seq: int | None = None
 
     def __init__(self, content: Content = "", **fields: Unpack[MessageFields]) -> None:
-        if fields.get("role") in MACHINE_ROLES:
+        if fields.get("role") in (*MACHINE_ROLES, NOTIFICATION_ROLE):
             fields.setdefault("cause_by", None)
         if fields.get("id", "") is None:
             del fields["id"]
@@ -393,31 +408,60 @@ def equal_but_for_id(first: Message, second: Message) -> bool:
     return first.content == second.content and not differences(first, second)
 
 
-def as_message(value: object, now: datetime | None = None) -> Message:
-    """A Message, from itself, its text, or a dict of its fields or of OpenAI's. `now` is its time by default."""
-    if isinstance(value, Message):
-        return value
+def to_messages(value: object, now: datetime | None = None, *, foreign: bool = False) -> list[Message]:
+    """From a Message, its text, or a dict of its fields or of a chat API's. `now` is their time by default.
+
+    There are several if it holds tool results as blocks. With `foreign`, a framework wrote it, so a key that is no
+    field is no typo, and is kept in the payload.
+    """
     if isinstance(value, str):
-        return Message(value, created_at=now)
-    if isinstance(value, Mapping):
-        fields: dict[str, Any] = {"created_at": now} | {str(name): item for name, item in value.items()}
-        if not openai_chat.needs_codec(fields):
-            return Message(**fields)
-        shared = ("content", "role", "tool_calls", "tool_call_id", *openai_chat.OWN_KEYS)
-        chat = {"role": "user"} | {name: fields.pop(name) for name in list(fields) if name in shared}
-        return Message.from_openai(chat, **fields)
-    raise InvalidInput(f"expected a Message, its text or a dict of its fields, not {type(value).__name__}")
+        return [Message(value, created_at=now)]
+    if isinstance(value, Message):
+        if not (value.parts and blocks.needs_splitting({"content": value.parts}, foreign=False)):
+            return [value]
+        value = dict(value)
+    elif isinstance(value, BaseModel) and value.model_fields_set & {"role", "type"}:
+        value, foreign = value.model_dump(mode="json", exclude_none=True, warnings=False), True
+    if not isinstance(value, Mapping):
+        raise InvalidInput(
+            f"expected a Message, its text or a dict of its fields, not {type(value).__name__}"
+        )
+    fields = {str(name): item for name, item in value.items()}
+    if foreign and type(fields.get("id")) is int:
+        fields["id"] = str(fields["id"])
+    if blocks.needs_splitting(fields, foreign=foreign):
+        return [_from_dict(each, now, foreign=True) for each in blocks.split(fields)]
+    return [_from_dict(fields, now, foreign=foreign)]
 
 
-def as_messages(values: Iterable[object]) -> list[Message]:
-    """Each value as a Message; an error names the position of the one at fault."""
+def _from_dict(given: dict[str, Any], now: datetime | None, *, foreign: bool) -> Message:
+    fields: dict[str, Any] = {"created_at": now} | given
+    unknown = fields.keys() - Message.model_fields.keys() if foreign and "role" in fields else set()
+    if not (unknown or openai_chat.needs_codec(fields)):
+        return Message(**fields)
+    shared = ("content", "role", "tool_calls", "tool_call_id", *openai_chat.OWN_KEYS)
+    chat = {"role": "user"} | {name: fields.pop(name) for name in list(fields) if name in shared}
+    if rest := {name: fields.pop(name) for name in list(fields) if name in unknown}:
+        payload = fields.get("payload")
+        fields["payload"] = rest | (
+            dict(payload or {}) if isinstance(payload, Mapping | None) else {"payload": payload}
+        )
+    return Message.from_openai(chat, **fields)
+
+
+def require_list(values: Iterable[object]) -> Iterable[object]:
     if isinstance(values, str | bytes | Mapping | BaseModel) or not isinstance(values, Iterable):
         raise InvalidInput(f"expected a list of messages, not one {type(values).__name__}")
+    return values
+
+
+def as_messages(values: Iterable[object], *, foreign: bool = False) -> list[Message]:
+    """`to_messages` of each; an error names the position of the one at fault."""
     # One time for them all: the microseconds between them would pass for a tool's delay.
     messages, now = [], datetime.now(UTC)
-    for position, value in enumerate(values):
+    for position, value in enumerate(require_list(values)):
         try:
-            messages.append(as_message(value, now))
+            messages += to_messages(value, now, foreign=foreign)
         except InvalidInput as error:
             raise InvalidInput(f"messages[{position}]: {error}") from None
     return messages

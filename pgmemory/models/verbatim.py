@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from pgmemory.errors import InvalidInput
-from pgmemory.models import checks, json_values, openai_chat
+from pgmemory.models import blocks, checks, json_values, openai_chat
 from pgmemory.models.message import Message
 
 # The keys under which adapters keep the whole of a message, and what of that is still true after an edit.
@@ -51,7 +51,10 @@ def after_edit(old: Message, new: Message) -> Any:
             }
         elif key == "metagpt":
             edited[key] = pack(_replaced(unpack(value), old.content, new.content))
-        elif key != openai_chat.FORM:  # a refusal, citations and reasoning were the old text's
+        elif key not in (
+            openai_chat.FORM,
+            blocks.KEPT,
+        ):  # a refusal, citations and reasoning were the old text's
             edited[key] = _replaced(value, old.content, new.content)
     return edited or (None if payload else payload)
 

@@ -5,7 +5,7 @@ from typing import Any, overload
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
-from pgmemory.models.message import Message, equal_but_for_id
+from pgmemory.models.message import STANDING, Message, equal_but_for_id
 from pgmemory.queries.messages.appending import Appender
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.repositories.default import default_store
@@ -84,7 +84,7 @@ class Memory:
             raise InvalidInput(f"position must be a whole number, not {position!r:.80}")
         if abs(position) > checks.MAX_ROWS:
             return None
-        everything = self.thread._filters({})
+        everything = self.thread._filters({}).standing()
         if position < 0:
             found = self._messages.read(everything, last=1, offset=-position - 1)
         else:
@@ -116,7 +116,7 @@ class Memory:
 
     def count(self) -> int:
         """How many messages there are."""
-        return self.thread.count()
+        return self.thread.count(metadata=STANDING)
 
     def _append(self, messages: Iterable[Message]) -> list[Message]:
         appender = Appender(self.thread._scope, self.thread._key)
@@ -125,7 +125,7 @@ class Memory:
         ).messages
 
     def _read(self, **query: Any) -> list[Message]:
-        return [to_metagpt(message) for message in self.thread.messages(**query)]
+        return [to_metagpt(message) for message in self.thread.messages(metadata=STANDING, **query)]
 
     def _stored(self, messages: Sequence[Message], last: int = 0) -> list[Message | None]:
         """For each message, the stored one that it counts as. Only those that could be are fetched."""
@@ -206,7 +206,7 @@ class _Index(Mapping[str, list[Message]]):
         return repr(dict(self))
 
     def _actions(self) -> list[str]:
-        return self._memory._messages.actions(self._memory.thread._filters({}))
+        return self._memory._messages.actions(self._memory.thread._filters({}).standing())
 
 
 def _newest(k: int | None) -> int:

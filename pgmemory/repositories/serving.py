@@ -3,13 +3,19 @@
 An adapter's arguments come from the application, so unlike `for_user` they can add spaces to a user's store.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
+from pgmemory.models.message import Message
 from pgmemory.queries.base.owner import GENERAL, OPERATOR, Owner
+from pgmemory.queries.messages.recording import Recorder
+from pgmemory.repositories.mirror import mirror_write
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
+from pgmemory.transcripts.planning import Mode, Plan
+from pgmemory.transcripts.turns import Conversation
 
 
 def served(store: Store, user_id: UserId = ..., spaces: object = None) -> Store:
@@ -48,3 +54,23 @@ def served_thread(thread: Thread, store: Store) -> Thread:
         own if is_elsewhere and not (own == GENERAL and provider.is_visitor) else own.shared_with(provider)
     )
     return Thread(thread._scope.as_owner(owner), thread._key)
+
+
+def record(
+    thread: Thread,
+    conversation: Conversation,
+    mode: Mode,
+    *,
+    node: str | None = None,
+    adds: bool = True,
+) -> Plan:
+    """`thread.record`, for an adapter, which knows more of each turn and of the run."""
+    return Recorder(thread._scope, thread._key, node).record(conversation, mode, adds=adds)
+
+
+def withdraw(thread: Thread, messages: Sequence[Message]) -> None:
+    Recorder(thread._scope, thread._key).withdraw(messages)
+
+
+arecord = mirror_write(record)
+awithdraw = mirror_write(withdraw)

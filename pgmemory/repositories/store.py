@@ -21,7 +21,7 @@ from pgmemory.learning.runner import LearnCounts, Policy, Runner
 from pgmemory.models import checks
 from pgmemory.models.checks import SpaceId, UserId
 from pgmemory.models.learning import Learner
-from pgmemory.models.message import Message, as_messages, new_id, searched_text
+from pgmemory.models.message import Message, new_id, searched_text
 from pgmemory.models.results import Recalled, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.prompts.intent import queries_for
@@ -40,6 +40,7 @@ from pgmemory.repositories.queue import AsyncQueue, Queue
 from pgmemory.repositories.reader import AsyncReader, Reader
 from pgmemory.repositories.thread import AsyncThread, MessageLike, Thread
 from pgmemory.search.recall import Audience, Budget, recall
+from pgmemory.transcripts import turns
 from pgmemory.upkeep.maintenance import Maintained, Maintenance, Progress
 
 
@@ -319,14 +320,12 @@ class Store(Reader, Queue):
             max_tokens=checks.whole_number(max_tokens, "max_tokens"),
             count_tokens=count_tokens,
         )
-        prompt = (
-            [] if isinstance(query, str) else as_messages([query] if isinstance(query, Message) else query)
-        )
-        asked = [Message(query)] if isinstance(query, str) else prompt
+        asked = turns.without_blocks([query] if isinstance(query, str | Message) else query)
+        prompt = [] if isinstance(query, str) else asked
         return recall(
             self._scope.as_owner(owner.searching),
             audience,
-            queries_for([*as_messages(earlier), *asked]),
+            queries_for([*turns.without_blocks(earlier), *asked]),
             [searched_text(message) for message in prompt],
             budget,
             checks.optional_distance(max_distance, "max_distance"),

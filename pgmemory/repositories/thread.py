@@ -7,10 +7,12 @@ from contextlib import AbstractContextManager, asynccontextmanager
 from datetime import timedelta
 from typing import Any, TypedDict, Unpack
 
+from pydantic import BaseModel
+
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import Content, Message, MessageFields, as_message, as_messages
+from pgmemory.models.message import Content, Message, MessageFields, as_messages, to_messages
 from pgmemory.models.results import Summary, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit, whole_exchanges
 from pgmemory.queries.base.owner import OPERATOR
@@ -18,6 +20,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import read_summary
 from pgmemory.queries.messages.appending import Appender
 from pgmemory.queries.messages.messages import MessageQueries
+from pgmemory.queries.messages.recording import Recorder
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries, check_handle
 from pgmemory.queries.queue.cursors import Consumer, Follower
 from pgmemory.queries.queue.leases import LEASE_SECONDS
@@ -25,6 +28,8 @@ from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
 from pgmemory.repositories.queue import AsyncQueue, Queue
 from pgmemory.repositories.reader import AsyncReader, Reader
+from pgmemory.transcripts import turns
+from pgmemory.transcripts.planning import Mode
 
 MessageLike = Message | str | Mapping[str, Any]
 
@@ -123,7 +128,8 @@ class Thread(Reader, Queue):
     ) -> Message:
         """Append a Message, or a text or content parts with a Message's fields, and give it back as stored.
 
-        Adding the same message again changes nothing. `ttl` is in seconds.
+        Adding the same message again changes nothing. `ttl` is in seconds. Tool results that come as blocks
+        are stored as a message each, and the last is given back.
 
         Raises:
             InvalidInput: A field is invalid or over its limit.
@@ -133,19 +139,18 @@ class Thread(Reader, Queue):
             >>> store.thread("trip").add("Found three", role="assistant", metadata={"stars": 4}).seq
             1
         """
-        if content is None or isinstance(content, str | list | tuple):
-            message = Message(content, **fields)
-        elif fields:
-            message = as_message(
-                {**(content if isinstance(content, Mapping) else dict(as_message(content))), **fields}
-            )
+        if content is None or isinstance(content, str):
+            messages = [Message(content, **fields)]
+        elif isinstance(content, list | tuple):
+            messages = to_messages({"content": content, "role": "user", **fields})
         else:
-            message = as_message(content)
-        return (
-            Appender(self._scope, self._key)
-            .add([message], ttl=checks.optional_duration(ttl, "ttl"), enqueue=True)
-            .messages[0]
-        )
+            messages = to_messages(
+                {**dict(content), **fields}
+                if fields and isinstance(content, Mapping | BaseModel)
+                else content
+            )
+        lifetime = checks.optional_duration(ttl, "ttl")
+        return Appender(self._scope, self._key).add(messages, ttl=lifetime, enqueue=True).messages[-1]
 
     def add_many(
         self,
@@ -176,6 +181,31 @@ class Thread(Reader, Queue):
             .messages
         )
 
+    def record(
+        self, conversation: Iterable[MessageLike], *, ttl: float | timedelta | None = None
+    ) -> list[Message]:
+        """Make the thread hold a conversation as its client has it now, and give the messages that were added.
+
+        It takes Messages, or dicts as OpenAI, Anthropic or the Vercel AI SDK write them. What is stored already
+        is recognised by its id, or else by its role and words. Turns that were edited away or regenerated are
+        withdrawn, those that were trimmed stay, and those that were removed do not come back.
+
+        Raises:
+            InvalidInput: No message can be stored. If only some cannot, a placeholder stands for each.
+            Conflict: The thread is another user's, or stayed locked.
+
+        Examples:
+            >>> chat = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+            >>> len(store.thread("trip").record(chat)), len(store.thread("trip").record([*chat, "Book a hotel"]))
+            (2, 1)
+        """
+        lifetime = checks.optional_duration(ttl, "ttl")
+        return (
+            Recorder(self._scope, self._key)
+            .record(turns.conversation(conversation), Mode.RESENT, ttl=lifetime)
+            .added
+        )
+
     def get(self, message_id: str) -> Message:
         """The message with this id, or NotFound."""
         return MessageQueries(self._scope).get(self._key, _id(message_id))
@@ -201,7 +231,7 @@ class Thread(Reader, Queue):
         return MessageQueries(self._scope).remove(self._key, [_id(message_id)]) > 0
 
     def pop(self) -> Message | None:
-        """Delete the newest message and give it back; None if the thread is empty."""
+        """Delete the newest message that stands and give it back; None if there is none."""
         return MessageQueries(self._scope).pop(self._key)
 
     def truncate(self, *, after: Message | str | int) -> int:
@@ -234,7 +264,7 @@ class Thread(Reader, Queue):
         max_tokens: int | None = None,
         count_tokens: TokenCounter = estimate_tokens,
     ) -> list[Message]:
-        """The newest messages that fit both bounds, oldest first. A tool call stays with its results.
+        """The newest standing messages that fit both bounds, oldest first. A tool call stays with its results.
 
         Examples:
             >>> _ = store.thread("trip").add_many(["a", "b", "c"])
@@ -330,6 +360,7 @@ class AsyncThread(Mirror[Thread], AsyncReader, AsyncQueue):
 
     add = mirror_write(Thread.add)
     add_many = mirror_write(Thread.add_many)
+    record = mirror_write(Thread.record)
     get = mirror(Thread.get)
     update = mirror_write(Thread.update)
     remove = mirror_write(Thread.remove)

@@ -32,6 +32,7 @@ TABLES = (
     Registered(tables.embeddings, exported_in="message"),
     Registered(tables.messages, owner="user_id", expiry="expires_at", exported_in="message"),
     Registered(tables.threads, owner="user_id", exported_in="thread"),
+    Registered(tables.removed_messages, exported_in="removed"),  # deleting messages fills it
     Registered(tables.leases, owner="user_id"),
     Registered(tables.learning_usage),
     Registered(tables.word_stats),

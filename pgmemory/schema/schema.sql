@@ -21,6 +21,16 @@ CREATE FUNCTION pgmemory._bm25(term_frequency double precision, document_frequen
     RETURN (((pgmemory._idf(document_frequency, documents) * term_frequency) * (3)::double precision) / (term_frequency + ((2)::double precision * ((0.1)::double precision + (((0.9)::double precision * length) / GREATEST(average_length, (1)::double precision))))));
 COMMENT ON FUNCTION pgmemory._bm25(term_frequency double precision, document_frequency double precision, documents double precision, length double precision, average_length double precision) IS 'One term''s share of a BM25 score, for keyword_search and for Python''s search.';
 
+CREATE FUNCTION pgmemory._tokens(count jsonb) RETURNS numeric
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN ((count >= '0'::jsonb) AND (count <= '1000000000'::jsonb)) THEN (count)::numeric ELSE NULL::numeric END;
+COMMENT ON FUNCTION pgmemory._tokens(count jsonb) IS 'A count in a message''s usage; NULL if it is no number from 0 to a billion.';
+
+CREATE FUNCTION pgmemory._cached_tokens(usage jsonb) RETURNS numeric
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN pgmemory._tokens(COALESCE((usage #> '{input_tokens_details,cached_tokens}'::text[]), (usage #> '{prompt_tokens_details,cached_tokens}'::text[]), (usage -> 'cache_read_input_tokens'::text), (usage #> '{input_token_details,cache_read}'::text[]), (usage -> 'cached_tokens'::text), (usage -> 'cache_read_tokens'::text), (usage -> 'cached_content_token_count'::text), (usage -> 'cachedContentTokenCount'::text), (usage -> 'cacheReadInputTokens'::text), (usage #> '{inputTokenDetails,cacheReadTokens}'::text[]), (usage -> 'cachedInputTokens'::text)));
+COMMENT ON FUNCTION pgmemory._cached_tokens(usage jsonb) IS 'The input tokens that came from a cache, under any provider''s names.';
+
 CREATE FUNCTION pgmemory._checked_interval(value interval, what text, may_be_zero boolean DEFAULT false) RETURNS interval
     LANGUAGE plpgsql IMMUTABLE
     AS $$
@@ -117,7 +127,10 @@ CREATE FUNCTION pgmemory._checked_usage(usage jsonb) RETURNS jsonb
 BEGIN
     IF usage <> '{}' AND (
         SELECT bool_and((usage -> key)::text ~ '^([0-9]{1,9}|1000000000)$')
-        FROM unnest('{input_tokens,output_tokens,prompt_tokens,completion_tokens}'::text[]) AS key WHERE usage -> key <> 'null'
+        FROM unnest('{input_tokens, output_tokens, prompt_tokens, completion_tokens,
+                      inputTokens, outputTokens, promptTokens, completionTokens,
+                      prompt_token_count, candidates_token_count, promptTokenCount, candidatesTokenCount}'::text[]) AS key
+        WHERE usage -> key <> 'null'
     ) IS NOT TRUE THEN
         RAISE invalid_parameter_value USING MESSAGE =
             'usage must hold whole numbers of tokens, such as {"input_tokens": 120, "output_tokens": 8}';
@@ -217,14 +230,9 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._index_message() IS 'Keeps messages.lexemes in step with the text and the tool calls.';
 
-CREATE FUNCTION pgmemory._tokens(count jsonb) RETURNS numeric
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN ((count >= '0'::jsonb) AND (count <= '1000000000'::jsonb)) THEN (count)::numeric ELSE NULL::numeric END;
-COMMENT ON FUNCTION pgmemory._tokens(count jsonb) IS 'A count in a message''s usage; NULL if it is no number from 0 to a billion.';
-
 CREATE FUNCTION pgmemory._input_tokens(usage jsonb) RETURNS numeric
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN COALESCE(pgmemory._tokens((usage -> 'prompt_tokens'::text)), ((pgmemory._tokens((usage -> 'input_tokens'::text)) + COALESCE(pgmemory._tokens((usage -> 'cache_read_input_tokens'::text)), (0)::numeric)) + COALESCE(pgmemory._tokens((usage -> 'cache_creation_input_tokens'::text)), (0)::numeric)));
+    RETURN COALESCE(pgmemory._tokens(COALESCE((usage -> 'prompt_tokens'::text), (usage -> 'promptTokens'::text))), ((pgmemory._tokens((usage -> 'input_tokens'::text)) + COALESCE(pgmemory._tokens((usage -> 'cache_read_input_tokens'::text)), (0)::numeric)) + COALESCE(pgmemory._tokens((usage -> 'cache_creation_input_tokens'::text)), (0)::numeric)), ((pgmemory._tokens((usage -> 'inputTokens'::text)) + COALESCE(pgmemory._tokens((usage -> 'cacheReadInputTokens'::text)), (0)::numeric)) + COALESCE(pgmemory._tokens((usage -> 'cacheWriteInputTokens'::text)), (0)::numeric)), (pgmemory._tokens(COALESCE((usage -> 'prompt_token_count'::text), (usage -> 'promptTokenCount'::text))) + COALESCE(pgmemory._tokens(COALESCE((usage -> 'tool_use_prompt_token_count'::text), (usage -> 'toolUsePromptTokenCount'::text))), (0)::numeric)));
 COMMENT ON FUNCTION pgmemory._input_tokens(usage jsonb) IS 'All the tokens that a model read, cached or not, under any provider''s names.';
 
 CREATE FUNCTION pgmemory._instant(value jsonb) RETURNS timestamp with time zone
@@ -280,6 +288,16 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._message_lexemes(content text, tool_calls json, language text) IS 'The searchable words of a message that has tool calls.';
 
+CREATE FUNCTION pgmemory._note_edit() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    NEW.is_edited := true;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._note_edit() IS 'Keeps a client that sends its conversation again from undoing a redaction.';
+
 CREATE FUNCTION pgmemory._note_lost_vector() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -302,6 +320,17 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION pgmemory._note_progress() IS 'Keeps threads.caught_up_with true, whoever appends.';
+
+CREATE FUNCTION pgmemory._note_removal() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO pgmemory.removed_messages (namespace, digest)
+    VALUES (OLD.namespace, pgmemory._removal_digest(OLD.thread_id, OLD.id)) ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._note_removal() IS 'Fills removed_messages, however a message is deleted.';
 
 CREATE FUNCTION pgmemory._note_unlearned() RETURNS trigger
     LANGUAGE plpgsql
@@ -371,7 +400,7 @@ COMMENT ON FUNCTION pgmemory._open_chain(tenant text, of_user text, of_space tex
 
 CREATE FUNCTION pgmemory._output_tokens(usage jsonb) RETURNS numeric
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN COALESCE(pgmemory._tokens((usage -> 'completion_tokens'::text)), pgmemory._tokens((usage -> 'output_tokens'::text)));
+    RETURN COALESCE(pgmemory._tokens(COALESCE((usage -> 'completion_tokens'::text), (usage -> 'completionTokens'::text))), pgmemory._tokens(COALESCE((usage -> 'output_tokens'::text), (usage -> 'outputTokens'::text))), CASE WHEN (usage ?| '{prompt_token_count,promptTokenCount,candidates_token_count,candidatesTokenCount}'::text[]) THEN GREATEST(pgmemory._tokens(COALESCE((usage -> 'candidates_token_count'::text), (usage -> 'candidatesTokenCount'::text))), COALESCE((pgmemory._tokens(COALESCE((usage -> 'total_token_count'::text), (usage -> 'totalTokenCount'::text))) - pgmemory._input_tokens(usage)), (COALESCE(pgmemory._tokens(COALESCE((usage -> 'candidates_token_count'::text), (usage -> 'candidatesTokenCount'::text))), (0)::numeric) + COALESCE(pgmemory._tokens(COALESCE((usage -> 'thoughts_token_count'::text), (usage -> 'thoughtsTokenCount'::text))), (0)::numeric))), (0)::numeric) ELSE NULL::numeric END);
 COMMENT ON FUNCTION pgmemory._output_tokens(usage jsonb) IS 'The tokens that a model wrote, under any provider''s names.';
 
 CREATE FUNCTION pgmemory._owns_thread(tenant text, thread text, of_user text, in_spaces text[], ownerless boolean) RETURNS boolean
@@ -577,6 +606,11 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._refuse_thread(thread_id text, user_id text, space_id text, of_user text, in_spaces text[]) IS 'Raises the error for a thread of this user and space that its caller does not reach.';
 
+CREATE FUNCTION pgmemory._removal_digest(thread text, message text) RETURNS bytea
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN substr(sha256(((convert_to(thread, 'UTF8'::name) || '\x00'::bytea) || convert_to(message, 'UTF8'::name))), 1, 16);
+COMMENT ON FUNCTION pgmemory._removal_digest(thread text, message text) IS 'What removed_messages keeps of a message.';
+
 CREATE FUNCTION pgmemory._text_of_parts(parts jsonb) RETURNS text
     LANGUAGE plpgsql IMMUTABLE STRICT
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -692,7 +726,7 @@ BEGIN
     new.usage := pgmemory._checked_usage(pgmemory._checked_json(usage::json, 'usage', mib)::jsonb);
     new.is_error := coalesce(is_error, false);
     new.cause_by := CASE
-        WHEN cause_by IS NULL AND role NOT IN ('assistant', 'system', 'developer', 'tool') THEN 'UserRequirement'
+        WHEN cause_by IS NULL AND role NOT IN ('assistant', 'system', 'developer', 'tool', 'notification') THEN 'UserRequirement'
         WHEN split_part(pgmemory._checked_text(cause_by, 'cause_by', 0, 512), '.', -1) = 'UserRequirement' THEN 'UserRequirement'
         ELSE nullif(cause_by, '') END;
     new.sent_from := nullif(pgmemory._checked_text(sent_from, 'sent_from', 0, 512), '');
@@ -940,6 +974,7 @@ BEGIN
         WHERE m.namespace = tenant
           AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
           AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+          AND NOT m.metadata ? 'pgmemory_withdrawn'
           AND (in_thread IS NULL OR m.thread_id = in_thread COLLATE "C")
           AND pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, false)
           AND (of_agent IS NULL OR m.agent_id = of_agent COLLATE "C")
@@ -1479,6 +1514,7 @@ BEGIN
                   WHERE namespace = tenant AND thread_id = r.thread_id AND seq = r.seq OFFSET 0) AS m
     WHERE (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
       AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
+      AND NOT m.metadata ? 'pgmemory_withdrawn'
       AND (with_role IS NULL OR m.role = with_role COLLATE "C")
     ORDER BY r.distance, r.thread_id, r.seq
     LIMIT max_results;
@@ -1524,7 +1560,8 @@ CREATE TABLE pgmemory.messages (
     model text COLLATE pg_catalog."C",
     usage jsonb,
     is_error boolean DEFAULT false NOT NULL,
-    space_id text COLLATE pg_catalog."C"
+    space_id text COLLATE pg_catalog."C",
+    is_edited boolean DEFAULT false
 )
 WITH (autovacuum_analyze_threshold='1000', autovacuum_vacuum_threshold='1000');
 ALTER TABLE ONLY pgmemory.messages ALTER COLUMN thread_id SET STATISTICS 0;
@@ -1566,6 +1603,7 @@ COMMENT ON COLUMN pgmemory.messages.model IS 'The model that wrote it.';
 COMMENT ON COLUMN pgmemory.messages.usage IS 'The tokens that it cost, as the provider gave them. See token_usage.';
 COMMENT ON COLUMN pgmemory.messages.is_error IS 'It reports a failure, such as a tool''s.';
 COMMENT ON COLUMN pgmemory.messages.space_id IS 'The space of its thread. user_id is then its author.';
+COMMENT ON COLUMN pgmemory.messages.is_edited IS 'Its text is no longer what its client sent, and record() leaves it so. NULL if not known.';
 
 CREATE VIEW pgmemory.live_messages WITH (security_invoker='true') AS
  SELECT namespace,
@@ -1816,6 +1854,7 @@ END) STORED,
     space_id text COLLATE pg_catalog."C",
     author_id text COLLATE pg_catalog."C",
     is_visitor boolean DEFAULT false NOT NULL,
+    rewound_through bigint DEFAULT 0 NOT NULL,
     CONSTRAINT threads_one_owner CHECK ((num_nonnulls(user_id, space_id, NULLIF(is_visitor, false)) <= 1))
 )
 WITH (fillfactor='70');
@@ -1844,6 +1883,7 @@ COMMENT ON COLUMN pgmemory.threads.learn_from IS 'The first seq that a learner h
 COMMENT ON COLUMN pgmemory.threads.space_id IS 'The space that it is in. It then has no user_id.';
 COMMENT ON COLUMN pgmemory.threads.author_id IS 'In a space, the user who began it.';
 COMMENT ON COLUMN pgmemory.threads.is_visitor IS 'A visitor with no login began it, so only its id finds it.';
+COMMENT ON COLUMN pgmemory.threads.rewound_through IS 'Its last_seq when turns were last taken back from its end, as by truncate.';
 
 CREATE VIEW pgmemory.consumer_lag WITH (security_invoker='true') AS
  WITH queued AS NOT MATERIALIZED (
@@ -2357,6 +2397,14 @@ COMMENT ON COLUMN pgmemory.projects.application_id IS 'Its folder''s name, with 
 COMMENT ON COLUMN pgmemory.projects.first_commit IS 'The root of its git history, if it has one.';
 COMMENT ON COLUMN pgmemory.projects.path_digest IS 'The SHA-256 of the path where it was first seen, or of a shallow clone''s origin.';
 
+CREATE TABLE pgmemory.removed_messages (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    digest bytea NOT NULL
+);
+COMMENT ON TABLE pgmemory.removed_messages IS 'The messages that have been deleted, so that record() does not add them again.';
+COMMENT ON COLUMN pgmemory.removed_messages.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.removed_messages.digest IS 'Of its thread''s id and its own. Nothing of its text goes into it.';
+
 CREATE VIEW pgmemory.schema_version AS
  SELECT pgmemory._refuse_old_version() AS version_num;
 COMMENT ON VIEW pgmemory.schema_version IS 'Keeps version 0.1 out: reading it is an error. The revision is in alembic_version.';
@@ -2501,7 +2549,7 @@ CREATE VIEW pgmemory.token_usage WITH (security_invoker='true') AS
     model,
     (COALESCE(sum(pgmemory._input_tokens(usage)), (0)::numeric))::bigint AS input_tokens,
     (COALESCE(sum(pgmemory._output_tokens(usage)), (0)::numeric))::bigint AS output_tokens,
-    (COALESCE(sum(pgmemory._tokens(COALESCE((usage #> '{input_tokens_details,cached_tokens}'::text[]), (usage #> '{prompt_tokens_details,cached_tokens}'::text[]), (usage -> 'cache_read_input_tokens'::text), (usage #> '{input_token_details,cache_read}'::text[]), (usage -> 'cached_tokens'::text)))), (0)::numeric))::bigint AS cached_tokens,
+    (COALESCE(sum(pgmemory._cached_tokens(usage)), (0)::numeric))::bigint AS cached_tokens,
     count(*) AS message_count,
     space_id
    FROM pgmemory.live_messages m
@@ -2769,6 +2817,9 @@ ALTER TABLE ONLY pgmemory.namespaces
 ALTER TABLE ONLY pgmemory.projects
     ADD CONSTRAINT projects_pkey PRIMARY KEY (namespace, application_id);
 
+ALTER TABLE ONLY pgmemory.removed_messages
+    ADD CONSTRAINT removed_messages_pkey PRIMARY KEY (namespace, digest);
+
 ALTER TABLE ONLY pgmemory.summaries
     ADD CONSTRAINT summaries_pkey PRIMARY KEY (namespace, thread_id);
 
@@ -2876,9 +2927,13 @@ CREATE TRIGGER index_words BEFORE INSERT OR UPDATE OF content, key, language ON 
 
 CREATE TRIGGER index_words BEFORE INSERT OR UPDATE OF content, tool_calls, language ON pgmemory.messages FOR EACH ROW EXECUTE FUNCTION pgmemory._index_message();
 
+CREATE TRIGGER note_edit BEFORE UPDATE OF content, tool_calls, parts ON pgmemory.messages FOR EACH ROW WHEN ((((old.content IS DISTINCT FROM new.content) OR ((old.tool_calls)::text IS DISTINCT FROM (new.tool_calls)::text)) OR ((old.parts)::text IS DISTINCT FROM (new.parts)::text))) EXECUTE FUNCTION pgmemory._note_edit();
+
 CREATE TRIGGER note_lost_vector AFTER DELETE ON pgmemory.embeddings FOR EACH ROW WHEN (((old.chunk = 0) AND (pg_trigger_depth() = 0))) EXECUTE FUNCTION pgmemory._note_lost_vector();
 
 CREATE TRIGGER note_progress BEFORE INSERT OR UPDATE OF last_seq, embedded_with, embedded_through ON pgmemory.threads FOR EACH ROW WHEN (((new.embedded_through < new.last_seq) OR ((new.caught_up_with = new.embedded_with) IS NOT TRUE))) EXECUTE FUNCTION pgmemory._note_progress();
+
+CREATE TRIGGER note_removal AFTER DELETE ON pgmemory.messages FOR EACH ROW WHEN (((NOT starts_with(old.thread_id, 'memory-storage:'::text)) AND (old.role <> 'document'::text))) EXECUTE FUNCTION pgmemory._note_removal();
 
 CREATE TRIGGER note_unlearned BEFORE UPDATE OF last_seq ON pgmemory.threads FOR EACH ROW WHEN (((new.learn_from IS NULL) AND (new.last_seq > old.last_seq))) EXECUTE FUNCTION pgmemory._note_unlearned();
 

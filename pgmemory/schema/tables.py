@@ -173,6 +173,13 @@ threads = Table(
     _key("space_id", "The space that it is in. It then has no user_id.", nullable=True),
     _key("author_id", "In a space, the user who began it.", nullable=True),
     _flag("is_visitor", "A visitor with no login began it, so only its id finds it."),
+    Column(
+        "rewound_through",
+        BigInteger,
+        nullable=False,
+        server_default=text("0"),
+        comment="Its last_seq when turns were last taken back from its end, as by truncate.",
+    ),
     PrimaryKeyConstraint("namespace", "id", name="threads_pkey"),
     CheckConstraint(
         "num_nonnulls(user_id, space_id, nullif(is_visitor, false)) <= 1", name="threads_one_owner"
@@ -227,6 +234,12 @@ messages = Table(
     Column("usage", JSONB, comment="The tokens that it cost, as the provider gave them. See token_usage."),
     _flag("is_error", "It reports a failure, such as a tool's."),
     _key("space_id", "The space of its thread. user_id is then its author.", nullable=True),
+    Column(
+        "is_edited",
+        Boolean,
+        server_default=text("false"),
+        comment="Its text is no longer what its client sent, and record() leaves it so. NULL if not known.",
+    ),
     PrimaryKeyConstraint("namespace", "thread_id", "seq", name="messages_pkey"),
     _child_of("threads", "messages_thread_fkey", thread_id="id"),
     Index(
@@ -602,6 +615,20 @@ projects = Table(
     comment="Which folder `--application .` means by each name.",
 )
 
+removed_messages = Table(
+    "removed_messages",
+    metadata,
+    _namespace(),
+    Column(
+        "digest",
+        LargeBinary,
+        nullable=False,
+        comment="Of its thread's id and its own. Nothing of its text goes into it.",
+    ),
+    PrimaryKeyConstraint("namespace", "digest", name="removed_messages_pkey"),
+    comment="The messages that have been deleted, so that record() does not add them again.",
+)
+
 __all__ = [
     "assertions",
     "contexts",
@@ -617,6 +644,7 @@ __all__ = [
     "metadata",
     "namespaces",
     "projects",
+    "removed_messages",
     "summaries",
     "threads",
     "word_stats",

@@ -6,12 +6,13 @@ from itertools import accumulate, islice
 from typing import Any
 
 from pgmemory.models import checks
-from pgmemory.models.message import INSTRUCTION_ROLES, WITHDRAWN
+from pgmemory.models.message import INSTRUCTION_ROLES
 from pgmemory.models.results import Fact, Hit, Recalled
 from pgmemory.models.weights import SearchWeights
 from pgmemory.models.window import TokenCounter
 from pgmemory.prompts.intent import asks_about_memory, shortened
 from pgmemory.prompts.quoting import Quote, interleaved, memories_block
+from pgmemory.queries.base.fragments import STANDING
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import fact_filters
 from pgmemory.queries.filters.filters import message_filters
@@ -123,7 +124,7 @@ class _Recall:
 
     def _messages(self, query: str, relatedness: Relatedness) -> tuple[list[Hit], EncodedQuery]:
         scope, audience = self._scope, self._audience
-        conditions = [f"m.role NOT IN {INSTRUCTION_ROLES}", f"NOT m.metadata ? '{WITHDRAWN}'"]
+        conditions = [f"m.role NOT IN {INSTRUCTION_ROLES}", STANDING]
         conditions += audience.conditions(scope, "m", _APPLICATION, _IN_VISIT)
         if audience.outside is not None:
             conditions.append("m.thread_id <> %(outside)s")

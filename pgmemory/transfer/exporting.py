@@ -16,6 +16,7 @@ from typing import IO, Any, Literal, TypedDict
 from pgmemory.errors import InvalidInput
 from pgmemory.models import openai_chat
 from pgmemory.models.checks import SpaceId, UserId
+from pgmemory.models.message import WITHDRAWN
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
 from pgmemory.repositories.store import Store
 from pgmemory.transfer.formats import native
@@ -115,7 +116,7 @@ def _openai(rows: Iterator[tuple[str, str]], counts: Counter[str]) -> Iterator[s
         if kind != "message":
             yield ending
             thread, ending = record, ""
-        elif not thread["id"].startswith(STORAGE_PREFIX):
+        elif not (thread["id"].startswith(STORAGE_PREFIX) or WITHDRAWN in record["metadata"]):
             counts["message"] += 1
             yield ("," if ending else '{"messages":[') + _encode(_openai_message(record))
             if not ending:

@@ -8,7 +8,7 @@ from pgmemory.repositories.projects import project_name
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.formats import document
 from pgmemory.transfer.formats.detect import read
-from pgmemory.transfer.formats.native import Settings
+from pgmemory.transfer.formats.native import Removed, Settings
 from pgmemory.transfer.naming import Namer
 from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.storage import incoming
@@ -35,6 +35,9 @@ class Loader:
                 count += 1
                 if isinstance(item, Settings):
                     self._settings(item)
+                    continue
+                if isinstance(item, Removed):
+                    self._threads.restore_removed(item.digests)
                     continue
                 self._batch.append(item)
                 size += item.thread.size + len(item.thread.metadata) if isinstance(item, Chat) else item.size

@@ -85,7 +85,7 @@ def test_rewound_partial_and_deleted_events_are_not_recalled(store):
     run(memory.delete_memory(**who, memory_id=found("parrot")[0].id))
     for _ in range(2):
         run(memory.add_events_to_memory(**who, events=events))
-    assert contents(store.messages()) == ["", "later"]
+    assert (contents(store.threads()[0].window()), found("parrot undone")) == (["later"], [])
     for text in ("Owns a cat", "Owns a dog"):
         run(memory.add_memory(**who, memories=[MemoryEntry(id="pet", content=types.UserContent(text))]))
     assert [entry.content.parts[0].text for entry in found("owns")] == ["Owns a dog"]

@@ -182,7 +182,7 @@ def test_history_needs_a_session_id(store):
         ("u:1 a:2 u:3 a:4", "u:3 a:4 u:5", "5"),
         ("u:1 a:2 u:3 a:4", "u:1 a:2", ""),
         ("u:1 a:2 u:3 a:4", "u:1 a:2 u:edited", "edited"),
-        ("u:3 a:4", "u:1 a:2 u:3 a:4 u:5", "5"),
+        ("u:3 a:4", "u:1 a:2 u:3 a:4 u:5", "1 2 3 4 5"),
         ("s:x u:1 a:2", "s:x u:1 a:2 u:3", "3"),
         ("s:monday u:1 a:2", "s:tuesday u:1 a:2 u:3", "tuesday 3"),
         ("u:yes", "u:yes", "yes"),

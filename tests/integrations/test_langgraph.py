@@ -178,12 +178,12 @@ def test_one_agent_recalls_for_each_user_and_records_its_tools(store, is_async):
         }
         state = asyncio.run(agent.ainvoke(**arguments)) if is_async else agent.invoke(**arguments)
         assert "<memories>" not in repr(state)
-        return llm.prompts[-1][0].text
+        return [message.text for message in llm.prompts[-1]]
 
     image = {"type": "image", "url": "https://example.com/parrot.png"}
     say("ana", HumanMessage([{"type": "text", "text": "My parrot is Kiwi"}, image]), thread_id="one")
-    assert say("ana", "What is my parrot called?").startswith("Be kind\n\n## Memories")
-    assert ("Kiwi" in llm.prompts[-1][0].text, say("bo", "What is my parrot called?")) == (True, "Be kind")
+    system, block, _ = say("ana", "What is my parrot called?")
+    assert (system, "Kiwi" in block, say("bo", "My parrot?")) == ("Be kind", True, ["Be kind", "My parrot?"])
     asked, call, *results, _ = store.thread("one").messages()
     assert (asked.parts[1]["image_url"]["url"], call.sent_from, call.model, call.usage) == (
         image["url"],

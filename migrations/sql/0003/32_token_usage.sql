@@ -2,10 +2,7 @@ CREATE OR REPLACE VIEW pgmemory.token_usage WITH (security_invoker = true) AS
 SELECT m.namespace, m.day, m.user_id, m.agent, m.model,
        coalesce(sum(pgmemory._input_tokens(m.usage)), 0)::bigint AS input_tokens,
        coalesce(sum(pgmemory._output_tokens(m.usage)), 0)::bigint AS output_tokens,
-       coalesce(sum(pgmemory._tokens(coalesce(
-           m.usage #> '{input_tokens_details, cached_tokens}', m.usage #> '{prompt_tokens_details, cached_tokens}',
-           m.usage -> 'cache_read_input_tokens', m.usage #> '{input_token_details, cache_read}',
-           m.usage -> 'cached_tokens'))), 0)::bigint AS cached_tokens,
+       coalesce(sum(pgmemory._cached_tokens(m.usage)), 0)::bigint AS cached_tokens,
        count(*) AS message_count, m.space_id
 FROM pgmemory.live_messages AS m
 WHERE m.usage IS NOT NULL

@@ -82,7 +82,7 @@ BEGIN
     new.usage := pgmemory._checked_usage(pgmemory._checked_json(usage::json, 'usage', mib)::jsonb);
     new.is_error := coalesce(is_error, false);
     new.cause_by := CASE
-        WHEN cause_by IS NULL AND role NOT IN ('assistant', 'system', 'developer', 'tool') THEN 'UserRequirement'
+        WHEN cause_by IS NULL AND role NOT IN ('assistant', 'system', 'developer', 'tool', 'notification') THEN 'UserRequirement'
         WHEN split_part(pgmemory._checked_text(cause_by, 'cause_by', 0, 512), '.', -1) = 'UserRequirement' THEN 'UserRequirement'
         ELSE nullif(cause_by, '') END;
     new.sent_from := nullif(pgmemory._checked_text(sent_from, 'sent_from', 0, 512), '');

@@ -56,6 +56,7 @@ BEGIN
         WHERE m.namespace = tenant
           AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
           AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+          AND NOT m.metadata ? 'pgmemory_withdrawn'
           AND (in_thread IS NULL OR m.thread_id = in_thread COLLATE "C")
           AND pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, false)
           AND (of_agent IS NULL OR m.agent_id = of_agent COLLATE "C")

@@ -80,6 +80,7 @@ BEGIN
                   WHERE namespace = tenant AND thread_id = r.thread_id AND seq = r.seq OFFSET 0) AS m
     WHERE (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
       AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
+      AND NOT m.metadata ? 'pgmemory_withdrawn'
       AND (with_role IS NULL OR m.role = with_role COLLATE "C")
     ORDER BY r.distance, r.thread_id, r.seq
     LIMIT max_results;

@@ -3,7 +3,7 @@
 DO $$
 DECLARE
     threads CONSTANT regclass := 'pgmemory.threads';
-    new_tables CONSTANT regclass[] := '{pgmemory.projects}';
+    new_tables CONSTANT regclass[] := '{pgmemory.projects, pgmemory.removed_messages}';
     statement text;
 BEGIN
     FOR statement IN

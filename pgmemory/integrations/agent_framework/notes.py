@@ -22,9 +22,9 @@ def notes(agent: Any, context: af.SessionContext, began: datetime) -> dict[int, 
         return noted
     name, model = getattr(agent, "name", None), _model(agent, context, response)
     replies = [message for message in response.messages if message.role == "assistant"]
-    noted |= {
-        id(reply): MessageFields(sent_from=name and checks.storable(name), model=model) for reply in replies
-    }
+    noted |= {id(message): MessageFields(id=None) for message in response.messages}
+    for reply in replies:
+        noted[id(reply)] |= {"sent_from": name and checks.storable(name), "model": model}
     usage = {
         _COUNTS.get(key, key): count
         for key, count in (response.usage_details or {}).items()

@@ -14,13 +14,15 @@ from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.integrations.agent_framework.notes import notes
-from pgmemory.integrations.agent_framework.resending import may_be_resent, unsent
-from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts, with_rows
+from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts
+from pgmemory.integrations.agent_framework.turns import Transcript, may_be_resent
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import INSTRUCTION_ROLES, WITHDRAWN, Message, MessageFields
+from pgmemory.models.message import INSTRUCTION_ROLES, STANDING, Message, MessageFields
 from pgmemory.models.window import TokenCounter, estimate_tokens
+from pgmemory.repositories import serving
 from pgmemory.repositories.store import Store
+from pgmemory.transcripts.planning import Mode
 
 
 @dataclass
@@ -31,6 +33,8 @@ class _Run:
     memory: MemoryProvider | None = None
     stored: list[Message] = field(default_factory=list)
     saved_early: bool = False
+    # The input, less what the thread held when the run began.
+    new_input: list[af.Message] | None = None
     # The time of its next input: its own start or, where each call to the model is stored, that of the last.
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
     noted: dict[int, MessageFields] = field(default_factory=dict)
@@ -85,7 +89,7 @@ class PgHistoryProvider(af.HistoryProvider):
         self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any
     ) -> list[af.Message]:
         """The session's messages, oldest first."""
-        return from_rows(await self._thread(session_id, _current.get()).messages())
+        return from_rows(await self._thread(session_id, _current.get()).messages(metadata=STANDING))
 
     async def save_messages(
         self,
@@ -97,9 +101,14 @@ class PgHistoryProvider(af.HistoryProvider):
     ) -> None:
         """Append the messages, less any at their start that repeat the stored conversation."""
         run = _current.get()
-        if run is None and may_be_resent(messages):
-            messages = await self._unsent(session_id, run, messages)
-        stored = await self._thread(session_id, run).add_many(to_rows(messages, run.noted if run else {}))
+        if run is None and len(messages) == 1:
+            to_rows(messages[0], {})  # alone, it is refused rather than replaced
+        is_new = run is not None or not may_be_resent(messages)
+        conversation = Transcript(
+            messages, 0 if is_new else len(messages), run.noted if run else None
+        ).conversation
+        mode = Mode.APPEND if is_new else Mode.RESENT
+        stored = (await serving.arecord(self._thread(session_id, run), conversation, mode)).added
         if run is not None:
             run.stored += stored
             run.began = stored[-1].created_at if stored else run.began
@@ -109,14 +118,18 @@ class PgHistoryProvider(af.HistoryProvider):
     ) -> None:
         """Load the history, and drop from the input whatever repeats it, so that the model sees it once."""
         run = self._run(agent, context)
-        if self.load_messages and may_be_resent(context.input_messages):
-            context.input_messages = await self._unsent(session.session_id, run, context.input_messages)
+        if self.load_messages:
+            context.input_messages = await self._new_input(run, context)
         token = _current.set(run)
         try:
             await super().before_run(agent=agent, session=session, context=context, state=state)
         finally:
             _current.reset(token)
         history = context.context_messages.get(self.source_id, [])
+        # A request that is sent again under its id, for another reply, is in both.
+        asked = {message.message_id for message in context.input_messages} - {None}
+        if history and history[-1].role == "user" and history[-1].message_id in asked:
+            history.pop()
         if history and run.memory is not None and run.memory._application_id is not None:
             # Another application's session is refused now, and not after the model has seen it.
             await self._thread(session.session_id, run).set()
@@ -132,23 +145,26 @@ class PgHistoryProvider(af.HistoryProvider):
         whole, run.noted = context.input_messages, notes(agent, context, run.began)
         token = _current.set(run)
         try:
-            if may_be_resent(whole):
-                context.input_messages = await self._unsent(context.session_id, run, whole)
+            context.input_messages = await self._new_input(run, context)
             await super().after_run(agent=agent, session=session, context=context, state=state)
         finally:
             _current.reset(token)
-            context.input_messages = whole
+            context.input_messages, run.new_input = whole, None
 
-    async def _unsent(
-        self, session_id: str | None, run: _Run | None, incoming: Sequence[af.Message]
-    ) -> list[af.Message]:
-        """What is new in a transcript. The stored turns that it withdraws are marked, and leave the history."""
-        thread = self._thread(session_id, run)
-        stored = with_rows(await thread.messages())
-        new, withdrawn = unsent([message for message, _ in stored], incoming)
-        for row in (row for place in reversed(withdrawn) for row in stored[place][1]):
-            await thread.update(row.id, metadata=row.metadata | {WITHDRAWN: True})
-        return new
+    async def _new_input(self, run: _Run, context: af.SessionContext) -> list[af.Message]:
+        """What is new in an input that may be a whole transcript. The stored turns that it takes back are withdrawn."""
+        given = context.input_messages
+        if run.new_input is not None and list(map(id, given)) == list(map(id, run.new_input)):
+            return given
+        if may_be_resent(given):
+            asks = given[-1].role == "user"
+            transcript = Transcript(given, len(given) - asks)
+            thread = self._thread(context.session_id, run)
+            found = await serving.arecord(thread, transcript.conversation, Mode.RESENT, adds=False)
+            new = transcript.holding(found.added)
+            given = [*new, given[-1]] if asks and not (new and new[-1] is given[-1]) else new
+        run.new_input = list(given)
+        return given
 
     def _run(self, agent: Any, context: af.SessionContext) -> _Run:
         run = _run(context, self._store)
@@ -218,10 +234,13 @@ class PgMemoryProvider(af.ContextProvider):
         self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
     ) -> None:
         """Add the memories that bear on the input to the instructions."""
-        _run(context, self._store)  # which notes when it began
+        run = _run(context, self._store)  # which notes when it began
         require_one_space(each._store for each in _siblings(agent, PgMemoryProvider, self._store))
         try:
             history = _sibling(agent, PgHistoryProvider, self._store)
+            if history is None or history.store_inputs:  # so that what the input withdraws is not recalled
+                run.memory = self._memory
+                await (history or PgHistoryProvider(self._store))._new_input(run, context)
             # Neither need be in the context: the history may come later in the list.
             in_prompt = bool((history and history.load_messages) or context.service_session_id)
             prompt = to_texts(context.get_messages(include_input=True))

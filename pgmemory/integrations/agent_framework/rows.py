@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
-from itertools import filterfalse
 from typing import Any
 
 import agent_framework as af
 
 from pgmemory.models import checks, json_values, parts, verbatim
-from pgmemory.models.message import Message, MessageFields, ToolCall, is_withdrawn
+from pgmemory.models.message import Message, MessageFields, ToolCall
+from pgmemory.transcripts.turns import storable
 
 # In the payload, which other adapters use too.
 _KEY = "agent_framework"
@@ -17,24 +16,36 @@ _KEY = "agent_framework"
 _CONTINUES = "continues_previous"
 
 
-def to_rows(messages: Iterable[af.Message], noted: Mapping[int, MessageFields]) -> list[Message]:
-    """A row for each message; for one with several tool results, a row for each, since a row answers one call.
+def to_rows(message: af.Message, noted: MessageFields) -> list[Message]:
+    """A row; for a message with several tool results, a row for each, since a row answers one call.
 
-    `noted` has further fields, by the `id()` of a message. The rest share one time, since their own is not known.
+    `noted` has further fields. The rows after the first have its id with a number.
     """
-    rows, now = [], datetime.now(UTC)
-    for message in messages:
-        whole = _as_json(message)
-        groups: list[list[dict[str, Any]]] = [[]]
-        for content in whole.get("contents", []):
-            if content["type"] == "function_result" and _of_type("function_result", groups[-1]):
-                groups.append([])
-            groups[-1].append(content)
-        fields: MessageFields = {"created_at": now, **noted.get(id(message), {})}
-        for group in groups:
-            rows.append(_row(whole | {"contents": group}, fields, continues=group is not groups[0]))
-            fields.pop("usage", None)
+    whole, fields = _as_json(message), MessageFields(**noted)
+    groups: list[list[dict[str, Any]]] = [[]]
+    for content in whole.get("contents", []):
+        if content["type"] == "function_result" and _of_type("function_result", groups[-1]):
+            groups.append([])
+        groups[-1].append(content)
+    rows: list[Message] = []
+    for number, group in enumerate(groups):
+        rows.append(_row(whole | {"contents": group}, fields, continues=number > 0))
+        fields |= {"usage": None, "id": f"{rows[0].id}.{number + 1}"}
     return rows
+
+
+def to_storable_rows(message: af.Message, noted: MessageFields) -> list[Message]:
+    """With a placeholder for what cannot be stored. Each call that it answered still needs a result."""
+    calls = [content.call_id for content in message.contents if content.type == "function_result"]
+    rows = storable(lambda: to_rows(message, noted), **({"role": message.role} | noted))
+    if rows[0].payload is not None or not calls:
+        return rows
+    return [
+        rows[0].model_copy(
+            update={"id": f"{rows[0].id}.{number}" if number else rows[0].id, "tool_call_id": call}
+        )
+        for number, call in enumerate(calls)
+    ]
 
 
 def _as_json(message: af.Message) -> dict[str, Any]:
@@ -47,19 +58,13 @@ def _as_json(message: af.Message) -> dict[str, Any]:
 
 
 def from_rows(rows: Iterable[Message]) -> list[af.Message]:
-    return [message for message, _ in with_rows(rows)]
-
-
-def with_rows(rows: Iterable[Message]) -> list[tuple[af.Message, list[Message]]]:
-    """Each message that has not been withdrawn, and the rows that hold it."""
-    messages: list[tuple[af.Message, list[Message]]] = []
-    for row in filterfalse(is_withdrawn, rows):
+    messages: list[af.Message] = []
+    for row in rows:
         message = _message(row)
-        if row.metadata.get(_CONTINUES) and messages and messages[-1][0].role == message.role:
-            messages[-1][0].contents += message.contents
-            messages[-1][1].append(row)
+        if row.metadata.get(_CONTINUES) and messages and messages[-1].role == message.role:
+            messages[-1].contents += message.contents
         else:
-            messages.append((message, [row]))
+            messages.append(message)
     return messages
 
 
@@ -88,7 +93,7 @@ def _row(payload: dict[str, Any], noted: MessageFields, *, continues: bool) -> M
     results = _of_type("function_result", payload["contents"])
     author = payload.get("author_name")
     fields = MessageFields(
-        role=payload["role"],
+        role=noted.get("role") or payload["role"],
         sent_from=checks.storable(author) if author else noted.get("sent_from"),
         tool_calls=[
             ToolCall(

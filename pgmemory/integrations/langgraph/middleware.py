@@ -1,54 +1,42 @@
-"""Middleware for LangChain's `create_agent`: it recalls before each call to the model, and stores each message once."""
+"""Middleware for LangChain's `create_agent`: it records the messages, and recalls before each call to the model."""
 
 import asyncio
-import re
+import threading
+import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, NotRequired, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langgraph.channels import UntrackedValue
 from langgraph.config import get_config
-from langgraph.runtime import Runtime
+from langgraph.runtime import Runtime, get_runtime
 
 from pgmemory.agents.handles import Spaces
 from pgmemory.aio import AsyncStore
+from pgmemory.errors import InvalidInput
+from pgmemory.integrations.langgraph import messages as lc
 from pgmemory.integrations.runs import Runs, UserSource
-from pgmemory.models import parts, verbatim
-from pgmemory.models.message import Message
-from pgmemory.repositories import Store, Thread
+from pgmemory.models.message import STANDING
+from pgmemory.repositories import Store, serving
+from pgmemory.transcripts.planning import Mode
 
 T = TypeVar("T")
 
-_ROLES = {"human": "user", "ai": "assistant"}
-
-
-@dataclass
-class _Run:
-    store: Store
-    thread: Thread
-    # What the run was given. Another middleware may summarise it away before the model is called.
-    given: list[BaseMessage]
-    # By id: the text that is stored, if it was read.
-    stored: dict[str | None, str | None]
-    # The agent is being used as a tool, so a model wrote its prompt.
-    is_nested: bool
-    caller: dict[str, Any]
-    times: dict[str | None, datetime] = field(default_factory=dict)
-    memories: str | None = None
+# A message is stored a step or so after it is made, so only the latest times are needed.
+_MOST_TIMES = 10_000
+_times: dict[str, datetime] = {}
+_times_lock = threading.Lock()
 
 
 class _State(AgentState[Any]):
-    # Never in a checkpoint, so a run that is resumed makes it again.
-    pgmemory_run: NotRequired[Annotated[Any, UntrackedValue, PrivateStateAttr]]
-    # The id of the last message saved. One up to it that the thread lacks was deleted, and must not come back.
-    pgmemory_saved: NotRequired[Annotated[str | None, PrivateStateAttr]]
-    # The user and the spaces that the run began with. Only a run that is resumed reads it.
-    pgmemory_caller: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    # The id of the last message of the run's input. No checkpoint has it, so a run that is resumed has none.
+    pgmemory_input: NotRequired[Annotated[str | None, UntrackedValue, PrivateStateAttr]]
+    # The user, the spaces, the thread and the request that the run began with, until it ends.
+    pgmemory_caller: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr]]
 
 
 class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -89,52 +77,73 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         )
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
-        run = self._begin(state, runtime)
-        run.times = dict.fromkeys((message.id for message in run.given), datetime.now(UTC))
-        return {"pgmemory_run": run, "pgmemory_caller": run.caller}
+        hooks, messages = _other_hooks(self.name), state["messages"]
+        user_id, spaces = self._caller(runtime, {})
+        store = self._runs.store(user_id, spaces)
+        caller = {"user_id": store.user_id, "spaces": list(spaces), "request": lc.request_id(messages)}
+        if _configurable().get("thread_id") is None:
+            caller["thread_id"] = store.thread(_continued(store, messages)).id
+        update = {"pgmemory_input": messages[-1].id if messages else None, "pgmemory_caller": caller}
+        # A summary may drop part of the input before the model is called. Any other hook may redact it first.
+        if hooks == {"SummarizationMiddleware.before_model"}:
+            self._record({**state, **update}, Mode.RESENT)
+        return update
 
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         return await asyncio.to_thread(self.before_agent, state, runtime)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]) -> T:
-        return _timed(request.state, handler(self._with_memories(request)))
+        return _timed(handler(self._with_memories(request)))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[T]]
     ) -> T:
-        return _timed(request.state, await handler(await asyncio.to_thread(self._with_memories, request)))
+        return _timed(await handler(await asyncio.to_thread(self._with_memories, request)))
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], T]) -> T:
-        return _timed(request.state, handler(request))
+        """The call is stored before its tool runs, since a tool that raises or hands over ends the run."""
+        self._record(request.state, Mode.APPEND)
+        return _timed(handler(request))
 
     async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
-        return _timed(request.state, await handler(request))
+        await asyncio.to_thread(self._record, request.state, Mode.APPEND)
+        return _timed(await handler(request))
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
-        self._save(state, runtime)
-        return {"pgmemory_saved": next((message.id for message in reversed(state["messages"])), None)}
+        self._record(state, Mode.APPEND)
+        return {"pgmemory_caller": None}
 
     async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         return await asyncio.to_thread(self.after_agent, state, runtime)
 
     def _with_memories(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        # Here, and not before the agent: by now other middleware has redacted what must not be kept.
-        run = self._save(request.state, request.runtime)
-        if run.memories is None:
-            prompt = [
-                Message(each.text, role=_role(each)) for each in request.messages if not _is_summary(each)
-            ]
-            run.memories = self._runs.recall(run.store, run.thread.id, prompt)
-        if not run.memories:
+        store, thread_id = self._record(request.state, Mode.PROMPT)
+        if not (block := self._runs.recall(store, thread_id, lc.texts(request.messages))):
             return request
-        system = request.system_message or SystemMessage("")
-        old = system.content
-        content = (
-            "\n\n".join(filter(None, [old, run.memories]))
-            if isinstance(old, str)
-            else [*old, parts.text(run.memories)]
+        at = lc.before_request(request.messages)
+        return request.override(
+            messages=[*request.messages[:at], HumanMessage(block), *request.messages[at:]]
         )
-        return request.override(system_message=system.model_copy(update={"content": content}))
+
+    def _record(self, state: Any, mode: Mode) -> tuple[Store, str]:
+        """Record the state's messages, which the hooks before this point have redacted. Gives where."""
+        messages, began = state["messages"], state.get("pgmemory_caller") or {}
+        # Input can also come by a Command, which skips `before_agent`. A new request is not the last caller's.
+        is_same_run = "pgmemory_input" in state or began.get("request") == lc.request_id(messages)
+        store = self._runs.store(*self._caller(get_runtime(), began if is_same_run else {}))
+        *graphs, _ = (task.partition(":") for task in _configurable().get("checkpoint_ns", "").split("|"))
+        calls = [task_id for node, _, task_id in graphs if node == "tools"]
+        if (thread_id := _configurable().get("thread_id")) is None:
+            thread = self._runs.thread(store, began.get("thread_id"))
+        else:
+            thread = self._runs.thread(store, "/".join([str(thread_id), *calls[-1:]]))
+        agent = get_config().get("metadata", {}).get("lc_agent_name")
+        conversation = lc.conversation(
+            messages, agent=agent, is_nested=bool(calls), last_input=state.get("pgmemory_input"), times=_times
+        )
+        node = "/".join(filter(None, [*(node for node, _, _ in graphs if not node.isdigit()), agent]))
+        serving.record(thread, conversation, mode, node=node or None)
+        return store, thread.id
 
     def _caller(self, runtime: Runtime[Any], began: dict[str, Any]) -> tuple[object, Sequence[str]]:
         """The run's user and spaces. A run that is resumed with no user keeps those that it `began` with."""
@@ -145,122 +154,58 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             if began and runtime.context is None
             else nullcontext()
         ):
-            user_id = self._runs.user(runtime, runtime.context, get_config().get("configurable", {}))
+            user_id = self._runs.user(runtime, runtime.context, _configurable())
         if began and user_id in (None, ...):
             return began["user_id"] or ..., began["spaces"]
         return user_id, self._runs.spaces.of(runtime)
 
-    def _begin(self, state: Any, runtime: Runtime[Any], began: dict[str, Any] | None = None) -> _Run:
-        messages, config = list(state["messages"]), get_config().get("configurable", {})
-        user_id, spaces = self._caller(runtime, began or {})
-        store, ids = self._runs.store(user_id, spaces), [message.id for message in messages]
-        calls = re.findall(r"(?:^|\|)tools:([^|]+)\|", config.get("checkpoint_ns", ""))
-        stored: dict[str | None, str | None] = {}
-        if (thread_id := config.get("thread_id")) is None:
-            thread_id, known = _continued(store, messages)
-            thread = self._runs.thread(store, thread_id)
-        else:
-            thread = self._runs.thread(store, "/".join([str(thread_id), *calls[-1:]]))
-            stored = {message.id: message.content for message in thread.messages(id=list(filter(None, ids)))}
-            saved = state.get("pgmemory_saved")
-            known = ids.index(saved) + 1 if saved in ids else 0 if stored else _resent(thread, messages)
-        return _Run(
-            store,
-            thread,
-            messages,
-            dict.fromkeys(ids[:known]) | stored,
-            bool(calls),
-            {"user_id": store.user_id, "spaces": list(spaces)},
+
+def _configurable() -> dict[str, Any]:
+    return get_config().get("configurable", {})
+
+
+def _other_hooks(own: str) -> set[str]:
+    """The agent's other nodes that run before its model. Refuses an order in which its last reply could still change.
+
+    LangChain does not tell a middleware of the others, so this reads the names of the graph's channels.
+    """
+    channels = _configurable()["__pregel_read"].args[1]
+    nodes = [name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:")]
+    last = next(name for name in nodes if name.endswith(".after_agent")).rpartition(".")[0]
+    if last != own:
+        raise InvalidInput(
+            f"list {own} before {last}: after_agent hooks run in reverse, so {last} could change or redact "
+            "a reply that has been stored"
         )
-
-    def _save(self, state: Any, runtime: Runtime[Any]) -> _Run:
-        run: _Run = state.get("pgmemory_run") or self._begin(state, runtime, state.get("pgmemory_caller"))
-        latest = {message.id: message for message in [*run.given, *state["messages"]]}
-        new = [each for each in latest.values() if each.id not in run.stored and not _is_summary(each)]
-        agent, now = get_config().get("metadata", {}).get("lc_agent_name"), datetime.now(UTC)
-        rows = [_row(message, agent, run.times.get(message.id, now)) for message in new]
-        for row in rows:
-            if run.is_nested and row.role == "user":
-                row.role, row.cause_by = "assistant", None
-        run.thread.add_many(rows)
-        # Only the latest request: other middleware redacts that one, and not the history that comes with it.
-        for request in [each for each in state["messages"] if each.type == "human"][-1:]:
-            edited = _row(request, agent, now)
-            if run.stored.get(request.id) not in (None, edited.content):
-                run.thread.update(edited.id, content=edited.parts or edited.content)
-        run.stored = dict.fromkeys([*run.stored, *latest])
-        run.given = []
-        return run
+    return {name for name in nodes if name.endswith((".before_agent", ".before_model"))} - {
+        f"{own}.before_agent"
+    }
 
 
-def _resent(thread: Thread, messages: Sequence[BaseMessage]) -> int:
-    """How many are stored already, of a conversation that is sent again with new ids: those up to a stored reply."""
-    replies = [
-        (count, each.text) for count, each in enumerate(messages, 1) if each.type == "ai" and each.text
-    ]
-    stored = {each.content for each in thread.messages(role="assistant", last=100)} if replies else set()
-    return max((count for count, text in replies if text in stored), default=0)
-
-
-def _continued(store: Store, messages: Sequence[BaseMessage]) -> tuple[str | None, int]:
-    """With no thread_id, a caller sends the conversation again. Gives its thread, if any, and how many are stored."""
-    said = [
-        message
-        for message in messages
-        if message.type in _ROLES and message.text and not _is_summary(message)
-    ]
-    while said and said[-1].type != "ai":
+def _continued(store: Store, messages: Sequence[BaseMessage]) -> str | None:
+    """With no thread_id, a caller sends the conversation again. Gives the thread that it goes on from, if any."""
+    said = [each for each in lc.texts(messages[-100:]) if each.role in ("user", "assistant") and each.content]
+    while said and said[-1].role != "assistant":
         said.pop()
     # Each thread that ends with that reply may be it. The one that has the same words before it is.
-    for candidate in store.messages(role="assistant", contains=said[-1].text, last=20)[::-1] if said else ():
-        thread = store.thread(candidate.thread_id)
-        tail = [each for each in thread.messages(role=list(_ROLES.values()), last=20) if each.content][-3:]
-        size = min(len(tail), len(said))
-        if [each.content for each in tail[-size:]] == [each.text for each in said[-size:]]:
-            return thread.id, list(messages).index(said[-1]) + 1
-    return None, 0
+    for candidate in (
+        store.messages(role="assistant", contains=said[-1].content, last=20)[::-1] if said else ()
+    ):
+        stored = store.thread(candidate.thread_id).messages(
+            role=["user", "assistant"], metadata=STANDING, last=20
+        )
+        tail = [each.content for each in stored if each.content][-min(len(said), 3) :]
+        if tail and tail == [each.content for each in said[-len(tail) :]]:
+            return candidate.thread_id
+    return None
 
 
-def _timed(state: Any, result: T) -> T:
-    if run := state.get("pgmemory_run"):
-        for message in getattr(result, "result", [result]):
-            if isinstance(message, BaseMessage):
-                message.id = message.id or Message().id
-                run.times[message.id] = datetime.now(UTC)
+def _timed(result: T) -> T:
+    for message in getattr(result, "result", [result]):
+        if isinstance(message, BaseMessage):
+            message.id = message.id or str(uuid.uuid4())
+            with _times_lock:
+                _times[message.id] = datetime.now(UTC)
+                if len(_times) > _MOST_TIMES:
+                    del _times[next(iter(_times))]
     return result
-
-
-def _is_summary(message: BaseMessage) -> bool:
-    """It repeats what is stored already, in a user's name."""
-    return message.additional_kwargs.get("lc_source") == "summarization"
-
-
-def _role(message: BaseMessage) -> str:
-    return str(getattr(message, "role", None) or _ROLES.get(message.type, message.type))
-
-
-def _row(message: BaseMessage, agent: str | None, created_at: datetime) -> Message:
-    blocks = message.content if isinstance(message.content, list) else []
-    fields: dict[str, Any] = {"sent_from": message.name}
-    if isinstance(message, AIMessage):
-        calls = [*message.tool_calls, *message.invalid_tool_calls]
-        fields = {
-            "role": "assistant",
-            "sent_from": message.name or agent,
-            "model": message.response_metadata.get("model_name")
-            or message.response_metadata.get("model")
-            or None,
-            "usage": message.usage_metadata,
-            "tool_calls": [
-                {
-                    "id": call["id"] or "",
-                    "name": call["name"] or "",
-                    "arguments": verbatim.for_column(call["args"], "args"),
-                }
-                for call in calls
-            ],
-        }
-    elif isinstance(message, ToolMessage):
-        fields |= {"tool_call_id": message.tool_call_id, "is_error": message.status == "error"}
-    content = parts.content(message.text, map(parts.converted, blocks))
-    return Message(content, id=message.id, created_at=created_at, **{"role": _role(message), **fields})

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import NotFound, NotYours
 from pgmemory.models import checks
-from pgmemory.models.message import Message, searched_text, speaker
+from pgmemory.models.message import STANDING, Message, is_withdrawn, searched_text, speaker
 from pgmemory.models.results import Fact
 from pgmemory.repositories.serving import searched
 
@@ -218,7 +218,9 @@ class Tools:
             within: dict[str, Any] = (
                 {} if threads is None else {"thread_id": [thread.id for thread in threads]}
             )
-            messages = list(map(_message, await self._store.messages(last=limit, **within)))[::-1]
+            messages = list(
+                map(_message, await self._store.messages(last=limit, metadata=STANDING, **within))
+            )[::-1]
         found = Recalled(facts=list(map(_fact, facts)), messages=messages)
         _fit([*found.facts, *found.messages])
         return found
@@ -279,9 +281,9 @@ class Tools:
         with _or_not_found("there are no messages in such a thread; list_threads gives the ids"):
             thread = await self._readable(thread_id)
             if after is None:
-                found = await thread.messages(last=limit + 1)
+                found = await thread.messages(last=limit + 1, metadata=STANDING)
             else:
-                found = await thread.messages(after=after, limit=limit + 1)
+                found = await thread.messages(after=after, limit=limit + 1, metadata=STANDING)
             if not found and not await thread.messages(last=1):
                 raise NotFound
         messages = list(map(_message, found[-limit:] if after is None else found[:limit]))
@@ -296,7 +298,9 @@ class Tools:
     ) -> MessagePart:
         """Read any part of one long message. To read on, pass `next_start` as `start`."""
         with _or_not_found("there is no such message; recall and read_thread give the ids"):
-            text = searched_text(await (await self._readable(thread_id)).get(id))
+            if is_withdrawn(message := await (await self._readable(thread_id)).get(id)):
+                raise NotFound
+        text = searched_text(message)
         end = start + ANSWER_LENGTH
         return MessagePart(
             content=text[start:end], length=len(text), next_start=end if end < len(text) else None

@@ -9,7 +9,7 @@ from typing import Any
 from metagpt.schema import Message as MetaGPTMessage
 
 from pgmemory.errors import NotFound
-from pgmemory.models.message import Message, differences, new_id
+from pgmemory.models.message import STANDING, Message, differences, new_id
 from pgmemory.models.metagpt.codec import from_message, is_remnant, to_message
 from pgmemory.repositories.thread import Thread
 
@@ -44,7 +44,7 @@ class Journal:
 
     def load(self, live: list[MetaGPTMessage]) -> list[MetaGPTMessage]:
         """The thread's messages, followed by the live ones that it lacks."""
-        rows = self.thread.messages()
+        rows = self.thread.messages(metadata=STANDING)
         messages = [from_message(row) for row in rows]
         unmatched: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         for position, message in enumerate(messages):

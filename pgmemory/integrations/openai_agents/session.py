@@ -19,7 +19,7 @@ from pgmemory.integrations.openai_agents.hooks import Notes
 from pgmemory.integrations.openai_agents.items import Item, is_output, to_items, to_messages
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import Message
+from pgmemory.models.message import STANDING, Message
 from pgmemory.repositories.store import Store
 
 _LOOK_BACK = 20
@@ -57,7 +57,7 @@ class PgSession(SessionABC):
             limit = None  # to SQLiteSession, a negative limit is none
         rows = limit and min(limit + _LOOK_BACK, checks.MAX_ROWS)
         while True:
-            messages = await self._thread.messages(last=rows)
+            messages = await self._thread.messages(last=rows, metadata=STANDING)
             items = [item for message in messages for item in to_items(message)]
             start = _whole_from(items, max(len(items) - limit, 0)) if limit else 0
             unanswered = any(
@@ -97,7 +97,7 @@ class PgSession(SessionABC):
         return cast(TResponseInputItem | None, await await_session_mutation(self._pop()))
 
     async def _pop(self) -> Item | None:
-        for newest in await self._thread.messages(last=1):
+        for newest in await self._thread.messages(last=1, metadata=STANDING):
             if (
                 len(items := to_items(newest)) > 1
             ):  # something else wrote it, with several calls or a text beside one
@@ -121,8 +121,12 @@ class _Closed:
 
 
 def _whole_from(items: list[Item], start: int) -> int:
-    """The place, no later than `start`, from which no item lacks its call or its reasoning."""
+    """The place, no later than `start`, from which no item lacks its call or its reasoning, and no call waits."""
     place = len(items)
+    # The SDK looks for a call that waits, to tell whether a write whose reply was lost took place.
+    latest = list(takewhile(lambda at: items[at].get("role") != "user", reversed(range(place))))
+    answered = {items[at].get("call_id") for at in latest if is_output(items[at])}
+    start = min([start, *(at for at in latest if items[at].get("call_id") not in {None, *answered})])
     while place > start:
         place -= 1
         if is_output(items[place]) and (call := _call_of(items, place)) is not None:

@@ -26,6 +26,7 @@ _MESSAGE = {
     "expires_at": "timestamptz",
     "metadata": "text",
     "usage": "text",
+    "is_edited": "bool",
     "id": "text",
     "content": "text",
     "role": "text",
@@ -41,7 +42,7 @@ _MESSAGE = {
     "payload": "text",
     "created_at": "timestamptz",
 }
-_AS_GIVEN = list(_MESSAGE)[10:]
+_AS_GIVEN = list(_MESSAGE)[11:]
 _JSONB_VERSION = "\x01"
 EMBEDDING = {
     "namespace": "text",
@@ -71,7 +72,7 @@ def insert_messages(
         (
             namespace, m.thread_id, m.seq, language, m.user_id, m.agent_id, m.space_id, m.expires_at,
             jsonb_prefix + values["metadata"], values["usage"] and jsonb_prefix + values["usage"],
-            *[values[name] for name in _AS_GIVEN],
+            values.get("is_edited", False), *[values[name] for name in _AS_GIVEN],
         )
         for m, values, _ in entries
     ]  # fmt: skip

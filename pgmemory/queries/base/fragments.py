@@ -2,6 +2,8 @@
 
 from psycopg import sql
 
+from pgmemory.models.message import WITHDRAWN
+
 # Threads with this prefix hold MemoryStorage's copies; threads.kind and an index repeat it.
 STORAGE_PREFIX = "memory-storage:"
 
@@ -12,6 +14,9 @@ MESSAGE_COLUMNS = (
     "m.metadata::text, m.payload::text, m.created_at, m.expires_at, "
     "m.user_id, m.agent_id, m.space_id, m.thread_id, m.seq"
 )
+
+# The message has not been withdrawn.
+STANDING = f"NOT m.metadata ? '{WITHDRAWN}'"
 
 # The language of %(namespace)s.
 LANGUAGE = "coalesce((SELECT language FROM pgmemory.namespaces WHERE namespace = %(namespace)s), 'english')"

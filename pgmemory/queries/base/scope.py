@@ -1,6 +1,6 @@
 """The scope of a query: its database, namespace, owner and embedding model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from types import EllipsisType
@@ -31,6 +31,8 @@ class Scope:
     owner: Owner = OPERATOR
     # Messages are written without their vectors, which upkeep adds.
     defer_embedding: bool = False
+    # The vectors of texts that are about to be written.
+    embedded: Mapping[str, Floats | None] = field(default_factory=dict, compare=False)
 
     def __deepcopy__(self, memo: object) -> "Scope":
         return self  # frameworks copy the objects that hold a store
@@ -79,6 +81,13 @@ class Scope:
             self.estimates.models.put(self.namespace, name)
         return replace(self, embedder=embedding_model.built_in(name, self.namespace))
 
+    def with_vectors(self, texts: Sequence[str]) -> "Scope":
+        """The scope with these texts embedded already, so that writing them under a lock does not wait for a model."""
+        if not texts:
+            return self
+        scope = self.with_model()
+        return replace(scope, embedded=dict(zip(texts, scope.vectors_for_write(texts), strict=True)))
+
     @property
     def encoder(self) -> Encoder | None:
         assert self.embedder is not ..., "with_model() comes first"
@@ -95,6 +104,8 @@ class Scope:
     def vectors_for_write(self, texts: Sequence[str]) -> Sequence[Floats | None]:
         """Each text's vectors, or None for each where there is no model or it fails: the write goes on."""
         if self.encoder is not None:
+            if self.embedded and all(text in self.embedded for text in texts):
+                return [self.embedded[text] for text in texts]
             try:
                 return self.encoder.encode(texts)
             except EmbeddingError as error:

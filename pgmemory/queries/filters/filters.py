@@ -87,6 +87,10 @@ class Filters:
         conditions = f"{self.conditions} AND {condition}"
         return replace(self, conditions=conditions, params=self.params | params, given=self.given | {like})
 
+    def standing(self) -> "Filters":
+        """Less the messages that have been withdrawn. They are few, so a search plans as it would have."""
+        return replace(self, conditions=f"{self.conditions} AND {fragments.STANDING}")
+
     def with_content(self, text: str) -> "Filters":
         """Only the messages that have exactly this text."""
         return self.narrowed("contains", "m.content = %(content)s", content=checks.text(text, "query"))

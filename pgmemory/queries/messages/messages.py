@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
 from pgmemory.models import checks, verbatim
-from pgmemory.models.message import INSTRUCTION_ROLES, MACHINE_ROLES, WITHDRAWN, Message
+from pgmemory.models.message import INSTRUCTION_ROLES, MACHINE_ROLES, Message
 from pgmemory.models.window import ATTACHMENT_TOKENS, MESSAGE_OVERHEAD
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.fragments import MESSAGE_COLUMNS
@@ -94,10 +94,11 @@ class MessageQueries:
         max_tokens: int | None,
         anchors: list[Message] | None = None,
     ) -> Iterator[Message]:
-        """A thread's messages backwards, read in pages as they are asked for. One page nearly always fills a budget.
+        """A thread's standing messages backwards, read in pages as needed. One page nearly always fills a budget.
 
         The first page adds to `anchors` the thread's leading instructions and its latest request.
         """
+        filters = filters.standing()
         left, before = checks.MAX_ROWS if at_most is None else at_most, 2**63 - 1
         size = _PAGE if max_tokens is None else min(max_tokens // MESSAGE_OVERHEAD + 2, _PAGE)
         most_bytes = 2**62 if max_tokens is None else max_tokens * _BYTES_A_TOKEN
@@ -144,7 +145,7 @@ class MessageQueries:
         """The thread's messages whose `id` or `content` is one of these; only among its `last`, if not 0."""
         wanted = "ANY(%(values)b::text[])"
         where = fragments.has_id(wanted) if column == "id" else f"{_IN_THREAD} AND m.content = {wanted}"
-        where += f" AND {self._scope.owner.messages_of_thread}"
+        where += f" AND {self._scope.owner.messages_of_thread} AND {fragments.STANDING}"
         if last:
             where += f""" AND m.seq >= coalesce((
                 SELECT m.seq FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()}
@@ -221,6 +222,7 @@ class MessageQueries:
         def work(session: Session) -> int:
             messages = MessageQueries(self._scope.within(session))
             seq = messages.get(thread, place).seq if isinstance(place, str) else place
+            ThreadQueries(self._scope).note_rewind(session, thread)
             return self._take_back(session, thread, f"{_IN_THREAD} AND m.seq > %(seq)s::bigint", seq=seq)
 
         if (count := self._while_locked(thread, work)) is None and isinstance(place, str):
@@ -259,6 +261,7 @@ class MessageQueries:
 
         def work(session: Session) -> int:
             [(count, first)] = session.write(statement, params)
+            ThreadQueries(self._scope).note_rewind(session, thread)
             progress = Progress(self._scope.namespace, thread.id)
             if not self._scope.owner.is_member:
                 progress.end(session)
@@ -273,13 +276,15 @@ class MessageQueries:
     def pop(self, thread: ThreadKey) -> Message | None:
         params = thread.params(self._scope)
         statement = f"""
-            SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {self._in_thread} AND {fragments.live()}
+            SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m
+            WHERE {self._in_thread} AND {fragments.live()} AND {fragments.STANDING}
             ORDER BY m.seq DESC LIMIT (SELECT 1)"""
 
         def work(session: Session) -> Message | None:
             if not (found := session.read(statement, params)):
                 return None
             newest = rows.read_message(found[0])
+            ThreadQueries(self._scope).note_rewind(session, thread)
             self._take_back(session, thread, f"{_IN_THREAD} AND m.seq = %(seq)s::bigint", seq=newest.seq)
             return newest
 
@@ -314,7 +319,6 @@ SELECT NULL, {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} AND m.role
 UNION ALL (
 SELECT NULL, {MESSAGE_COLUMNS} FROM pgmemory.messages m
 WHERE {where} AND m.role {role} AND m.tool_call_id IS NULL AND m.tool_calls IS NULL
-  AND NOT m.metadata ? '{WITHDRAWN}'
 ORDER BY m.seq DESC LIMIT (SELECT 1))"""
     return page + anchors * anchored
 

@@ -186,6 +186,11 @@ class ThreadQueries:
                 raise _another_application(thread)
         return Locked(*rows[0])
 
+    def note_rewind(self, session: Session, thread: ThreadKey) -> None:
+        """The gap at the thread's end is of turns that were taken back. `record` expects others in their place."""
+        statement = f"UPDATE pgmemory.threads t SET rewound_through = last_seq WHERE {_THIS}"
+        session.change(statement, thread.params(self._scope))
+
     def hold_visit(self, session: Session, thread: ThreadKey) -> bool:
         """Whether the thread is a visitor's, which it then stays until the transaction ends."""
         if self._scope.owner.is_visitor:

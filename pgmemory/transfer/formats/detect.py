@@ -35,7 +35,7 @@ from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.storage.incoming import IncomingContext, IncomingFact
 from pgmemory.transfer.text import Unreadable, Unrecognised
 
-Item = Chat | IncomingFact | IncomingContext | native.Settings
+Item = Chat | IncomingFact | IncomingContext | native.Settings | native.Removed
 
 _CONVERSATIONS = {
     "chatgpt": chatgpt.conversation,

@@ -1,5 +1,6 @@
 """pgmemory's own export, as docs/reference/files.md specifies it. Every released version must stay readable."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -52,9 +53,16 @@ class Settings:
     projects: list[Project]
 
 
+@dataclass(frozen=True)
+class Removed:
+    """Digests of deleted messages."""
+
+    digests: list[bytes]
+
+
 def read(
     records: Iterator[Record], reading: Reading
-) -> Iterator[Chat | IncomingFact | IncomingContext | Settings]:
+) -> Iterator[Chat | IncomingFact | IncomingContext | Settings | Removed]:
     line, header = next(records)
     header = values.fields(header)
     version = _version(header, line, reading)
@@ -74,7 +82,7 @@ def read(
                     raise InvalidInput("a message must follow its thread's record")
                 thread.add(record)
                 continue
-            if kind not in (*RECORD_TYPES, "end"):
+            if kind not in (*RECORD_TYPES, "removed", "end"):
                 if not kind:
                     raise InvalidInput("the record has no type")
                 reading.skip("records of a type that this version does not know")
@@ -89,6 +97,8 @@ def read(
                 yield from _fact(record, reading)
             elif kind == "context":
                 yield _context(record)
+            elif kind == "removed":
+                yield _removed(record)
             else:
                 if reading.skipped[INVALID] == invalid_before:
                     _check_counts(record, counts, line, reading)
@@ -170,6 +180,9 @@ class _Thread:
             learn_from=checks.optional_whole_number(record.get("learn_from", 1), "learn_from", _MAX_SEQ),
             learning=_learning(values.optional_fields(record.get("learning"), "learning")),
             summary=_summary(values.optional_fields(record.get("summary"), "summary")),
+            rewound_through=checks.whole_number(
+                record.get("rewound_through", 0), "rewound_through", _MAX_SEQ
+            ),
             exact=True,
         )
 
@@ -195,7 +208,11 @@ class _Thread:
         if not self._reading.skip_if_expired(message.expires_at):
             queued = map(_delivery, map(values.fields, values.items(record.get("deliveries"), "deliveries")))
             deliveries = list({each.consumer: each for each in queued}.values())
-            self._entries.append(replace(Entry.of(message, vectors=_vectors(record)), deliveries=deliveries))
+            entry = Entry.of(message, vectors=_vectors(record))
+            entry.values["is_edited"] = (
+                edited if isinstance(edited := record.get("is_edited"), bool) else None
+            )
+            self._entries.append(replace(entry, deliveries=deliveries))
         self.spoiled = was_spoiled
 
     def chat(self) -> Iterator[Chat]:
@@ -317,6 +334,13 @@ def _context(record: Fields) -> IncomingContext:
         value=json_values.dump(record.get("value"), "the context"),
         created_at=_time(record, "created_at"),
     )
+
+
+def _removed(record: Fields) -> Removed:
+    digests = list(values.items(record.get("digests"), "digests"))
+    if not all(isinstance(each, str) and re.fullmatch("[0-9a-f]{32}", each) for each in digests):
+        raise InvalidInput("a digest must be 32 hex digits")
+    return Removed(list(map(bytes.fromhex, digests)))
 
 
 def _vectors(record: Fields) -> list[Vector]:

@@ -141,6 +141,13 @@ SELECT 'context', row_to_json(r)::text FROM (
 ) r ORDER BY r.space_id, CASE WHEN r.space_id IS NULL THEN r.user_id END, r.agent_id, r.name, r.version"""
 
 
+_REMOVED = f"""
+SELECT 'removed', json_build_object('type', 'removed', 'digests', json_agg(encode(digest, 'hex') ORDER BY digest))::text
+FROM (SELECT digest, (row_number() OVER (ORDER BY digest) - 1) / 1000 AS line
+      FROM pgmemory.removed_messages WHERE {HERE}) r
+GROUP BY line ORDER BY line"""
+
+
 def _header(chosen: _Rows) -> str:
     used = f"""AND application_id IN (
         SELECT application_id FROM ({chosen.threads}) t UNION SELECT application_id FROM ({chosen.facts}) f)"""
@@ -160,6 +167,7 @@ def dump(scope: Scope, *, vectors: bool, threads_only: bool) -> Generator[tuple[
     owner = scope.owner
     chosen = _SPACE if owner.space_id else _USER if owner.user_id else _NAMESPACE
     statements = [_header(chosen), _threads(chosen, vectors), _facts(chosen, vectors), _contexts(chosen)]
+    statements += [_REMOVED] if chosen is _NAMESPACE else []
     params = {"namespace": scope.namespace, "user_id": owner.user_id, "space_id": owner.space_id}
     with scope.pool.session(dedicated=True) as session:
         session.script(_BEGIN)

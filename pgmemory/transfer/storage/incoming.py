@@ -105,6 +105,7 @@ class IncomingThread:
     size: int
     cursors: Sequence[Cursor] = ()
     learn_from: int | None = 1
+    rewound_through: int = 0
     learning: Learning | None = None
     summary: StoredSummary | None = None
     # It is from a pgmemory export, whose messages have their own seq and owners.

@@ -40,12 +40,13 @@ _THREAD_COLUMNS = (
 _CREATED = {
     "id": "text", "user_id": "text", "space_id": "text", "is_visitor": "boolean", "agent_id": "text",
     "application_id": "text", "title": "text", "metadata": "text", "last_seq": "bigint", "created_at": "timestamptz",
-    "updated_at": "timestamptz", "learn_from": "bigint",
+    "updated_at": "timestamptz", "learn_from": "bigint", "rewound_through": "bigint",
 }  # fmt: skip
 _CREATE = f"""
 INSERT INTO pgmemory.threads (namespace, author_id, {", ".join(_CREATED)})
 SELECT %(namespace)s, CASE WHEN space_id IS NOT NULL THEN user_id END, id, CASE WHEN space_id IS NULL THEN user_id END,
-    space_id, is_visitor, agent_id, application_id, title, metadata::jsonb, last_seq, created_at, updated_at, learn_from
+    space_id, is_visitor, agent_id, application_id, title, metadata::jsonb, last_seq, created_at, updated_at,
+    learn_from, rewound_through
 FROM unnest({", ".join(f"%({name}){'b' if kind == 'text' else 's'}::{kind}[]" for name, kind in _CREATED.items())})
     AS new ({", ".join(_CREATED)})
 ON CONFLICT (namespace, id) DO NOTHING
@@ -111,6 +112,15 @@ class ThreadRestorer:
                 return False
             return holds_last or any(entry.message.id == newest for entry in incoming.entries)
         return False
+
+    def restore_removed(self, digests: Sequence[bytes]) -> None:
+        statement = """
+            INSERT INTO pgmemory.removed_messages (namespace, digest)
+            SELECT %(namespace)s, digest FROM unnest(%(digests)b::bytea[]) AS digest ORDER BY 2
+            ON CONFLICT DO NOTHING"""
+        params = {"namespace": self._scope.namespace, "digests": list(digests)}
+        if not self._dry_run:
+            self._scope.db.transaction(lambda session: session.change(statement, params), idempotent=True)
 
     def restore(self, threads: Sequence[IncomingThread]) -> Outcome:
         """The threads' ids must be distinct."""

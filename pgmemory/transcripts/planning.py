@@ -1,0 +1,279 @@
+"""Deciding what to add, edit, withdraw and restore so that a thread holds its client's conversation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import dropwhile, takewhile
+
+from pgmemory.models.message import Message, is_withdrawn
+from pgmemory.models.window import is_request
+from pgmemory.transcripts.alignment import Match, align, is_compared
+from pgmemory.transcripts.rows import Row, Rows, is_backstage, is_instruction, is_result, repeats, words
+from pgmemory.transcripts.turns import Turn
+
+# A summary is one message, or one and a reply that acknowledges it.
+_SUMMARY_TURNS = 2
+_BEFORE_ALL = Match(-1, -1, 0)
+
+
+class Mode(Enum):
+    """What it means that the thread goes on where the conversation does not."""
+
+    # Those turns are taken back if the conversation differs there, or ends with a request.
+    RESENT = auto()
+    # A model is about to answer the conversation, so they are taken back however it ends.
+    PROMPT = auto()
+    # Nothing: somebody else may be writing too.
+    APPEND = auto()
+
+
+@dataclass
+class Plan:
+    added: list[Message] = field(default_factory=list)
+    # Each stored message, and what it is to say.
+    edited: list[tuple[Message, Message]] = field(default_factory=list)
+    withdrawn: list[Message] = field(default_factory=list)
+    restored: list[Message] = field(default_factory=list)
+    # The next reply takes the place of a removed one, and must not be mistaken for it.
+    rewinds_gap: bool = False
+    # By the id of a turn, the stored message that it is.
+    stored: dict[str, Message] = field(default_factory=dict)
+    # Whether turns before those that were compared, and rows that were not read, can be ignored.
+    ignores_earlier_turns: bool = False
+    ignores_unread_rows: bool = True
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.added or self.edited or self.withdrawn or self.restored or self.rewinds_gap)
+
+
+def plan(turns: Sequence[Turn], rows: Rows, mode: Mode) -> Plan:
+    return _Planner(turns, rows, mode).plan()
+
+
+class _Planner:
+    def __init__(self, turns: Sequence[Turn], rows: Rows, mode: Mode) -> None:
+        self._turns, self._rows, self._mode = turns, rows, mode
+        self._plan = Plan()
+        # The row of each turn that has one.
+        self._found = {
+            place: rows.place_of[turn.message.id]
+            for place, turn in enumerate(turns)
+            if turn.message.id in rows.place_of
+        }
+        self._added: list[int] = []
+        self._replaced: list[Row] = []
+
+    def plan(self) -> Plan:
+        matches, last = align(self._turns, self._rows, may_fork=self._mode is not Mode.APPEND), _BEFORE_ALL
+        goes_on = bool(matches)
+        for count, match in enumerate(matches):
+            if not self._settle_between(last, matches[count:]):
+                goes_on = last is not _BEFORE_ALL or self._rows.expected_before[match.row] < 0
+                matches = matches[:count]
+                break
+            self._found[match.turn], last = match.row, match
+        self._settle_end(last, goes_on)
+        if goes_on:
+            self._take_back(matches, last)
+        plan = self._plan
+        plan.added = [self._turns[place].message for place in self._added]
+        plan.stored = {
+            self._turns[turn].message.id: self._rows[row].message for turn, row in self._found.items()
+        }
+        plan.edited = [(self._rows[row].message, self._turns[turn].message) for turn, row in self._edits()]
+        plan.ignores_earlier_turns = self._is_anchored(matches)
+        return plan
+
+    def _open(self, after: int, before: int) -> list[int]:
+        """The turns between two places that have no row, and could be added."""
+        return [
+            place
+            for place in range(after + 1, before)
+            if place not in self._found
+            and not self._turns[place].is_context
+            and self._message(place).id not in self._rows.removed
+        ]
+
+    def _message(self, place: int) -> Message:
+        return self._turns[place].message
+
+    def _settle_between(self, last: Match, later: Sequence[Match]) -> bool:
+        """Account for the turns between two matches. False if the conversation parts from the thread there."""
+        rows, match = self._rows, later[0]
+        if not (between := self._open(last.turn, match.turn)):
+            return True
+        unknown = [at for at in between if is_compared(self._message(at)) and not self._turns[at].is_new]
+        passed = [row for row in rows.all[last.row + 1 : match.row] if row.is_expected]
+        gap = rows.gap(rows.expected_before[match.row] if last is _BEFORE_ALL else last.row, match.row)
+        gap -= sum(self._message(at).id in rows.removed for at in range(last.turn + 1, match.turn))
+        is_missing = len(unknown) > max(gap, 0) and not self._is_summary(unknown, passed, last, later)
+        if is_missing and self._mode is not Mode.APPEND and not any(each.is_by_id for each in later):
+            return False  # the turns from here on are added again, which keeps them in order
+        if is_missing and last is not _BEFORE_ALL:
+            self._replaced += passed
+        for place in between:
+            message = self._message(place)
+            if self._find(place, range(match.row - 1, last.row, -1), same_words=False):
+                continue
+            if self._turns[place].is_new or (is_missing if is_compared(message) else gap <= 0):
+                self._added.append(place)
+        return True
+
+    def _is_summary(self, unknown: list[int], passed: list[Row], last: Match, later: Sequence[Match]) -> bool:
+        """Whether a few turns stand for more rows, and cannot be an edit whose replies repeat old ones."""
+        if len(unknown) > _SUMMARY_TURNS or len(passed) <= len(unknown):
+            return False
+        if later[0].is_by_id:
+            return True
+        takes_no_turn = last is _BEFORE_ALL or is_request(self._message(later[0].turn)) == is_request(
+            self._message(unknown[0])
+        )
+        return len(later) > 1 and (
+            any(each.is_distinctive for each in later) or (len(unknown) == 1 and takes_no_turn)
+        )
+
+    def _find(self, place: int, among: Sequence[int], *, same_words: bool) -> bool:
+        """Look for a result among these rows, and for an instruction among all."""
+        turn, message = self._turns[place], self._message(place)
+        if turn.is_new or is_compared(message):
+            return False
+        for at in range(len(self._rows)) if is_instruction(message) else among:
+            row = self._rows[at]
+            is_same = row.is_edited or repeats(message, row.message)
+            if is_instruction(message):
+                is_same = is_same and is_instruction(row.message) and not is_withdrawn(row.message)
+            elif row.message.tool_call_id != message.tool_call_id or at in self._found.values():
+                continue
+            if is_same or not (same_words or is_instruction(message)):
+                self._found[place] = at
+                return True
+        return False
+
+    def _settle_end(self, last: Match, goes_on: bool) -> None:
+        """Account for the turns after the last match."""
+        rows, turns = self._rows, self._turns
+        step = self._step_after(last.row if goes_on else rows.last_shown)
+        gap = rows.gap(last.row, step.stop) if goes_on or not rows.all else 0
+        unknown = 0
+        for place in self._open(last.turn, len(turns)):
+            unknown += is_compared(self._message(place))
+            self._find(place, step if unknown <= gap else (), same_words=True)
+        rest = self._open(last.turn, len(turns))
+        said = [place for place in rest if not turns[place].is_new]
+        # Removed messages are known by their ids, if the client has ids. Otherwise it is taken to hold them still
+        # only if it is long enough to. A client that took them back itself has put others in their place.
+        has_ids = last.is_by_id or any(
+            turn.message.id in rows.removed or (turn.keeps_id and last is _BEFORE_ALL)
+            for turn in turns[last.turn + 1 :]
+        )
+        is_rewound = last is _BEFORE_ALL or rows.seq(last.row) < rows.rewound_through
+        is_refilled = is_rewound and step.stop < len(rows)
+        if not (has_ids or is_refilled) and len(said) >= gap + is_rewound:
+            rest = [place for place in rest if place not in said[:gap]]
+        self._added += rest
+        ends_here = goes_on and not last.is_by_id and last.turn == len(turns) - 1 and self._asks()
+        self._plan.rewinds_gap = ends_here and gap > 0 and not is_rewound and self._mode is not Mode.APPEND
+
+    def _step_after(self, place: int) -> range:
+        """The rows that follow a place and that a client may not have, up to the next that it would."""
+        later = self._rows.all[place + 1 :]
+        hidden = takewhile(
+            lambda row: (
+                is_result(row.message) or (is_backstage(row.message) and not is_withdrawn(row.message))
+            ),
+            later,
+        )
+        return range(place + 1, place + 1 + len(list(hidden)))
+
+    def _asks(self) -> bool:
+        """Whether the conversation is waiting for a reply."""
+        spoken = [turn.message for turn in self._turns if not is_instruction(turn.message)]
+        return self._mode is Mode.PROMPT or (bool(spoken) and is_request(spoken[-1]))
+
+    def _take_back(self, matches: list[Match], last: Match) -> None:
+        rows, plan = self._rows, self._plan
+        found = sorted(set(self._found.values()))
+        returning = [at for at in found if is_withdrawn(rows[at].message) and not rows[at].is_others]
+        if returning:  # the other branch begins after the match before it
+            fork = max((match.row for match in matches if match.row < returning[0]), default=returning[0])
+        elif self._has_forked(last):
+            fork = last.row
+        else:
+            fork = len(rows)
+        plan.ignores_unread_rows = fork == len(rows) or rows.seq(fork) >= rows.unread_before
+        if self._mode is Mode.APPEND:
+            return
+        later = [
+            rows[at]
+            for at in range(fork + 1, len(rows))
+            if at not in found and not (is_withdrawn(rows[at].message) or is_instruction(rows[at].message))
+        ]
+        following = self._following(last)
+        asks_next = not returning and following is not None and is_request(following)
+        answered = {self._message(place).tool_call_id for place in self._added}
+
+        def stays(row: Row) -> bool:
+            """Before the first turn that is taken back come the rest of the last step, and what others said."""
+            if is_result(row.message):
+                return row.message.tool_call_id not in answered
+            return row.is_others or row.is_aside or (asks_next and is_backstage(row.message))
+
+        taken = {row.seq: row for row in [*self._replaced, *dropwhile(stays, later)] if not row.is_others}
+        plan.withdrawn = [row.message for row in taken.values()]
+        plan.restored = [rows[at].message for at in returning]
+
+    def _following(self, last: Match) -> Message | None:
+        """The first request or reply after the last match."""
+        later = (turn.message for turn in self._turns[last.turn + 1 :])
+        return next(filter(is_compared, later), None)
+
+    def _has_forked(self, last: Match) -> bool:
+        later = range(last.turn + 1, len(self._turns))
+        if any(
+            self._turns[at].is_context
+            and is_compared(message := self._message(at))
+            and message.id not in self._rows.removed
+            for at in later
+        ):
+            return False  # nothing would take the place of what is withdrawn
+        following = self._following(last)
+        if (
+            last is not _BEFORE_ALL
+            and following
+            and is_request(following)
+            and is_request(self._message(last.turn))
+        ):
+            # A request that follows a request edits no reply: the turns between them have been trimmed.
+            stored = next((row for row in self._rows.all[last.row + 1 :] if row.is_expected), None)
+            if stored and not is_request(stored.message):
+                return False
+        return self._asks() or any(
+            at in later and not is_instruction(self._message(at)) for at in self._added
+        )
+
+    def _edits(self) -> list[tuple[int, int]]:
+        edits = []
+        for place, at in self._found.items():
+            turn, row = self._turns[place], self._rows[at]
+            sent, stored = turn.message, row.message
+            may_edit = row.is_edited is False and not (row.is_others or turn.is_context)
+            may_edit &= not (is_withdrawn(stored) and self._mode is Mode.APPEND)
+            is_same_turn = (sent.id, words(sent)[0], sent.tool_call_id) == (
+                stored.id,
+                words(stored)[0],
+                stored.tool_call_id,
+            )
+            if may_edit and is_same_turn and not repeats(sent, stored):
+                edits.append((place, at))
+        return edits
+
+    def _is_anchored(self, matches: list[Match]) -> bool:
+        """Whether the first turn is accounted for, and not just by words that repeat all along."""
+        first = next((at for at, turn in enumerate(self._turns) if is_compared(turn.message)), None)
+        if first is None or first in self._added:
+            return False
+        if self._turns[first].is_context or self._message(first).id in self._rows.removed:
+            return True
+        said = [words(row.message) for row in self._rows.all]
+        return any(match.is_distinctive or said.count(said[match.row]) == 1 for match in matches)

@@ -1,0 +1,124 @@
+"""The part of a thread that a conversation is compared with."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate
+
+from pgmemory.models.message import (
+    INSTRUCTION_ROLES,
+    NOTIFICATION_ROLE,
+    Message,
+    ToolCall,
+    is_made_up,
+    is_withdrawn,
+)
+from pgmemory.models.openai_chat import chat_role
+from pgmemory.models.parts import attachments
+
+
+@dataclass(frozen=True)
+class Row:
+    message: Message
+    # `update` changed its text. None if it is older than the column.
+    is_edited: bool | None
+    # Another person wrote it, or an agent whose conversation this is not. It is left as it is.
+    is_others: bool
+    # A reply of another agent in this conversation, which may be running at the same time.
+    is_aside: bool
+
+    @property
+    def seq(self) -> int:
+        return self.message.seq or 0
+
+    @property
+    def is_shown(self) -> bool:
+        """It stands, and a chat window shows it."""
+        return not (is_withdrawn(self.message) or is_backstage(self.message))
+
+    @property
+    def is_expected(self) -> bool:
+        """A conversation that lacks it has been trimmed, or has gone another way."""
+        return self.is_shown and not (self.is_others or self.is_aside)
+
+
+class Rows:
+    """Live messages in the order of their seq.
+
+    Args:
+        removed: Those of the conversation's ids that the thread once had.
+        unread_before: The thread has messages below this seq that are not among the rows; or 0.
+        rewound_through: Its gaps up to this seq may have been made to take turns back.
+    """
+
+    def __init__(
+        self, rows: list[Row], *, removed: set[str], last_seq: int, unread_before: int, rewound_through: int
+    ) -> None:
+        self.all, self.removed, self.last_seq = rows, removed, last_seq
+        self.unread_before, self.rewound_through = unread_before, rewound_through
+        self.place_of = {row.message.id: place for place, row in enumerate(rows)}
+        expected = (place if row.is_expected else -1 for place, row in enumerate(rows))
+        # For each place, that of the last expected row before it, or -1.
+        self.expected_before = list(accumulate(expected, max, initial=-1))
+        self.last_shown = max((place for place, row in enumerate(rows) if row.is_shown), default=-1)
+
+    def __getitem__(self, place: int) -> Row:
+        return self.all[place]
+
+    def __len__(self) -> int:
+        return len(self.all)
+
+    def seq(self, place: int) -> int:
+        """Also for the places just before the first row and after the last."""
+        return 0 if place < 0 else self.last_seq + 1 if place == len(self) else self[place].seq
+
+    def gap(self, after: int, before: int) -> int:
+        """How many seqs between two places have no row."""
+        return self.seq(before) - self.seq(after) - (before - after)
+
+
+def is_result(message: Message) -> bool:
+    return message.tool_call_id is not None
+
+
+def is_instruction(message: Message) -> bool:
+    return message.role in INSTRUCTION_ROLES
+
+
+def is_backstage(message: Message) -> bool:
+    """A chat window does not show it, so a client may leave it out."""
+    return (
+        is_result(message)
+        or message.role in (*INSTRUCTION_ROLES, "tool", NOTIFICATION_ROLE)
+        or message.cause_by == "reasoning"
+        or not (message.content or message.parts)
+    )
+
+
+def words(message: Message) -> tuple[str, str]:
+    """Its role, as a chat API would have it, and its text."""
+    return chat_role(message.role, bool(message.tool_calls), is_result(message)), message.content.strip()
+
+
+def repeats(sent: Message, stored: Message) -> bool:
+    """Whether it says nothing that the stored one does not. Clients drop the calls and images of old turns."""
+    if words(sent) != words(stored):
+        return False
+    attached = attachments(sent.parts)
+    if not (sent.content or sent.tool_calls or attached):
+        return not (stored.tool_calls or attachments(stored.parts))
+    return attached in ([], attachments(stored.parts)) and all(
+        any(_is_same_call(call, other) for other in stored.tool_calls) for call in sent.tool_calls
+    )
+
+
+def _is_same_call(first: ToolCall, second: ToolCall) -> bool:
+    same_id = first.id == second.id or is_made_up(first.id) or is_made_up(second.id)
+    return same_id and first.name == second.name and _arguments(first) == _arguments(second)
+
+
+def _arguments(call: ToolCall) -> object:
+    if isinstance(call.arguments, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(call.arguments or "{}")
+    return call.arguments

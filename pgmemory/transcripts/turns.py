@@ -1,0 +1,121 @@
+"""The messages of a client's conversation, with what is known of each."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from pgmemory.errors import InvalidInput
+from pgmemory.models import blocks, parts
+from pgmemory.models.message import (
+    NOTIFICATION_ROLE,
+    Message,
+    is_made_up,
+    is_withdrawn,
+    require_list,
+    to_messages,
+)
+from pgmemory.prompts.quoting import without_memories
+
+
+@dataclass(frozen=True)
+class Turn:
+    message: Message
+    # The client gave the id, so a stored message that has it is this one.
+    has_id: bool = True
+    # The client always sends it under that id, so a stored message with another id is not this one.
+    keeps_id: bool = False
+    # It has just been said: equal words in the thread are another turn's.
+    is_new: bool = False
+    # It only shows where the conversation stands, and is neither added nor edited.
+    is_context: bool = False
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """A client's messages. They are converted only as far back as they are needed."""
+
+    items: Sequence[Any]
+    convert: Callable[[Any], Iterable[Turn]]
+
+    def last(self, count: int) -> list[Turn]:
+        """The turns of its last items, less recall's blocks. A turn that repeats another's id loses it."""
+        turns: dict[str, Turn] = {}
+        for turn in (turn for item in self.items[-count:] for turn in self.convert(item)):
+            if is_withdrawn(turn.message) or (message := without_block(turn.message)) is None:
+                continue
+            if (twin := turns.get(message.id)) is None:
+                turns[message.id] = turn if message is turn.message else replace(turn, message=message)
+            elif twin.message != message:
+                message = message.model_copy(update={"id": Message().id})
+                turns[message.id] = replace(turn, message=message, has_id=False, keeps_id=False)
+        return list(turns.values())
+
+
+def conversation(values: Iterable[object]) -> Conversation:
+    """From what `record` takes. It is refused if a value is no message at all, or if none can be stored."""
+    items, now = list(require_list(values)), datetime.now(UTC)
+    for position, value in enumerate(items):
+        if not isinstance(value, str | Mapping | BaseModel):
+            raise InvalidInput(
+                f"messages[{position}] must be a Message, its text or a dict, not {type(value).__name__}"
+            )
+    refusal = None
+    for position in reversed(range(len(items))):
+        try:
+            to_messages(items[position], now, foreign=True)
+            break
+        except InvalidInput as error:
+            refusal = InvalidInput(f"messages[{position}]: {error}")
+    else:
+        if refusal:
+            raise refusal
+    return Conversation(items, lambda value: turns_of(value, now))
+
+
+def without_blocks(values: Iterable[object]) -> list[Message]:
+    """All the messages of what `record` takes, less recall's blocks."""
+    given = conversation(values)
+    return [turn.message for turn in given.last(len(given.items))]
+
+
+def turns_of(value: object, now: datetime) -> Iterator[Turn]:
+    """Of a Message, a text or a chat API's message."""
+    said = value if isinstance(value, Mapping) else dict(value) if isinstance(value, BaseModel) else {}
+    results = blocks.answered(said)
+    messages = storable(
+        lambda: to_messages(value, now, foreign=True),
+        id=said.get("id"),
+        role="tool" if results else said.get("role"),
+        tool_call_id=results[0] if results else said.get("tool_call_id"),
+    )
+    has_id = bool(said.get("id") and messages and messages[0].id == str(said["id"]))
+    for message in messages:
+        yield Turn(message, has_id, keeps_id=has_id and not is_made_up(messages[0].id))
+
+
+def storable(convert: Callable[[], Iterable[Message]], **known: Any) -> list[Message]:
+    """The converted messages, or else a placeholder that says why not, with those `known` fields that are valid."""
+    try:
+        return list(convert())
+    except InvalidInput as error:
+        reason = str(error)
+    fields: dict[str, Any] = {"role": NOTIFICATION_ROLE, "cause_by": None}
+    for name, value in known.items():
+        with suppress(InvalidInput):
+            fields[name] = getattr(Message(**{name: value}), name) if value else fields.get(name)
+    return [Message(f"[This message was left out: {reason}]", **fields)]
+
+
+def without_block(message: Message) -> Message | None:
+    """The message less what `recall` and `build_prompt` quoted into it; None if that is all that it was."""
+    if (words := without_memories(message.content)) == message.content:
+        return message
+    if not (words or parts.attachments(message.parts) or message.tool_calls or message.tool_call_id):
+        return None
+    stripped = message.model_copy(update={"payload": None})
+    stripped.content = parts.content(words, parts.attachments(message.parts))  # type: ignore[assignment]
+    return stripped
