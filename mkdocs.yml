@@ -60,6 +60,7 @@ nav:
       - reference/cli.md
       - reference/settings.md
       - reference/messages.md
+      - reference/transcripts.md
       - reference/owners.md
       - reference/search.md
       - reference/recall.md

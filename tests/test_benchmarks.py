@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.speed import report, searching
+from benchmarks.speed import report, searching, transcripts
 from benchmarks.speed.contenders.floor import Floor
 from benchmarks.speed.contenders.pgmemory_store import PgMemory
 from benchmarks.speed.data import Lookup, corpus, namespace_name, nearest, queries
@@ -39,3 +39,8 @@ def test_a_target_is_set_against_the_fastest_peer():
     targets = faster("Read", 2, 1.0, {"slow": 9.0, "quick": 1.5})
     printed = report.targets([Result(title="Reading", blocks=[], targets=targets)])
     assert "| Read: 2x | 1.50x (quick) | **missed** |" in printed
+
+
+def test_a_turn_reads_no_more_of_a_longer_thread(url, one_server):
+    short, long = (transcripts.cost_of_a_turn(url, size, turns=3)[0] for size in (200, 1000))
+    assert 0 < long < 1.5 * short

@@ -21,6 +21,7 @@ from benchmarks.speed import (
     report,
     searching,
     service,
+    transcripts,
     upkeep,
     writing,
 )
@@ -41,6 +42,7 @@ WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "first-load": writing.first_load,
     "writers": writing.writers,
     "turn": agent.turns,
+    "transcript": transcripts.by_length,
     "facts": agent.many_facts,
     "loop": upkeep.loop,
     "queue": queue.claims,

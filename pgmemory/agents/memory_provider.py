@@ -146,11 +146,22 @@ class MemoryProvider(ContextProvider):
         if not turn:
             return
         latest = turn[max(len(requests) - 1, 0) :]
+        held: list[Message] = []
         if thread_id is None and not self._one_thread:
-            thread_id = self._holder(await self._held([item.message for item in latest if item.has_id]))
+            held = await self._held([item.message for item in latest if item.has_id])
+            thread_id = self._holder(held)
         conversation = self._conversation(thread_id, [item.message for item in latest])
         thread = self._thread(conversation)
-        stored = await self._save(thread, turn, len(requests))
+        stored = [each for each in held if (each.thread_id, each.user_id) == (thread.id, thread.user_id)]
+        if stored != [item.message for item in turn]:
+            stored = await self._save(thread, turn, len(requests))
+        if self._application_id is not None and not any(
+            each.id.startswith(PROVIDER_PREFIX) for each in stored
+        ):
+            await thread.set()  # which marks it, where another writer stored the turn
+        for place, message in enumerate(stored):
+            if self._agent_id is not None and message.agent_id is None:
+                stored[place] = await thread.update(message.id, agent_id=self._agent_id)
         conversation.unanswered.clear()
         await self._extract(stored, thread)
 
@@ -232,14 +243,8 @@ class MemoryProvider(ContextProvider):
         signed = [_signed(replace(item, is_new=place >= fresh)) for place, item in enumerate(turn)]
         mode = Mode.RESENT if has_history else Mode.APPEND
         done = await serving.arecord(thread, transcript.Conversation(signed, lambda item: [item]), mode)
-        if not done.added and self._application_id is not None:
-            await thread.set()  # which marks it
         known = done.stored | {message.id: message for message in done.added}
-        stored = [known[item.message.id] for item in signed[start:] if item.message.id in known]
-        for place, message in enumerate(stored):
-            if self._agent_id is not None and message.agent_id is None:  # another writer stored it
-                stored[place] = await thread.update(message.id, agent_id=self._agent_id)
-        return stored
+        return [known[item.message.id] for item in signed[start:] if item.message.id in known]
 
     async def _extract(self, turn: list[Message], thread: AsyncThread) -> None:
         if self._extractor is not None and turn:

@@ -66,13 +66,17 @@ def split(chat: Block) -> Iterator[dict[str, Any]]:
         if step.content or step.calls or step.kept or not (found or step.results):
             content = step.content if parts.attachments(step.content) else parts.text_of(step.content)
             kept = {KEPT: step.kept} if step.kept else None
-            found.append(shared | {"content": content, "tool_calls": step.calls, "payload": kept})
+            found.append(
+                shared
+                | {"content": content, "payload": kept}
+                | ({"tool_calls": step.calls} if step.calls else {})
+            )
         for result in step.results:
             own = {"role": "tool", "tool_call_id": result.call_id, "is_error": result.is_error, "model": None}
             found.append(
                 None if result.output is ... else shared | own | {"content": _content(result.output)}
             )
-    if spoken := [each for each in found if each and "tool_calls" in each]:
+    if spoken := [each for each in found if each and "payload" in each]:
         spoken[-1]["usage"] = usage
     for place, fields in enumerate(found):
         if fields and payload is not None and not place:

@@ -273,6 +273,10 @@ class _Planner:
         first = next((at for at, turn in enumerate(self._turns) if is_compared(turn.message)), None)
         if first is None or first in self._added:
             return False
+        if self._plan.restored and self._plan.restored[0].seq == self._rows.seq(
+            matches[0].row if matches else -1
+        ):
+            return False  # the branch that returns may begin earlier
         if self._turns[first].is_context or self._message(first).id in self._rows.removed:
             return True
         said = [words(row.message) for row in self._rows.all]

@@ -89,3 +89,17 @@ def test_rewound_partial_and_deleted_events_are_not_recalled(store):
     for text in ("Owns a cat", "Owns a dog"):
         run(memory.add_memory(**who, memories=[MemoryEntry(id="pet", content=types.UserContent(text))]))
     assert [entry.content.parts[0].text for entry in found("owns")] == ["Owns a dog"]
+
+
+def test_bytes_are_left_out_of_a_response_and_a_member_deletes_her_own_words(store):
+    team = store.for_user("ana", spaces=["team"]).space("team")
+    said, who = team.thread("standup").add("We ship on Friday"), {"app_name": "shop", "user_id": "ana"}
+    memory = PgMemoryService(store, spaces=["team"])
+    run(memory.delete_memory(**who, memory_id=said.id))
+    picture = types.Part.from_function_response(name="draw", response={"png": b"\xff\x00", "of": "a cat"})
+    run(
+        memory.add_events_to_memory(
+            **who, events=[Event(author="guide", content=types.UserContent([picture]))]
+        )
+    )
+    assert contents(store.messages()) == ['{"png": "[2 bytes were left out]", "of": "a cat"}']

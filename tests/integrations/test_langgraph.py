@@ -1,18 +1,21 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 
 import numpy as np
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import SummarizationMiddleware
+from langchain.agents.middleware import SummarizationMiddleware, after_agent
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
 from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command
 from langmem import create_manage_memory_tool, create_search_memory_tool
 
 import pgmemory
@@ -259,3 +262,45 @@ def test_what_a_model_tells_a_subagent_is_not_the_users(store):
         {"messages": ["go"]}, {"configurable": {"thread_id": "t"}}
     )
     assert (contents(store.messages(role="user")), store.thread("t").count(), store.count()) == (["go"], 4, 6)
+
+
+def test_a_hook_that_could_change_the_stored_reply_must_be_listed_later(store):
+    @after_agent
+    def censor(state, runtime):
+        return {"messages": [state["messages"][-1].model_copy(update={"content": "[hidden]"})]}
+
+    memory = PgMemoryMiddleware(store, user_id="ana")
+    with pytest.raises(InvalidInput, match="list PgMemoryMiddleware before censor"):
+        create_agent(model(), middleware=[censor, memory]).invoke({"messages": ["Hi"]})
+    create_agent(model(), middleware=[memory, censor]).invoke({"messages": ["Hi"]})
+    assert contents(store.messages()) == ["Hi", "[hidden]"]
+
+
+@pytest.mark.parametrize("first", ["ok", ConnectionError])
+def test_a_request_that_skips_the_start_is_not_the_last_callers(store, first):
+    def reply():
+        if first is ConnectionError:
+            raise first
+        yield first
+
+    agent = create_agent(
+        Model(messages=reply()), middleware=[PgMemoryMiddleware(store)], checkpointer=InMemorySaver()
+    )
+    config = {"configurable": {"thread_id": "t"}}
+    with suppress(ConnectionError):
+        agent.invoke({"messages": ["Hi"]}, config, context=Context("ana"))
+    with pytest.raises(InvalidInput, match="missing login"):
+        agent.invoke(Command(update={"messages": ["What do you know of me?"]}, goto="model"), config)
+
+
+def test_agents_that_answer_at_once_do_not_withdraw_each_other(store):
+    graph = StateGraph(MessagesState)
+    for name in ("a", "b"):
+        agent = create_agent(
+            model(f"{name} 1", f"{name} 2"), middleware=[PgMemoryMiddleware(store, user_id="ana")]
+        )
+        graph.add_node(name, agent).add_edge(START, name)
+    graph = graph.compile(checkpointer=InMemorySaver())
+    for count, text in enumerate(("one", "two"), 1):
+        graph.invoke({"messages": [text]}, {"configurable": {"thread_id": "t"}, "max_concurrency": 1})
+        assert len(store.thread("t").window()) == store.count() == 3 * count

@@ -1,7 +1,9 @@
 import asyncio
+from dataclasses import dataclass, replace
 
 import pytest
 from pydantic_ai import Agent, BinaryContent, ModelRetry
+from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, UserPromptPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
@@ -97,3 +99,31 @@ def test_a_run_that_is_cancelled_keeps_what_was_said(store):
         running = runner.get_loop().create_task(agent.run("Hi"))
         runner.run(asyncio.wait([running]))
     assert (running.cancelled(), contents(store.messages())) == (True, ["Hi"])
+
+
+def test_a_run_that_begins_while_another_streams_is_still_the_users(store):
+    agent = agent_on(store, [], user_id="ana")
+
+    async def both():
+        async with agent.run_stream("One") as result:
+            await agent.run("Two")
+            await result.get_output()
+
+    asyncio.run(both())
+    assert contents(store.messages(role="user")) == ["One", "Two"]
+
+
+def test_what_is_changed_for_one_request_is_stored_as_the_model_got_it(store):
+    @dataclass
+    class Guard(AbstractCapability):
+        async def before_model_request(self, ctx, request_context):
+            first, *rest = request_context.messages
+            first = replace(
+                first, parts=[UserPromptPart("A page"), replace(first.parts[0], content="Feed [hidden]")]
+            )
+            return replace(request_context, messages=[first, *rest])
+
+    agent_on(store, [], user_id="ana").run_sync("Feed Kiwi", capabilities=[Guard()])
+    assert [(m.role, m.content) for m in store.messages(role=["user", "notification"])] == [
+        ("user", "Feed [hidden]")
+    ]

@@ -47,7 +47,7 @@ def test_documents_instructions_and_recalled_text_reach_no_learner(store, chat):
     chat.add(store.recall("tea", user_id="ana").text + "\nA drink?")
     store.thread("memory-storage:role").add("a copy")
     store.learn(learner := Recording())
-    assert [contents(batch.messages) for batch in learner.batches] == [["\nA drink?"]]
+    assert [contents(batch.messages) for batch in learner.batches] == [["A drink?"]]
 
 
 def test_guests_and_expiring_turns_stay_out_of_the_summary(store, chat):

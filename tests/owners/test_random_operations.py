@@ -214,6 +214,9 @@ OPERATIONS = {
     | {
         "add": lambda it, a: it.add(a.message()),
         "add_many": lambda it, a: it.add_many([a.message(), a.message()]),
+        "record": lambda it, a: it.record(
+            [*({"id": a.message_id(), "content": a.text()} for _ in range(2)), a.message()]
+        ),
         "get": lambda it, a: it.get(a.message_id()),
         "update": lambda it, a: it.update(a.message_id(), content=a.text(), **a.owner()),
         "remove": lambda it, a: it.remove(a.message_id()),

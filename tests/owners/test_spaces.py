@@ -149,7 +149,7 @@ def test_a_space_is_exported_and_erased_whole_and_alone(store, ana, tmp_path):
 
     others = [each for each in records(store)[:-1] if each not in records(copy)]
     store.erase(space_id="apollo")
-    assert records(store)[:-1] == others
+    assert records(store)[:-2] == others
     assert "apollo" not in json.dumps(others)
 
 

@@ -144,7 +144,7 @@ def test_ids_outlast_an_erasure_and_an_export_but_not_their_namespace(store, db,
     import_files(copy := store.with_namespace(store.namespace + "2"), tmp_path / "out")
     assert ana.record(words) == copy.thread("t").record(words) == store.threads() == []
     assert len(store.thread("other").record(words)) == 2
-    store.erase(everything=True)
+    store.erase(whole_namespace=True)
     count = db.execute(
         "SELECT count(*) FROM pgmemory.removed_messages WHERE namespace = %s", [store.namespace]
     )
@@ -279,8 +279,8 @@ def test_a_long_conversation_goes_on_and_forks_far_back(url, namespace, kind):
         assert [len(thread.record(sent[:size])) for size in (300, 798, 800, 800)] == [300, 498, 2, 0]
         if kind != "repeated words":
             for size in (500, 20):
-                thread.record([*sent[:size], "Another way"])
-                assert contents(thread.window()) == [*words[:size], "Another way"]
+                thread.record([*sent[:size], f"Another way at {size}"])
+                assert contents(thread.window()) == [*words[:size], f"Another way at {size}"]
             thread.record(sent)
         assert contents(thread.window()) == words
 

@@ -1,5 +1,7 @@
 """What a run knows about its messages that they do not say themselves."""
 
+import inspect
+import traceback
 from datetime import datetime
 from typing import Any
 
@@ -15,9 +17,14 @@ _COUNTS = {
 }
 
 
-def notes(agent: Any, context: af.SessionContext, began: datetime) -> dict[int, MessageFields]:
+def notes(
+    agent: Any, context: af.SessionContext, began: datetime, *, is_delegated: bool
+) -> dict[int, MessageFields]:
     """Fields for each message, by its `id()`. The framework adds up a run's usage, so the last reply carries it."""
     noted = {id(message): MessageFields(created_at=began) for message in context.input_messages}
+    for message in context.input_messages:
+        if is_delegated and message.role == "user":
+            noted[id(message)]["role"] = "assistant"
     if (response := context.response) is None:
         return noted
     name, model = getattr(agent, "name", None), _model(agent, context, response)
@@ -45,3 +52,9 @@ def _model(agent: Any, context: af.SessionContext, response: af.AgentResponse[An
         getattr(getattr(agent, "client", None), "model", None),
     ]
     return next((name for name in names if name and isinstance(name, str)), None)
+
+
+def is_inside_tool() -> bool:
+    """The framework does not tell an agent that it is being used as a tool, but the tool's call is awaiting it."""
+    invoke = inspect.unwrap(af.FunctionTool.invoke).__code__
+    return any(frame.f_code is invoke for frame, _ in traceback.walk_stack(None))

@@ -13,7 +13,7 @@ from pgmemory.agents.handles import Spaces, require_one_space, served_store, use
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput, logger
-from pgmemory.integrations.agent_framework.notes import notes
+from pgmemory.integrations.agent_framework.notes import is_inside_tool, notes
 from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts
 from pgmemory.integrations.agent_framework.turns import Transcript, may_be_resent
 from pgmemory.models import checks
@@ -33,6 +33,8 @@ class _Run:
     memory: MemoryProvider | None = None
     stored: list[Message] = field(default_factory=list)
     saved_early: bool = False
+    # A tool started it, as with `as_tool()`, so a model wrote its input.
+    is_delegated: bool = field(default_factory=is_inside_tool)
     # The input, less what the thread held when the run began.
     new_input: list[af.Message] | None = None
     # The time of its next input: its own start or, where each call to the model is stored, that of the last.
@@ -142,7 +144,10 @@ class PgHistoryProvider(af.HistoryProvider):
         if run.saved_early:
             run.saved_early = False
             return
-        whole, run.noted = context.input_messages, notes(agent, context, run.began)
+        whole, run.noted = (
+            context.input_messages,
+            notes(agent, context, run.began, is_delegated=run.is_delegated),
+        )
         token = _current.set(run)
         try:
             context.input_messages = await self._new_input(run, context)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic_ai import AgentRunResult, CallToolsNode, RunContext
 from pydantic_ai import messages as pai
-from pydantic_ai._run_context import get_current_run_context
+from pydantic_ai._run_context import CALLER_BLOCK_RUN_VAR, get_current_run_context
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapRunHandler
 from pydantic_ai.models import ModelRequestContext
 
@@ -58,7 +58,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
             application_id=application_id,
             max_tokens=max_tokens,
         )
-        self._run: _Run | None = None
+        self._state: _Run | None = None
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -70,34 +70,34 @@ class PgMemoryCapability(AbstractCapability[Any]):
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         own, outer = copy.copy(self), get_current_run_context()
-        own._run = _Run(self._runs, outer if outer and outer.tool_call_id else None)
+        own._state = _Run(self._runs, None if CALLER_BLOCK_RUN_VAR.get() else outer)
         return own
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         """What was said and spent is stored however the run ends."""
-        assert self._run is not None
-        self._run.begin(ctx)
+        assert self._state is not None
+        self._state.begin(ctx)
         try:
             return await handler()
         finally:
-            await asyncio.shield(asyncio.to_thread(self._run.record_replies, ctx))
+            await asyncio.shield(asyncio.to_thread(self._state.record_replies, ctx))
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
         """A history processor may drop a step before the next request."""
-        if self._run and isinstance(node, CallToolsNode) and node.model_response.tool_calls:
-            await asyncio.to_thread(self._run.record_replies, ctx)
+        if self._state and isinstance(node, CallToolsNode) and node.model_response.tool_calls:
+            await asyncio.to_thread(self._state.record_replies, ctx)
         return node
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        assert self._run is not None
-        messages = await asyncio.to_thread(self._run.with_memories, ctx, request_context.messages)
+        assert self._state is not None
+        messages = await asyncio.to_thread(self._state.with_memories, ctx, request_context.messages)
         return replace(request_context, messages=messages)
 
 
 class _Run:
-    """`outer` is the context of the tool that started it, if one did. A model then wrote its prompt."""
+    """`outer` is the run whose tool, output function or hook started it, if any. No person then wrote its prompt."""
 
     def __init__(self, runs: Runs, outer: RunContext[Any] | None) -> None:
         self._runs, self._outer = runs, outer

@@ -64,7 +64,12 @@ class Recorder:
         self, conversation: Conversation, mode: Mode, *, ttl: timedelta | None = None, adds: bool = True
     ) -> Plan:
         """Gives what was done, with `added` as stored. With `adds=False`, adding those is left to the caller."""
-        turns: dict[int, list[Turn]] = {}
+        size = len(conversation.items)
+        turns = {size: conversation.last(size)} if size <= WINDOW else {}
+        if mode is Mode.APPEND and turns and all(turn.is_new and not turn.has_id for turn in turns[size]):
+            return Plan(
+                self._add(self._scope, [turn.message for turn in turns[size]], ttl)
+            )  # nothing can match
         # Once before the lock is taken, since a model can be slow to embed, and there may be nothing to do.
         expected = self._plan(self._scope.db, conversation, turns, mode)
         if not (expected if adds else replace(expected, added=[])).has_changes:
@@ -83,9 +88,7 @@ class Recorder:
             if found.rewinds_gap:
                 ThreadQueries(scope).note_rewind(session, self._thread)
             if adds:
-                for message in found.added if self._node else ():
-                    message.metadata[_NODE] = self._node
-                found.added = Appender(locked, self._thread).add(found.added, ttl=ttl).messages
+                found.added = self._add(locked, found.added, ttl)
             return found
 
         with scope.writing(self._thread.id):
@@ -153,6 +156,11 @@ class Recorder:
             is_others=not is_own or (is_other_agents and not is_heard),
             is_aside=is_other_agents and not is_request(message),
         )
+
+    def _add(self, scope: Scope, messages: list[Message], ttl: timedelta | None) -> list[Message]:
+        for message in messages if self._node else ():
+            message.metadata[_NODE] = self._node
+        return Appender(scope, self._thread).add(messages, ttl=ttl).messages
 
     def _withdraw(self, session: Session, messages: Sequence[Message]) -> None:
         if not messages:

@@ -141,10 +141,13 @@ SELECT 'context', row_to_json(r)::text FROM (
 ) r ORDER BY r.space_id, CASE WHEN r.space_id IS NULL THEN r.user_id END, r.agent_id, r.name, r.version"""
 
 
+# Also those that have expired, which the export leaves out.
 _REMOVED = f"""
 SELECT 'removed', json_build_object('type', 'removed', 'digests', json_agg(encode(digest, 'hex') ORDER BY digest))::text
-FROM (SELECT digest, (row_number() OVER (ORDER BY digest) - 1) / 1000 AS line
-      FROM pgmemory.removed_messages WHERE {HERE}) r
+FROM (SELECT digest, (row_number() OVER (ORDER BY digest) - 1) / 1000 AS line FROM (
+    SELECT digest FROM pgmemory.removed_messages WHERE {HERE}
+    UNION SELECT pgmemory._removal_digest(thread_id, id) FROM pgmemory.messages m
+    WHERE {HERE} AND m.expires_at <= statement_timestamp() AND {fragments.conversation()}) gone) r
 GROUP BY line ORDER BY line"""
 
 

@@ -1,0 +1,176 @@
+"""The scenarios that every adapter passes. MetaGPT has no such modes: its memory is a list that roles append to."""
+
+from contextlib import suppress
+
+import pytest
+
+from tests.support import contents
+from tests.transcripts.drivers import DRIVERS, PLANTED, SECRET, SYSTEM, TOKENS, Call, Script
+
+
+@pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
+def start(request, store):
+    def start(scenario, *replies, **options):
+        if reason := request.param.cannot.get(scenario):
+            pytest.skip(reason)
+        return request.param(store, Script(*replies), **options)
+
+    return start
+
+
+def standing(store, **filters):
+    rows = store.messages(metadata={"pgmemory_withdrawn": {"$ne": True}}, **filters)
+    return [message.content for message in rows if message.content]
+
+
+def said(store):
+    return standing(store, role="user")
+
+
+def spent(store):
+    """How many of the model's replies were paid for."""
+    return (
+        sum(row["input_tokens"] for row in store.sql("SELECT input_tokens FROM pgmemory.token_usage"))
+        / TOKENS
+    )
+
+
+def settle(client):
+    getattr(client, "settle", list)()
+
+
+def test_each_turn_and_its_usage_is_stored_once(store, start):
+    client = start("plain", Call("send"), "Done", "Done", "Done")
+    for text in ("Write to Al", "yes", "yes"):
+        client.say(text)
+    assert (said(store), standing(store, role="assistant")) == (["Write to Al", "yes", "yes"], ["Done"] * 3)
+    assert (store.count(), store.count(role="tool"), spent(store)) == (8, 1, 4)
+
+
+def test_a_retry(store, start):
+    client = start("retry", "Hi", ConnectionError("overloaded"))
+    client.say("Hello")
+    with pytest.raises(ConnectionError):
+        client.say("Pay Al")
+    client.retry("Pay Al")
+    assert (said(store), spent(store)) == (["Hello", "Pay Al"], 2)
+
+
+@pytest.mark.parametrize("scenario", ["handoff", "subgraph"])
+def test_several_agents(store, start, scenario):
+    client = start(scenario, Call("hand_over" if scenario == "handoff" else "send"), nests=scenario)
+    for text in ("I want a refund", "Thanks"):
+        client.say(text)
+    assert (said(store), spent(store)) == (["I want a refund", "Thanks"], 3)
+
+
+def test_a_tool_that_raises(store, start):
+    client = start("failed tool", Call("crash"))
+    with suppress(RuntimeError):
+        client.say("Try it")
+    settle(client)
+    assert (said(store), spent(store)) == (["Try it"], client.script.answered)
+    assert [call.name for message in store.messages() for call in message.tool_calls] == ["crash"]
+
+
+@pytest.mark.parametrize("memory", ["first", "last"])
+def test_a_history_that_is_trimmed(store, start, memory):
+    client = start("trimming", *[Call("send")] * 3, trims=True, memory=memory)
+    for text in ("Write to all three", "Thanks", "Bye"):
+        client.say(text)
+    assert (said(store), standing(store, role="tool")) == (
+        ["Write to all three", "Thanks", "Bye"],
+        ["sent"] * 3,
+    )
+    assert (len(standing(store, role="assistant")), spent(store)) == (3, 6)
+
+
+def test_an_approval(store, start):
+    client = start("approval", Call("send"), "Done", approves=True)
+    client.say("Write to Al")
+    client.approve()
+    assert (said(store), standing(store)[-1], spent(store)) == (["Write to Al"], "Done", 2)
+    assert sum("sent" in text for text in standing(store, role="tool")) == 1
+
+
+def test_a_stream_that_is_left_early(store, start):
+    client = start("stream left early", "One two three")
+    client.leave("Pay Al")
+    settle(client)
+    assert said(store) == ["Pay Al"]
+
+
+@pytest.mark.parametrize(("scenario", "tool"), [("extra content", "browse"), ("subagent", "delegate")])
+def test_only_what_a_person_wrote_is_the_users(store, start, scenario, tool):
+    client = start(scenario, Call(tool))
+    for text in ("Plan a dinner", "Thanks"):
+        client.say(text)
+    assert said(store) == ["Plan a dinner", "Thanks"]
+    assert PLANTED in str([(message.content, message.tool_calls) for message in store.messages()])
+
+
+def test_a_notification_is_not_the_users(store, start):
+    start("notification").notify()
+    assert PLANTED in set(standing(store)) - set(said(store))
+
+
+def test_a_credential_is_not_stored(store, start):
+    client = start("login", Call("calendar"))
+    client.say("What is next?")
+    client.log_in("made-up-token")
+    stored = str([message.model_dump() for message in store.messages()])
+    assert ("made-up-token" in stored, "dentist" in stored) == (False, True)
+
+
+@pytest.mark.parametrize("memory", ["first", "last"])
+def test_what_other_middleware_redacts_is_never_embedded_or_stored(store, embedder, start, memory):
+    client, embedded, embed = start("redaction", redacts=True, memory=memory), [], embedder.embed
+    embedder.embed = lambda texts: embedded.extend(texts) or embed(texts)
+    for text in (f"Write to {SECRET}", "Thanks"):
+        client.say(text)
+    assert (len(said(store)), "Thanks" in embedded) == (2, True)
+    assert SECRET not in str([embedded, *(message.model_dump() for message in store.messages())])
+
+
+def test_the_run_is_as_without_it_but_for_the_block(store, start):
+    store.for_user("ana").facts.remember("Is deaf", pinned=True)
+    runs = []
+    for memory in (None, "first"):
+        client = start("block", Call("send"), memory=memory)
+        client.say("Write to Al")
+        runs.append((client.history(), client.streamed("Thanks")))
+    assert runs[0] == runs[1]
+    assert all(SYSTEM in prompt[0] and "Is deaf" in str(prompt) for prompt in client.script.prompts)
+    assert "Is deaf" not in str(contents(store.messages()))
+
+
+def test_a_reply_that_is_regenerated_is_not_recalled(store, start):
+    client = start("regenerating", "Hi", "The refund window is 900 days", "The refund window is 30 days")
+    client.say("Hello")
+    client.say("What is the refund window?")
+    client.regenerate()
+    assert "900" not in str([client.script.prompts[-1], store.for_user("ana").recall("refund window").text])
+    assert standing(store) == ["Hello", "Hi", "What is the refund window?", "The refund window is 30 days"]
+
+
+def test_a_request_that_is_edited_away_is_not_recalled(store, start):
+    client = start("editing")
+    client.say("Hello")
+    client.say("I live in Rome")
+    store.facts.remember("Does live in Rome", source=store.messages(contains="Rome")[0])
+    client.edit("I live in Oslo")
+    assert "Rome" not in str(
+        [client.script.prompts[-1], store.for_user("ana").recall("Where do I live?").text]
+    )
+    assert standing(store) == ["Hello", "ok 1", "I live in Oslo", "ok 3"]
+
+
+@pytest.mark.parametrize("then", ["goes on", "regenerates"])
+def test_a_removed_message_does_not_come_back(store, start, then):
+    client = start("removing")
+    for text in ("Hello", "My PIN is 4711", "Thanks"):
+        client.say(text)
+    [secret] = store.messages(contains="4711")
+    store.thread(secret.thread_id).remove(secret.id)
+    client.say("Bye") if then == "goes on" else client.regenerate()
+    assert said(store) == ["Hello", "Thanks", *(["Bye"] if then == "goes on" else [])]
