@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from queue import Empty, SimpleQueue
 from typing import TypedDict, cast
+from weakref import WeakValueDictionary
 
 from pgmemory.db import cancel
 from pgmemory.db.session import Session
@@ -95,6 +96,7 @@ class Runner:
         self._unstarted: deque[tuple[str, object]] = deque()
         self._workers = 0
         self._leases: set[Lease] = set()
+        self._turns: WeakValueDictionary[object, threading.Lock] = WeakValueDictionary()
         self._stopped = threading.Event()
         self._results: SimpleQueue[Counter[str] | BaseException | None] = SimpleQueue()
 
@@ -185,6 +187,17 @@ class Runner:
                 heapq.heappush(threads, (when, thread_id))
 
     def _learn(self, scope: Scope, step: Step) -> Counter[str]:
+        """Workers that need one lease take turns here, so that whoever holds it in the database is another learner."""
+        with self._lock:
+            turn = self._turns.setdefault((scope.namespace, step.job, step.user_id), threading.Lock())
+        if not turn.acquire(blocking=self._policy.pause is None):
+            return Counter(busy=1)
+        try:
+            return self._learn_under_lease(scope, step)
+        finally:
+            turn.release()
+
+    def _learn_under_lease(self, scope: Scope, step: Step) -> Counter[str]:
         lease = Lease(scope, step.job, step.user_id)
         if not self._take(lease):
             return Counter(busy=1)
@@ -213,11 +226,9 @@ class Runner:
         """A call that catches up waits for a dead holder's lease to lapse. A live holder is left to it."""
         first = None
         while not lease.take():
-            with self._lock:
-                is_ours = any(lease.is_same(each) for each in self._leases)
             if self._policy.pause is not None:
                 return False
-            lapses_at = None if is_ours else lease.lapses_at()
+            lapses_at = lease.lapses_at()
             if (first and lapses_at and lapses_at != first) or self._stopped.wait(leases.RENEW_SECONDS / 20):
                 return False
             first = lapses_at

@@ -64,7 +64,12 @@ def write_everything(store):
         store.using(connection).thread("other", user_id="bo").add("Joined")
     asyncio.run(store.aio.thread("other").add("Awaited"))
     Memory(other).add_batch([Message("Remembered")])
-    assert store.erase(user_id="bo")["messages"] == 3
+    for last in ("Rome", "Oslo"):
+        other.record(
+            [{"id": "hello", "content": f"Hello from {last}"}, {"role": "assistant", "content": "Hi"}, last]
+        )
+    assert contents(other.window(last=3)) == ["Hello from Oslo", "Hi", "Oslo"]
+    assert store.erase(user_id="bo")["messages"] == 7
     store.with_namespace(store.namespace, language="simple")
     assert store.maintain()["expired"] == 1
 

@@ -45,9 +45,6 @@ class Lease:
             self._renewal = Renewal(partial(self._pool.write, renew, self._params), RENEW_SECONDS)
         return self._renewal is not None
 
-    def is_same(self, other: "Lease") -> bool:
-        return all(self._params[name] == other._params[name] for name in ("namespace", "job", "user_id"))
-
     def lapses_at(self) -> datetime | None:
         """When the lease lapses, whichever worker holds it."""
         found = self._pool.read(f"SELECT lease_until FROM pgmemory.leases WHERE {_JOB}", self._params)
