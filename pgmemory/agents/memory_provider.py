@@ -238,7 +238,8 @@ class MemoryProvider(ContextProvider):
         """Its first `requests` messages may begin with the conversation so far. Gives the rest, as stored."""
         start = _turn_start([item.message for item in turn[:requests]])
         has_history = not all(is_request(item.message) for item in turn[:requests])
-        fresh = requests if has_history else 0
+        # A request that the thread ends with is being retried. Without a history, a reply is new whatever its words.
+        fresh = len(turn) if has_history else requests if requests < len(turn) else 0
         turn = [*turn[:start], *await turns.with_twins(thread, turn[start:], by_provider=True)]
         signed = [_signed(replace(item, is_new=place >= fresh)) for place, item in enumerate(turn)]
         mode = Mode.RESENT if has_history else Mode.APPEND

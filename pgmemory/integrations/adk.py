@@ -82,12 +82,11 @@ class PgMemoryService(BaseMemoryService):
         thread = self.thread(app_name=app_name, user_id=user_id, session_id=session_id)
         prompt_role = "assistant" if events and _is_delegated(session_id, events[0]) else "user"
         conversation = Conversation(
-            list(events), lambda event: _turns(event, prompt_role, custom_metadata or {})
+            list(filter(_says_something, events)),
+            lambda event: _turns(event, prompt_role, custom_metadata or {}),
         )
         await serving.arecord(thread, conversation, Mode.APPEND)
-        for event in events:
-            if invocation_id := event.actions.rewind_before_invocation_id:
-                await _rewind(thread, events, invocation_id, _time(event))
+        await _rewind(thread, events)
 
     async def add_memory(
         self,
@@ -109,6 +108,10 @@ class PgMemoryService(BaseMemoryService):
 
     async def search_memory(self, *, app_name: str, user_id: str, query: str) -> SearchMemoryResponse:
         """What `store.recall` gives: the user's facts, then past messages."""
+        # A rewind runs no callback, so the search of the next run is the first to hear of it.
+        if (running := _SYNC_CALLABLE_CONTEXT.get()) and (session := running.session).user_id == user_id:
+            thread = self.thread(app_name=session.app_name, user_id=user_id, session_id=session.id)
+            await _rewind(thread, session.events)
         spaces = self._spaces.of(SimpleNamespace(app_name=app_name, user_id=user_id))
         found = await served_store(self._store, user_id, spaces).recall(
             query, application_id=app_name, max_tokens=self._max_tokens
@@ -138,13 +141,17 @@ class PgMemoryService(BaseMemoryService):
                 await thread.remove(memory_id)
 
 
-async def _rewind(thread: AsyncThread, events: Sequence[Event], invocation_id: str, until: datetime) -> None:
-    began = [_time(event) for event in events if event.invocation_id == invocation_id] or [
-        message.created_at
-        for message in await thread.messages(metadata={_INVOCATION: invocation_id}, limit=1)
-    ]
-    if began and (undone := await thread.messages(since=began[0], until=until, metadata=STANDING)):
-        await serving.awithdraw(thread, undone)
+async def _rewind(thread: AsyncThread, events: Sequence[Event]) -> None:
+    for rewind in (event for event in events if event.actions.rewind_before_invocation_id):
+        invocation_id = rewind.actions.rewind_before_invocation_id
+        began = [_time(event) for event in events if event.invocation_id == invocation_id] or [
+            message.created_at
+            for message in await thread.messages(metadata={_INVOCATION: invocation_id}, limit=1)
+        ]
+        if began and (
+            undone := await thread.messages(since=began[0], until=_time(rewind), metadata=STANDING)
+        ):
+            await serving.awithdraw(thread, undone)
 
 
 def _is_delegated(session_id: str | None, first: Event) -> bool:
@@ -182,13 +189,15 @@ def _time(event: Event) -> datetime:
     return datetime.fromtimestamp(event.timestamp, UTC)
 
 
+def _says_something(event: Event) -> bool:
+    # A workflow hands a node its input as a user's event. That is a copy of the request, or another node's output.
+    is_copy = event.author == "user" and event.node_info.path and not event.get_function_responses()
+    said = event.content or event.usage_metadata or event.input_transcription or event.output_transcription
+    return bool(said) and not (event.partial or is_copy)
+
+
 def _turns(event: Event, prompt_role: str, metadata: Mapping[str, object]) -> Iterator[Turn]:
     """One for its text and calls, and one for each tool's result."""
-    # A workflow hands a node its input as a user's event. That is a copy of the request, or another node's output.
-    if event.partial or (
-        event.author == "user" and event.node_info.path and not event.get_function_responses()
-    ):
-        return
     shared: dict[str, Any] = {
         "created_at": _time(event),
         "metadata": {**metadata, _INVOCATION: event.invocation_id},
@@ -207,7 +216,11 @@ def _turns(event: Event, prompt_role: str, metadata: Mapping[str, object]) -> It
 
 def _said(event: Event, known: dict[str, Any]) -> Iterator[Message]:
     said = event.content or types.Content()
-    content = parts.content(_text(said), map(_media, said.parts or ()))
+    code = [text for part in said.parts or () for text in _code(part)]
+    heard = [each.text for each in (event.input_transcription, event.output_transcription) if each]
+    content = parts.content(
+        "\n".join(filter(None, [_text(said), *code, *heard])), map(_media, said.parts or ())
+    )
     calls = [
         {
             "id": call.id or call.name or "",
@@ -227,6 +240,13 @@ def _said(event: Event, known: dict[str, Any]) -> Iterator[Message]:
         author = None if event.author == "user" else event.author
         model = event.model_version or None
         yield Message(content, sent_from=author, model=model, usage=usage, tool_calls=calls, **known)
+
+
+def _code(part: types.Part) -> Iterator[str | None]:
+    if part.executable_code:
+        yield part.executable_code.code
+    if part.code_execution_result:
+        yield part.code_execution_result.output
 
 
 def _result(result: types.FunctionResponse, known: dict[str, Any]) -> Iterator[Message]:

@@ -1,9 +1,12 @@
 """Messages that hold tool calls and results as blocks: Anthropic's, the Vercel AI SDK's, and the Responses API's items.
 
-A row answers one call, so such a message becomes several, whose ids are ID, ID.1, ID.2 and so on.
+A row answers one call, so such a message becomes several. Its first text keeps its id. The ids of the others go by
+what they hold, and so stay the same when a client adds or prunes blocks.
 """
 
+import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,12 +19,14 @@ Block = Mapping[str, Any]
 
 # In the payload: the blocks that have no column, such as reasoning and sources.
 KEPT = "blocks"
+# What follows a message's id in the ids of its other rows.
+PIECE = "#part-"
 
 
 @dataclass
 class _Result:
     call_id: object
-    # `...` for a call that has none yet. It keeps its place, so that the ids after it stay the same.
+    # `...` for a call that has none yet.
     output: object
     is_error: bool = False
 
@@ -45,7 +50,11 @@ def needs_splitting(chat: Block, *, foreign: bool) -> bool:
     if foreign and found and (chat.get("parts") or not all(map(parts.is_chat_form, found))):
         return all(map(_kind, found)) and "seq" not in chat
     return any(
-        _kind(block) == "step-start" or _call(block) or _result(block) or _file(block) for block in found
+        _kind(block).startswith(("step-start", "tool-approval"))
+        or _call(block)
+        or _result(block)
+        or _file(block)
+        for block in found
     )
 
 
@@ -61,33 +70,44 @@ def split(chat: Block) -> Iterator[dict[str, Any]]:
     steps = _steps(_blocks(chat))
     shared = {key: value for key, value in chat.items() if key not in ("content", "parts", "toolInvocations")}
     usage, payload, name = shared.pop("usage", None), shared.pop("payload", None), shared.pop("id", None)
-    found: list[dict[str, Any] | None] = []
+    found: list[tuple[str, dict[str, Any]]] = []
+    texts = 0
     for step in steps:
         if step.content or step.calls or step.kept or not (found or step.results):
             content = step.content if parts.attachments(step.content) else parts.text_of(step.content)
-            kept = {KEPT: step.kept} if step.kept else None
-            found.append(
-                shared
-                | {"content": content, "payload": kept}
-                | ({"tool_calls": step.calls} if step.calls else {})
-            )
-        for result in step.results:
+            fields = shared | {"content": content, "payload": {KEPT: step.kept} if step.kept else None}
+            fields |= {"tool_calls": step.calls} if step.calls else {}
+            if not step.content and shared.get("role") == "tool" and "tool_call_id" not in shared:
+                fields["role"] = (
+                    "assistant"  # such as an approval: a prompt leaves out a reply that says nothing
+                )
+            texts += bool(step.content)
+            key = str(texts) if step.content else _key("c", step.calls[0]["id"]) if step.calls else "0"
+            found.append((key, fields))
+        for result in (each for each in step.results if each.output is not ...):
             own = {"role": "tool", "tool_call_id": result.call_id, "is_error": result.is_error, "model": None}
-            found.append(
-                None if result.output is ... else shared | own | {"content": _content(result.output)}
-            )
-    if spoken := [each for each in found if each and "payload" in each]:
+            found.append((_key("r", result.call_id), shared | own | {"content": _content(result.output)}))
+    if spoken := [fields for _, fields in found if "payload" in fields]:
         spoken[-1]["usage"] = usage
-    for place, fields in enumerate(found):
-        if fields and payload is not None and not place:
-            kept = fields.get("payload")
-            fields["payload"] = {**payload, **kept} if kept and isinstance(payload, Mapping) else payload
-        if fields:
-            yield fields | {"id": f"{name}.{place}" if place and name is not None else name}
+    if payload is not None:
+        kept = found[0][1].get("payload")
+        found[0][1]["payload"] = {**payload, **kept} if kept and isinstance(payload, Mapping) else payload
+    is_whole = len(found) == 1 and not (chat.get("parts") or chat.get("toolInvocations"))  # only those grow
+    used: Counter[str] = Counter()
+    for key, fields in found:
+        suffix = "" if is_whole or key == "1" else PIECE + key + "+" * used[key]
+        used[key] += 1
+        yield fields | {"id": f"{name}{suffix}" if name else None}
+
+
+def _key(kind: str, call_id: object) -> str:
+    """Some APIs' call ids are too long for a message's."""
+    return kind + hashlib.sha256(ascii(call_id).encode()).hexdigest()[:8]
 
 
 def _steps(found: list[Block]) -> list[_Step]:
     steps = [_Step()]
+    is_cited = any(block.get("citations") for block in found)  # Anthropic then parts a text in mid-sentence
     for block in found:
         call, result, step = _call(block), _result(block), steps[-1]
         is_parallel = call and result and step.calls
@@ -100,6 +120,8 @@ def _steps(found: list[Block]) -> list[_Step]:
             step.calls += [call] if call else []
             step.results += [result] if result else []
         elif part := _part(block):
+            if is_cited and step.content and "text" in part and "text" in step.content[-1]:
+                part = parts.text(step.content.pop()["text"] + part["text"])
             step.content.append(part)
         elif _kind(block) != "text":
             step.kept.append(block)
@@ -200,6 +222,10 @@ def _part(block: Block) -> parts.Part | None:
     if kind in ("text", "input_text", "output_text", "refusal"):
         words = _first(block, "text", "refusal")
         return parts.text(words) if words and isinstance(words, str) else None
+    source = _block(block.get("source"))
+    if kind == "search_result" or (kind == "document" and _kind(source) in ("text", "content")):
+        held = _content(block.get("content") or _first(source, "data", "content"))
+        return parts.text(held if isinstance(held, str) else parts.text_of(held))
     return _file(block) or parts.converted(block)
 
 

@@ -41,7 +41,7 @@ _TOKEN_COUNTS = (
     *("prompt_token_count", "candidates_token_count", "promptTokenCount", "candidatesTokenCount"),
 )
 # The time with which `new_id` begins, from 2024 to 2039.
-_MADE_UP = re.compile(r"(?:provider-)?01(?:8[c-f]|[9a-f][0-9a-f])[0-9a-f]{28}(?:\.\d+)?")
+_MADE_UP = re.compile(r"(?:provider-)?01(?:8[c-f]|[9a-f][0-9a-f])[0-9a-f]{28}(?:[.#].+)?")
 
 Content = str | Sequence[Mapping[str, Any]] | None
 
@@ -427,8 +427,9 @@ def to_messages(value: object, now: datetime | None = None, *, foreign: bool = F
             f"expected a Message, its text or a dict of its fields, not {type(value).__name__}"
         )
     fields = {str(name): item for name, item in value.items()}
-    if foreign and type(fields.get("id")) is int:
-        fields["id"] = str(fields["id"])
+    foreign = foreign or fields.get("type") == "message" or "createdAt" in fields
+    if foreign and (fields.get("id") == "" or type(fields.get("id")) is int):
+        fields["id"] = str(fields["id"]) or None
     if blocks.needs_splitting(fields, foreign=foreign):
         return [_from_dict(each, now, foreign=True) for each in blocks.split(fields)]
     return [_from_dict(fields, now, foreign=foreign)]

@@ -15,7 +15,7 @@ from pgmemory.repositories.mirror import mirror_write
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
 from pgmemory.transcripts.planning import Mode, Plan
-from pgmemory.transcripts.turns import Conversation
+from pgmemory.transcripts.turns import Conversation, Node
 
 
 def served(store: Store, user_id: UserId = ..., spaces: object = None) -> Store:
@@ -61,7 +61,7 @@ def record(
     conversation: Conversation,
     mode: Mode,
     *,
-    node: str | None = None,
+    node: Node | None = None,
     adds: bool = True,
 ) -> Plan:
     """`thread.record`, for an adapter, which knows more of each turn and of the run."""

@@ -4,17 +4,19 @@ It is a sequence alignment: matches earn points, leaving out turns or rows costs
 wins if it earns enough. Words alone are weak evidence, since people and models both repeat themselves.
 """
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from typing import NamedTuple
 
 from pgmemory.models.message import Message, is_made_up, is_withdrawn
 from pgmemory.models.window import is_request
-from pgmemory.transcripts.rows import Rows, is_instruction, is_result, repeats, words
+from pgmemory.transcripts.rows import Rows, is_instruction, is_result, repeats, resembles, words
 from pgmemory.transcripts.turns import Turn
 
-# What a match earns. A redacted row matches any words of its role.
+# What a match earns. A row whose text has been replaced whole matches any words of its role, if others confirm that.
 _BY_ID, _DISTINCTIVE, _PLAIN, _REDACTED = 10.0, 2.0, 1.0, 0.9
 # A text is distinctive if it has more bytes than this, and no other row has it.
 _SHORT = 20
@@ -26,6 +28,8 @@ _DOUBT = 1.0
 _SLIGHT = 0.01
 # A conversation that begins with this many of the thread's rows goes on from there, and no other reading is tried.
 _CERTAIN = 100
+# Words that more rows than this have are not tried against them all, which would take quadratic time.
+_CROWD = 200
 _NONE = float("-inf")
 
 
@@ -107,7 +111,10 @@ class _Aligner:
                 if not (may_fork or chain.match.is_by_id):
                     continue
                 score -= _STOP if chain.from_start else _STOP + _DOUBT
-            if score > most and not self._may_be_asked_again(chain):
+            is_guess = chain.match.points <= _REDACTED and not (
+                chain.match.row == self._rows.last_shown and chain.score > _PLAIN + _REDACTED - _SLIGHT * 2
+            )
+            if score > most and not (is_guess or self._may_be_asked_again(chain)):
                 winner, most = chain, score
         return winner.matches() if winner else []
 
@@ -134,7 +141,13 @@ class _Aligner:
         if (place := self._rows.place_of.get(message.id)) is not None:
             return [Match(turn, place, _BY_ID)]
         key = words(message)
-        places = sorted({*self._by_words[key], *self._redacted[key[0]]})
+        same = self._by_words[key]
+        if len(same) > _CROWD:  # only those at the thread's ends, and those that go on from the best chains
+            leading = nlargest(4, self._latest.chains.values(), key=lambda chain: chain.score)
+            after = (bisect_right(same, chain.match.row) for chain in leading)
+            last = same[-_CERTAIN:] if turn >= len(self._turns) - _CERTAIN else []
+            same = [*same[:2], *(place for at in after for place in same[at : at + 2]), *last]
+        places = sorted({*same, *self._redacted[key[0]]})
         return [match for place in places if (match := self._match(turn, place))]
 
     def _match(self, place: int, row_place: int) -> Match | None:
@@ -142,10 +155,15 @@ class _Aligner:
         sent, stored, is_latest = turn.message, row.message, place == self._latest_request
         if sent.id == stored.id:
             return Match(place, row_place, _BY_ID)
-        if turn.is_new or (turn.keeps_id and not is_made_up(stored.id)) or (row.is_others and is_latest):
+        if turn.is_new or (row.is_others and is_latest):
             return None
-        if repeats(sent, stored):
-            is_long = len(sent.content.encode()) > _SHORT and self._uses[words(sent)] == 1
+        is_redacted = row.is_edited and resembles(sent, stored)
+        if turn.keeps_id and not is_made_up(stored.id) and not is_redacted:
+            return None
+        if is_redacted or repeats(sent, stored):
+            if is_withdrawn(stored) and sent.usage not in (None, stored.usage):
+                return None  # it was paid for again
+            is_long = is_redacted or (len(sent.content.encode()) > _SHORT and self._uses[words(sent)] == 1)
             points = _DISTINCTIVE if is_long or sent.tool_calls else _PLAIN
             return Match(place, row_place, points - _SLIGHT * is_withdrawn(stored))
         if row.is_edited and words(sent)[0] == words(stored)[0]:
@@ -166,7 +184,7 @@ class _Aligner:
             chain = self._best.chains.get(earlier)
             if chain and count - chain.count - 1 <= rows.gap(earlier, place):
                 ways.append((_SLIGHT, chain))
-        if match.points > _REDACTED:
+        if match.points > _REDACTED and not (ways and len(rows) > 2 * _CROWD):
             unknown = _JUMP if is_request(rows[place].message) else _JUMP + _DOUBT
             ways += [(unknown, None), (unknown, self._best.before(place))]
             ways += [(_JUMP, chain) for chain in [self._latest.before(place)] if chain]

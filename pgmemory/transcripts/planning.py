@@ -1,5 +1,6 @@
 """Deciding what to add, edit, withdraw and restore so that a thread holds its client's conversation."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -8,8 +9,17 @@ from itertools import dropwhile, takewhile
 from pgmemory.models.message import Message, is_withdrawn
 from pgmemory.models.window import is_request
 from pgmemory.transcripts.alignment import Match, align, is_compared
-from pgmemory.transcripts.rows import Row, Rows, is_backstage, is_instruction, is_result, repeats, words
-from pgmemory.transcripts.turns import Turn
+from pgmemory.transcripts.rows import (
+    Row,
+    Rows,
+    is_backstage,
+    is_instruction,
+    is_result,
+    repeats,
+    resembles,
+    words,
+)
+from pgmemory.transcripts.turns import Turn, is_placeholder
 
 # A summary is one message, or one and a reply that acknowledges it.
 _SUMMARY_TURNS = 2
@@ -34,6 +44,8 @@ class Plan:
     edited: list[tuple[Message, Message]] = field(default_factory=list)
     withdrawn: list[Message] = field(default_factory=list)
     restored: list[Message] = field(default_factory=list)
+    # Withdrawn messages, with the new ids that free theirs for the turns that take their place.
+    retired: list[Message] = field(default_factory=list)
     # The next reply takes the place of a removed one, and must not be mistaken for it.
     rewinds_gap: bool = False
     # By the id of a turn, the stored message that it is.
@@ -41,6 +53,8 @@ class Plan:
     # Whether turns before those that were compared, and rows that were not read, can be ignored.
     ignores_earlier_turns: bool = False
     ignores_unread_rows: bool = True
+    # All that matched is words that recur, so only the conversation's start shows where it stands.
+    repeats_itself: bool = False
 
     @property
     def has_changes(self) -> bool:
@@ -134,46 +148,76 @@ class _Planner:
         )
 
     def _find(self, place: int, among: Sequence[int], *, same_words: bool) -> bool:
-        """Look for a result among these rows, and for an instruction among all."""
+        """Look for a result among these rows, and for an instruction among the thread's."""
         turn, message = self._turns[place], self._message(place)
         if turn.is_new or is_compared(message):
             return False
-        for at in range(len(self._rows)) if is_instruction(message) else among:
+        if is_instruction(message):
+            among, same_words = self._instructions(place), True
+        taken = set(self._found.values()) if is_result(message) and among else ()
+        for at in among:
             row = self._rows[at]
-            is_same = row.is_edited or repeats(message, row.message)
-            if is_instruction(message):
-                is_same = is_same and is_instruction(row.message) and not is_withdrawn(row.message)
-            elif row.message.tool_call_id != message.tool_call_id or at in self._found.values():
-                continue
-            if is_same or not (same_words or is_instruction(message)):
+            is_redacted = row.is_edited and (is_result(message) or resembles(message, row.message))
+            is_same = is_redacted or not same_words or repeats(message, row.message)
+            if is_same and row.message.tool_call_id == message.tool_call_id and at not in taken:
                 self._found[place] = at
                 return True
         return False
+
+    def _instructions(self, place: int) -> list[int]:
+        """The rows that an instruction may be. The last one is new again if another has been given since."""
+        given = {at: turn.message for at, turn in enumerate(self._turns) if is_instruction(turn.message)}
+        rows = self._rows
+        stored = [
+            at
+            for at, row in enumerate(rows.all)
+            if is_instruction(row.message) and not is_withdrawn(row.message)
+        ]
+        if place != max(given):
+            return stored
+        texts = {words(message) for message in given.values()}
+        return list(
+            takewhile(lambda at: rows[at].is_edited or words(rows[at].message) in texts, reversed(stored))
+        )
 
     def _settle_end(self, last: Match, goes_on: bool) -> None:
         """Account for the turns after the last match."""
         rows, turns = self._rows, self._turns
         step = self._step_after(last.row if goes_on else rows.last_shown)
-        gap = rows.gap(last.row, step.stop) if goes_on or not rows.all else 0
+        gap = rows.gap(last.row, step.stop) if goes_on else rows.gap(-1, 0)
         unknown = 0
         for place in self._open(last.turn, len(turns)):
             unknown += is_compared(self._message(place))
-            self._find(place, step if unknown <= gap else (), same_words=True)
+            self._find(place, step if unknown <= gap * goes_on else (), same_words=True)
+        is_rewound = not goes_on or rows.seq(last.row) < rows.rewound_through
+        is_refilled = goes_on and is_rewound and step.stop < len(rows)
         rest = self._open(last.turn, len(turns))
-        said = [place for place in rest if not turns[place].is_new]
-        # Removed messages are known by their ids, if the client has ids. Otherwise it is taken to hold them still
-        # only if it is long enough to. A client that took them back itself has put others in their place.
-        has_ids = last.is_by_id or any(
-            turn.message.id in rows.removed or (turn.keeps_id and last is _BEFORE_ALL)
-            for turn in turns[last.turn + 1 :]
-        )
-        is_rewound = last is _BEFORE_ALL or rows.seq(last.row) < rows.rewound_through
-        is_refilled = is_rewound and step.stop < len(rows)
-        if not (has_ids or is_refilled) and len(said) >= gap + is_rewound:
-            rest = [place for place in rest if place not in said[:gap]]
-        self._added += rest
-        ends_here = goes_on and not last.is_by_id and last.turn == len(turns) - 1 and self._asks()
+        gone = set() if is_refilled else self._in_gap(rest, last, gap, is_rewound)
+        self._added += [place for place in rest if place not in gone]
+        if gone and goes_on and rows.seq(last.row) < rows.unread_before:
+            self._plan.ignores_unread_rows = False  # they may only not have been read
+        ends_here = goes_on and last.turn == len(turns) - 1 and self._asks()
         self._plan.rewinds_gap = ends_here and gap > 0 and not is_rewound and self._mode is not Mode.APPEND
+
+    def _in_gap(self, rest: list[int], last: Match, gap: int, is_rewound: bool) -> set[int]:
+        """Those of the last turns that are taken for the removed messages of the gap after the last match.
+
+        A client is taken to hold those still only if its conversation is long enough to. One that may have taken them
+        back itself has put others in their place, unless it goes on beyond them with a request.
+        """
+        turns = self._turns
+        gap -= sum(turn.message.id in self._rows.removed for turn in turns[last.turn + 1 :])
+        said = [place for place in rest if not turns[place].is_new]
+        if gap <= 0 or len(said) < gap + is_rewound:
+            return set()
+        if is_rewound and not is_request(self._message(said[gap])):
+            return set()
+        if last is _BEFORE_ALL and self._rows.all and len(said) > gap + 2:
+            return set()  # it has nothing in common with the thread
+        # A message that was stored under its client's id would have been recognised by that.
+        knows_ids = last.is_by_id or last is _BEFORE_ALL
+        has_ids = any(turns[at].has_id if last.is_by_id else turns[at].keeps_id for at in said[:gap])
+        return set() if knows_ids and has_ids else set(said[:gap])
 
     def _step_after(self, place: int) -> range:
         """The rows that follow a place and that a client may not have, up to the next that it would."""
@@ -201,23 +245,26 @@ class _Planner:
             fork = last.row
         else:
             fork = len(rows)
-        plan.ignores_unread_rows = fork == len(rows) or rows.seq(fork) >= rows.unread_before
+        plan.ignores_unread_rows &= fork == len(rows) or rows.seq(fork) >= rows.unread_before
         if self._mode is Mode.APPEND:
             return
         later = [
             rows[at]
-            for at in range(fork + 1, len(rows))
-            if at not in found and not (is_withdrawn(rows[at].message) or is_instruction(rows[at].message))
+            for at in sorted(set(range(fork + 1, len(rows))).difference(found))
+            if not (is_withdrawn(rows[at].message) or is_instruction(rows[at].message))
         ]
         following = self._following(last)
-        asks_next = not returning and following is not None and is_request(following)
+        keeps_steps = not returning and following is not None and is_request(following)
+        if self._mode is Mode.RESENT and not (returning or any(row.is_shown for row in later)):
+            # Steps that no reply has followed are ones that the client does not show, unless it has others.
+            keeps_steps = following is None or not following.tool_calls
         answered = {self._message(place).tool_call_id for place in self._added}
 
         def stays(row: Row) -> bool:
             """Before the first turn that is taken back come the rest of the last step, and what others said."""
             if is_result(row.message):
                 return row.message.tool_call_id not in answered
-            return row.is_others or row.is_aside or (asks_next and is_backstage(row.message))
+            return row.is_others or row.is_aside or (keeps_steps and is_backstage(row.message))
 
         taken = {row.seq: row for row in [*self._replaced, *dropwhile(stays, later)] if not row.is_others}
         plan.withdrawn = [row.message for row in taken.values()]
@@ -257,14 +304,20 @@ class _Planner:
         for place, at in self._found.items():
             turn, row = self._turns[place], self._rows[at]
             sent, stored = turn.message, row.message
-            may_edit = row.is_edited is False and not (row.is_others or turn.is_context)
+            may_edit = row.is_edited is False and not (
+                row.is_others or turn.is_context or is_placeholder(sent)
+            )
             may_edit &= not (is_withdrawn(stored) and self._mode is Mode.APPEND)
             is_same_turn = (sent.id, words(sent)[0], sent.tool_call_id) == (
                 stored.id,
                 words(stored)[0],
                 stored.tool_call_id,
             )
-            if may_edit and is_same_turn and not repeats(sent, stored):
+            # A streamed reply gets its usage and metadata last.
+            has_more = not turn.is_new and (
+                (sent.usage and not stored.usage) or stored.metadata | sent.metadata != stored.metadata
+            )
+            if may_edit and is_same_turn and (has_more or not repeats(sent, stored)):
                 edits.append((place, at))
         return edits
 
@@ -279,5 +332,8 @@ class _Planner:
             return False  # the branch that returns may begin earlier
         if self._turns[first].is_context or self._message(first).id in self._rows.removed:
             return True
-        said = [words(row.message) for row in self._rows.all]
-        return any(match.is_distinctive or said.count(said[match.row]) == 1 for match in matches)
+        uses = Counter(words(row.message) for row in self._rows.all)
+        self._plan.repeats_itself = bool(matches) and not any(
+            match.is_distinctive or uses[words(self._rows[match.row].message)] == 1 for match in matches
+        )
+        return bool(matches) and not self._plan.repeats_itself

@@ -1,9 +1,11 @@
 """The part of a thread that a conversation is compared with."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, takewhile
+from operator import eq
 
 from pgmemory.models.message import (
     INSTRUCTION_ROLES,
@@ -15,6 +17,7 @@ from pgmemory.models.message import (
 )
 from pgmemory.models.openai_chat import chat_role
 from pgmemory.models.parts import attachments
+from pgmemory.transcripts.turns import is_placeholder
 
 
 @dataclass(frozen=True)
@@ -41,21 +44,35 @@ class Row:
         """A conversation that lacks it has been trimmed, or has gone another way."""
         return self.is_shown and not (self.is_others or self.is_aside)
 
+    def is_superseded_by(self, sent: Message | None) -> bool:
+        """Whether it was withdrawn, and another reply has been generated under its id."""
+        is_open = is_withdrawn(self.message) and self.is_edited is False and not self.is_others
+        return is_open and sent is not None and not (is_placeholder(sent) or repeats(sent, self.message))
+
 
 class Rows:
     """Live messages in the order of their seq.
 
     Args:
+        retired: Those of the rows that have been given new ids.
         removed: Those of the conversation's ids that the thread once had.
         unread_before: The thread has messages below this seq that are not among the rows; or 0.
         rewound_through: Its gaps up to this seq may have been made to take turns back.
     """
 
     def __init__(
-        self, rows: list[Row], *, removed: set[str], last_seq: int, unread_before: int, rewound_through: int
+        self,
+        rows: list[Row],
+        *,
+        retired: list[Message],
+        removed: set[str],
+        last_seq: int,
+        unread_before: int,
+        rewound_through: int,
     ) -> None:
         self.all, self.removed, self.last_seq = rows, removed, last_seq
         self.unread_before, self.rewound_through = unread_before, rewound_through
+        self.retired = retired
         self.place_of = {row.message.id: place for place, row in enumerate(rows)}
         expected = (place if row.is_expected else -1 for place, row in enumerate(rows))
         # For each place, that of the last expected row before it, or -1.
@@ -110,6 +127,16 @@ def repeats(sent: Message, stored: Message) -> bool:
     return attached in ([], attachments(stored.parts)) and all(
         any(_is_same_call(call, other) for other in stored.tool_calls) for call in sent.tool_calls
     )
+
+
+def resembles(sent: Message, edited: Message) -> bool:
+    """Whether the stored text could be the sent one, redacted: it has an end of it, or half of its words are in it."""
+    original, kept = sent.content, edited.content
+    ends = (takewhile(bool, map(eq, original[::way], kept[::way])) for way in (1, -1))
+    left = re.findall(r"\w+", kept)
+    shared = len(set(left) & set(re.findall(r"\w+", original)))
+    is_near = 0 < len(set(left)) <= 2 * shared or 3 * sum(map(sum, ends)) >= len(kept) > 0
+    return is_near and words(sent)[0] == words(edited)[0]
 
 
 def _is_same_call(first: ToolCall, second: ToolCall) -> bool:

@@ -20,6 +20,8 @@ from pgmemory.models.message import (
 )
 from pgmemory.prompts.quoting import without_memories
 
+_LEFT_OUT = "[This message was left out: "
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -32,6 +34,28 @@ class Turn:
     is_new: bool = False
     # It only shows where the conversation stands, and is neither added nor edited.
     is_context: bool = False
+
+
+@dataclass(frozen=True)
+class Node:
+    """One of the agents of a graph, which share an agent_id. Tasks that have one `step` run side by side."""
+
+    name: str
+    step: str = ""
+    task: str = ""
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """For the metadata of what it adds."""
+        return {"pgmemory_node": self.name} | ({"pgmemory_task": [self.step, self.task]} if self.step else {})
+
+    @staticmethod
+    def name_of(message: Message) -> str:
+        return str(message.metadata.get("pgmemory_node", ""))
+
+    def runs_beside(self, message: Message) -> bool:
+        task = message.metadata.get("pgmemory_task")
+        return isinstance(task, list) and task[:1] == [self.step] and task[1:] != [self.task]
 
 
 @dataclass(frozen=True)
@@ -66,7 +90,7 @@ def conversation(values: Iterable[object]) -> Conversation:
     refusal = None
     for position in reversed(range(len(items))):
         try:
-            to_messages(items[position], now, foreign=True)
+            _messages(items[position], now)
             break
         except InvalidInput as error:
             refusal = InvalidInput(f"messages[{position}]: {error}")
@@ -87,14 +111,34 @@ def turns_of(value: object, now: datetime) -> Iterator[Turn]:
     said = value if isinstance(value, Mapping) else dict(value) if isinstance(value, BaseModel) else {}
     results = blocks.answered(said)
     messages = storable(
-        lambda: to_messages(value, now, foreign=True),
+        lambda: _messages(value, now),
         id=said.get("id"),
         role="tool" if results else said.get("role"),
         tool_call_id=results[0] if results else said.get("tool_call_id"),
     )
-    has_id = bool(said.get("id") and messages and messages[0].id == str(said["id"]))
+    has_id = bool(said.get("id") and messages[0].id.startswith(str(said["id"])))
     for message in messages:
-        yield Turn(message, has_id, keeps_id=has_id and not is_made_up(messages[0].id))
+        yield Turn(message, has_id, keeps_id=has_id and not is_made_up(message.id))
+
+
+def _messages(value: object, now: datetime) -> list[Message]:
+    """A detail that its column cannot hold must not cost the text, so it goes in the payload."""
+    try:
+        return to_messages(value, now, foreign=True)
+    except InvalidInput:
+        if not isinstance(value, Mapping):
+            raise
+    odd = {name for name in ("usage", "metadata", "model", "created_at") if not _fits(name, value.get(name))}
+    return to_messages(
+        {f"given_{k}" if k in odd else k: each for k, each in value.items()}, now, foreign=True
+    )
+
+
+def _fits(name: str, value: Any) -> bool:
+    with suppress(InvalidInput):
+        Message(**{name: value})
+        return True
+    return False
 
 
 def storable(convert: Callable[[], Iterable[Message]], **known: Any) -> list[Message]:
@@ -104,10 +148,12 @@ def storable(convert: Callable[[], Iterable[Message]], **known: Any) -> list[Mes
     except InvalidInput as error:
         reason = str(error)
     fields: dict[str, Any] = {"role": NOTIFICATION_ROLE, "cause_by": None}
-    for name, value in known.items():
-        with suppress(InvalidInput):
-            fields[name] = getattr(Message(**{name: value}), name) if value else fields.get(name)
-    return [Message(f"[This message was left out: {reason}]", **fields)]
+    fields |= {name: value for name, value in known.items() if value and _fits(name, value)}
+    return [Message(f"{_LEFT_OUT}{reason}]", **fields)]
+
+
+def is_placeholder(message: Message) -> bool:
+    return message.content.startswith(_LEFT_OUT)
 
 
 def without_block(message: Message) -> Message | None:

@@ -442,7 +442,6 @@ class ADK(Driver):
     def edit(self, text):
         last = self.session().events[-1].invocation_id
         asyncio.run(self.runner.rewind_async(rewind_before_invocation_id=last, **self.who))
-        self.settle()
         self.say(text)
 
     def regenerate(self):
@@ -481,7 +480,6 @@ class AgentFramework(Driver):
         "stream left early": _ONLY_WHOLE_RUNS,
         "login": "a consent request holds a link, and the token never enters a message",
         "extra content": "a tool's images and text stay inside its result",
-        "notification": "the framework adds no user message of its own",
         "handoff": "the handoff builder is a package of its own, and its agents run as those of a workflow do",
     }
     keeps_history = True
@@ -553,6 +551,19 @@ class AgentFramework(Driver):
     def regenerate(self):
         self.edit(self.asked)
 
+    def notify(self):
+        def report(context: af.FunctionInvocationContext) -> str:
+            """Reports."""
+            injector.enqueue_messages(context.session, af.Message("user", [PLANTED]))
+            return "started"
+
+        injector = af.MessageInjectionMiddleware()
+        self.script.replies.append(Call("report"))
+        self.own = self.agent(
+            [report], middleware=[injector], require_per_service_call_history_persistence=True
+        )
+        self.say("Start")
+
     def approve(self):
         answers = [each.to_function_approval_response(True) for each in self.response.user_input_requests]
         self.run([] if self.keeps_history else self.kept, af.Message("user", answers))
@@ -570,6 +581,7 @@ class AgentFramework(Driver):
 class StatelessAgentFramework(AgentFramework):
     """With only a PgMemoryProvider. The client sends the whole conversation each time."""
 
+    cannot = AgentFramework.cannot | {"notification": "only a history that stores each call is handed those"}
     keeps_history = False
 
 

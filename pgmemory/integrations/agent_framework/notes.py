@@ -1,14 +1,13 @@
 """What a run knows about its messages that they do not say themselves."""
 
-import inspect
-import traceback
 from datetime import datetime
 from typing import Any
 
 import agent_framework as af
+from agent_framework._sessions import _DEFERRED_RUN_PERSISTENCE
 
 from pgmemory.models import checks
-from pgmemory.models.message import MessageFields
+from pgmemory.models.message import NOTIFICATION_ROLE, MessageFields
 
 _COUNTS = {
     "input_token_count": "input_tokens",
@@ -18,18 +17,21 @@ _COUNTS = {
 
 
 def notes(
-    agent: Any, context: af.SessionContext, began: datetime, *, is_delegated: bool
+    agent: Any, context: af.SessionContext, began: datetime, *, askers_role: str
 ) -> dict[int, MessageFields]:
     """Fields for each message, by its `id()`. The framework adds up a run's usage, so the last reply carries it."""
     noted = {id(message): MessageFields(created_at=began) for message in context.input_messages}
     for message in context.input_messages:
-        if is_delegated and message.role == "user":
-            noted[id(message)]["role"] = "assistant"
+        if message.role == "user":
+            noted[id(message)]["role"] = askers_role
     if (response := context.response) is None:
         return noted
     name, model = getattr(agent, "name", None), _model(agent, context, response)
     replies = [message for message in response.messages if message.role == "assistant"]
     noted |= {id(message): MessageFields(id=None) for message in response.messages}
+    for message in [*context.get_messages(), *response.messages]:
+        if message.role == "user":  # a provider or a tool added it
+            noted[id(message)] = MessageFields(id=None, role=NOTIFICATION_ROLE)
     for reply in replies:
         noted[id(reply)] |= {"sent_from": name and checks.storable(name), "model": model}
     usage = {
@@ -55,6 +57,5 @@ def _model(agent: Any, context: af.SessionContext, response: af.AgentResponse[An
 
 
 def is_inside_tool() -> bool:
-    """The framework does not tell an agent that it is being used as a tool, but the tool's call is awaiting it."""
-    invoke = inspect.unwrap(af.FunctionTool.invoke).__code__
-    return any(frame.f_code is invoke for frame, _ in traceback.walk_stack(None))
+    """The framework does not tell an agent that it is being used as a tool, but sets this to None while one runs."""
+    return _DEFERRED_RUN_PERSISTENCE.get(...) is None

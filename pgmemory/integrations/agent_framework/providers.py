@@ -18,7 +18,7 @@ from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_te
 from pgmemory.integrations.agent_framework.turns import Transcript, may_be_resent
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import INSTRUCTION_ROLES, STANDING, Message, MessageFields
+from pgmemory.models.message import INSTRUCTION_ROLES, NOTIFICATION_ROLE, STANDING, Message, MessageFields
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.repositories import serving
 from pgmemory.repositories.store import Store
@@ -40,6 +40,11 @@ class _Run:
     # The time of its next input: its own start or, where each call to the model is stored, that of the last.
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
     noted: dict[int, MessageFields] = field(default_factory=dict)
+
+    @property
+    def askers_role(self) -> str:
+        """For the user messages of its next input. Where each call to the model is stored, a tool may add later ones."""
+        return "assistant" if self.is_delegated else NOTIFICATION_ROLE if self.stored else "user"
 
 
 # Set while the framework's hooks call `get_messages` and `save_messages`, which are told nothing of the run.
@@ -146,7 +151,7 @@ class PgHistoryProvider(af.HistoryProvider):
             return
         whole, run.noted = (
             context.input_messages,
-            notes(agent, context, run.began, is_delegated=run.is_delegated),
+            notes(agent, context, run.began, askers_role=run.askers_role),
         )
         token = _current.set(run)
         try:

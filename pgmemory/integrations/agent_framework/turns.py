@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import agent_framework as af
 
 from pgmemory.integrations.agent_framework.rows import to_storable_rows
-from pgmemory.models.message import Message, MessageFields
+from pgmemory.models.message import INSTRUCTION_ROLES, Message, MessageFields
 from pgmemory.models.window import is_request
 from pgmemory.transcripts.turns import Conversation, Turn
 
@@ -46,5 +46,5 @@ class Transcript:
 
 
 def may_be_resent(incoming: Sequence[af.Message]) -> bool:
-    """A lone user message with no id is always new, which spares most runs a comparison."""
-    return len(incoming) > 1 or any(m.role != "user" or m.message_id is not None for m in incoming)
+    """People repeat their requests and instructions. Only a client repeats a reply or an id."""
+    return any(m.role not in ("user", *INSTRUCTION_ROLES) or m.message_id is not None for m in incoming)

@@ -1,11 +1,13 @@
 """LangChain's messages as turns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from pgmemory.integrations.langgraph import recent
 from pgmemory.models import checks, parts, verbatim
 from pgmemory.models.message import INSTRUCTION_ROLES, NOTIFICATION_ROLE, Message
 from pgmemory.transcripts.turns import Conversation, Turn, storable
@@ -15,33 +17,58 @@ _ROLES = {"human": "user", "ai": "assistant", "HumanMessageChunk": "user", "AIMe
 
 def conversation(
     messages: Sequence[BaseMessage],
+    given: list[str | None] | None,
     *,
+    request: str | None,
     agent: str | None,
     is_nested: bool,
-    last_input: str | None,
-    times: Mapping[str, datetime],
+    only_replies: bool,
 ) -> Conversation:
-    """A person wrote no message after `last_input`, and none at all if the agent `is_nested` in a tool.
+    """`given` has the ids of the run's input, unless it has been resumed, and `request` that of its latest request.
 
-    `times` has the messages that a model or a tool has just made. Without a checkpointer, ids change with each run.
+    No person wrote the prompt of an agent that `is_nested` in a tool. With `only_replies`, no request is added, nor a
+    result that a reply follows. Without a checkpointer, ids change with each run.
     """
-    now = datetime.now(UTC)
-    later = next(
-        (at for at in reversed(range(len(messages))) if messages[at].id == last_input), len(messages)
-    )
-    made_in_run = {message.id for message in messages[later + 1 :]}
+    now, latest = datetime.now(UTC), messages[-recent.INPUT_MESSAGES :]
+    ids = [message.id for message in latest]
+    if given is None:
+        after = ids.index(request) + 1 if request in ids else 0
+        added = set(ids[after:]) - new_requests(latest)
+    else:  # a hook that redacts the request may have given it another id
+        added = set(ids) - {*given, None if request in ids else request_id(latest)}
+    closing = {message.id for message in takewhile(lambda each: each.type == "tool", reversed(latest))}
 
-    def convert(message: BaseMessage) -> Iterator[Turn]:
-        if _is_summary(message):
-            return
-        role, made = _role(message), times.get(message.id or "")
-        if role == "user" and (is_nested or message.id in made_in_run):
-            role = "assistant" if is_nested else NOTIFICATION_ROLE
-        known = {"id": message.id, "role": role, "tool_call_id": getattr(message, "tool_call_id", None)}
-        for row in storable(lambda: [_row(message, agent, created_at=made or now, **known)], **known):
-            yield Turn(row, is_new=made is not None)
+    def convert(message: BaseMessage | Turn) -> Iterator[Turn]:
+        if isinstance(message, Turn):
+            yield message
+        elif not _is_summary(message):
+            role, made = _role(message), recent.times.get(message.id)
+            is_context = only_replies and role != "assistant" and message.id not in closing
+            if role == "user" and (is_nested or made or message.id in added):
+                role = "assistant" if is_nested else NOTIFICATION_ROLE
+            known = {"id": message.id, "role": role, "tool_call_id": getattr(message, "tool_call_id", None)}
+            for row in storable(lambda: [_row(message, agent, created_at=made or now, **known)], **known):
+                yield Turn(row, is_new=made is not None, is_context=is_context)
 
-    return Conversation(messages, convert)
+    items: list[BaseMessage | Turn] = list(messages)
+    if (
+        given
+        and request in ids
+        and request in given[1:]
+        and (before := given[given.index(request) - 1]) not in ids
+    ):
+        # A hook has trimmed what the request follows. Without that, the request would look like an edit.
+        anchor = Turn(Message(id=before, role="assistant"), is_context=True)
+        items.insert(len(items) - len(ids) + ids.index(request), anchor)
+    return Conversation(items, convert)
+
+
+def new_requests(messages: Sequence[BaseMessage]) -> set[str | None]:
+    """The ids of the user messages since the model's last reply that no tool can have added, with its result."""
+    since = list(takewhile(lambda message: message.type != "ai", reversed(messages)))[::-1]
+    return {
+        each.id for each in takewhile(lambda message: message.type != "tool", since) if _role(each) == "user"
+    }
 
 
 def texts(messages: Sequence[BaseMessage]) -> list[Message]:

@@ -1,11 +1,9 @@
 """Middleware for LangChain's `create_agent`: it records the messages, and recalls before each call to the model."""
 
 import asyncio
-import threading
-import uuid
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import nullcontext, suppress
-from datetime import UTC, datetime
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from typing import Annotated, Any, NotRequired, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
@@ -19,21 +17,21 @@ from pgmemory.agents.handles import Spaces
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput
 from pgmemory.integrations.langgraph import messages as lc
+from pgmemory.integrations.langgraph import recent
 from pgmemory.integrations.runs import Runs, UserSource
 from pgmemory.models.message import STANDING
 from pgmemory.repositories import Store, serving
 from pgmemory.transcripts.planning import Mode
+from pgmemory.transcripts.turns import Node
 
 T = TypeVar("T")
 
-# A message is stored a step or so after it is made, so only the latest times are needed.
-_MOST_TIMES = 10_000
-_times: dict[str, datetime] = {}
-_times_lock = threading.Lock()
+# A tool is running, so an agent that begins now has a model's prompt.
+_in_tool: ContextVar[bool] = ContextVar("pgmemory_in_tool", default=False)
 
 
 class _State(AgentState[Any]):
-    # The id of the last message of the run's input. No checkpoint has it, so a run that is resumed has none.
+    # The key of the run's input in `recent.inputs`. No checkpoint has it, so a run that is resumed has none.
     pgmemory_input: NotRequired[Annotated[str | None, UntrackedValue, PrivateStateAttr]]
     # The user, the spaces, the thread and the request that the run began with, until it ends.
     pgmemory_caller: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr]]
@@ -83,7 +81,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         caller = {"user_id": store.user_id, "spaces": list(spaces), "request": lc.request_id(messages)}
         if _configurable().get("thread_id") is None:
             caller["thread_id"] = store.thread(_continued(store, messages)).id
-        update = {"pgmemory_input": messages[-1].id if messages else None, "pgmemory_caller": caller}
+        update = {"pgmemory_input": recent.note_input(messages), "pgmemory_caller": caller}
         # A summary may drop part of the input before the model is called. Any other hook may redact it first.
         if hooks == {"SummarizationMiddleware.before_model"}:
             self._record({**state, **update}, Mode.RESENT)
@@ -93,24 +91,28 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         return await asyncio.to_thread(self.before_agent, state, runtime)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]) -> T:
-        return _timed(handler(self._with_memories(request)))
+        return recent.note_made(handler(self._with_memories(request)), request.state)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[T]]
     ) -> T:
-        return _timed(await handler(await asyncio.to_thread(self._with_memories, request)))
+        told = await asyncio.to_thread(self._with_memories, request)
+        return recent.note_made(await handler(told), request.state)
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], T]) -> T:
         """The call is stored before its tool runs, since a tool that raises or hands over ends the run."""
         self._record(request.state, Mode.APPEND)
-        return _timed(handler(request))
+        with _running_tool():
+            return recent.note_made(handler(request), request.state)
 
     async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
         await asyncio.to_thread(self._record, request.state, Mode.APPEND)
-        return _timed(await handler(request))
+        with _running_tool():
+            return recent.note_made(await handler(request), request.state)
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
-        self._record(state, Mode.APPEND)
+        # A hook that ended the run has skipped those after it, which might have redacted what no model has seen.
+        self._record(state, Mode.APPEND, only_replies=bool(_other_hooks(self.name)))
         return {"pgmemory_caller": None}
 
     async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -125,24 +127,31 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             messages=[*request.messages[:at], HumanMessage(block), *request.messages[at:]]
         )
 
-    def _record(self, state: Any, mode: Mode) -> tuple[Store, str]:
+    def _record(self, state: Any, mode: Mode, *, only_replies: bool = False) -> tuple[Store, str]:
         """Record the state's messages, which the hooks before this point have redacted. Gives where."""
-        messages, began = state["messages"], state.get("pgmemory_caller") or {}
+        messages, began, config = state["messages"], state.get("pgmemory_caller") or {}, _configurable()
         # Input can also come by a Command, which skips `before_agent`. A new request is not the last caller's.
-        is_same_run = "pgmemory_input" in state or began.get("request") == lc.request_id(messages)
+        is_same_run = "pgmemory_input" in state or lc.new_requests(messages) <= {began.get("request")}
         store = self._runs.store(*self._caller(get_runtime(), began if is_same_run else {}))
-        *graphs, _ = (task.partition(":") for task in _configurable().get("checkpoint_ns", "").split("|"))
+        *graphs, _ = (task.partition(":") for task in config.get("checkpoint_ns", "").split("|"))
         calls = [task_id for node, _, task_id in graphs if node == "tools"]
-        if (thread_id := _configurable().get("thread_id")) is None:
+        if (thread_id := config.get("thread_id")) is None:
             thread = self._runs.thread(store, began.get("thread_id"))
         else:
             thread = self._runs.thread(store, "/".join([str(thread_id), *calls[-1:]]))
         agent = get_config().get("metadata", {}).get("lc_agent_name")
         conversation = lc.conversation(
-            messages, agent=agent, is_nested=bool(calls), last_input=state.get("pgmemory_input"), times=_times
+            messages,
+            recent.inputs.get(state.get("pgmemory_input")),
+            request=began.get("request"),
+            agent=agent,
+            is_nested=bool(calls) or _in_tool.get(),
+            only_replies=only_replies,
         )
-        node = "/".join(filter(None, [*(node for node, _, _ in graphs if not node.isdigit()), agent]))
-        serving.record(thread, conversation, mode, node=node or None)
+        name = "/".join(filter(None, [*(node for node, _, _ in graphs if not node.isdigit()), agent]))
+        step = config.get("checkpoint_map", {}).get("", "") if graphs else ""
+        node = Node(name, step, "/".join(task_id for _, _, task_id in graphs))
+        serving.record(thread, conversation, mode, node=node if name else None)
         return store, thread.id
 
     def _caller(self, runtime: Runtime[Any], began: dict[str, Any]) -> tuple[object, Sequence[str]]:
@@ -200,12 +209,10 @@ def _continued(store: Store, messages: Sequence[BaseMessage]) -> str | None:
     return None
 
 
-def _timed(result: T) -> T:
-    for message in getattr(result, "result", [result]):
-        if isinstance(message, BaseMessage):
-            message.id = message.id or str(uuid.uuid4())
-            with _times_lock:
-                _times[message.id] = datetime.now(UTC)
-                if len(_times) > _MOST_TIMES:
-                    del _times[next(iter(_times))]
-    return result
+@contextmanager
+def _running_tool() -> Iterator[None]:
+    token = _in_tool.set(True)
+    try:
+        yield
+    finally:
+        _in_tool.reset(token)

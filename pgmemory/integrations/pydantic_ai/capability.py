@@ -66,7 +66,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
 
     def get_ordering(self) -> CapabilityOrdering:
         """It stores a request as the model gets it, after the others have redacted it."""
-        return CapabilityOrdering(position="innermost")
+        return CapabilityOrdering(position="innermost", wrapped_by=[AbstractCapability])
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         own, outer = copy.copy(self), get_current_run_context()
@@ -107,8 +107,13 @@ class _Run:
         # The times of the prompts that came from the run's caller. Tools and capabilities add others.
         self._asked: set[datetime] = set()
         self._recorded: set[str] = set()
+        # The history that the run was given, up to its last reply, and the times of the parts of that.
+        self._earlier: list[pai.ModelMessage] = []
+        self._earlier_times: set[datetime] = set()
 
     def begin(self, ctx: RunContext[Any]) -> None:
+        self._earlier = ctx.messages[: len(ctx.messages) - len(unanswered(ctx.messages))]
+        self._earlier_times = {part.timestamp for part in prompts(self._earlier)}
         self._asked = {
             part.timestamp for each in ctx.messages if not has_results(each) for part in prompts([each])
         }
@@ -155,6 +160,10 @@ class _Run:
         is_request: bool,
     ) -> None:
         """Earlier runs stored their own messages, which may have been shortened since, so those are only context."""
+        if mode is Mode.PROMPT:
+            messages = self._with_last_reply(messages)
+        # A result is redacted on its way to the model, so if anything here may do that, it waits for that request.
+        results_wait = not is_request and any(map(_changes_requests, ctx.capabilities.values()))
         replies = [at for at, each in enumerate(messages) if isinstance(each, pai.ModelResponse)]
         own_from = max((at + 1 for at in replies if messages[at].run_id != ctx.run_id), default=0)
         if not is_request:  # the history has the originals of what was redacted for one request only
@@ -166,13 +175,35 @@ class _Run:
                 if is_prompt and message.created_at not in self._asked | kept:
                     continue  # it was added for this request only
                 is_settled = message.id in self._recorded and (message.role == "tool" or not is_request)
-                is_own = at >= own_from and not is_settled
+                is_earlier = at < own_from or (is_prompt and message.created_at in self._earlier_times)
+                is_own = not (is_earlier or is_settled or (results_wait and at > own_from))
                 yield Turn(message, is_context=not is_own, is_new=is_own and not is_prompt)
 
         thread = self._runs.thread(store, self._thread_id(ctx))
         done = serving.record(thread, Conversation(range(len(messages)), convert), mode)
         self._recorded |= {message.id for message in done.added}
 
+    def _with_last_reply(self, sent: list[pai.ModelMessage]) -> list[pai.ModelMessage]:
+        """If what the prompt follows has been trimmed, put it back: the prompt would look like an edit."""
+        last = self._earlier[-1:]
+        if not last or any(each.timestamp == last[0].timestamp for each in sent):
+            return sent
+        own = (
+            at
+            for at, each in enumerate(sent)
+            if {p.timestamp for p in prompts([each])} & self._asked - self._earlier_times
+        )
+        at = next(own, len(sent))
+        return [*sent[:at], *last, *sent[at:]]
+
     def _turns(self, ctx: RunContext[Any], message: pai.ModelMessage) -> Iterator[tuple[Message, bool]]:
         agent, role = ctx.agent.name if ctx.agent else None, "assistant" if self._outer else "user"
         return rows(message, agent, self._asked, role)
+
+
+def _changes_requests(capability: AbstractCapability[Any]) -> bool:
+    hooks = ("process_history", "before_model_request", "prepare_model_request")
+    is_own = isinstance(capability, PgMemoryCapability) or capability.is_bundled_default
+    return not is_own and any(
+        getattr(type(capability), hook) is not getattr(AbstractCapability, hook) for hook in hooks
+    )

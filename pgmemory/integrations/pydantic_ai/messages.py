@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from pydantic_ai import messages as pai
+from pydantic_ai.ui._utils import get_ui_message_id
 
 from pgmemory.models import parts, verbatim
 from pgmemory.models.message import NOTIFICATION_ROLE, Message
@@ -23,8 +24,10 @@ def rows(
     System prompts, reasoning and replies that are still to be continued are left out.
     """
 
-    def row(make: Callable[..., Message], time: datetime, *key: str, **known: Any) -> Message:
-        digest = hashlib.sha256(repr((message.run_id, time.timestamp(), key)).encode())  # they have no ids
+    def row(make: Callable[..., Message], time: datetime, *key: object, **known: Any) -> Message:
+        # They have no ids, but for those that a web client sent, whose times change with each request.
+        lasting = get_ui_message_id(message) if known["role"] == askers_role == "user" else None
+        digest = hashlib.sha256(repr((lasting or time.timestamp(), key)).encode())
         known |= {"id": digest.hexdigest()[:24], "created_at": time}
         return storable(lambda: [make(**known)], **known)[0]
 
@@ -33,7 +36,7 @@ def rows(
             return
         calls = [call.tool_call_id for call in message.tool_calls]
         yield (
-            row(partial(_reply, message, agent), message.timestamp, "reply", *calls, role="assistant"),
+            row(partial(_reply, message, agent), message.timestamp, message.run_id, *calls, role="assistant"),
             False,
         )
     for part in message.parts:
@@ -45,7 +48,8 @@ def rows(
                 if has_results(message)
                 else NOTIFICATION_ROLE
             )
-            yield row(partial(_prompt, part), part.timestamp, role=role), True
+            place = prompts([message]).index(part) if get_ui_message_id(message) else None
+            yield row(partial(_prompt, part), part.timestamp, place, role=role), True
         elif isinstance(part, pai.BaseToolReturnPart):
             call_id = part.tool_call_id
             yield (

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, NotFound
 from pgmemory.models import checks, verbatim
-from pgmemory.models.message import INSTRUCTION_ROLES, MACHINE_ROLES, Message
+from pgmemory.models.blocks import PIECE
+from pgmemory.models.message import INSTRUCTION_ROLES, MACHINE_ROLES, WITHDRAWN, Message, is_withdrawn
 from pgmemory.models.window import ATTACHMENT_TOKENS, MESSAGE_OVERHEAD
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.fragments import MESSAGE_COLUMNS
@@ -30,6 +31,12 @@ _BYTES_A_TOKEN = 6
 # Parts nearly always hold an image, which can be megabytes: a page must not fetch hundreds of those.
 _BYTES = f"""octet_length(m.content) + {_BYTES_A_TOKEN * MESSAGE_OVERHEAD}
     + CASE WHEN pg_column_size(m.parts) > {ATTACHMENT_TOKENS} THEN {_BYTES_A_TOKEN * ATTACHMENT_TOKENS} ELSE 0 END"""
+
+_PIECES = f"""
+SELECT m.id FROM unnest(%(ids)b::text[]) k (id), LATERAL (
+    SELECT id FROM pgmemory.messages
+    WHERE id > k.id || '{PIECE}' AND id < k.id || '{PIECE}~'
+      AND namespace = %(namespace)s COLLATE "POSIX" AND thread_id = %(thread_id)s COLLATE "POSIX" OFFSET 0) m"""
 
 _UPDATE = f"""
 UPDATE pgmemory.messages m SET
@@ -186,6 +193,8 @@ class MessageQueries:
                 raise owner.not_the_author(f"message {message_id!r}")
             owner.require_author(old.user_id or owner.user_id)  # a user cannot edit a guest's message
             edited = rows.as_stored(old, **changes)
+            if is_withdrawn(old):  # a rating, say, must not bring it back
+                edited.metadata = edited.metadata | {WITHDRAWN: True}
             if "payload" not in changes:
                 edited.payload = verbatim.after_edit(old, edited)
             values = rows.message_values(edited)
@@ -201,12 +210,14 @@ class MessageQueries:
             return self._scope.db.transaction(work, idempotent=True)
 
     def remove(self, thread: ThreadKey, ids: Sequence[str]) -> int:
-        """Take these turns back, with the facts that came from them alone."""
-        which = fragments.has_id("ANY(%(ids)b::text[])")
-        return (
-            self._while_locked(thread, lambda session: self._take_back(session, thread, which, ids=list(ids)))
-            or 0
-        )
+        """Take these turns back, with the other rows that they were split into and the facts of theirs alone."""
+
+        def work(session: Session) -> int:
+            pieces = session.read(_PIECES, thread.params(self._scope) | {"ids": list(ids)})
+            which = fragments.has_id("ANY(%(ids)b::text[])")
+            return self._take_back(session, thread, which, ids=[*ids, *(piece for (piece,) in pieces)])
+
+        return self._while_locked(thread, work) or 0
 
     def truncate(self, thread: ThreadKey, after: Message | str | int) -> int:
         """Take back every turn that follows this one."""

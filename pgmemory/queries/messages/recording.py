@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from pgmemory.db.session import Database, Session
-from pgmemory.models.message import WITHDRAWN, Message
+from pgmemory.models.message import WITHDRAWN, Message, new_id
 from pgmemory.models.window import is_request
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.fragments import MESSAGE_COLUMNS
@@ -19,14 +19,13 @@ from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
 from pgmemory.transcripts.planning import Mode, Plan, plan
 from pgmemory.transcripts.rows import Row, Rows, words
-from pgmemory.transcripts.turns import Conversation, Turn
+from pgmemory.transcripts.turns import Conversation, Node, Turn
 
 # How many of a conversation's last messages are compared, unless they leave it open where it stands.
 WINDOW = 100
 # They are compared with a few more of the thread's last rows, and with its first, which trimming often spares.
 _SLACK, _HEAD = 20, 4
 
-_NODE = "pgmemory_node"
 
 _IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
 _ROW = f"{fragments.live()}, m.is_edited, {MESSAGE_COLUMNS}"
@@ -50,13 +49,12 @@ _WITHDRAW = (
     f"UPDATE pgmemory.messages m SET metadata = metadata || '{json.dumps({WITHDRAWN: True})}' WHERE {_AT}"
 )
 _RESTORE = f"UPDATE pgmemory.messages m SET metadata = metadata - '{WITHDRAWN}' WHERE {_AT}"
+_RENAME = f"UPDATE pgmemory.messages m SET id = %(id)s WHERE {_AT}"
 _AS_SENT = f"UPDATE pgmemory.messages m SET is_edited = false WHERE {_AT}"
 
 
 class Recorder:
-    """`node` tells apart the agents of one graph, which share an agent_id. What they add is marked with it."""
-
-    def __init__(self, scope: Scope, thread: ThreadKey, node: str | None = None) -> None:
+    def __init__(self, scope: Scope, thread: ThreadKey, node: Node | None = None) -> None:
         self._scope, self._thread, self._node = scope, thread, node
         self._params = thread.params(scope)
 
@@ -67,9 +65,8 @@ class Recorder:
         size = len(conversation.items)
         turns = {size: conversation.last(size)} if size <= WINDOW else {}
         if mode is Mode.APPEND and turns and all(turn.is_new and not turn.has_id for turn in turns[size]):
-            return Plan(
-                self._add(self._scope, [turn.message for turn in turns[size]], ttl)
-            )  # nothing can match
+            new = [turn.message for turn in turns[size]]  # none of them can be stored already
+            return Plan(self._add(self._scope, new, ttl))
         # Once before the lock is taken, since a model can be slow to embed, and there may be nothing to do.
         expected = self._plan(self._scope.db, conversation, turns, mode)
         if not (expected if adds else replace(expected, added=[])).has_changes:
@@ -82,6 +79,8 @@ class Recorder:
         def work(session: Session) -> Plan:
             ThreadQueries(scope).create_and_lock(session, self._thread)
             found, locked = self._plan(session, conversation, turns, mode), scope.within(session)
+            for message in found.retired:
+                session.change(_RENAME, self._params | {"seqs": [message.seq], "id": message.id})
             self._withdraw(session, found.withdrawn)
             self._restore(session, found.restored)
             self._edit(locked, found)
@@ -112,13 +111,17 @@ class Recorder:
         while True:
             size = min(count, len(conversation.items))
             sent = turns[size] = turns.get(size) or conversation.last(size)
-            stored = self._rows(db, sent, max(count, len(sent)) + _SLACK)
-            found = plan(sent, stored, mode)
-            if found.ignores_unread_rows and (found.ignores_earlier_turns or size == len(conversation.items)):
+            stored = self._rows(db, sent, max(count, len(sent)) + _SLACK, retires=mode is not Mode.APPEND)
+            found, earlier = plan(sent, stored, mode), len(conversation.items) - size
+            # Where every turn is news, as an event is, the thread must also have had room for the earlier ones.
+            first = min((message.seq or 0 for message in found.stored.values()), default=earlier + 1)
+            is_complete = found.ignores_earlier_turns and not (sent[0].is_new and first <= earlier)
+            if found.ignores_unread_rows and (is_complete or not earlier):
+                found.retired = stored.retired
                 return found
-            count *= 4
+            count = max(4 * count, len(conversation.items) * found.repeats_itself)
 
-    def _rows(self, db: Database, turns: Sequence[Turn], tail: int) -> Rows:
+    def _rows(self, db: Database, turns: Sequence[Turn], tail: int, *, retires: bool) -> Rows:
         is_own = self._scope.owner.thread
         ends = db.read(_ENDS.format(is_own), self._params | {"tail": tail})
         found = {row[-1]: row[2:] for row in ends if row[-1] is not None}
@@ -134,8 +137,11 @@ class Recorder:
         live = [(rows.read_message(row[2:]), row[1]) for _, row in sorted(found.items()) if row[0]]
         sent = {key for turn in turns for key in (turn.message.id, words(turn.message))}
         heard = {_writer(message) for message, _ in live if message.id in sent or words(message) in sent}
+        given = {turn.message.id: turn.message for turn in turns if retires and not turn.is_context}
+        stored = [self._row(message, is_edited, _writer(message) in heard) for message, is_edited in live]
         return Rows(
-            [self._row(message, is_edited, _writer(message) in heard) for message, is_edited in live],
+            stored,
+            retired=[_retire(row) for row in stored if row.is_superseded_by(given.get(row.message.id))],
             removed=removed | {row[2] for row in found.values() if not row[0]},
             last_seq=ends[0][0] if ends else 0,
             rewound_through=ends[0][1] if ends else 0,
@@ -148,18 +154,20 @@ class Recorder:
         if owner.is_general and not owner.reaches(message):  # a guest's message only holds its place
             return Row(Message(role="tool", seq=message.seq), is_edited=False, is_others=True, is_aside=False)
         is_own = owner.user_id in (None, message.user_id) or not (message.user_id or owner.is_member)
-        own_names = zip((self._thread.agent_id, self._node), _writer(message), strict=True)
+        node = self._node
+        is_siblings = node is not None and node.runs_beside(message)
+        own_names = zip((self._thread.agent_id, node and node.name), _writer(message), strict=True)
         is_other_agents = any(own and name and own != name for own, name in own_names)
         return Row(
             message,
             is_edited,
-            is_others=not is_own or (is_other_agents and not is_heard),
+            is_others=not is_own or is_siblings or (is_other_agents and not is_heard),
             is_aside=is_other_agents and not is_request(message),
         )
 
     def _add(self, scope: Scope, messages: list[Message], ttl: timedelta | None) -> list[Message]:
-        for message in messages if self._node else ():
-            message.metadata[_NODE] = self._node
+        for message in messages:
+            message.metadata.update(self._node.marks if self._node else {})
         return Appender(scope, self._thread).add(messages, ttl=ttl).messages
 
     def _withdraw(self, session: Session, messages: Sequence[Message]) -> None:
@@ -184,6 +192,7 @@ class Recorder:
                 name: getattr(new, name) for name in ("tool_calls", "is_error", "payload")
             }
             changes |= {"content": new.parts or new.content, "usage": new.usage or old.usage}
+            changes["model"] = new.model or old.model
             changes["metadata"] = {
                 key: value for key, value in old.metadata.items() if key != WITHDRAWN
             } | new.metadata
@@ -192,4 +201,10 @@ class Recorder:
 
 
 def _writer(message: Message) -> tuple[str | None, str]:
-    return message.agent_id, str(message.metadata.get(_NODE, ""))
+    return message.agent_id, Node.name_of(message)
+
+
+def _retire(row: Row) -> Message:
+    """Give it an id of its own, which frees the client's. It keeps its place and its usage."""
+    row.message.id = new_id()
+    return row.message
