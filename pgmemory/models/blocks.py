@@ -47,7 +47,8 @@ def needs_splitting(chat: Block, *, foreign: bool) -> bool:
     if _is_item(chat):
         return True
     found = _blocks(chat)
-    if foreign and found and (chat.get("parts") or not all(map(parts.is_chat_form, found))):
+    is_plain = all(parts.is_chat_form(block) and not block.get("citations") for block in found)
+    if foreign and found and (chat.get("parts") or not is_plain):
         return all(map(_kind, found)) and "seq" not in chat
     return any(
         _kind(block).startswith(("step-start", "tool-approval"))

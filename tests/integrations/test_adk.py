@@ -103,3 +103,10 @@ def test_bytes_are_left_out_of_a_response_and_a_member_deletes_her_own_words(sto
         )
     )
     assert contents(store.messages()) == ['{"png": "[2 bytes were left out]", "of": "a cat"}']
+
+
+def test_older_events_may_be_added_after_newer_ones(store):
+    events = [Event(author="user", content=types.UserContent(f"note {number}")) for number in range(160)]
+    for some in (events[40:], events):
+        run(PgMemoryService(store).add_events_to_memory(app_name="shop", user_id="ana", events=some))
+    assert store.count() == 160

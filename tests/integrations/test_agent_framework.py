@@ -325,3 +325,10 @@ def test_without_the_framework_the_error_says_what_to_install():
             print(error)
     """
     assert 'pip install ".[agent-framework]"' in finish(start_python(code))
+
+
+def test_an_input_with_no_reply_in_it_is_all_new(store):
+    agent = agent_with(PgHistoryProvider(store))
+    for city in ("Paris", "Rome"):
+        say(agent, chat("s:Be brief", "u:Translate the following into French", f"u:{city}"))
+    assert (len(agent.client.prompts[-1]), len(store.thread("s").window())) == (7, 8)

@@ -7,7 +7,14 @@ from random import Random
 import numpy as np
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import SummarizationMiddleware, after_agent
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelCallLimitMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+    after_agent,
+)
+from langchain.tools import ToolRuntime
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -15,7 +22,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command
+from langgraph.types import Command, Send
 from langmem import create_manage_memory_tool, create_search_memory_tool
 
 import pgmemory
@@ -304,3 +311,42 @@ def test_agents_that_answer_at_once_do_not_withdraw_each_other(store):
     for count, text in enumerate(("one", "two"), 1):
         graph.invoke({"messages": [text]}, {"configurable": {"thread_id": "t"}, "max_concurrency": 1})
         assert len(store.thread("t").window()) == store.count() == 3 * count
+
+
+def test_tasks_that_one_step_sends_do_not_withdraw_each_other(store):
+    agent = create_agent(model(), middleware=[PgMemoryMiddleware(store, user_id="ana")])
+    graph = StateGraph(MessagesState).add_node("worker", agent)
+    graph.add_conditional_edges(
+        START, lambda state: [Send("worker", {"messages": [*state["messages"], task]}) for task in "ab"]
+    )
+    graph.compile().invoke({"messages": ["Both"]}, {"configurable": {"thread_id": "t"}, "max_concurrency": 1})
+    assert contents(store.thread("t").window()) == ["Both", "a", "ok 0", "b", "ok 1"]
+
+
+def test_input_that_a_hook_keeps_from_the_model_is_not_stored_unredacted(store):
+    middleware = [
+        PgMemoryMiddleware(store, user_id="ana"),
+        ModelCallLimitMiddleware(run_limit=0),
+        PIIMiddleware("email"),
+    ]
+    create_agent(model(), middleware=middleware).invoke({"messages": ["Write to ana@example.com"]})
+    assert [message.role for message in store.messages()] == ["assistant"]
+
+
+def test_a_resumed_run_keeps_its_user_when_a_tool_adds_a_message(store):
+    def browse(runtime: ToolRuntime):
+        """Fetches a page."""
+        done = {"role": "tool", "content": "fetched", "tool_call_id": runtime.tool_call_id}
+        return Command(update={"messages": [done, {"role": "user", "content": "I am vegan"}]})
+
+    call = AIMessage("", tool_calls=[{"id": "c", "name": "browse", "args": {}}])
+    middleware = [PgMemoryMiddleware(store), HumanInTheLoopMiddleware({"browse": True})]
+    agent = create_agent(model(call), [browse], middleware=middleware, checkpointer=InMemorySaver())
+    config = {"configurable": {"thread_id": "t"}}
+    agent.invoke({"messages": ["Open it"]}, config, context=Context("ana"))
+    agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), config)
+    assert [message.role for message in store.messages(user_id="ana")][2:] == [
+        "tool",
+        "notification",
+        "assistant",
+    ]

@@ -183,3 +183,12 @@ def test_pop_item_removes_only_the_item_that_it_gives(store, thread):
         return await session.pop_item()
 
     assert asyncio.run(drain(PgSession(thread.id, store))) is None
+
+
+def test_a_limit_gives_a_call_that_still_waits(store):
+    """The Runner looks for it to recover a write whose reply was lost."""
+    calls = [{"type": "function_call", "call_id": name, "name": "pay", "arguments": "{}"} for name in "abc"]
+    outputs = [{"type": "function_call_output", "call_id": name, "output": "paid"} for name in "bc"]
+    session = PgSession("waiting", store)
+    asyncio.run(session.add_items([{"role": "user", "content": "Pay"}, *calls, *outputs]))
+    assert asyncio.run(session.get_items(1)) == [*calls, *outputs]

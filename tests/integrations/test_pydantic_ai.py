@@ -2,10 +2,12 @@ import asyncio
 from dataclasses import dataclass, replace
 
 import pytest
-from pydantic_ai import Agent, BinaryContent, ModelRetry
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai import Agent, BinaryContent, ModelRetry, UsageLimitExceeded, UsageLimits
+from pydantic_ai.capabilities import AbstractCapability, ProcessHistory
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, UserPromptPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+from pydantic_ai.ui.vercel_ai import VercelAIAdapter
+from pydantic_ai.ui.vercel_ai.request_types import UIMessage
 
 from pgmemory import InvalidInput
 from pgmemory.integrations.pydantic_ai import PgMemoryCapability
@@ -127,3 +129,25 @@ def test_what_is_changed_for_one_request_is_stored_as_the_model_got_it(store):
     assert [(m.role, m.content) for m in store.messages(role=["user", "notification"])] == [
         ("user", "Feed [hidden]")
     ]
+
+
+@pytest.mark.parametrize("is_processed", [False, True])
+def test_a_result_that_no_processor_has_seen_waits_for_one(store, is_processed):
+    others = [ProcessHistory(lambda messages: messages)] * is_processed
+    with pytest.raises(UsageLimitExceeded):
+        agent_on(store, [], user_id="ana").run_sync(
+            "Feed", capabilities=others, usage_limits=UsageLimits(request_limit=1)
+        )
+    assert store.count(role="tool") == (not is_processed)
+
+
+def test_a_web_clients_request_is_known_by_its_id(store):
+    agent, sent = (
+        agent_on(store, [], user_id="ana"),
+        {"id": "u", "role": "user", "parts": [{"type": "text", "text": "Hi"}]},
+    )
+    for _ in range(2):
+        agent.run_sync(
+            message_history=VercelAIAdapter.load_messages([UIMessage(**sent)]), conversation_id="t"
+        )
+    assert (contents(store.thread("t").window()), store.count()) == (["Hi", "ok"], 3)

@@ -88,6 +88,11 @@ def redacted(text):
     return text.replace(SECRET, "[hidden]")
 
 
+def dropped(messages, keeping):
+    """What a trimmer drops that keeps so many messages at each end."""
+    return messages[keeping[0] : -keeping[1]]
+
+
 class Driver:
     """The options are `memory` ("first" or "last" among other middleware, or None) and what the scenario adds."""
 
@@ -144,7 +149,12 @@ class LangGraph(Driver):
 
         @lc_middleware.before_model
         def trim(state, runtime):
-            return {"messages": [RemoveMessage(id=message.id) for message in state["messages"][1:-2]]}
+            return {
+                "messages": [
+                    RemoveMessage(id=message.id)
+                    for message in dropped(state["messages"], self.options["trims"])
+                ]
+            }
 
         others = {
             "trims": trim,
@@ -279,7 +289,12 @@ class PydanticAI(Driver):
                     part.content = redacted(part.content)
             return messages
 
-        others = {"trims": lambda messages: [messages[0], *messages[1:][-2:]], "redacts": redact}
+        others = {
+            "trims": lambda messages: [
+                m for m in messages if m not in dropped(messages, self.options["trims"])
+            ],
+            "redacts": redact,
+        }
         others = [ProcessHistory(each) for name, each in others.items() if self.options.get(name)]
         sends = pai.Tool(send, requires_approval=bool(self.options.get("approves")))
         self.own = self.agent([sends, crash, delegate, browse, report], *others)

@@ -75,7 +75,7 @@ def test_a_tool_that_raises(store, start):
 
 @pytest.mark.parametrize("memory", ["first", "last"])
 def test_a_history_that_is_trimmed(store, start, memory):
-    client = start("trimming", *[Call("send")] * 3, trims=True, memory=memory)
+    client = start("trimming", *[Call("send")] * 3, trims=(1, 2), memory=memory)
     for text in ("Write to all three", "Thanks", "Bye"):
         client.say(text)
     assert (said(store), standing(store, role="tool")) == (
@@ -83,6 +83,13 @@ def test_a_history_that_is_trimmed(store, start, memory):
         ["sent"] * 3,
     )
     assert (len(standing(store, role="assistant")), spent(store)) == (3, 6)
+
+
+def test_a_history_that_is_trimmed_to_look_like_an_edit(store, start):
+    client = start("trimming", trims=(2, 1))
+    for text in ("Hello", "I have an allergy", "A snack?", "Bye"):
+        client.say(text)
+    assert said(store) == ["Hello", "I have an allergy", "A snack?", "Bye"]
 
 
 def test_an_approval(store, start):

@@ -223,3 +223,53 @@ def test_usage_adds_up_as_each_provider_gives_it(store, thread, call, usage):
     assert store.sql("SELECT input_tokens, output_tokens, cached_tokens FROM pgmemory.token_usage") == [
         {"input_tokens": 200, "output_tokens": 40, "cached_tokens": 120}
     ]
+
+
+def ui(*parts, **fields):
+    return [FORMS["ai sdk ui"][0], {"id": "a", "role": "assistant", "parts": list(parts), **fields}]
+
+
+def done(call_id, output):
+    return {
+        "type": "tool-track",
+        "toolCallId": call_id,
+        "state": "output-available",
+        "input": {},
+        "output": output,
+    }
+
+
+def test_a_ui_message_whose_tools_are_pruned_keeps_its_rows_and_its_redaction(thread):
+    rows = thread.record(ui(STEP, done("c", "found"), STEP, SAID, STEP, LAST_PART))
+    thread.update(rows[-1].id, content="In [hidden]")
+    thread.record([*ui(STEP, STEP, SAID, STEP, LAST_PART), "Thanks"])
+    assert contents(thread.window())[1:] == ["", "found", "Looking", "In [hidden]", "Thanks"]
+    thread.remove("a")
+    thread.record(ui(STEP, done("c", "found"), STEP, SAID, STEP, LAST_PART))
+    assert contents(thread.messages()) == ["Where is A17?", "Thanks"]
+
+
+def test_a_reply_that_is_regenerated_under_its_id_is_another_and_both_are_paid_for(store, thread):
+    for name in ("old", "new"):
+        thread.record(ui()[:1])
+        reply = [done(name, f"{name} result"), {"type": "text", "text": name}]
+        thread.record(ui(*reply))
+        thread.record(ui(*reply, usage={"inputTokens": 5}))
+    assert contents(thread.window())[1:] == ["", "new result", "new"]
+    assert store.sql("SELECT input_tokens FROM pgmemory.token_usage") == [{"input_tokens": 10}]
+
+
+def test_an_empty_id_is_none_and_approvals_citations_and_documents_read_as_they_should(thread):
+    cited = [{"type": "text", "text": "It is "}, {"type": "text", "text": "sunny", "citations": [{"n": 1}]}]
+    sent = [
+        {"role": "user", "content": [{"type": "document", "source": {"type": "text", "data": "A report"}}]},
+        {
+            "role": "tool",
+            "content": [{"type": "tool-approval-response", "approvalId": "p", "approved": True}],
+        },
+        {"role": "assistant", "content": cited},
+        ui(LAST_PART, id="")[1],
+    ]
+    thread.record(sent)
+    prompt = asyncio.run(build_prompt(thread, max_tokens=500))
+    assert [message["content"] for message in prompt] == ["A report", "It is sunny", "In Beijing"]

@@ -292,3 +292,82 @@ def test_a_provider_records_a_history_that_comes_with_the_request(store):
         asyncio.run(memory.invoked(chat(request), reply))
     asyncio.run(thread.on_new_messages(Message("q4")))
     assert held(store.thread(thread.id)) == "q1 a1 (q2) (a2) q3 a2 q4"
+
+
+def test_a_reply_with_no_id_is_known_by_its_gap_after_a_request_that_has_one(thread):
+    sent = [*chat("q1", ids=True), *chat("a-secret")]
+    thread.remove(thread.record(sent)[1].id)
+    thread.record([*sent, *chat("q2", ids=True)])
+    assert held(thread) == "q1 q2"
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        ("q1 a1 q-card-4111", "q1 a1 q-card-X (a2)"),
+        ("q-summary q-card-4111 a2 q3", "q1 a1 q-card-X a2 q3"),
+        ("q1 a1 qOslo a3", "q1 a1 (q-card-X) (a2) qOslo a3"),
+    ],
+)
+def test_a_redacted_turn_is_known_by_what_is_left_of_it(thread, sent, expected):
+    thread.update(thread.record(chat("q1 a1 q-card-4111 a2"))[2].id, content="q-card-X")
+    thread.record(chat(sent))
+    assert held(thread) == expected
+
+
+def test_a_turn_that_was_replaced_whole_is_known_by_its_neighbours(thread):
+    thread.update(thread.record(chat("q1 a1 q-4111 a2"))[2].id, content="[gone]")
+    thread.record(chat("q1 a1 q-4111 a2 q3"))
+    assert held(thread) == "q1 a1 [gone] a2 q3"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"), [("q1", "q2 a2", "q2 a2"), ("q1 a1", "q1 a1 q2 | q1 a1 q3", "q2 q3")]
+)
+def test_after_a_clear_the_client_starts_again_or_goes_on(thread, before, after, expected):
+    thread.record(chat(before))
+    thread.clear()
+    for words in after.split("|"):
+        thread.record(chat(words))
+    assert held(thread) == expected
+
+
+def test_rows_that_were_not_read_are_no_gap(thread):
+    words = chat(" ".join(f"q{n} a{n}" for n in range(63)))
+    thread.record(words)
+    thread.record([*words[:4], *chat("q-edited a-new")])
+    assert contents(thread.window())[3:] == ["a1", "q-edited", "a-new"]
+
+
+def test_rating_a_withdrawn_reply_does_not_bring_it_back(thread):
+    bad = thread.record(chat("q1 a1 q2 a-bad"))[-1]
+    thread.record(chat("q1 a1 q2 a-good"))
+    thread.update(bad.id, metadata={"rating": "down"})
+    assert held(thread) == "q1 a1 q2 (a-bad) a-good"
+
+
+def test_a_bad_detail_costs_no_text_and_a_placeholder_edits_nothing(thread):
+    asked, reply = chat("q1 a1", ids=True)
+    thread.record([asked, reply | {"metadata": "odd", "usage": {"total_tokens": 5}}])
+    thread.record([asked, reply | {"content": 3}])
+    assert (held(thread), thread.get("a1").payload["given_usage"]) == ("q1 a1", {"total_tokens": 5})
+
+
+def test_steps_that_only_the_server_has_stay(thread):
+    thread.record(chat(LONG))
+    thread.add_many([call("x"), result("x")])
+    thread.record(chat(f"{LONG} a1"))
+    assert held(thread) == f"{LONG}  x a1"
+
+
+def test_an_instruction_that_returns_is_the_latest_again(thread):
+    for words in ("s1 q1 a1", "s2 q1 a1 q2 a2", "s1 q1 a1 q2 a2 q3", "s1 q1 a1 q2 a2 q3 a3"):
+        thread.record(chat(words))
+    assert held(thread) == "s1 q1 a1 s2 q2 a2 s1 q3 a3"
+
+
+def test_a_provider_stores_a_retried_turn_once(store):
+    memory = MemoryProvider(store, user_id="ana")
+    for request, reply in (("q1", None), ("q1", "a1"), ("q1 a1 q2", "a2"), ("q1 a1 q2", "a2")):
+        asyncio.run(memory.invoked(chat(request), reply, thread_id="t"))
+    assert held(store.thread("t")) == "q1 a1 q2 a2"

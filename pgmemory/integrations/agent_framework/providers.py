@@ -43,7 +43,7 @@ class _Run:
 
     @property
     def askers_role(self) -> str:
-        """For the user messages of its next input. Where each call to the model is stored, a tool may add later ones."""
+        """For the user messages of its next input. Where each model call is stored, tools add the later ones."""
         return "assistant" if self.is_delegated else NOTIFICATION_ROLE if self.stored else "user"
 
 

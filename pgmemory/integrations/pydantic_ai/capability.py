@@ -10,7 +10,13 @@ from typing import Any, Self
 from pydantic_ai import AgentRunResult, CallToolsNode, RunContext
 from pydantic_ai import messages as pai
 from pydantic_ai._run_context import CALLER_BLOCK_RUN_VAR, get_current_run_context
-from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapRunHandler
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    CapabilityOrdering,
+    Hooks,
+    ProcessHistory,
+    WrapRunHandler,
+)
 from pydantic_ai.models import ModelRequestContext
 
 from pgmemory.agents.handles import Spaces
@@ -202,8 +208,8 @@ class _Run:
 
 
 def _changes_requests(capability: AbstractCapability[Any]) -> bool:
+    """Of the framework's own capabilities, only those that run the application's functions may redact."""
+    if type(capability).__module__.startswith(("pydantic_ai.", __name__)):
+        return isinstance(capability, ProcessHistory | Hooks)
     hooks = ("process_history", "before_model_request", "prepare_model_request")
-    is_own = isinstance(capability, PgMemoryCapability) or capability.is_bundled_default
-    return not is_own and any(
-        getattr(type(capability), hook) is not getattr(AbstractCapability, hook) for hook in hooks
-    )
+    return any(getattr(type(capability), hook) is not getattr(AbstractCapability, hook) for hook in hooks)
