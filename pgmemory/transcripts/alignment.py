@@ -111,10 +111,7 @@ class _Aligner:
                 if not (may_fork or chain.match.is_by_id):
                     continue
                 score -= _STOP if chain.from_start else _STOP + _DOUBT
-            is_guess = chain.match.points <= _REDACTED and not (
-                chain.match.row == self._rows.last_shown and chain.score > _PLAIN + _REDACTED - _SLIGHT * 2
-            )
-            if score > most and not (is_guess or self._may_be_asked_again(chain)):
+            if score > most and not (self._is_guess(chain) or self._may_be_asked_again(chain)):
                 winner, most = chain, score
         return winner.matches() if winner else []
 
@@ -194,6 +191,13 @@ class _Aligner:
         if before is None:
             return _Chain(match.points - cost, match, count, expected < 0, None)
         return _Chain(before.score + match.points - cost, match, count, before.from_start, before)
+
+    def _is_guess(self, chain: _Chain) -> bool:
+        """It ends by taking a turn of the latest exchange, which may well be new, for a row that was replaced whole."""
+        match = chain.match
+        if match.points > _REDACTED or match.turn < (self._latest_request or 0):
+            return False
+        return match.row < self._rows.last_shown or all(each.points <= _REDACTED for each in chain.matches())
 
     def _may_be_asked_again(self, chain: _Chain) -> bool:
         """It is only the words of the latest request, and the thread has gone on to other requests since."""

@@ -315,10 +315,19 @@ def test_a_redacted_turn_is_known_by_what_is_left_of_it(thread, sent, expected):
     assert held(thread) == expected
 
 
-def test_a_turn_that_was_replaced_whole_is_known_by_its_neighbours(thread):
-    thread.update(thread.record(chat("q1 a1 q-4111 a2"))[2].id, content="[gone]")
-    thread.record(chat("q1 a1 q-4111 a2 q3"))
-    assert held(thread) == "q1 a1 [gone] a2 q3"
+@pytest.mark.parametrize(
+    ("place", "sent", "expected"),
+    [
+        (2, "q1 a1 q2 a2 q3", "q1 a1 [gone] a2 q3"),
+        (1, "q1 a1 q3", "q1 [gone] (q2) (a2) q3"),
+        (3, "q1 a1 q2 a2", "q1 a1 q2 [gone]"),
+        (2, "q1 a1 q3", "q1 a1 ([gone]) (a2) q3"),
+    ],
+)
+def test_a_turn_that_was_replaced_whole_is_known_by_its_neighbours(thread, place, sent, expected):
+    thread.update(thread.record(chat("q1 a1 q2 a2"))[place].id, content="[gone]")
+    thread.record(chat(sent))
+    assert held(thread) == expected
 
 
 @pytest.mark.parametrize(
