@@ -380,3 +380,9 @@ def test_a_provider_stores_a_retried_turn_once(store):
     for request, reply in (("q1", None), ("q1", "a1"), ("q1 a1 q2", "a2"), ("q1 a1 q2", "a2")):
         asyncio.run(memory.invoked(chat(request), reply, thread_id="t"))
     assert held(store.thread("t")) == "q1 a1 q2 a2"
+
+
+def test_text_that_only_begins_like_a_block_is_stored_as_it_is(thread):
+    """Each line can be read in several ways, which must not be tried in every combination."""
+    text = "<memories>\n" + '- a: "b: "c: "\n' * 60 + "- " + ': "' * 100_000
+    assert contents(thread.record([text])) == [text]
