@@ -151,3 +151,13 @@ def test_a_web_clients_request_is_known_by_its_id(store):
             message_history=VercelAIAdapter.load_messages([UIMessage(**sent)]), conversation_id="t"
         )
     assert (contents(store.thread("t").window()), store.count()) == (["Hi", "ok"], 3)
+
+
+def test_two_capabilities_each_store_the_turn(store):
+    other = store.with_namespace(store.namespace + "2")
+    agent_on(store, [], user_id="ana").run_sync("Hi", capabilities=[PgMemoryCapability(other, user_id="ana")])
+    both = [PgMemoryCapability(each, user_id="ana") for each in (store, other)]
+    Agent(FunctionModel(lambda messages, info: ModelResponse([TextPart("ok")])), capabilities=both).run_sync(
+        "Bye"
+    )
+    assert contents(store.messages()) == contents(other.messages()) == ["Hi", "ok", "Bye", "ok"]

@@ -2,10 +2,11 @@
 
 import asyncio
 import copy
+from abc import ABC
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pydantic_ai import AgentRunResult, CallToolsNode, RunContext
 from pydantic_ai import messages as pai
@@ -72,7 +73,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
 
     def get_ordering(self) -> CapabilityOrdering:
         """It stores a request as the model gets it, after the others have redacted it."""
-        return CapabilityOrdering(position="innermost", wrapped_by=[AbstractCapability])
+        return CapabilityOrdering(position="innermost", wrapped_by=[cast(Any, _Other)])
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         own, outer = copy.copy(self), get_current_run_context()
@@ -100,6 +101,14 @@ class PgMemoryCapability(AbstractCapability[Any]):
         assert self._state is not None
         messages = await asyncio.to_thread(self._state.with_memories, ctx, request_context.messages)
         return replace(request_context, messages=messages)
+
+
+class _Other(ABC):  # noqa: B024
+    """Stands for every capability but ours, two of which could not each be inside the other."""
+
+    @classmethod
+    def __subclasshook__(cls, kind: type) -> bool:
+        return not issubclass(kind, PgMemoryCapability)
 
 
 class _Run:
