@@ -350,3 +350,22 @@ def test_a_resumed_run_keeps_its_user_when_a_tool_adds_a_message(store):
         "notification",
         "assistant",
     ]
+
+
+def test_a_request_after_a_failed_runs_tool_is_not_the_last_callers(store):
+    def note() -> str:
+        """Takes a note."""
+        return "noted"
+
+    def replies():
+        yield AIMessage("", tool_calls=[{"id": "c", "name": "note", "args": {}}])
+        raise ConnectionError
+
+    middleware, config = [PgMemoryMiddleware(store)], {"configurable": {"thread_id": "t"}}
+    agent = create_agent(
+        Model(messages=replies()), [note], middleware=middleware, checkpointer=InMemorySaver()
+    )
+    with pytest.raises(ConnectionError):
+        agent.invoke({"messages": ["Hi"]}, config, context=Context("ana"))
+    with pytest.raises(InvalidInput, match="missing login"):
+        agent.invoke(Command(update={"messages": ["What do you know of me?"]}, goto="model"), config)

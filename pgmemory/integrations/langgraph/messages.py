@@ -33,7 +33,9 @@ def conversation(
     ids = [message.id for message in latest]
     if given is None:
         after = ids.index(request) + 1 if request in ids else 0
-        added = set(ids[after:]) - new_requests(latest)
+        # A tool's messages follow its result.
+        before_results = takewhile(lambda message: message.type != "tool", _since_reply(latest))
+        added = set(ids[after:]) - {message.id for message in before_results}
     else:  # a hook that redacts the request may have given it another id
         added = set(ids) - {*given, None if request in ids else request_id(latest)}
     closing = {message.id for message in takewhile(lambda each: each.type == "tool", reversed(latest))}
@@ -63,12 +65,13 @@ def conversation(
     return Conversation(items, convert)
 
 
-def new_requests(messages: Sequence[BaseMessage]) -> set[str | None]:
-    """The ids of the user messages since the model's last reply that no tool can have added, with its result."""
-    since = list(takewhile(lambda message: message.type != "ai", reversed(messages)))[::-1]
-    return {
-        each.id for each in takewhile(lambda message: message.type != "tool", since) if _role(each) == "user"
-    }
+def unanswered(messages: Sequence[BaseMessage]) -> list[str | None]:
+    """The ids of the user messages since the model's last reply."""
+    return [each.id for each in _since_reply(messages) if _role(each) == "user"]
+
+
+def _since_reply(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    return list(takewhile(lambda message: message.type != "ai", reversed(messages)))[::-1]
 
 
 def texts(messages: Sequence[BaseMessage]) -> list[Message]:

@@ -1,7 +1,7 @@
 """Middleware for LangChain's `create_agent`: it records the messages, and recalls before each call to the model."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import Annotated, Any, NotRequired, TypeVar
@@ -130,9 +130,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     def _record(self, state: Any, mode: Mode, *, only_replies: bool = False) -> tuple[Store, str]:
         """Record the state's messages, which the hooks before this point have redacted. Gives where."""
         messages, began, config = state["messages"], state.get("pgmemory_caller") or {}, _configurable()
-        # Input can also come by a Command, which skips `before_agent`. A new request is not the last caller's.
-        is_same_run = "pgmemory_input" in state or lc.new_requests(messages) <= {began.get("request")}
-        store = self._runs.store(*self._caller(get_runtime(), began if is_same_run else {}))
+        store = self._runs.store(*self._caller(get_runtime(), began if _is_same_run(state, began) else {}))
         *graphs, _ = (task.partition(":") for task in config.get("checkpoint_ns", "").split("|"))
         calls = [task_id for node, _, task_id in graphs if node == "tools"]
         if (thread_id := config.get("thread_id")) is None:
@@ -173,13 +171,29 @@ def _configurable() -> dict[str, Any]:
     return get_config().get("configurable", {})
 
 
+def _channels() -> Mapping[str, object]:
+    """The graph's channels, which are made anew for each invocation."""
+    channels: Mapping[str, object] = _configurable()["__pregel_read"].args[1]
+    return channels
+
+
+def _is_same_run(state: Any, began: dict[str, Any]) -> bool:
+    """Input can also come by a Command, which skips `before_agent`. A new request is not the last caller's."""
+    request, invocation = began.get("request"), _channels()["pgmemory_input"]
+    if "pgmemory_input" in state or recent.resumed.get(request) is invocation:
+        return True
+    if any(each != request and not recent.times.get(each) for each in lc.unanswered(state["messages"])):
+        return False
+    recent.resumed.put(request, invocation)  # what comes from now on is a tool's or a hook's
+    return True
+
+
 def _other_hooks(own: str) -> set[str]:
     """The agent's other nodes that run before its model. Refuses an order in which its last reply could still change.
 
     LangChain does not tell a middleware of the others, so this reads the names of the graph's channels.
     """
-    channels = _configurable()["__pregel_read"].args[1]
-    nodes = [name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:")]
+    nodes = [name.removeprefix("branch:to:") for name in _channels() if name.startswith("branch:to:")]
     last = next(name for name in nodes if name.endswith(".after_agent")).rpartition(".")[0]
     if last != own:
         raise InvalidInput(

@@ -24,7 +24,7 @@ class _Latest(Generic[T]):
     def get(self, key: str | None) -> T | None:
         return self._entries.get(key)
 
-    def put(self, key: str, value: T) -> None:
+    def put(self, key: str | None, value: T) -> None:
         with self._lock:
             self._entries[key] = value
             if len(self._entries) > self._most:
@@ -35,6 +35,8 @@ class _Latest(Generic[T]):
 times: _Latest[datetime] = _Latest(10_000)
 # The ids of the messages that each run was given.
 inputs: _Latest[list[str | None]] = _Latest(1_000)
+# By the id of its request, the invocation that has resumed a run.
+resumed: _Latest[object] = _Latest(1_000)
 
 
 def note_input(messages: Sequence[BaseMessage]) -> str:
