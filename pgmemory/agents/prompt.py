@@ -12,7 +12,8 @@ from pgmemory.aio import AsyncThread
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
-from pgmemory.models.message import STANDING, Message, as_messages
+from pgmemory.models.conversion import as_messages
+from pgmemory.models.message import STANDING, Message
 from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens
 from pgmemory.prompts.quoting import summary_block
 from pgmemory.repositories.thread import Thread

@@ -14,7 +14,8 @@ from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
-from pgmemory.models.message import STANDING, Message, as_messages, new_id, to_messages
+from pgmemory.models.conversion import as_messages, to_messages
+from pgmemory.models.message import STANDING, Message, new_id
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.serving import is_for_visitors
 from pgmemory.repositories.store import Store
@@ -34,9 +35,8 @@ class ChatMessageStore:
 
     async def add_messages(self, messages: Messages) -> None:
         """Append one message or several, all or none."""
-        as_messages(
-            values := turns.listed(messages)
-        )  # which refuses what `given` would replace with a placeholder
+        values = turns.listed(messages)
+        as_messages(values)  # which refuses what `given` would replace with a placeholder
         turn = await turns.with_twins(self.thread, turns.given(values), by_provider=False)
         await self.thread.add_many([item.message for item in turn], enqueue=False)
 

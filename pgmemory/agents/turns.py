@@ -54,9 +54,8 @@ async def with_twins(thread: AsyncThread, turn: Sequence[Given], *, by_provider:
     tail = [message for message in tail if message.role not in INSTRUCTION_ROLES]
     if not tail or tail[-1].id.startswith(PROVIDER_PREFIX) == by_provider:
         return list(turn)
-    if (
-        by_provider and spoken[0].is_text
-    ):  # a request is the user's, who may say what the assistant said: "Hello"
+    # A request is the user's, who may say what the assistant said: "Hello".
+    if by_provider and spoken[0].is_text:
         spoken[0] = replace(spoken[0], is_text=False)
     ends = (tail[-size:] for size in range(min(len(tail), len(spoken)), 0, -1))
     end = next((end for end in ends if all(map(_is_twin, spoken, end))), [])

@@ -11,6 +11,7 @@ from pgmemory.models.window import estimate_tokens, is_speech
 from pgmemory.prompts.intent import shortened
 from pgmemory.prompts.quoting import without_memories
 from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base.fragments import IN_THREAD
 from pgmemory.queries.base.owner import GENERAL, Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import FACT_COLUMNS, fact_filters, read_fact
@@ -21,17 +22,16 @@ BATCH_MESSAGES, BATCH_TOKENS = 40, 4000
 EARLIER_MESSAGES = 4
 OFFERED_FACTS = 30
 
-_IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
 # With last_seq from the same snapshot, so that all up to it have committed.
 _NEXT = f"""
 SELECT t.last_seq, m.* FROM pgmemory.threads t LEFT JOIN (
     SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
-    WHERE {_IN_THREAD} AND m.seq >= %(seq)s::bigint AND {fragments.live()}
+    WHERE {IN_THREAD} AND m.seq >= %(seq)s::bigint AND {fragments.live()}
       AND m.role NOT IN {(*INSTRUCTION_ROLES, DOCUMENT_ROLE)} AND (m.created_at < %(since)s::timestamptz) IS NOT TRUE
     ORDER BY m.seq LIMIT (SELECT {BATCH_MESSAGES})) m ON true
 WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s ORDER BY m.seq"""
 _EARLIER = f"""
-SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {_IN_THREAD} AND m.seq < %(seq)s::bigint
+SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {IN_THREAD} AND m.seq < %(seq)s::bigint
 ORDER BY m.seq DESC LIMIT (SELECT {3 * EARLIER_MESSAGES})"""
 
 

@@ -51,10 +51,8 @@ def after_edit(old: Message, new: Message) -> Any:
             }
         elif key == "metagpt":
             edited[key] = pack(_replaced(unpack(value), old.content, new.content))
-        elif key not in (
-            openai_chat.FORM,
-            blocks.KEPT,
-        ):  # a refusal, citations and reasoning were the old text's
+        # A refusal, citations and reasoning were the old text's.
+        elif key not in (openai_chat.FORM, blocks.KEPT):
             edited[key] = _replaced(value, old.content, new.content)
     return edited or (None if payload else payload)
 

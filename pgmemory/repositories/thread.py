@@ -12,7 +12,8 @@ from pydantic import BaseModel
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
-from pgmemory.models.message import Content, Message, MessageFields, as_messages, to_messages
+from pgmemory.models.conversion import as_messages, to_messages
+from pgmemory.models.message import Content, Message, MessageFields
 from pgmemory.models.results import Summary, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit, whole_exchanges
 from pgmemory.queries.base.owner import OPERATOR

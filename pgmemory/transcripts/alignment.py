@@ -5,7 +5,7 @@ wins if it earns enough. Words alone are weak evidence, since people and models 
 """
 
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import nlargest
@@ -82,7 +82,6 @@ class _Aligner:
             if is_compared(turn.message) and turn.message.id not in rows.removed
         ]
         self._latest_request = _latest_request(turns)
-        self._uses = Counter(words(row.message) for row in rows.all)
         self._by_words: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._redacted: defaultdict[str, list[int]] = defaultdict(list)
         named = {turn.message.id for turn in turns}
@@ -160,7 +159,9 @@ class _Aligner:
         if is_redacted or repeats(sent, stored):
             if is_withdrawn(stored) and sent.usage not in (None, stored.usage):
                 return None  # it was paid for again
-            is_long = is_redacted or (len(sent.content.encode()) > _SHORT and self._uses[words(sent)] == 1)
+            is_long = is_redacted or (
+                len(sent.content.encode()) > _SHORT and self._rows.uses[words(sent)] == 1
+            )
             points = _DISTINCTIVE if is_long or sent.tool_calls else _PLAIN
             return Match(place, row_place, points - _SLIGHT * is_withdrawn(stored))
         if row.is_edited and words(sent)[0] == words(stored)[0]:

@@ -1,6 +1,5 @@
 """Deciding what to add, edit, withdraw and restore so that a thread holds its client's conversation."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -332,8 +331,8 @@ class _Planner:
             return False  # the branch that returns may begin earlier
         if self._turns[first].is_context or self._message(first).id in self._rows.removed:
             return True
-        uses = Counter(words(row.message) for row in self._rows.all)
         self._plan.repeats_itself = bool(matches) and not any(
-            match.is_distinctive or uses[words(self._rows[match.row].message)] == 1 for match in matches
+            match.is_distinctive or self._rows.uses[words(self._rows[match.row].message)] == 1
+            for match in matches
         )
         return bool(matches) and not self._plan.repeats_itself

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
@@ -73,6 +74,7 @@ class Rows:
         self.all, self.removed, self.last_seq = rows, removed, last_seq
         self.unread_before, self.rewound_through = unread_before, rewound_through
         self.retired = retired
+        self.uses = Counter(words(row.message) for row in rows)
         self.place_of = {row.message.id: place for place, row in enumerate(rows)}
         expected = (place if row.is_expected else -1 for place, row in enumerate(rows))
         # For each place, that of the last expected row before it, or -1.

@@ -10,13 +10,13 @@ from pydantic import BaseModel
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import blocks, parts
+from pgmemory.models.conversion import require_list, to_messages
 from pgmemory.models.message import (
     NOTIFICATION_ROLE,
     Message,
     is_made_up,
     is_withdrawn,
-    require_list,
-    to_messages,
+    new_id,
 )
 from pgmemory.prompts.quoting import without_memories
 
@@ -74,7 +74,7 @@ class Conversation:
             if (twin := turns.get(message.id)) is None:
                 turns[message.id] = turn if message is turn.message else replace(turn, message=message)
             elif twin.message != message:
-                message = message.model_copy(update={"id": Message().id})
+                message = message.model_copy(update={"id": new_id()})
                 turns[message.id] = replace(turn, message=message, has_id=False, keeps_id=False)
         return list(turns.values())
 

@@ -34,9 +34,8 @@ def _run(store: Store, command: Command, given: Any) -> str:
         if command is commands.view:
             return command(Files(store), given)
         with store.transaction() as atomic:
-            (
-                files := Files(atomic)
-            ).thread.set()  # which holds it, so that two edits of a file cannot lose one
+            files = Files(atomic)
+            files.thread.set()  # which holds it, so that two edits of a file cannot lose one
             return command(files, given)
     except InvalidInput as error:
         raise ToolError(str(error)) from error

@@ -98,9 +98,8 @@ class PgSession(SessionABC):
 
     async def _pop(self) -> Item | None:
         for newest in await self._thread.messages(last=1, metadata=STANDING):
-            if (
-                len(items := to_items(newest)) > 1
-            ):  # something else wrote it, with several calls or a text beside one
+            # Something else may have written it, with several calls or a text beside one.
+            if len(items := to_items(newest)) > 1:
                 await self._thread.update(newest.id, tool_calls=newest.tool_calls[:-1])
                 return items[-1]
         popped = await self._thread.pop()

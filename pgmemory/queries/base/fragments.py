@@ -15,6 +15,8 @@ MESSAGE_COLUMNS = (
     "m.user_id, m.agent_id, m.space_id, m.thread_id, m.seq"
 )
 
+IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
+
 # The message has not been withdrawn.
 STANDING = f"NOT m.metadata ? '{WITHDRAWN}'"
 

@@ -1,6 +1,7 @@
 """A fact or a storage's copy has the user and expiry of the message that it came from, and follows its edits."""
 
 import hashlib
+from collections.abc import Sequence
 
 from pgmemory.db.session import Session
 from pgmemory.embedders.vectors import Floats
@@ -142,6 +143,17 @@ def follow_update(scope: Scope, session: Session, old: Message, new: Message, ve
         chains.follow_expiry(old, new.expires_at)
     if new.user_id != old.user_id:
         chains.hand_over(*source, new.user_id)
+
+
+def take_back(
+    scope: Scope, session: Session, thread_id: str, gone: Sequence[tuple[str | None, str, int]]
+) -> None:
+    """Retract the facts and the summary that came from these messages, each given by its user, id and seq."""
+    for user_id in {author for author, _, _ in gone}:
+        ids = [message_id for author, message_id, _ in gone if author == user_id]
+        Chains(session, scope.namespace).take_back(thread_id, ids, user_id)
+    if gone:
+        Progress(scope.namespace, thread_id).take_back(session, min(seq for _, _, seq in gone))
 
 
 def take_back_thread(scope: Scope, session: Session, thread_id: str) -> None:

@@ -11,10 +11,9 @@ from pgmemory.models.blocks import PIECE
 from pgmemory.models.message import INSTRUCTION_ROLES, MACHINE_ROLES, WITHDRAWN, Message, is_withdrawn
 from pgmemory.models.window import ATTACHMENT_TOKENS, MESSAGE_OVERHEAD
 from pgmemory.queries.base import fragments, rows
-from pgmemory.queries.base.fragments import MESSAGE_COLUMNS
+from pgmemory.queries.base.fragments import IN_THREAD, MESSAGE_COLUMNS
 from pgmemory.queries.base.owner import OPERATOR, Owner
 from pgmemory.queries.base.scope import Scope
-from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.learning_state import Progress
 from pgmemory.queries.filters.filters import Filters
 from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingWriter
@@ -23,7 +22,6 @@ from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
 
 T = TypeVar("T")
 
-_IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
 
 _PAGE = 4096
 # An overestimate for prose. A page is cut by bytes, because octet_length does not have to fetch the text.
@@ -41,7 +39,7 @@ SELECT m.id FROM unnest(%(ids)b::text[]) k (id), LATERAL (
 _UPDATE = f"""
 UPDATE pgmemory.messages m SET
     {rows.EDITABLE}, user_id = %(user_id)s, agent_id = %(agent_id)s, expires_at = %(expires_at)s
-WHERE {_IN_THREAD} AND m.seq = %(seq)s::bigint
+WHERE {IN_THREAD} AND m.seq = %(seq)s::bigint
 RETURNING {MESSAGE_COLUMNS}"""
 
 
@@ -50,7 +48,7 @@ class MessageQueries:
         self._scope = scope
         # Of one thread's messages, those that the owner reaches.
         reached = scope.owner.messages_of_thread
-        self._in_thread = f"{_IN_THREAD} AND {reached}"
+        self._in_thread = f"{IN_THREAD} AND {reached}"
         with_id = f"{fragments.has_id('%(id)s')} AND {reached}"
         self._get = (
             f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {with_id} AND {fragments.live()}"
@@ -151,11 +149,11 @@ class MessageQueries:
     ) -> list[Message]:
         """The thread's messages whose `id` or `content` is one of these; only among its `last`, if not 0."""
         wanted = "ANY(%(values)b::text[])"
-        where = fragments.has_id(wanted) if column == "id" else f"{_IN_THREAD} AND m.content = {wanted}"
+        where = fragments.has_id(wanted) if column == "id" else f"{IN_THREAD} AND m.content = {wanted}"
         where += f" AND {self._scope.owner.messages_of_thread} AND {fragments.STANDING}"
         if last:
             where += f""" AND m.seq >= coalesce((
-                SELECT m.seq FROM pgmemory.messages m WHERE {_IN_THREAD} AND {fragments.live()}
+                SELECT m.seq FROM pgmemory.messages m WHERE {IN_THREAD} AND {fragments.live()}
                 ORDER BY m.seq DESC OFFSET {last - 1:d} LIMIT 1), 0)"""
         statement = f"SELECT {MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {where} AND {fragments.live()}"
         found = self._scope.db.read(statement, thread.params(self._scope) | {"values": list(values)})
@@ -234,7 +232,7 @@ class MessageQueries:
             messages = MessageQueries(self._scope.within(session))
             seq = messages.get(thread, place).seq if isinstance(place, str) else place
             ThreadQueries(self._scope).note_rewind(session, thread)
-            return self._take_back(session, thread, f"{_IN_THREAD} AND m.seq > %(seq)s::bigint", seq=seq)
+            return self._take_back(session, thread, f"{IN_THREAD} AND m.seq > %(seq)s::bigint", seq=seq)
 
         if (count := self._while_locked(thread, work)) is None and isinstance(place, str):
             raise _missing(thread, place)
@@ -254,11 +252,7 @@ class MessageQueries:
         for (message_id,) in session.read(others, params) if owner.is_member else ():
             raise owner.not_the_author(f"message {message_id!r}")
         removed = session.write(statement, params)
-        for user_id in {row[0] for row in removed}:
-            ids = [message_id for author, message_id, *_ in removed if author == user_id]
-            Chains(session, self._scope.namespace).take_back(thread.id, ids, user_id)
-        if removed:
-            Progress(self._scope.namespace, thread.id).take_back(session, min(row[2] for row in removed))
+        derived.take_back(self._scope, session, thread.id, [row[:3] for row in removed])
         return sum(live for *_, live in removed)
 
     def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR, facts: bool = False) -> int:
@@ -296,7 +290,7 @@ class MessageQueries:
                 return None
             newest = rows.read_message(found[0])
             ThreadQueries(self._scope).note_rewind(session, thread)
-            self._take_back(session, thread, f"{_IN_THREAD} AND m.seq = %(seq)s::bigint", seq=newest.seq)
+            self._take_back(session, thread, f"{IN_THREAD} AND m.seq = %(seq)s::bigint", seq=newest.seq)
             return newest
 
         return self._while_locked(thread, work)

@@ -10,10 +10,10 @@ from pgmemory.db.session import Database, Session
 from pgmemory.models.message import WITHDRAWN, Message, new_id
 from pgmemory.models.window import is_request
 from pgmemory.queries.base import fragments, rows
-from pgmemory.queries.base.fragments import MESSAGE_COLUMNS
+from pgmemory.queries.base.fragments import IN_THREAD, MESSAGE_COLUMNS
 from pgmemory.queries.base.scope import Scope
-from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.learning_state import Progress
+from pgmemory.queries.messages import derived
 from pgmemory.queries.messages.appending import Appender
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
@@ -27,14 +27,13 @@ WINDOW = 100
 _SLACK, _HEAD = 20, 4
 
 
-_IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
 _ROW = f"{fragments.live()}, m.is_edited, {MESSAGE_COLUMNS}"
 # The limits are in subqueries, so that the planner reads the primary key in order.
 _ENDS = f"""
 SELECT t.last_seq, t.rewound_through, m.* FROM pgmemory.threads t LEFT JOIN (
-    (SELECT {_ROW} FROM pgmemory.messages m WHERE {_IN_THREAD} ORDER BY m.seq DESC LIMIT (SELECT %(tail)s::bigint))
+    (SELECT {_ROW} FROM pgmemory.messages m WHERE {IN_THREAD} ORDER BY m.seq DESC LIMIT (SELECT %(tail)s::bigint))
     UNION ALL
-    (SELECT {_ROW} FROM pgmemory.messages m WHERE {_IN_THREAD} ORDER BY m.seq LIMIT (SELECT {_HEAD}))
+    (SELECT {_ROW} FROM pgmemory.messages m WHERE {IN_THREAD} ORDER BY m.seq LIMIT (SELECT {_HEAD}))
 ) m ON true
 WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s AND {{}}"""
 # With no row, an id is one that was removed.
@@ -44,7 +43,7 @@ SELECT k.id, m.* FROM unnest(%(ids)b::text[]) k (id) LEFT JOIN LATERAL (
 WHERE {{}} AND (m.seq IS NOT NULL OR (
     SELECT true FROM pgmemory.removed_messages r
     WHERE r.namespace = %(namespace)s AND r.digest = pgmemory._removal_digest(%(thread_id)s, k.id)))"""
-_AT = f"{_IN_THREAD} AND m.seq = ANY(%(seqs)b::bigint[])"
+_AT = f"{IN_THREAD} AND m.seq = ANY(%(seqs)b::bigint[])"
 _WITHDRAW = (
     f"UPDATE pgmemory.messages m SET metadata = metadata || '{json.dumps({WITHDRAWN: True})}' WHERE {_AT}"
 )
@@ -171,14 +170,9 @@ class Recorder:
         return Appender(scope, self._thread).add(messages, ttl=ttl).messages
 
     def _withdraw(self, session: Session, messages: Sequence[Message]) -> None:
-        if not messages:
-            return
-        seqs, namespace = [message.seq or 0 for message in messages], self._scope.namespace
-        session.change(_WITHDRAW, self._params | {"seqs": seqs})
-        for user_id in {message.user_id for message in messages}:
-            ids = [message.id for message in messages if message.user_id == user_id]
-            Chains(session, namespace).take_back(self._thread.id, ids, user_id)
-        Progress(namespace, self._thread.id).take_back(session, min(seqs))
+        if gone := [(message.user_id, message.id, message.seq or 0) for message in messages]:
+            session.change(_WITHDRAW, self._params | {"seqs": [seq for _, _, seq in gone]})
+            derived.take_back(self._scope, session, self._thread.id, gone)
 
     def _restore(self, session: Session, messages: Sequence[Message]) -> None:
         if seqs := [message.seq or 0 for message in messages]:

@@ -61,7 +61,7 @@ SELECT m.* FROM unnest(%(threads)b::text[], %(ids)b::text[]) k (thread_id, id), 
     SELECT {fragments.live()}, {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
     WHERE m.id = k.id AND m.namespace = %(namespace)s COLLATE "POSIX" AND m.thread_id = k.thread_id COLLATE "POSIX"
     OFFSET 0) m"""
-_IN_THREAD = "FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
+_IN_THREAD = f"FROM pgmemory.messages m WHERE {fragments.IN_THREAD}"
 _ENDS = f"""
 SELECT {USER}, t.space_id, (SELECT m.id {_IN_THREAD} ORDER BY m.seq DESC LIMIT 1),
     EXISTS (SELECT FROM pgmemory.messages m WHERE {fragments.has_id("%(last)s")})
