@@ -5,7 +5,8 @@ from contextlib import suppress
 import pytest
 
 from tests.support import contents
-from tests.transcripts.drivers import DRIVERS, PLANTED, SECRET, SYSTEM, TOKENS, Call, Script
+from tests.transcripts.drivers import DRIVERS
+from tests.transcripts.drivers.scripts import PLANTED, SECRET, SYSTEM, TOKENS, Call, Script
 
 
 @pytest.fixture(params=DRIVERS, ids=lambda driver: driver.__name__)
