@@ -99,7 +99,7 @@ def run(store: pgmemory.Store, learner: Learner, cases: list[Case]) -> Counter[s
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.learning", description=__doc__)
-    parser.add_argument("model", help="such as openai:gpt-5-mini")
+    parser.add_argument("model", help="such as openai:gpt-6.1-terra")
     parser.add_argument("--url", help="an OpenAI-compatible server that has the model")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="run only every Nth case")
     arguments = parser.parse_args()

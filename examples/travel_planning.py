@@ -20,7 +20,7 @@ from pgmemory.learning import Batch, Learned, NewFact
 
 
 def learn_trips(batch: Batch) -> Learned:
-    """A learner is any function from a batch of turns to facts. LLMLearner("openai:gpt-5-mini") asks a model."""
+    """A learner is any function from a batch of turns to facts. LLMLearner("openai:gpt-6.1-terra") asks a model."""
     return Learned(
         facts=[
             NewFact(f"Has a business trip to {city}", source=message, key="trip")

@@ -19,7 +19,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing.embeddings import FACTS, MESSAGES, Embedded
 from pgmemory.queries.indexing.namespaces import NamespaceQueries
 from pgmemory.schema import migrate
-from pgmemory.upkeep import indexes
+from pgmemory.upkeep import indexes, retention
 
 _SETTINGS = """
 SELECT current_setting('server_version'), pg_is_in_recovery(),
@@ -34,7 +34,7 @@ _SPENT = f"SELECT sum(call_count), sum(input_tokens), sum(output_tokens) FROM pg
 _BACKLOG = f"SELECT coalesce(sum(message_count), 0), count(*) FROM pgmemory.learning_backlog WHERE {_HERE}"
 _FAILED = f"""
 SELECT thread_id, attempts, is_parked, error, count(*) OVER () FROM pgmemory.learning_backlog
-WHERE {_HERE} AND attempts > 0 ORDER BY attempts DESC, thread_id LIMIT 10"""
+WHERE {_HERE} AND error IS NOT NULL ORDER BY attempts DESC, thread_id LIMIT 10"""
 
 
 def diagnose(
@@ -138,6 +138,7 @@ def _namespace(scope: Scope, server: Server) -> Iterator[Finding]:
 
     yield from _vectors(scope, here, option)
     yield from _learning(scope, here, option)
+    yield _retention(scope, here, option)
     # Fewer cost a search under three milliseconds.
     if (unsigned := indexes.count_unsigned(scope)) >= 1000:
         message = f"{unsigned} vectors in {here} are not indexed yet, so searches are slower"
@@ -163,13 +164,25 @@ def _learning(scope: Scope, here: str, option: str) -> Iterator[Finding]:
     )
     for thread_id, attempts, is_parked, error, total in scope.db.read(_FAILED, scope.params):
         among = f" (one of {total:,})" if total > 1 else ""
-        state = "is parked after" if is_parked else "will be tried again after"
+        state = f"{'is parked' if is_parked else 'will be tried again'} after {attempts} failure(s)"
         yield Finding(
             "learning",
             "warning",
-            f"a batch of thread {thread_id!r}{among} {state} {attempts} failure(s): {error}",
+            f"a batch of thread {thread_id!r}{among} {state if attempts else 'waits for the model'}: {error}",
             f"mend the cause, then run: pgmemory maintain {option} --retry",
         )
+
+
+def _retention(scope: Scope, here: str, option: str) -> Finding:
+    if (policy := retention.policy_of(scope)) is None:
+        return Finding("retention", "ok", f"conversations in {here} are kept until they are deleted")
+    # A thread that goes on is swept only once a day.
+    if late := retention.count_due(scope, retention.Policy(policy.days + 2, keep_facts=True)).messages:
+        message = f"in {here}, {policy}, but {late:,} message(s) are over two days past that"
+        return Finding(
+            "retention", "warning", message, f"keep this running: pgmemory maintain {option} --every 1"
+        )
+    return Finding("retention", "ok", f"in {here}, {policy}")
 
 
 def _vectors(scope: Scope, here: str, option: str) -> Iterator[Finding]:

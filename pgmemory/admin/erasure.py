@@ -2,27 +2,32 @@
 
 from collections import Counter
 from typing import Any, TypedDict
+from uuid import uuid4
+
+from sqlalchemy import Table
 
 from pgmemory.admin.users_rows import BEGUN, COPIES, HERE, IN_SPACE, LEARNED, OWNERLESS, THEIR_THREADS, THEIRS
 from pgmemory.db.session import Session
 from pgmemory.queries.base.access import require_write_access
+from pgmemory.queries.base.fragments import ITEMS_PREFIX
 from pgmemory.queries.base.owner import Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
-from pgmemory.queries.facts.learning_state import NO_FAILURE, Progress
+from pgmemory.queries.facts.holding import FactOwner, hold_namespace
+from pgmemory.queries.facts.sources import AUTHORED, owners_of, said_where
 from pgmemory.queries.indexing.words import WordStatistics
-from pgmemory.schema import registry
+from pgmemory.queries.messages.taking_back import Facts, take_back
+from pgmemory.schema import registry, tables
 
 # Writers take a thread's row before its messages, and so does this; in one order, against another erase.
 _LOCK_THREADS = "SELECT id FROM pgmemory.threads WHERE {where} ORDER BY id FOR UPDATE"
 _TOUCHED = f"({{0}}) OR ({{1}}) OR ({HERE} AND id IN (SELECT thread_id FROM pgmemory.messages WHERE {{0}}))"
-# A space's summaries tell of all its authors.
-_FIRST_IN_SPACES = (
-    f"SELECT thread_id, min(seq) FROM pgmemory.messages WHERE {THEIRS} AND space_id IS NOT NULL GROUP BY 1"
-)
-_LEAVE_KEYS = f"""
-UPDATE pgmemory.api_keys SET spaces = array_remove(spaces, %(space_id)s::text)
-WHERE {HERE} AND %(space_id)s::text = ANY(spaces)"""
+# A thread that begins meanwhile comes after the erasure, and stays. IS TRUE makes it a hash lookup, never a join.
+_IS_LOCKED = "({} IN (SELECT unnest(%(locked)b::text[]))) IS TRUE"
+_IN_LOCKED = _IS_LOCKED.format("thread_id")
+# The thread's age is checked because its id can be reused.
+_SAID = f"""({AUTHORED} OR a.source_user_id IS NULL AND a.source_thread_id IN ({THEIR_THREADS}) AND EXISTS (
+    SELECT FROM pgmemory.threads t WHERE t.{HERE} AND t.id = a.source_thread_id AND t.created_at <= a.created_at))"""
 # Another user's fact stays, and no longer says where it came from.
 _FROM_THEM = (
     f"source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({THEIR_THREADS})"
@@ -34,20 +39,20 @@ _UNNAME_ASSERTIONS = f"""
 UPDATE pgmemory.assertions
 SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL, source_seq = NULL
 WHERE {HERE} AND ({_FROM_THEM})"""
-# A learner's error can quote them.
-_FORGET_ERRORS = (
-    f"UPDATE pgmemory.learning SET {NO_FAILURE} WHERE {HERE} AND thread_id = ANY(%(locked)b::text[])"
-)
 
-# A thread that the user starts meanwhile comes after the erasure, and stays theirs.
 _LOCKED = f"({THEIRS} OR {BEGUN}) AND id = ANY(%(locked)b::text[])"
+# The id of a thread of items spells their path, which may have the user's id in it.
 _DELETE_EMPTIED = f"""
-DELETE FROM pgmemory.threads t WHERE {_LOCKED}
+DELETE FROM pgmemory.threads t
+WHERE ({THEIRS} OR {BEGUN} OR {HERE} AND starts_with(id, '{ITEMS_PREFIX}')) AND id = ANY(%(locked)b::text[])
 AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE m.namespace = %(namespace)s AND m.thread_id = t.id)"""
 # What other users said in the thread is theirs, so it stays, in a thread that no longer says whose it was.
 _DISOWN = f"""
 UPDATE pgmemory.threads SET user_id = NULL, author_id = NULL, title = NULL, metadata = '{{}}' WHERE {_LOCKED}"""
-_MAY_REVOKE = "SELECT has_table_privilege('pgmemory.api_keys', %(privilege)s)"
+_PROOF = """
+INSERT INTO pgmemory.leases (namespace, job, user_id, lease_id, lease_until)
+VALUES (%(namespace)s, 'revoke ' || %(proof)s::uuid, '', %(proof)s::uuid, 'infinity')"""
+_REVOKE = "SELECT pgmemory._revoke_keys(%(namespace)s, %(proof)s::uuid, %(user_id)s, %(space_id)s)"
 
 
 class Erased(TypedDict):
@@ -59,19 +64,19 @@ class Erased(TypedDict):
     contexts: int
 
 
-def erase(scope: Scope, owner: Owner) -> Erased:
-    """Erase the owner's user or space; for the operator, the namespace.
-
-    Keys go too, or lose the space, unless it is the user or the space that asks, or the role may not change keys.
-    """
-    is_operator, scope = not scope.owner.restricted, scope.unrestricted
+def erase(scope: Scope, owner: Owner, *, keys: bool = True) -> Erased:
+    """Erase the owner's user or space; for the operator, the namespace. With `keys`, their access goes too."""
+    scope = scope.unrestricted
+    scope.estimates.models.clear()
 
     def work(session: Session) -> Erased:
         require_write_access(session, scope.namespace)
         words = WordStatistics(scope.within(session))
         had_counts = words.purge()
-        erasure = _Erasure(session, scope.namespace, owner, is_operator)
+        erasure = _Erasure(session, scope.namespace, owner)
         (erasure.user if owner.user_id else erasure.space if owner.space_id else erasure.namespace)()
+        if keys:
+            erasure.revoke_keys()
         if owner.restricted and had_counts:
             words.refresh()  # anew, since they may hold words of messages that were deleted earlier
         deleted = erasure.deleted
@@ -86,8 +91,10 @@ def erase(scope: Scope, owner: Owner) -> Erased:
 
 
 class _Erasure:
-    def __init__(self, session: Session, namespace: str, owner: Owner, is_operator: bool) -> None:
-        self._session, self._is_operator = session, is_operator
+    """It takes its locks in the order of `schema.locks`."""
+
+    def __init__(self, session: Session, namespace: str, owner: Owner) -> None:
+        self._session, self._chains = session, Chains(session, namespace)
         self._params: dict[str, Any] = {
             "namespace": namespace,
             "user_id": owner.user_id,
@@ -97,45 +104,59 @@ class _Erasure:
 
     def namespace(self) -> None:
         self._lock(HERE)
+        self._delete(tables.leases, HERE)
+        hold_namespace(self._session, self._params["namespace"])
         for entry in registry.TABLES:
-            self._delete(entry.table.name, HERE)
+            self._delete(entry.table, HERE)
 
     def space(self) -> None:
         self._lock(_TOUCHED.format(IN_SPACE, "false"))
+        self._chains.hold([FactOwner(space_id=self._params["space_id"])])
         for entry in registry.TABLES:
             if "space_id" in entry.table.columns:
-                self._delete(entry.table.name, IN_SPACE)
-        if self._may_change_keys("UPDATE"):
-            self._run(_LEAVE_KEYS)
+                self._delete(entry.table, IN_SPACE)
 
     def user(self) -> None:
-        session, namespace = self._session, self._params["namespace"]
+        session, params = self._session, self._params
         self._lock(_TOUCHED.format(THEIRS, BEGUN))
-        self.deleted["facts"] += Chains(session, namespace).erase_author(self._params["user_id"])
-        self._delete("facts", LEARNED)
-        self._delete("summaries", f"{HERE} AND thread_id IN ({THEIR_THREADS})")
-        for thread_id, seq in session.read(_FIRST_IN_SPACES, self._params):
-            Progress(namespace, thread_id).take_back(session, seq)
-        for statement in (_FORGET_ERRORS, _UNNAME_SOURCE, _UNNAME_ASSERTIONS):
-            self._run(statement)
-        self._delete("messages", COPIES)
-        self._delete("messages", OWNERLESS)
+        self._delete(tables.leases, THEIRS)
+        self._delete(tables.contexts, THEIRS)  # before take_back, which would leave files' versions uncounted
+        # The copies that have no user go first, while it can be seen whose they are.
+        self._delete(tables.messages, COPIES, anywhere=True)
+        for messages in (THEIRS, OWNERLESS):
+            take_back(session, f"{messages} AND {_IN_LOCKED}", params, Facts.KEEP, stay=False, copies=False)
+        said = said_where(session, _SAID, params)
+        self._chains.hold([FactOwner(params["user_id"]), FactOwner(), *owners_of(said)])
+        self._delete(tables.facts, LEARNED)
+        self.deleted["facts"] += self._chains.drop([each for each in said if each.owner.user_id is None])
+        self._delete(tables.summaries, f"{HERE} AND thread_id IN ({THEIR_THREADS})")
+        self._delete(tables.messages, OWNERLESS)
         for entry in registry.TABLES:
-            if entry.table.name == "threads":
+            if entry.table is tables.threads:
+                for statement in (_UNNAME_SOURCE, _UNNAME_ASSERTIONS):
+                    self._run(statement)
                 self.deleted["threads"] += self._run(_DELETE_EMPTIED) + self._run(_DISOWN)
             elif entry.owner:
-                self._delete(entry.table.name, f"{HERE} AND {entry.owner} = %(user_id)s")
+                is_theirs = f"{HERE} AND {entry.owner} = %(user_id)s"
+                self._delete(entry.table, is_theirs, anywhere=entry.table is tables.cursors)
+
+    def revoke_keys(self) -> None:
+        params = self._params | {"proof": uuid4()}
+        self._session.change(_PROOF, params)
+        self._session.read(_REVOKE, params)
 
     def _lock(self, where: str) -> None:
         locked = self._session.read(_LOCK_THREADS.format(where=where), self._params)
         self._params["locked"] = [thread_id for (thread_id,) in locked]
 
-    def _delete(self, table: str, where: str) -> None:
-        if table != "api_keys" or self._may_change_keys("DELETE"):
-            self.deleted[table] += self._run(f"DELETE FROM pgmemory.{table} WHERE {where}")
-
-    def _may_change_keys(self, privilege: str) -> bool:
-        return self._is_operator and self._session.read(_MAY_REVOKE, {"privilege": privilege})[0][0]
+    def _delete(self, table: Table, where: str, *, anywhere: bool = False) -> None:
+        """Of the rows that hang from a thread, only those of the threads that are locked, unless `anywhere`."""
+        if table is tables.threads:
+            where += f" AND {_IS_LOCKED.format('id')}"
+        elif "thread_id" in table.columns and not anywhere:
+            where += f" AND {_IN_LOCKED}"
+        if table is not tables.api_keys:
+            self.deleted[table.name] += self._run(f"DELETE FROM {table.fullname} WHERE {where}")
 
     def _run(self, statement: str) -> int:
         return self._session.change(statement, self._params)

@@ -27,7 +27,8 @@ WHERE relnamespace = 'pgmemory'::regnamespace
   AND CASE WHEN o.option_name = 'security_invoker' THEN o.option_value::boolean END"""
 _FUNCTIONS = """
 SELECT format('pgmemory.%I(%s)', proname, pg_get_function_identity_arguments(oid)) FROM pg_proc
-WHERE pronamespace = 'pgmemory'::regnamespace AND NOT prosecdef AND pg_has_role(proowner, 'USAGE')"""
+WHERE pronamespace = 'pgmemory'::regnamespace AND pg_has_role(proowner, 'USAGE')
+  AND (NOT prosecdef OR proname = '_revoke_keys')"""
 
 _OWNER = """
 SELECT pg_get_userbyid(relowner)::text, pg_has_role(relowner, 'USAGE') FROM pg_class

@@ -1,7 +1,7 @@
 """Which rows are the user %(user_id)s's or the space %(space_id)s's. Erasing deletes these, and export writes them."""
 
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
-from pgmemory.queries.facts.chains import AUTHORED
+from pgmemory.queries.facts.sources import AUTHORED
 
 HERE = "namespace = %(namespace)s"
 THEIRS = f"{HERE} AND user_id = %(user_id)s"

@@ -29,6 +29,7 @@ COMMANDS = {
     "import": "transfer:import_",
     "export": "transfer:export",
     "maintain": "maintain:maintain",
+    "retention": "upkeep:retention",
     "erase": "upkeep:erase",
     "migrate": "upkeep:migrate",
     "distribute": "upkeep:distribute",

@@ -18,7 +18,9 @@ def learner_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command gets `learner`, which is None without --llm, and `yes`."""
 
     @click.option(
-        "--llm", metavar="MODEL", help="Learn facts and summaries with this model, such as openai:gpt-5-mini."
+        "--llm",
+        metavar="MODEL",
+        help="Learn facts and summaries with this model, such as openai:gpt-6.1-terra.",
     )
     @click.option("--llm-url", metavar="URL", help="An OpenAI-compatible server that has the model.")
     @click.option("--instructions", metavar="TEXT", help="Your own rules about what to keep.")

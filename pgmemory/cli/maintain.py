@@ -38,7 +38,7 @@ def maintain(
     yes: bool,
     as_json: bool,
 ) -> int:
-    """Delete what expired, embed what lacks a vector, build indexes and, with --llm, learn facts.
+    """Delete what expired or is past retention, embed what lacks a vector, build indexes and, with --llm, learn facts.
 
     Without --every, the exit status is 1 if a batch could not be learned.
     """

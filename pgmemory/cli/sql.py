@@ -37,7 +37,7 @@ _BREAKDOWNS = {
         WHERE namespace = :namespace ORDER BY embedded_count DESC, model""",
     "learning_failures": """
         SELECT thread_id, message_count, attempts, is_parked, error FROM pgmemory.learning_backlog
-        WHERE namespace = :namespace AND attempts > 0 ORDER BY attempts DESC, thread_id LIMIT 10""",
+        WHERE namespace = :namespace AND error IS NOT NULL ORDER BY attempts DESC, thread_id LIMIT 10""",
     "consumers_behind": """
         SELECT consumer, thread_id, unread_count, oldest_unread_at, attempts, dead_count FROM pgmemory.consumer_lag
         WHERE namespace = :namespace AND unread_count + dead_count > 0

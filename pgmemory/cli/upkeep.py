@@ -1,4 +1,4 @@
-"""Looking after a store: erase, migrate and distribute."""
+"""Looking after a store: retention, erase, migrate and distribute."""
 
 import sys
 
@@ -6,9 +6,51 @@ import click
 
 from pgmemory.admin import sharding
 from pgmemory.cli.options import chosen, json_option, open_store, store_options
-from pgmemory.cli.output import print_counts
+from pgmemory.cli.output import print_counts, print_json
+from pgmemory.cli.terminal import note, printable
 from pgmemory.db.opening import inspect, open_pool
 from pgmemory.schema.migrate import upgrade_sql
+from pgmemory.upkeep.retention import MAX_DAYS, Policy, count_due, policy_of
+
+
+@click.command()
+@click.option("--days", type=click.IntRange(1, MAX_DAYS), help="Keep conversations' messages for this long.")
+@click.option("--keep-facts", is_flag=True, help="With --days: the facts that came from them stay.")
+@click.option("--off", is_flag=True, help="Keep them until they are deleted.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@json_option
+@store_options
+def retention(days: int | None, keep_facts: bool, off: bool, yes: bool, as_json: bool) -> None:
+    """Show or set how long the namespace keeps conversations. `pgmemory maintain` deletes what is older."""
+    if (off and days) or (keep_facts and not days):
+        raise click.UsageError("Give --days, with or without --keep-facts, or else --off.")
+    store = open_store(vectors=False, create=False)
+    if days:
+        due = count_due(store._scope, Policy(days, keep_facts))
+        facts = "" if keep_facts else f", and up to {due.facts:,} fact(s) that came from conversations,"
+        cost = printable(
+            f"In namespace {store.namespace!r}, {due.messages:,} message(s) of {due.threads:,} thread(s){facts} "
+            "will be deleted for good at the next upkeep."
+        )
+        if yes:
+            note(cost)
+        elif not sys.stdin.isatty():
+            raise click.UsageError(f"{cost} Add --yes to go on.")
+        else:
+            click.confirm(f"{cost} Go on?", abort=True, err=True)
+    if days or off:
+        store.set_retention(days, keep_facts=keep_facts)
+    policy = policy_of(store._scope)
+    if as_json:
+        print_json(
+            {"days": policy and policy.days, "keep_facts": bool(policy and policy.keep_facts)}, indent=None
+        )
+    else:
+        print(
+            printable(
+                f"In namespace {store.namespace!r}, {policy or 'conversations are kept until they are deleted'}."
+            )
+        )
 
 
 @click.command()

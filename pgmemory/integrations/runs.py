@@ -21,6 +21,14 @@ _NO_USER = (
 )
 
 
+def named_users(*contexts: object) -> list[object]:
+    """The `user_id` of each, or `...` if it has no such field."""
+    return [
+        each.get("user_id", ...) if isinstance(each, Mapping) else getattr(each, "user_id", ...)
+        for each in contexts
+    ]
+
+
 class Runs:
     def __init__(
         self,
@@ -49,10 +57,7 @@ class Runs:
         """What the function finds, or else the contexts' first `user_id`. `...` if none of them has such a field."""
         if self._find_user is not None:
             return self._find_user(run)
-        given = [
-            each.get("user_id", ...) if isinstance(each, Mapping) else getattr(each, "user_id", ...)
-            for each in contexts
-        ]
+        given = named_users(*contexts)
         unnamed = None if None in given and self._store.user_id is None else ...
         return next((user_id for user_id in given if user_id not in (None, ...)), unnamed)
 

@@ -1,20 +1,26 @@
 """Choosing a thread's next batch, and the facts to offer with it."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
+from typing import NamedTuple
 
+from pgmemory.db.session import Row
 from pgmemory.models.learning import Batch
 from pgmemory.models.message import DOCUMENT_ROLE, INSTRUCTION_ROLES, Message
 from pgmemory.models.results import Fact
 from pgmemory.models.window import estimate_tokens, is_speech
 from pgmemory.prompts.intent import shortened
-from pgmemory.prompts.quoting import without_memories
+from pgmemory.prompts.quoting import own_words
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.fragments import IN_THREAD
 from pgmemory.queries.base.owner import GENERAL, Owner
 from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts import former
 from pgmemory.queries.facts.facts import FACT_COLUMNS, fact_filters, read_fact
+from pgmemory.queries.facts.former import Former
+from pgmemory.queries.facts.holding import FactOwner
 from pgmemory.queries.facts.learning_state import Progress, State
 from pgmemory.search.facts import rank_facts
 
@@ -22,17 +28,36 @@ BATCH_MESSAGES, BATCH_TOKENS = 40, 4000
 EARLIER_MESSAGES = 4
 OFFERED_FACTS = 30
 
+MARKS = "m.is_forgotten, m.former_facts::text"
 # With last_seq from the same snapshot, so that all up to it have committed.
 _NEXT = f"""
 SELECT t.last_seq, m.* FROM pgmemory.threads t LEFT JOIN (
-    SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
+    SELECT {MARKS}, {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
     WHERE {IN_THREAD} AND m.seq >= %(seq)s::bigint AND {fragments.live()}
       AND m.role NOT IN {(*INSTRUCTION_ROLES, DOCUMENT_ROLE)} AND (m.created_at < %(since)s::timestamptz) IS NOT TRUE
     ORDER BY m.seq LIMIT (SELECT {BATCH_MESSAGES})) m ON true
 WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s ORDER BY m.seq"""
 _EARLIER = f"""
-SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {IN_THREAD} AND m.seq < %(seq)s::bigint
+SELECT {MARKS}, {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m WHERE {IN_THREAD} AND m.seq < %(seq)s::bigint
 ORDER BY m.seq DESC LIMIT (SELECT {3 * EARLIER_MESSAGES})"""
+# Of the facts that expire, how long each lasts from when it is said, leaving its sources' expiry aside.
+_TTLS = """
+SELECT f.id, CASE WHEN count(a.id) = 0 THEN min(f.expires_at - greatest(f.valid_from, f.created_at))
+                  ELSE max(a.lasts_until - greatest(a.said_at, a.created_at)) END
+FROM pgmemory.facts f LEFT JOIN pgmemory.assertions a ON a.namespace = %(namespace)s AND a.fact_id = f.id
+WHERE f.namespace = %(namespace)s AND f.id = ANY(%(ids)b::text[]) GROUP BY f.id"""
+
+
+class Marks(NamedTuple):
+    """What forgetting and editing have noted on a message."""
+
+    is_forgotten: bool
+    former_facts: list[Former]
+
+    @classmethod
+    def of(cls, row: Row) -> "Marks":
+        """From a row that begins with `MARKS`."""
+        return cls(row[0], former.read(row[1] and json.loads(row[1])))
 
 
 @dataclass(frozen=True)
@@ -43,7 +68,15 @@ class Step:
     state: State
     through: int
     turns: list[Message]
+    marks: dict[int | None, Marks]  # by seq
     is_last: bool = False
+
+    @property
+    def threads_that_ended(self) -> set[str]:
+        """The threads in which a fact of these turns was ended, before they were edited."""
+        return {
+            each.thread_id for marks in self.marks.values() for each in marks.former_facts if each.thread_id
+        }
 
     @property
     def user_id(self) -> str | None:
@@ -58,6 +91,10 @@ class Step:
     def owner(self) -> Owner:
         """Whose facts the turns give."""
         return Owner.of(self.user_id, self.state.space_id).visiting(self.visit)
+
+    @property
+    def fact_owner(self) -> FactOwner:
+        return FactOwner(self.user_id, self.state.space_id, self.visit)
 
     @property
     def is_general(self) -> bool:
@@ -87,73 +124,75 @@ def next_step(scope: Scope, thread_id: str, since: datetime | None, until: datet
         return None
     through = found[-1][-1] if len(found) == BATCH_MESSAGES else found[0][0]
     turns: list[Message] = []
-    tokens = 0
-    for message in (rows.read_message(row[1:]) for row in found if row[1] is not None):
-        if _is_learnable(message) and any(_needs(state, message)):
+    marks: dict[int | None, Marks] = {}
+    tokens, kind = 0, None
+    for message, noted in (
+        (rows.read_message(row[3:]), Marks.of(row[1:])) for row in found if row[1] is not None
+    ):
+        if _is_learnable(message) and any(needs := _needs(state, message, noted)):
             tokens += estimate_tokens(message.content[: 4 * BATCH_TOKENS]) // (
                 1 if message.role == "user" else 2
             )
             is_late = until is not None and message.role == "user" and message.created_at > until
-            if turns and (
-                is_late or tokens > BATCH_TOKENS or _kind(state, message) != _kind(state, turns[0])
-            ):
-                return Step(thread_id, state, (message.seq or 0) - 1, turns)
+            if turns and (is_late or tokens > BATCH_TOKENS or (_kind(state, message), needs) != kind):
+                return Step(thread_id, state, (message.seq or 0) - 1, turns, marks)
             turns.append(message)
-    return Step(thread_id, state, through, turns, is_last=through == found[0][0])
+            marks[message.seq], kind = noted, (_kind(state, message), needs)
+    return Step(thread_id, state, through, turns, marks, is_last=through == found[0][0])
 
 
 def _is_learnable(message: Message) -> bool:
     return message.role not in (*INSTRUCTION_ROLES, DOCUMENT_ROLE) and is_speech(message)
 
 
-def _needs(state: State, message: Message) -> tuple[bool, bool]:
+def _needs(state: State, message: Message, marks: Marks) -> tuple[bool, bool]:
     """Whether facts are to be taken from it, and whether it goes into the summary."""
-    is_new = state.is_new(message.seq or 0)
+    seq = message.seq or 0
+    if marks.is_forgotten:  # an edit has taken back its other facts
+        return seq in state.edited, False
+    is_new = state.is_new(seq)
     is_summarised = message.expires_at is None and _user_of(state, message) == state.user_id
-    return is_new, is_summarised and (is_new or state.is_rebuilding)
+    return is_new, is_summarised and (is_new or state.is_rebuilding) and seq > (state.summary_through or 0)
 
 
-def _kind(state: State, message: Message) -> tuple[object, ...]:
+def _kind(state: State, message: Message) -> tuple[str | None, str | None]:
     """What the turns of one batch have in common. Only a general thread's are parted by agent."""
     user_id = _user_of(state, message)
-    return (
-        user_id,
-        None if user_id or state.space_id or state.is_visitor else message.agent_id,
-        _needs(state, message),
-    )
+    return user_id, None if user_id or state.space_id or state.is_visitor else message.agent_id
 
 
 def batch_for(scope: Scope, step: Step) -> tuple[Batch, list[Message]]:
     """The batch, and its earlier turns as they are stored."""
     first, state = step.turns[0], step.state
-    needs_facts, needs_summary = _needs(state, first)
+    needs_facts, needs_summary = _needs(state, first, step.marks[first.seq])
     before = scope.db.read(_EARLIER, scope.params | {"thread_id": step.thread_id, "seq": first.seq})
     earlier = [
         message
-        for message in map(rows.read_message, reversed(before))
+        for message in (rows.read_message(row[2:]) for row in reversed(before) if not row[0])
         if _is_learnable(message) and message.expires_at is None and _user_of(state, message) == step.user_id
     ][-EARLIER_MESSAGES:]
     messages = list(map(_shown, step.turns))
+    facts = _offered(scope, step, messages) if needs_facts else []
+    expiring = [fact.id for fact in facts if fact.expires_at]
     batch = Batch(
         user_id=step.user_id,
         space_id=state.space_id,
         thread_id=step.thread_id,
         messages=messages,
         earlier=list(map(_shown, earlier)),
-        facts=_offered(scope, step, messages) if needs_facts else [],
+        facts=facts,
         summary=state.summary if step.user_id == state.user_id else None,
         needs_facts=needs_facts,
         needs_summary=needs_summary,
         error=state.error,
+        _ttls=dict(scope.db.read(_TTLS, scope.params | {"ids": expiring})) if expiring else {},
     )
     return batch, earlier
 
 
 def _shown(message: Message) -> Message:
-    """A copy, without any block that `recall` made: a fact must not become the evidence for itself."""
-    copy = message.model_copy(deep=True)
-    copy.content = without_memories(message.content)
-    return copy
+    """Without any block that `recall` made: a fact must not become the evidence for itself."""
+    return own_words(message) or rows.as_stored(message, content="", parts=None, tool_calls=[], payload=None)
 
 
 def _offered(scope: Scope, step: Step, messages: list[Message]) -> list[Fact]:

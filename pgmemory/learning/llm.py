@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-import threading
 import unicodedata
 from dataclasses import replace
 from typing import Any, Literal, cast
@@ -12,13 +10,14 @@ from pydantic import BaseModel, Field
 
 from pgmemory.errors import InvalidInput
 from pgmemory.extras import needs
+from pgmemory.learning.calling import BackgroundLoop
 from pgmemory.models import checks
 from pgmemory.models.learning import Batch, Ended, Learned, LearnerError, NewFact
 from pgmemory.models.message import Message, searched_text, speaker
 from pgmemory.models.results import Fact
 
 with needs("pydantic-ai-slim", extra="llm"):
-    from pydantic_ai import Agent, NativeOutput
+    from pydantic_ai import Agent, NativeOutput, ToolOutput
     from pydantic_ai.exceptions import UserError
     from pydantic_ai.models import Model, infer_model
     from pydantic_ai.usage import RunUsage
@@ -80,7 +79,7 @@ class Answer(BaseModel):
 
 
 class LLMLearner:
-    """A learner on any model that pydantic-ai has, such as `LLMLearner("openai:gpt-5-mini")`.
+    """A learner on any model that pydantic-ai has, such as `LLMLearner("openai:gpt-6.1-terra")`.
 
     Args:
         model: A pydantic-ai model, or its name. With `base_url`, the name that the server knows it by.
@@ -110,7 +109,8 @@ class LLMLearner:
             if instructions
             else ""
         )
-        output: Any = NativeOutput(Answer) if model.profile.get("supports_json_schema_output") else Answer
+        form = NativeOutput if model.profile.get("supports_json_schema_output") else ToolOutput
+        output: Any = form(Answer, strict=True)
         # One call a batch. The runner tries a failed one again, and the model is then told what was wrong.
         self._agent: Agent[None, Answer] = Agent(
             model,
@@ -120,15 +120,11 @@ class LLMLearner:
             name="pgmemory-learner",
             model_settings={"max_tokens": checks.whole_number(max_tokens, "max_tokens")},
         )
-        # By process id. A model's HTTP client belongs to one event loop, and calls come from several threads.
-        self._loops: dict[int, asyncio.AbstractEventLoop] = {}
+        # Not the loop of async learners, one of which may call this and wait.
+        self._loop = BackgroundLoop()
 
     def __call__(self, batch: Batch) -> Learned:
-        if (loop := self._loops.setdefault(os.getpid(), new := asyncio.new_event_loop())) is new:
-            threading.Thread(target=loop.run_forever, name="pgmemory-llm", daemon=True).start()
-        else:
-            new.close()
-        return asyncio.run_coroutine_threadsafe(self._learn(batch), loop).result()
+        return asyncio.run_coroutine_threadsafe(self._learn(batch), self._loop.get()).result()
 
     async def _learn(self, batch: Batch) -> Learned:
         usage = RunUsage()
@@ -143,11 +139,12 @@ class LLMLearner:
             if result.response.finish_reason == "length":
                 raise InvalidInput("its answer was cut off; raise max_tokens")
             return with_cost(_learned(result.output, batch))
-        except TimeoutError:
-            problem = f"it did not answer in {self._timeout:g} s"
         except Exception as error:
             problem = f"{error}" + (f" ({error.__cause__})" if error.__cause__ else "")
-        raise LearnerError(f"{self._model.model_name}: {problem}", with_cost(Learned()))
+            if isinstance(error, TimeoutError):
+                problem = f"it did not answer in {self._timeout:g} s"
+            # The runner tells an outage by the cause.
+            raise LearnerError(f"{self._model.model_name}: {problem}", with_cost(Learned())) from error
 
 
 def _model(model: str | Model, base_url: str | None, api_key: str | None) -> Model:
@@ -162,12 +159,15 @@ def _model(model: str | Model, base_url: str | None, api_key: str | None) -> Mod
     try:
         if base_url:
             from pydantic_ai.models.openai import OpenAIChatModel
+            from pydantic_ai.profiles.openai import OpenAIModelProfile
             from pydantic_ai.providers.openai import OpenAIProvider
 
             # With no key, the SDK would send $OPENAI_API_KEY to this server.
-            built: Model = OpenAIChatModel(
-                model, provider=OpenAIProvider(base_url=base_url, api_key=api_key or "none")
-            )
+            provider = OpenAIProvider(base_url=base_url, api_key=api_key or "none")
+            # Ollama reads only max_tokens, which every server takes but for OpenAI's own reasoning models.
+            reasons = bool(OpenAIChatModel(model, provider=provider).profile.get("openai_supports_reasoning"))
+            profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=reasons)
+            built: Model = OpenAIChatModel(model, provider=provider, profile=profile)
         else:
             built = infer_model(model)
     except (UserError, ValueError, ImportError) as error:
@@ -236,24 +236,22 @@ def _learned(answer: Answer, batch: Batch) -> Learned:
         if each.verdict == "changes" and not text:
             raise InvalidInput(f"the verdict on {each.id} is that it changes, but it has no new_fact")
         if each.verdict == "repeats" or (each.verdict, text) == ("changes", old.content):
-            add(_again(old), source)
+            add(_again(batch, old), source)
         elif each.verdict == "changes" and text not in facts and text not in known:
             add(NewFact(text, [], replaces=old.id), source)
         else:  # also where one fact takes the place of several, or is known already
             ended.append(Ended(old.id, source))
     for new in answer.new_facts:
         add(
-            _again(known[new.fact]) if new.fact in known else NewFact(new.fact, []),
+            _again(batch, known[new.fact]) if new.fact in known else NewFact(new.fact, []),
             _source(batch, new.turn, new.quote),
         )
     return Learned(list(facts.values()), ended, answer.summary if batch.needs_summary else None)
 
 
-def _again(fact: Fact) -> NewFact:
-    """Said again, a fact that expires lasts as long again."""
-    return NewFact(
-        fact.content, [], key=fact.key, ttl=fact.expires_at - fact.valid_from if fact.expires_at else None
-    )
+def _again(batch: Batch, fact: Fact) -> NewFact:
+    """Said again, a fact that has a ttl lasts as long again."""
+    return NewFact(fact.content, [], key=fact.key, ttl=batch._ttls.get(fact.id))
 
 
 def _source(batch: Batch, turn: int | None, quote: str | None) -> Message:

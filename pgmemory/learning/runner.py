@@ -2,10 +2,9 @@
 
 import asyncio
 import heapq
-import inspect
 import threading
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
@@ -18,6 +17,8 @@ from pgmemory.db import cancel
 from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, PgMemoryError, logger
 from pgmemory.learning.batching import Step, batch_for, next_step
+from pgmemory.learning.calling import Call
+from pgmemory.learning.outages import Outages, trouble_in
 from pgmemory.learning.writing import Changes, Stale, checked, commit, require_current
 from pgmemory.models import checks, json_values
 from pgmemory.models.learning import Batch, Learned, Learner, LearnerError
@@ -32,13 +33,17 @@ _STALE_TRIES = 3
 # The loop does not wait for a pause in a thread that is this many messages behind.
 _ENOUGH_MESSAGES = 20
 _ERROR_LENGTH = 500
+# The seconds that a call to a learner may take.
+TIMEOUT = 300.0
+# A call that catches up waits for a Retry-After of up to these seconds, and so many times in a row.
+_PATIENCE, _WAITS = 120, 3
 
 _NEXT_TURN = """coalesce((
     SELECT m.created_at FROM pgmemory.messages m
     WHERE m.namespace = %(namespace)s AND m.thread_id = t.id AND m.seq >= t.learn_from AND m.role = 'user'
     ORDER BY m.seq LIMIT (SELECT 1)), t.updated_at)"""
 _BEHIND = f"""
-SELECT t.id, t.user_id, t.space_id, {_NEXT_TURN},
+SELECT t.id, t.user_id, t.space_id, {_NEXT_TURN}, coalesce(extract(epoch FROM l.retry_at)::float8, 0),
        coalesce(t.updated_at <= statement_timestamp() - make_interval(secs => %(pause)s), true)
            OR t.last_seq - t.learn_from + 1 >= {_ENOUGH_MESSAGES}
 FROM pgmemory.threads t
@@ -79,6 +84,9 @@ class Policy:
     # How long a thread must have been quiet. None is for a call that catches up now, and tries failed batches too.
     pause: float | None = None
     since: datetime | None = None
+    timeout: float = TIMEOUT
+    # Where an async learner runs, if its caller has a loop.
+    loop: asyncio.AbstractEventLoop | None = None
 
 
 class Runner:
@@ -96,17 +104,19 @@ class Runner:
         self._unstarted: deque[tuple[str, object]] = deque()
         self._workers = 0
         self._leases: set[Lease] = set()
+        self._calls: set[Call] = set()
+        self._outages = Outages(policy.retry_after)
         self._turns: WeakValueDictionary[object, threading.Lock] = WeakValueDictionary()
         self._stopped = threading.Event()
         self._results: SimpleQueue[Counter[str] | BaseException | None] = SimpleQueue()
 
     def submit(self, scope: Scope) -> None:
         """Start on each owner who has a thread that is due, and is not under way. Their other threads go along."""
-        if any(name == scope.namespace for name, _ in list(self._unstarted)):
+        if self._outages.pause or any(name == scope.namespace for name, _ in list(self._unstarted)):
             return  # a large backlog is not read again in every round
         waiting: dict[tuple[str, object], list[tuple[datetime, str]]] = {}
-        due = set()
-        for thread_id, user_id, space_id, when, is_due in scope.db.read(
+        due, failed_at = set(), dict[tuple[str, object], float]()
+        for thread_id, user_id, space_id, when, retry_at, is_due in scope.db.read(
             f"{_BEHIND} AND {scope.owner.rows('t')}", scope.params | {"pause": self._policy.pause}
         ):
             owner: tuple[str, object] = (
@@ -115,8 +125,12 @@ class Runner:
             )
             waiting.setdefault(owner, []).append((when, thread_id))
             due |= {owner} if is_due else set()
+            failed_at[owner] = max(failed_at.get(owner, 0), retry_at)
         with self._lock:
-            for owner in sorted(due - self._owners.keys(), key=lambda each: min(waiting[each])):
+            # Those that have failed come last, so that a batch that the model always turns away starves no other.
+            for owner in sorted(
+                due - self._owners.keys(), key=lambda each: (failed_at[each], min(waiting[each]))
+            ):
                 self._owners[owner] = scope.unrestricted, sorted(waiting[owner])
                 self._unstarted.append(owner)
             for _ in range(min(self._policy.workers - self._workers, len(self._unstarted))):
@@ -140,7 +154,9 @@ class Runner:
         """Calls that are under way are given up: without its lease, a batch cannot commit."""
         self._stopped.set()
         with self._lock:
-            held = list(self._leases)
+            held, calls = list(self._leases), list(self._calls)
+        for call in calls:
+            call.give_up(Stale())
         for lease in held:
             lease.release()
 
@@ -163,28 +179,46 @@ class Runner:
     def _learn_in_order(self, scope: Scope, threads: list[tuple[datetime, str]]) -> None:
         """As they were said, across the owner's threads: a correction can only end a fact that has been learned."""
         stale = Counter[str]()
-        while threads and not self._stopped.is_set():
+        while threads and self._may_call(len(threads)):
             _, thread_id = heapq.heappop(threads)
-            if (
-                step := next_step(scope, thread_id, self._policy.since, threads[0][0] if threads else None)
-            ) is None:
+            step = next_step(scope, thread_id, self._policy.since, threads[0][0] if threads else None)
+            if step is None:
                 continue
+            again = {thread_id}
             try:
                 done = (
                     self._learn(scope, step) if step.turns else commit(scope, step, None, [], [], Changes())
                 )
-                is_finished = (
-                    step.is_last or done["failed"] or done["busy"]
-                )  # what has come since waits for its pause
+                # What has come since waits for its pause.
+                again = set() if step.is_last or done["failed"] or done["busy"] else again
+                again |= step.threads_that_ended - {each for _, each in threads} if done["batches"] else set()
                 del stale[thread_id]
             except Stale:
                 stale[thread_id] += 1
-                done = Counter(busy=int(is_finished := stale[thread_id] == _STALE_TRIES))
+                done = Counter(busy=int(stale[thread_id] == _STALE_TRIES))
+                again = set() if done["busy"] else again
+            except _Outage as outage:
+                # Only a call that catches up waits here. The owner's later turns wait in any case, to keep their order.
+                if self._policy.pause is not None or not outage.has_asked_to_wait:
+                    self._results.put(Counter(failed=1 + len(threads) * (self._policy.pause is None)))
+                    return
+                done = Counter()
             self._results.put(done)
-            for (when,) in (
-                [] if is_finished else scope.db.read(_WHEN_NEXT, scope.params | {"thread_id": thread_id})
-            ):
-                heapq.heappush(threads, (when, thread_id))
+            for each in again:
+                for (when,) in scope.db.read(_WHEN_NEXT, scope.params | {"thread_id": each}):
+                    heapq.heappush(threads, (when, each))
+
+    def _may_call(self, waiting: int) -> bool:
+        """The loop comes back after an outage. A call that catches up waits a while, and then counts what is left."""
+        if self._policy.pause is not None:
+            return not (self._outages.pause or self._stopped.is_set())
+        while True:
+            pause, waits = self._outages.pause, self._outages.waits
+            if pause > _PATIENCE or waits > _WAITS:
+                self._results.put(Counter(failed=waiting))
+                return False
+            if self._stopped.wait(pause) or not pause:
+                return not self._stopped.is_set()
 
     def _learn(self, scope: Scope, step: Step) -> Counter[str]:
         """Workers that need one lease take turns here, so that whoever holds it in the database is another learner."""
@@ -214,7 +248,7 @@ class Runner:
                 changes = checked(self._ask(scope, batch), step, batch)
                 done = commit(scope, step, lease, shown, batch.facts, changes)
             except (LearnerError, InvalidInput) as error:
-                self._fail(scope, step, lease, shown, error)
+                self._fail(scope, step, lease, shown, batch, error)
                 return Counter(failed=1)
             return done + Counter(batches=1, messages=len(step.turns) if batch.needs_facts else 0)
         finally:
@@ -237,19 +271,26 @@ class Runner:
         return True
 
     def _ask(self, scope: Scope, batch: Batch) -> object:
-        spent = Learned()
+        spent, call = Learned(), Call(self._learner, deepcopy(batch), self._policy.loop)
+        with self._lock:
+            self._calls.add(call)
         try:
-            answer = self._learner(deepcopy(batch))
-            if inspect.isawaitable(answer):
-                answer = asyncio.run(_awaited(answer))
+            if self._stopped.is_set():
+                call.give_up(Stale())
+            answer = call.result(self._policy.timeout)
+            self._outages.answered((scope.namespace, batch.thread_id))
             spent = answer if isinstance(answer, Learned) else spent
             return answer
         except LearnerError as error:
             spent = error.spent
             raise
+        except Stale:
+            raise
         except (Exception, asyncio.CancelledError) as error:
             raise LearnerError(f"{type(error).__name__}: {error}") from error
         finally:
+            with self._lock:
+                self._calls.discard(call)
             cost = Message(model=spent.model, usage=spent.usage)
             params = {
                 "thread_id": batch.thread_id,
@@ -259,22 +300,37 @@ class Runner:
             with suppress(PgMemoryError):  # the commit that follows reports an outage
                 scope.db.write(_SPEND, scope.params | params)
 
-    def _fail(self, scope: Scope, step: Step, lease: Lease, shown: list[Message], error: Exception) -> None:
+    def _fail(
+        self, scope: Scope, step: Step, lease: Lease, shown: list[Message], batch: Batch, error: Exception
+    ) -> None:
+        """Note why. Raises _Outage if the model is down or has asked for a pause."""
         text = checks.storable(" ".join(str(error)[: 2 * _ERROR_LENGTH].split()))[:_ERROR_LENGTH]
+        policy, progress = self._policy, Progress(scope.namespace, step.thread_id)
+        trouble = trouble_in(error) if isinstance(error, LearnerError) else None
+        wait = trouble and self._outages.wait_for((scope.namespace, step.thread_id), trouble)
 
         def work(session: Session) -> None:
-            require_current(session, scope, step, lease, shown)  # an error can quote the text
-            Progress(scope.namespace, step.thread_id).fail(
-                session, text, self._policy.max_attempts, self._policy.retry_after
-            )
+            require_current(session, scope, step, lease, shown, batch.facts)  # an error can quote them
+            if wait is None:
+                progress.fail(session, text, policy.max_attempts, policy.retry_after)
+            else:
+                progress.postpone(session, text, wait)
 
-        scope.db.transaction(work)
+        try:
+            scope.db.transaction(work)
+        finally:
+            if trouble and wait is not None and (policy.pause is not None or trouble.asked is not None):
+                self._outages.hold_off(trouble, wait)
         logger.warning(
-            "Learning from thread %r in namespace %r failed; `pgmemory doctor` and the view learning_backlog say why.",
+            "Learning from thread %r in namespace %r %s; `pgmemory doctor` and the view learning_backlog say why.",
             step.thread_id,
             scope.namespace,
+            "failed" if wait is None else "waits for the model",
         )
+        if trouble and trouble.is_outage:
+            raise _Outage(has_asked_to_wait=trouble.asked is not None)
 
 
-async def _awaited(answer: Awaitable[Learned]) -> Learned:
-    return await answer
+class _Outage(Exception):
+    def __init__(self, *, has_asked_to_wait: bool) -> None:
+        self.has_asked_to_wait = has_asked_to_wait

@@ -7,10 +7,11 @@ from typing import Any
 
 from pgmemory.db.session import Session
 from pgmemory.embedders.vectors import Floats
-from pgmemory.errors import InvalidInput, NotFound, logger
-from pgmemory.learning.batching import Step
+from pgmemory.errors import InvalidInput, NotFound
+from pgmemory.learning.batching import MARKS, Marks, Step
+from pgmemory.learning.relearning import Relearning
 from pgmemory.models import checks
-from pgmemory.models.learning import MAX_SUMMARY, Batch, Ended, Learned, NewFact
+from pgmemory.models.learning import Batch, Ended, Learned, NewFact
 from pgmemory.models.message import Message, searched_text
 from pgmemory.models.results import Fact
 from pgmemory.models.window import is_speech
@@ -19,14 +20,16 @@ from pgmemory.queries.base.owner import OPERATOR
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.facts import FACT_COLUMNS, fact_filters, read_fact
+from pgmemory.queries.facts.holding import hold
 from pgmemory.queries.facts.learning_state import Progress
 from pgmemory.queries.facts.remembering import Statement, write_fact
+from pgmemory.queries.messages.threads import lock_threads
 from pgmemory.queries.queue.leases import Lease
 
 MAX_CHANGES = 1000
 
 _MESSAGES = f"""
-SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
+SELECT {MARKS}, {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
 WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = ANY(%(seqs)b::bigint[])
   AND {fragments.live()} ORDER BY m.seq FOR SHARE"""
 
@@ -71,9 +74,7 @@ def _summary(given: object) -> str | None:
         return None
     if not (summary := checks.text(given, "the summary").strip()):
         raise InvalidInput("the summary is empty; to keep the old one, give None")
-    if len(summary) > MAX_SUMMARY:
-        logger.warning("A summary of %d characters was cut to %d.", len(summary), MAX_SUMMARY)
-    return summary[:MAX_SUMMARY]
+    return summary
 
 
 class _Checker:
@@ -153,28 +154,41 @@ def commit(
     progress = Progress(scope.namespace, step.thread_id)
 
     def work(session: Session) -> Counter[str]:
-        require_current(session, scope, step, lease, shown)
-        chains = Chains(session, scope.namespace)
-        _require_offered(session, scope, offered)
+        if others := step.threads_that_ended:
+            lock_threads(session, scope.namespace, {step.thread_id, *others})
+        require_current(session, scope, step, lease, shown, offered)
+        chains, relearning = Chains(session, scope.namespace), Relearning(session, scope, step)
+        chains.hold([step.fact_owner] if changes.facts or changes.endings else [])
         try:
             ended = {fact.id for fact, source in changes.endings if chains.end(fact, source)}
-            facts = {
-                write_fact(scope, session, said, vector).id
+            facts = [
+                (said, write_fact(scope, session, said, vector))
                 for statements, vector in zip(changes.facts, vectors, strict=True)
                 for said in statements
-            }
+                if not relearning.was_forgotten(said)
+            ]
         except NotFound:
             raise Stale from None
         if changes.summary is not None:
-            progress.summarise(session, changes.summary, step.turns[0].seq, step.turns[-1].seq)
+            progress.summarise(session, changes.summary, step.turns[0].seq or 0, step.turns[-1].seq or 0)
         progress.advance(session, step.state, step.through)
-        return Counter(facts=len(facts), ended=len(ended), summaries=int(changes.summary is not None))
+        relearning.end_again(chains, facts)
+        return Counter(
+            facts=len({fact.id for _, fact in facts}),
+            ended=len(ended),
+            summaries=int(changes.summary is not None),
+        )
 
     return scope.db.transaction(work)
 
 
 def require_current(
-    session: Session, scope: Scope, step: Step, lease: Lease | None, shown: Sequence[Message]
+    session: Session,
+    scope: Scope,
+    step: Step,
+    lease: Lease | None,
+    shown: Sequence[Message],
+    offered: Sequence[Fact],
 ) -> None:
     """Lock the thread, as every edit and erasure does, and then see that none came first."""
     if Progress(scope.namespace, step.thread_id).lock(session) != step.state or (
@@ -182,12 +196,17 @@ def require_current(
     ):
         raise Stale
     params = scope.params | {"thread_id": step.thread_id, "seqs": [message.seq for message in shown]}
-    now = map(rows.read_message, session.read(_MESSAGES, params) if shown else [])
-    if list(map(_gist, now)) != list(map(_gist, shown)):
+    now = session.read(_MESSAGES, params) if shown else []
+    if [_compared(rows.read_message(row[2:])) for row in now] != list(map(_compared, shown)):
         raise Stale
+    if any(Marks.of(row) != step.marks[row[-1]] if row[-1] in step.marks else row[0] for row in now):
+        raise Stale
+    if offered:
+        hold(session, scope.namespace, [step.fact_owner])
+        _require_offered(session, scope, offered)
 
 
-def _gist(message: Message) -> tuple[object, ...]:
+def _compared(message: Message) -> tuple[object, ...]:
     owner = message.user_id, message.agent_id
     return (
         message.id,
@@ -201,11 +220,8 @@ def _gist(message: Message) -> tuple[object, ...]:
 
 
 def _require_offered(session: Session, scope: Scope, offered: Sequence[Fact]) -> None:
-    if offered:
-        where, params = fact_filters(scope.namespace, OPERATOR, {})
-        statement = (
-            f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} AND f.id = ANY(%(ids)b::text[])"
-        )
-        now = map(read_fact, session.read(statement, params | {"ids": [fact.id for fact in offered]}))
-        if {(f.id, f.content, f.user_id) for f in now} != {(f.id, f.content, f.user_id) for f in offered}:
-            raise Stale
+    where, params = fact_filters(scope.namespace, OPERATOR, {})
+    statement = f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} AND f.id = ANY(%(ids)b::text[])"
+    now = map(read_fact, session.read(statement, params | {"ids": [fact.id for fact in offered]}))
+    if {(f.id, f.content, f.user_id) for f in now} != {(f.id, f.content, f.user_id) for f in offered}:
+        raise Stale

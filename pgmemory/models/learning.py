@@ -9,9 +9,6 @@ from pgmemory.errors import PgMemoryError
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
 
-# In characters. A longer summary is cut.
-MAX_SUMMARY = 2000
-
 
 @dataclass(frozen=True, kw_only=True)
 class Batch:
@@ -37,6 +34,8 @@ class Batch:
     needs_facts: bool = True
     needs_summary: bool = True
     error: str | None = None
+    # For LLMLearner, by id: the ttl of each fact that has one. `expires_at` may be its source's instead.
+    _ttls: Mapping[str, timedelta | None] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

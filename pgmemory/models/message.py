@@ -32,6 +32,8 @@ WITHDRAWN = "pgmemory_withdrawn"
 STANDING = {WITHDRAWN: {"$ne": True}}
 MACHINE_ROLES = ("assistant", "system", "developer", "tool")
 DOCUMENT_ROLE = "document"
+# How the threads of a user's and of a space's memory files begin. A saved context has each file's versions.
+MEMORY_FILES = ("memories:", "space-memories:")
 # What a framework sends in the user's place. Learners take only `user` for a person's own words.
 NOTIFICATION_ROLE = "notification"
 # What the view token_usage adds up, as the providers name it.

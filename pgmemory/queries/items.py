@@ -25,7 +25,6 @@ from pgmemory.queries.filters.filters import Filters
 
 Labels = tuple[str, ...]
 
-_PREFIX = f"{fragments.STORAGE_PREFIX}~items."
 COLUMNS = "m.thread_id, m.seq, m.payload::text, m.created_at, m.expires_at, m.metadata ->> 'created_at'"
 _THIS = fragments.has_id("%(id)s")
 _NEW_THREAD = "CASE WHEN %(space)s::text IS NULL THEN %(owner)s END, %(space)s"
@@ -56,12 +55,14 @@ WITH thread AS (
     RETURNING last_seq
 ), old AS (
     DELETE FROM pgmemory.messages m WHERE {_THIS} AND {replaceable} AND EXISTS (SELECT FROM thread)
-    RETURNING m.metadata, m.expires_at
+    RETURNING m.metadata, m.expires_at, m.user_id
 ), message AS (
     INSERT INTO pgmemory.messages (
         namespace, thread_id, seq, id, role, content, user_id, space_id, payload, metadata, created_at, expires_at,
         language)
-    SELECT %(namespace)s, %(thread_id)s, last_seq, %(id)s, 'item', %(content)s, %(owner)s, %(space)s, %(payload)s::json,
+    SELECT %(namespace)s, %(thread_id)s, last_seq, %(id)s, 'item', %(content)s,
+           coalesce(%(owner)s, %(labelled)s, (SELECT user_id FROM old WHERE user_id = ANY(%(labels)s::text[]))),
+           %(space)s, %(payload)s::json,
            coalesce((SELECT metadata FROM old m WHERE {fragments.live()}), jsonb_build_object('created_at', now)), now,
            now + make_interval(secs => %(ttl)s), {fragments.LANGUAGE}
     FROM thread, LATERAL (SELECT clock_timestamp() AS now, last_seq AS after OFFSET 0) clock
@@ -83,14 +84,17 @@ class ItemRow:
 class ItemQueries:
     """The items of the scope's owner. Those of the operator and of visitors are the general ones."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, scope: Scope, run_user: str | None = None) -> None:
+        """An item that is put with `run_user` for a label of its path is that user's to erase, and is read as ever."""
+        self._scope, self._run_user = scope, run_user
         owner = scope.owner if scope.owner.restricted else GENERAL
         name = owner.space_id or owner.user_id
         digest = hashlib.sha256(name.encode()).hexdigest()[:32] if name else ""
-        self._root = f"{_PREFIX}{'space-' if owner.space_id else ''}{digest}."
-        self._own = f"{fragments.live()} AND {owner.rows('m')}"
-        self._replaceable = f"{owner.rows('m')} AND ({owner.wrote('m.user_id')} OR NOT {fragments.live()})"
+        self._root = f"{fragments.ITEMS_PREFIX}{'space-' if owner.space_id else ''}{digest}."
+        # The root says whose they are. Only a general item's user can be another: see `run_user`.
+        reached = "%(owner)s::text IS NULL" if owner.is_general else owner.rows("m")
+        self._own = f"{fragments.live()} AND {reached}"
+        self._replaceable = f"{reached} AND ({owner.wrote('m.user_id')} OR NOT {fragments.live()})"
 
     def write(self, changes: Mapping[tuple[Labels, str], ItemRow | None]) -> None:
         """By path and key. None deletes the item."""
@@ -170,6 +174,7 @@ class ItemQueries:
         if row is None:
             return f"DELETE FROM pgmemory.messages m WHERE {_THIS} AND {self._replaceable}", params
         params |= {"content": row.content, "payload": row.payload, "ttl": row.ttl}
+        params |= {"labels": list(path), "labelled": self._run_user if self._run_user in path else None}
         params["model"] = scope.encoder and scope.encoder.name
         usable = [each for each in row.vectors or () if len(each)]
         stacked = (

@@ -22,12 +22,12 @@ from pgmemory.queries.facts.facts import (
 )
 from pgmemory.queries.facts.remembering import (
     Statement,
-    forget_fact,
     require_own_fact,
     set_pinned,
     write_fact,
 )
 from pgmemory.queries.messages.derived import as_stored_now, require_unchanged
+from pgmemory.queries.messages.forgetting import forget_fact
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
 from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.search.facts import rank_facts
@@ -195,7 +195,9 @@ class Facts:
         return self.get(fact_id)
 
     def forget(self, fact_id: str, *, restore: bool = False) -> bool:
-        """Delete a fact for good. What it superseded stays superseded, or with `restore` holds again.
+        """Delete a fact for good. Its sources and their replies stay in their threads, and leave recall and summaries.
+
+        What it superseded stays superseded, or with `restore` holds again.
 
         Examples:
             >>> store.facts.forget(store.facts.remember("Likes rain").id)

@@ -33,8 +33,8 @@ class Change:
 class Items:
     """`store.items`: a key-value store with search. Each user and each space has its own, and the rest are general."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, scope: Scope, _run_user: str | None = None) -> None:
+        self._scope, self._run_user = scope, _run_user
 
     def put(
         self,
@@ -77,7 +77,7 @@ class Items:
         stored: dict[tuple[Labels, str], ItemRow | None] = dict.fromkeys(latest)
         for place, own in texts.items():
             stored[place] = _row(latest[place], own, [next(encoded) for _ in own] if scope.encoder else None)
-        ItemQueries(scope).write(stored)
+        ItemQueries(scope, self._run_user).write(stored)
 
     def get(self, path: Path, key: str, *, refresh: bool = True) -> Item | None:
         """The item, or None. With `refresh=False`, reading it leaves its expiry as it is."""

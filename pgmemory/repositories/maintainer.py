@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pgmemory.db.cancel import Cancellation, Cancelled
 from pgmemory.errors import InvalidInput, PgMemoryError, logger
-from pgmemory.learning.runner import Policy, Runner
+from pgmemory.learning.runner import TIMEOUT, Policy, Runner
 from pgmemory.models import checks
 from pgmemory.models.learning import Learner
 from pgmemory.repositories.store import AsyncStore, Store
@@ -22,7 +22,7 @@ _QUIET_SECONDS = 60
 
 
 class Maintainer:
-    """Keeps a store up to date, on a thread: vectors, expiry, word counts, indexes and, with a learner, facts.
+    """Does what `maintain()` does on a thread, as it falls due, and with a learner also learns.
 
     It outlasts outages, and any number can run at once. Use it in a `with` block, or call `start` and `stop`.
 
@@ -30,9 +30,10 @@ class Maintainer:
         learner: As for `store.learn`.
         every: The seconds between rounds.
         pause: A thread is learned once it has been quiet for this many seconds, or is 20 messages behind.
-        max_attempts: A failed batch is tried again after these seconds, doubling, and is then parked.
-        retry_after: See `max_attempts`.
+        max_attempts: A batch that has failed this often is parked. A model's outage or rate limit does not count.
+        retry_after: A failed batch is tried again after these seconds, doubling.
         workers: How many calls to the learner run at once, each for another owner.
+        timeout: The seconds that one of them may take.
         on_round: Called with the counts of each round.
 
     Examples:
@@ -51,6 +52,7 @@ class Maintainer:
         max_attempts: int = 5,
         retry_after: float = 1,
         workers: int = 4,
+        timeout: float = TIMEOUT,
         on_round: Callable[[dict[str, int]], None] | None = None,
     ) -> None:
         store = store.sync if isinstance(store, AsyncStore) else store
@@ -65,6 +67,7 @@ class Maintainer:
             workers=checks.positive(workers, "workers"),
             max_attempts=checks.positive(max_attempts, "max_attempts"),
             retry_after=checks.seconds(retry_after, "retry_after", allow_zero=True),
+            timeout=checks.seconds(timeout, "timeout"),
             pause=checks.seconds(pause, "pause", allow_zero=True),
         )
         self._rounds = Rounds(store._scope, self._warn, all_namespaces=all_namespaces)

@@ -5,13 +5,19 @@ An adapter's arguments come from the application, so unlike `for_user` they can 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
+from pgmemory.admin.erasure import Erased, erase
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
+from pgmemory.prompts.quoting import own_words
+from pgmemory.queries.base import fragments
 from pgmemory.queries.base.owner import GENERAL, OPERATOR, Owner
+from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.recording import Recorder
-from pgmemory.repositories.mirror import mirror_write
+from pgmemory.repositories.items import Items
+from pgmemory.repositories.mirror import mirror, mirror_write
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
 from pgmemory.transcripts.planning import Mode, Plan
@@ -43,6 +49,17 @@ def searched(store: Store) -> list[Store]:
     return [store, *(store._as(Owner.of(None, name)) for name in store._scope.owner.spaces)]
 
 
+def newest_recallable(store: Store, /, count: int, **filters: Any) -> list[Message]:
+    """The last messages, of those that `recall` may give."""
+    chosen = store._filters(filters).narrowed("contains", fragments.RECALLABLE)
+    return list(filter(None, map(own_words, MessageQueries(store._scope).read(chosen, last=count))))
+
+
+def items_in_run(store: Store, user_id: str | None) -> Items:
+    """The store's items. One that is put under a path with this user's id for a label goes when the user is erased."""
+    return Items(store._scope, user_id)
+
+
 def served_thread(thread: Thread, store: Store) -> Thread:
     """The handle, kept to the owner of a provider's store.
 
@@ -54,6 +71,11 @@ def served_thread(thread: Thread, store: Store) -> Thread:
         own if is_elsewhere and not (own == GENERAL and provider.is_visitor) else own.shared_with(provider)
     )
     return Thread(thread._scope.as_owner(owner), thread._key)
+
+
+def erase_but_keys(store: Store) -> Erased:
+    """`store.erase()`, for a user who asks with a key of their own, and goes on using it."""
+    return erase(store._scope, store._scope.owner, keys=False)
 
 
 def record(
@@ -72,5 +94,6 @@ def withdraw(thread: Thread, messages: Sequence[Message]) -> None:
     Recorder(thread._scope, thread._key).withdraw(messages)
 
 
+anewest_recallable = mirror(newest_recallable)
 arecord = mirror_write(record)
 awithdraw = mirror_write(withdraw)

@@ -15,9 +15,10 @@ from pgmemory.db.borrowed import is_async
 from pgmemory.db.joined import AsyncJoinable, Joinable, Joined, new_transaction
 from pgmemory.db.opening import open_pool
 from pgmemory.db.target import Location
+from pgmemory.db.workers import calling_loop
 from pgmemory.embedders.resolve import chosen
 from pgmemory.errors import InvalidInput
-from pgmemory.learning.runner import LearnCounts, Policy, Runner
+from pgmemory.learning.runner import TIMEOUT, LearnCounts, Policy, Runner
 from pgmemory.models import checks
 from pgmemory.models.checks import SpaceId, UserId
 from pgmemory.models.learning import Learner
@@ -41,6 +42,7 @@ from pgmemory.repositories.reader import AsyncReader, Reader
 from pgmemory.repositories.thread import AsyncThread, MessageLike, Thread
 from pgmemory.search.recall import Audience, Budget, recall
 from pgmemory.transcripts import turns
+from pgmemory.upkeep import retention
 from pgmemory.upkeep.maintenance import Maintained, Maintenance, Progress
 
 
@@ -431,10 +433,10 @@ class Store(Reader, Queue):
         drop_old_vectors: bool = False,
         progress: Progress | None = None,
     ) -> Maintained:
-        """Delete what expired, embed what lacks a vector, and bring indexes up to date. Safe beside any other work.
+        """Delete what expired or is past retention, embed what lacks a vector, and bring indexes up to date.
 
-        `drop_old_vectors` then deletes the vectors of other models. `progress(step, done, total)` is called
-        as it goes.
+        It is safe beside any other work. `drop_old_vectors` then deletes the vectors of other models.
+        `progress(step, done, total)` is called as it goes.
 
         Raises:
             EmbeddingError: The model failed. What was embedded before that is kept.
@@ -454,6 +456,7 @@ class Store(Reader, Queue):
         learner: Learner,
         *,
         since: datetime | date | str | None = None,
+        timeout: float = TIMEOUT,
         progress: Progress | None = None,
     ) -> LearnCounts:
         """Turn the turns that have not been learned into facts and summaries, now.
@@ -462,11 +465,14 @@ class Store(Reader, Queue):
 
         Args:
             learner: Any callable, sync or async, from a `Batch` to a `Learned`. It may be called from several threads.
+                An async one runs on one event loop, which under `aio.learn` is the caller's.
             since: Turns before this time are passed over, for good.
+            timeout: The seconds that one call to the learner may take.
             progress: Called with (step, done, total) as it goes.
 
         Returns:
             Counts. A batch that fails is tried once a call, counted as "failed", and shown in `learning_backlog`.
+            A short Retry-After is waited for.
 
         Examples:
             >>> _ = store.thread("chat").add("Hello")
@@ -476,7 +482,12 @@ class Store(Reader, Queue):
         if self._scope.owner.is_general or self._scope.owner.is_member:
             self._scope.owner.require_operator("learn()")
         self._scope.require_own_transactions("learn()")
-        runner = Runner(learner, Policy(since=checks.optional_moment(since, "since")))
+        policy = Policy(
+            since=checks.optional_moment(since, "since"),
+            timeout=checks.seconds(timeout, "timeout"),
+            loop=calling_loop.get(None),
+        )
+        runner = Runner(learner, policy)
         try:
             runner.submit(self._scope)
             return runner.collect(
@@ -489,6 +500,21 @@ class Store(Reader, Queue):
         """Have the loop try every failed and parked batch again, and count them."""
         self._scope.owner.require_operator("retry_learning()")
         return retry_failed(self._scope)
+
+    def set_retention(self, days: int | None, *, keep_facts: bool = False) -> None:
+        """Have upkeep delete the messages of this namespace's conversations once they are `days` old. None ends that.
+
+        What came from them goes too, but for facts with `keep_facts`. Documents, items, saved contexts, jobs that wait
+        or have failed, and facts with no source stay. Nothing is deleted until `maintain()` or a `Maintainer` runs.
+
+        Examples:
+            >>> _ = store.thread("old").add("Hello", created_at="2020-01-01")
+            >>> store.set_retention(days=90)
+            >>> store.maintain()["expired"]
+            1
+        """
+        self._scope.owner.require_operator("set_retention()")
+        retention.set_policy(self._scope, retention.Policy.of(days, keep_facts))
 
     def erase(
         self, *, user_id: UserId = ..., space_id: SpaceId = ..., whole_namespace: bool = False
@@ -514,7 +540,6 @@ class Store(Reader, Queue):
             raise InvalidInput(
                 "erase() needs exactly one of a user_id, a space_id and whole_namespace=True, with the store's own"
             )
-        self._scope.estimates.models.clear()
         return erase(self._scope, erased)
 
     def close(self) -> None:
@@ -542,6 +567,7 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
     maintain = mirror(Store.maintain)
     learn = mirror(Store.learn)
     retry_learning = mirror(Store.retry_learning)
+    set_retention = mirror(Store.set_retention)
     erase = mirror(Store.erase)
     close = mirror(Store.close)
 

@@ -1,6 +1,15 @@
-"""Every advisory lock that pgmemory takes, but for those of pgmemory._open_chain.
+"""Every advisory lock that pgmemory takes, but for those on facts. Each ends with its transaction, as a pooler needs.
 
-Each ends with its transaction, so a pooler can sit in between.
+Whatever writes or takes back facts takes its locks in this order, so that none of them can deadlock:
+
+1. threads, by id
+2. a learner's lease
+3. messages
+4. `pgmemory._facts_lock`: the namespace's, then the owners', by key
+5. in `pgmemory.remember`, which holds those only shared: keys and keyless texts, then chains
+6. the rows of facts
+
+A sweep waits for none of them. It leaves what is locked to the next sweep.
 """
 
 import json

@@ -166,6 +166,11 @@ CREATE FUNCTION pgmemory._elapsed(since timestamp with time zone, until timestam
     RETURN CASE WHEN ((until - since) >= '00:00:00.001'::interval) THEN (until - since) ELSE NULL::interval END;
 COMMENT ON FUNCTION pgmemory._elapsed(since timestamp with time zone, until timestamp with time zone) IS 'The time between two messages. NULL under a millisecond: they were stamped together, so it is not known.';
 
+CREATE FUNCTION pgmemory._facts_lock(tenant text, of_user text, of_space text, of_visitor text) RETURNS bigint
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN hashtextextended((json_build_array('facts', tenant, of_user, of_space, of_visitor))::text, (0)::bigint);
+COMMENT ON FUNCTION pgmemory._facts_lock(tenant text, of_user text, of_space text, of_visitor text) IS 'The key of the advisory lock on an owner''s facts; with three empty strings, on all of the namespace''s. remember takes both shared. What changes several chains takes the owner''s exclusively.';
+
 CREATE FUNCTION pgmemory._forget_fact_vectors() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -342,21 +347,20 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._note_unlearned() IS 'Keeps threads.learn_from true, whoever appends.';
 
-CREATE FUNCTION pgmemory._open_chain(tenant text, of_user text, of_space text, of_visitor text, of_agent text, of_application text, keys text[], texts text[], since timestamp with time zone) RETURNS text[]
+CREATE FUNCTION pgmemory._open_chain(tenant text, of_user text, of_space text, of_visitor text, of_agent text, of_application text, keys text[], ids text[], since timestamp with time zone, is_exclusive boolean) RETURNS text[]
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_custom_plan'
     AS $$
 DECLARE
-    owner CONSTANT text := json_build_array('fact', tenant, of_user, of_space, of_visitor, of_agent, of_application);
+    texts CONSTANT text[] := ARRAY(
+        SELECT f.content FROM pgmemory.facts AS f
+        WHERE f.namespace = tenant AND f.id = ANY (ids COLLATE "C") AND f.key IS NULL AND f.chain_id IS NULL);
     locked text[] := '{}';
     chains text[] := '{}';
     members text[];
     name text;
 BEGIN
-    FOR name IN SELECT 'key ' || unnest(keys) UNION SELECT 'text ' || unnest(texts) ORDER BY 1 LOOP
-        PERFORM pg_advisory_xact_lock(hashtextextended(owner || name, 0));
-    END LOOP;
     LOOP
         -- What was superseded before `since` cannot change, unless it is being joined to a chain.
         SELECT array_agg(f.id) FILTER (WHERE f.valid_to IS NULL OR f.valid_to >= since),
@@ -369,26 +373,29 @@ BEGIN
           AND (f.visitor_thread_id = of_visitor COLLATE "C" OR f.visitor_thread_id IS NULL AND of_visitor IS NULL)
           AND (f.agent_id = of_agent COLLATE "C" OR f.agent_id IS NULL AND of_agent IS NULL)
           AND f.application_id IS NOT DISTINCT FROM of_application COLLATE "C"
-          AND (f.key = ANY (keys COLLATE "C") OR cardinality(texts) > 0 AND f.key IS NULL AND f.content = ANY (texts)
+          AND (cardinality(keys) > 0 AND f.key = ANY (keys COLLATE "C") OR cardinality(ids) > 0 AND f.id = ANY (ids COLLATE "C")
+               OR cardinality(texts) > 0 AND f.key IS NULL AND f.chain_id IS NULL AND f.content = ANY (texts)
                OR cardinality(locked) > 0 AND f.chain_id = ANY (locked COLLATE "C"));
         EXIT WHEN coalesce(chains, '{}') <@ locked;
-        FOREACH name IN ARRAY chains LOOP
-            PERFORM pg_advisory_xact_lock(hashtextextended(owner || 'chain ' || name, 0));
-        END LOOP;
+        IF NOT is_exclusive THEN
+            FOREACH name IN ARRAY chains LOOP
+                PERFORM pg_advisory_xact_lock(hashtextextended(json_build_array('chain', tenant, name)::text, 0));
+            END LOOP;
+        END IF;
         locked := locked || chains;
     END LOOP;
     IF members IS NULL THEN
         RETURN '{}';
     END IF;
 
-    -- The row locks keep out erasing and sweeping. A fact that has no assertion, as after a plain INSERT, gets one.
+    -- The row locks keep out the sweep of expired facts. A fact that has no assertion, as after a plain INSERT, gets one.
     members := ARRAY(SELECT f.id FROM pgmemory.facts AS f
                      WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") ORDER BY f.id FOR UPDATE);
     INSERT INTO pgmemory.assertions (
         namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id, source_user_id, created_at,
-        author_id)
+        author_id, metadata)
     SELECT f.namespace, f.id, f.id, f.valid_from, f.expires_at, f.source_thread_id, f.source_message_id,
-           f.source_user_id, f.created_at, CASE WHEN f.space_id IS NOT NULL THEN f.source_user_id END
+           f.source_user_id, f.created_at, CASE WHEN f.space_id IS NOT NULL THEN f.source_user_id END, f.metadata
     FROM pgmemory.facts AS f
     WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C")
       AND NOT EXISTS (SELECT 1 FROM pgmemory.assertions AS a
@@ -396,7 +403,7 @@ BEGIN
     RETURN members;
 END
 $$;
-COMMENT ON FUNCTION pgmemory._open_chain(tenant text, of_user text, of_space text, of_visitor text, of_agent text, of_application text, keys text[], texts text[], since timestamp with time zone) IS 'Locks the chains of these keys and of these keyless texts, and gives the ids of their facts that held at `since` or later.';
+COMMENT ON FUNCTION pgmemory._open_chain(tenant text, of_user text, of_space text, of_visitor text, of_agent text, of_application text, keys text[], ids text[], since timestamp with time zone, is_exclusive boolean) IS 'Locks the chains of these keys and of these facts, and gives the ids of their facts that held at `since` or later. The caller holds _facts_lock: exclusively, or else together with a lock on each key and keyless text.';
 
 CREATE FUNCTION pgmemory._output_tokens(usage jsonb) RETURNS numeric
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -610,6 +617,144 @@ CREATE FUNCTION pgmemory._removal_digest(thread text, message text) RETURNS byte
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN substr(sha256(((convert_to(thread, 'UTF8'::name) || '\x00'::bytea) || convert_to(message, 'UTF8'::name))), 1, 16);
 COMMENT ON FUNCTION pgmemory._removal_digest(thread text, message text) IS 'What removed_messages keeps of a message.';
+
+CREATE FUNCTION pgmemory._revoke_keys(tenant text, proof uuid, of_user text, of_space text) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+BEGIN
+    DELETE FROM pgmemory.leases AS l WHERE l.namespace = tenant AND l.job = 'revoke ' || proof AND l.user_id = '';
+    IF NOT FOUND THEN
+        RAISE insufficient_privilege USING MESSAGE = 'only erase() revokes keys this way';
+    ELSIF of_space IS NULL THEN
+        DELETE FROM pgmemory.api_keys AS k WHERE k.namespace = tenant AND (of_user IS NULL OR k.user_id = of_user);
+    ELSE
+        UPDATE pgmemory.api_keys AS k SET spaces = array_remove(k.spaces, of_space)
+        WHERE k.namespace = tenant AND of_space = ANY (k.spaces);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._revoke_keys(tenant text, proof uuid, of_user text, of_space text) IS 'For erase(): deletes the keys of a user or of the whole namespace, or takes a space off its keys.';
+
+CREATE TABLE pgmemory.assertions (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    fact_id text NOT NULL COLLATE pg_catalog."C",
+    id text NOT NULL COLLATE pg_catalog."C",
+    said_at timestamp with time zone NOT NULL,
+    lasts_until timestamp with time zone,
+    source_thread_id text COLLATE pg_catalog."C",
+    source_message_id text COLLATE pg_catalog."C",
+    source_seq bigint,
+    source_user_id text COLLATE pg_catalog."C",
+    source_expires_at timestamp with time zone,
+    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    ends boolean DEFAULT false NOT NULL,
+    author_id text COLLATE pg_catalog."C",
+    metadata jsonb
+);
+ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_message_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN author_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN metadata SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.assertions IS 'Each time that a fact was said. Its times are computed from these. A fact that has none stands for its only one.';
+COMMENT ON COLUMN pgmemory.assertions.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.assertions.fact_id IS 'The fact.';
+COMMENT ON COLUMN pgmemory.assertions.id IS 'Unique in its namespace.';
+COMMENT ON COLUMN pgmemory.assertions.said_at IS 'When it was said, or from when it was said to hold.';
+COMMENT ON COLUMN pgmemory.assertions.lasts_until IS 'The end of its ttl; NULL for none.';
+COMMENT ON COLUMN pgmemory.assertions.source_thread_id IS 'The thread of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.assertions.source_message_id IS 'The id of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.assertions.source_seq IS 'That message''s place, which orders those of one time.';
+COMMENT ON COLUMN pgmemory.assertions.source_user_id IS 'The user whose message it came from.';
+COMMENT ON COLUMN pgmemory.assertions.source_expires_at IS 'When that message expires; NULL for never.';
+COMMENT ON COLUMN pgmemory.assertions.created_at IS 'When it was stored.';
+COMMENT ON COLUMN pgmemory.assertions.ends IS 'It says that the fact holds no longer.';
+COMMENT ON COLUMN pgmemory.assertions.author_id IS 'In a space, the user who stored it, or else whose message it came from.';
+COMMENT ON COLUMN pgmemory.assertions.metadata IS 'What it added to the fact''s metadata, and takes along when it goes. NULL if not known.';
+
+CREATE TABLE pgmemory.facts (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    id text NOT NULL COLLATE pg_catalog."C",
+    user_id text COLLATE pg_catalog."C",
+    agent_id text COLLATE pg_catalog."C",
+    key text COLLATE pg_catalog."C",
+    content text NOT NULL,
+    metadata jsonb DEFAULT '{}'::jsonb NOT NULL,
+    source_thread_id text COLLATE pg_catalog."C",
+    source_message_id text COLLATE pg_catalog."C",
+    source_user_id text COLLATE pg_catalog."C",
+    valid_from timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    valid_to timestamp with time zone,
+    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    expires_at timestamp with time zone,
+    language text DEFAULT 'english'::text NOT NULL,
+    lexemes tsvector,
+    application_id text COLLATE pg_catalog."C",
+    pinned boolean DEFAULT false NOT NULL,
+    needs_vector boolean DEFAULT true NOT NULL,
+    chain_id text COLLATE pg_catalog."C",
+    space_id text COLLATE pg_catalog."C",
+    visitor_thread_id text COLLATE pg_catalog."C",
+    CONSTRAINT facts_one_owner CHECK ((num_nonnulls(user_id, space_id, visitor_thread_id) <= 1))
+);
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN key SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN content SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN metadata SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_message_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN lexemes SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN space_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.facts ALTER COLUMN visitor_thread_id SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.facts IS 'Long-term knowledge, with its history. The view current_facts shows what holds now.';
+COMMENT ON COLUMN pgmemory.facts.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.facts.id IS 'Unique in its namespace.';
+COMMENT ON COLUMN pgmemory.facts.user_id IS 'The user it is about. With agent_id, its owner.';
+COMMENT ON COLUMN pgmemory.facts.agent_id IS 'The agent that knows it. With user_id, its owner.';
+COMMENT ON COLUMN pgmemory.facts.key IS 'Its subject. A new fact with the same owner and key supersedes it.';
+COMMENT ON COLUMN pgmemory.facts.content IS 'The text.';
+COMMENT ON COLUMN pgmemory.facts.metadata IS 'The application''s own keys and values.';
+COMMENT ON COLUMN pgmemory.facts.source_thread_id IS 'The thread of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.facts.source_message_id IS 'The id of the message it came from, which may be gone.';
+COMMENT ON COLUMN pgmemory.facts.source_user_id IS 'The user whose message it came from.';
+COMMENT ON COLUMN pgmemory.facts.valid_from IS 'When it became true.';
+COMMENT ON COLUMN pgmemory.facts.valid_to IS 'When it was superseded; NULL if it has not been.';
+COMMENT ON COLUMN pgmemory.facts.created_at IS 'When it was stored.';
+COMMENT ON COLUMN pgmemory.facts.expires_at IS 'When it expires; NULL for never. The table holds expired rows until they are swept.';
+COMMENT ON COLUMN pgmemory.facts.language IS 'The text-search configuration that makes the lexemes: the namespace''s.';
+COMMENT ON COLUMN pgmemory.facts.lexemes IS 'The words of the content and the key, for keyword search.';
+COMMENT ON COLUMN pgmemory.facts.application_id IS 'The application that knows it. It supersedes only that one''s facts.';
+COMMENT ON COLUMN pgmemory.facts.pinned IS 'It is in every recall, whatever the query.';
+COMMENT ON COLUMN pgmemory.facts.needs_vector IS 'Upkeep has yet to see that it has a vector.';
+COMMENT ON COLUMN pgmemory.facts.chain_id IS 'Shared by the facts that `replaces` has joined, which are locked and computed together.';
+COMMENT ON COLUMN pgmemory.facts.space_id IS 'The space that it belongs to. It then has no user_id.';
+COMMENT ON COLUMN pgmemory.facts.visitor_thread_id IS 'The visitor''s thread that it belongs to, and goes with.';
+
+CREATE FUNCTION pgmemory._same_text(new pgmemory.facts, said pgmemory.assertions, moment timestamp with time zone) RETURNS text
+    LANGUAGE plpgsql STABLE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_custom_plan'
+    AS $$
+BEGIN
+    RETURN (
+        SELECT f.id FROM pgmemory.facts AS f
+        WHERE f.namespace = new.namespace AND f.key IS NULL AND f.content = new.content
+          AND (f.user_id = new.user_id OR f.user_id IS NULL AND new.user_id IS NULL)
+          AND (f.space_id = new.space_id OR f.space_id IS NULL AND new.space_id IS NULL)
+          AND (f.visitor_thread_id = new.visitor_thread_id OR f.visitor_thread_id IS NULL AND new.visitor_thread_id IS NULL)
+          AND (f.agent_id = new.agent_id OR f.agent_id IS NULL AND new.agent_id IS NULL)
+          AND f.application_id IS NOT DISTINCT FROM new.application_id
+          AND (f.valid_to IS NULL OR f.valid_to > moment OR f.valid_to = moment AND f.chain_id IS NULL OR EXISTS (
+              SELECT FROM pgmemory.assertions AS a
+              WHERE a.namespace = new.namespace AND a.fact_id = f.id AND NOT a.ends
+                AND (a.source_thread_id, a.source_message_id) = (said.source_thread_id, said.source_message_id) OFFSET 0))
+        ORDER BY f.valid_from, f.id LIMIT 1);
+END
+$$;
+COMMENT ON FUNCTION pgmemory._same_text(new pgmemory.facts, said pgmemory.assertions, moment timestamp with time zone) IS 'The fact that a keyless one, said at this moment, repeats or comes just before.';
 
 CREATE FUNCTION pgmemory._text_of_parts(parts jsonb) RETURNS text
     LANGUAGE plpgsql IMMUTABLE STRICT
@@ -1174,6 +1319,8 @@ DECLARE
     keys_differ boolean;
     source_space text;
     source_visitor text;
+    name text;
+    same_text text;
 BEGIN
     -- Check the fact, and settle its owner.
     IF user_id IS NULL THEN
@@ -1194,6 +1341,7 @@ BEGIN
     ELSIF embedding IS NOT NULL AND pgmemory._checked_text(model, 'model', 1, 512) IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'an embedding needs model, the name of the model that made it';
     END IF;
+    new.namespace := tenant;
     new.content := content;
     new.user_id := pgmemory._checked_text(nullif(user_id, pgmemory._anyone()), 'user_id', 1, 512);
     new.space_id := pgmemory._checked_text(nullif(space_id, pgmemory._anyone()), 'space_id', 1, 512);
@@ -1211,6 +1359,7 @@ BEGIN
 
     said.source_thread_id := source ->> 'thread_id';
     said.source_message_id := pgmemory._checked_text(source ->> 'id', 'the source''s id', 1, 512);
+    -- Locks come in the order of pgmemory/schema/locks.py: threads, the source, the owner's facts, the chain.
     -- A visitor's thread is held, so that it is not handed over or deleted before its new fact is there to go along.
     IF new.visitor_thread_id IS NOT NULL THEN
         PERFORM FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = new.visitor_thread_id AND t.is_visitor FOR SHARE;
@@ -1223,10 +1372,13 @@ BEGIN
     END IF;
     IF said.source_thread_id IS NOT NULL AND source -> 'created_at' IS NULL THEN
         -- Held until the transaction ends, so that an edit or an erasure comes either before this or after.
-        SELECT m.seq, m.user_id, m.space_id, m.expires_at, m.created_at
-        INTO said.source_seq, said.source_user_id, source_space, said.source_expires_at, written_at FROM pgmemory.messages AS m
-        WHERE m.id = said.source_message_id AND m.namespace = tenant COLLATE "POSIX"
-          AND m.thread_id = said.source_thread_id COLLATE "POSIX" FOR SHARE;
+        PERFORM FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = said.source_thread_id FOR KEY SHARE;
+        IF FOUND THEN
+            SELECT m.seq, m.user_id, m.space_id, m.expires_at, m.created_at
+            INTO said.source_seq, said.source_user_id, source_space, said.source_expires_at, written_at FROM pgmemory.messages AS m
+            WHERE m.id = said.source_message_id AND m.namespace = tenant COLLATE "POSIX"
+              AND m.thread_id = said.source_thread_id COLLATE "POSIX" FOR SHARE;
+        END IF;
         IF NOT FOUND THEN
             RAISE unique_violation USING MESSAGE = 'the source is no longer stored; to keep the fact all the same, leave out source';
         END IF;
@@ -1278,11 +1430,22 @@ BEGIN
     keys_differ := coalesce(old.key <> new.key, false);
 
     -- Open the chain, and date the assertion.
+    PERFORM pg_advisory_xact_lock_shared(pgmemory._facts_lock(tenant, '', '', '')),
+            pg_advisory_xact_lock_shared(pgmemory._facts_lock(tenant, new.user_id, new.space_id, new.visitor_thread_id));
+    FOR name IN
+        SELECT coalesce('key ' || new.key, 'text ' || new.content)
+        UNION SELECT coalesce('key ' || old.key, 'text ' || old.content) WHERE old.id IS NOT NULL ORDER BY 1
+    LOOP
+        PERFORM pg_advisory_xact_lock(hashtextextended(json_build_array(
+            'fact', tenant, new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id, name)::text, 0));
+    END LOOP;
+    IF new.key IS NULL THEN
+        same_text := pgmemory._same_text(new, said, coalesce(valid_from, least(written_at, clock_timestamp())));
+    END IF;
     members := pgmemory._open_chain(
         tenant, new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id,
-        array_remove(ARRAY[new.key, old.key], NULL),
-        array_remove(ARRAY[CASE WHEN new.key IS NULL THEN new.content END, CASE WHEN old.key IS NULL THEN old.content END], NULL),
-        CASE WHEN old.id IS NULL THEN least(coalesce(valid_from, written_at), clock_timestamp()) ELSE '-infinity' END);
+        array_remove(ARRAY[new.key, old.key], NULL), array_remove(ARRAY[same_text, old.id], NULL),
+        CASE WHEN old.id IS NULL THEN least(coalesce(valid_from, written_at), clock_timestamp()) ELSE '-infinity' END, false);
     IF old.id <> ALL (members) AND old.id IS NOT NULL THEN
         RAISE no_data_found USING MESSAGE = format('there is no fact %L to replace; it has just been forgotten', replaces);
     END IF;
@@ -1322,7 +1485,8 @@ BEGIN
         said.id := repeated.id;
         UPDATE pgmemory.assertions AS a
         SET lasts_until = CASE WHEN a.lasts_until IS NOT NULL AND said.lasts_until IS NOT NULL
-                               THEN greatest(a.lasts_until, said.lasts_until) END
+                               THEN greatest(a.lasts_until, said.lasts_until) END,
+            metadata = a.metadata || new.metadata
         WHERE a.namespace = tenant AND a.fact_id = repeated.fact_id AND a.id = said.id;
     ELSE
         said.fact_id := holding.id;
@@ -1337,12 +1501,18 @@ BEGIN
                 space_id, visitor_thread_id)
             VALUES (tenant, said.id, new.user_id, new.agent_id, new.application_id, new.key, new.content, new.metadata,
                     new.pinned, said.said_at, 'infinity', coalesce(new.language, 'english'), new.space_id, new.visitor_thread_id);
+        ELSIF holding.metadata <> '{}' THEN
+            -- Version 0.2 did not note which assertion gave the metadata. While there is only one, it did.
+            UPDATE pgmemory.assertions AS a SET metadata = holding.metadata
+            WHERE a.namespace = tenant AND a.fact_id = holding.id AND a.metadata IS NULL AND NOT EXISTS (
+                SELECT FROM pgmemory.assertions AS other
+                WHERE other.namespace = tenant AND other.fact_id = holding.id AND other.id <> a.id);
         END IF;
         INSERT INTO pgmemory.assertions (
             namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id, source_seq, source_user_id,
-            source_expires_at, created_at, author_id)
+            source_expires_at, created_at, author_id, metadata)
         VALUES (tenant, said.fact_id, said.id, said.said_at, said.lasts_until, said.source_thread_id, said.source_message_id,
-                said.source_seq, said.source_user_id, said.source_expires_at, said.created_at, said.author_id);
+                said.source_seq, said.source_user_id, said.source_expires_at, said.created_at, said.author_id, new.metadata);
     END IF;
     chain := coalesce(chain, old.id);
     IF chain IS NOT NULL THEN
@@ -1561,7 +1731,9 @@ CREATE TABLE pgmemory.messages (
     usage jsonb,
     is_error boolean DEFAULT false NOT NULL,
     space_id text COLLATE pg_catalog."C",
-    is_edited boolean DEFAULT false
+    is_edited boolean DEFAULT false,
+    is_forgotten boolean DEFAULT false NOT NULL,
+    former_facts jsonb
 )
 WITH (autovacuum_analyze_threshold='1000', autovacuum_vacuum_threshold='1000');
 ALTER TABLE ONLY pgmemory.messages ALTER COLUMN thread_id SET STATISTICS 0;
@@ -1577,6 +1749,7 @@ ALTER TABLE ONLY pgmemory.messages ALTER COLUMN metadata SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.messages ALTER COLUMN payload SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.messages ALTER COLUMN lexemes SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.messages ALTER COLUMN space_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.messages ALTER COLUMN former_facts SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.messages IS 'One turn of a thread. The view live_messages hides the expired ones.';
 COMMENT ON COLUMN pgmemory.messages.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.messages.thread_id IS 'The thread that holds it.';
@@ -1604,6 +1777,8 @@ COMMENT ON COLUMN pgmemory.messages.usage IS 'The tokens that it cost, as the pr
 COMMENT ON COLUMN pgmemory.messages.is_error IS 'It reports a failure, such as a tool''s.';
 COMMENT ON COLUMN pgmemory.messages.space_id IS 'The space of its thread. user_id is then its author.';
 COMMENT ON COLUMN pgmemory.messages.is_edited IS 'Its text is no longer what its client sent, and record() leaves it so. NULL if not known.';
+COMMENT ON COLUMN pgmemory.messages.is_forgotten IS 'It tells of a fact that was forgotten, so it stays out of recall and summaries.';
+COMMENT ON COLUMN pgmemory.messages.former_facts IS 'Digests of its facts that were forgotten or ended, which must not hold again if it is learned again.';
 
 CREATE VIEW pgmemory.live_messages WITH (security_invoker='true') AS
  SELECT namespace,
@@ -1746,40 +1921,6 @@ COMMENT ON COLUMN pgmemory.api_keys.name IS 'What it is for.';
 COMMENT ON COLUMN pgmemory.api_keys.created_at IS 'When it was made.';
 COMMENT ON COLUMN pgmemory.api_keys.spaces IS 'The spaces that a user''s key reads.';
 COMMENT ON COLUMN pgmemory.api_keys.shared IS 'With no user and no space, a backend''s key reaches the general rows.';
-
-CREATE TABLE pgmemory.assertions (
-    namespace text NOT NULL COLLATE pg_catalog."C",
-    fact_id text NOT NULL COLLATE pg_catalog."C",
-    id text NOT NULL COLLATE pg_catalog."C",
-    said_at timestamp with time zone NOT NULL,
-    lasts_until timestamp with time zone,
-    source_thread_id text COLLATE pg_catalog."C",
-    source_message_id text COLLATE pg_catalog."C",
-    source_seq bigint,
-    source_user_id text COLLATE pg_catalog."C",
-    source_expires_at timestamp with time zone,
-    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
-    ends boolean DEFAULT false NOT NULL,
-    author_id text COLLATE pg_catalog."C"
-);
-ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_thread_id SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_message_id SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN source_user_id SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.assertions ALTER COLUMN author_id SET STATISTICS 0;
-COMMENT ON TABLE pgmemory.assertions IS 'Each time that a fact was said. Its times are computed from these. A fact that has none stands for its only one.';
-COMMENT ON COLUMN pgmemory.assertions.namespace IS 'The tenant. It is part of every key: join on it too.';
-COMMENT ON COLUMN pgmemory.assertions.fact_id IS 'The fact.';
-COMMENT ON COLUMN pgmemory.assertions.id IS 'Unique in its namespace.';
-COMMENT ON COLUMN pgmemory.assertions.said_at IS 'When it was said, or from when it was said to hold.';
-COMMENT ON COLUMN pgmemory.assertions.lasts_until IS 'The end of its ttl; NULL for none.';
-COMMENT ON COLUMN pgmemory.assertions.source_thread_id IS 'The thread of the message it came from, which may be gone.';
-COMMENT ON COLUMN pgmemory.assertions.source_message_id IS 'The id of the message it came from, which may be gone.';
-COMMENT ON COLUMN pgmemory.assertions.source_seq IS 'That message''s place, which orders those of one time.';
-COMMENT ON COLUMN pgmemory.assertions.source_user_id IS 'The user whose message it came from.';
-COMMENT ON COLUMN pgmemory.assertions.source_expires_at IS 'When that message expires; NULL for never.';
-COMMENT ON COLUMN pgmemory.assertions.created_at IS 'When it was stored.';
-COMMENT ON COLUMN pgmemory.assertions.ends IS 'It says that the fact holds no longer.';
-COMMENT ON COLUMN pgmemory.assertions.author_id IS 'In a space, the user who stored it, or else whose message it came from.';
 
 CREATE TABLE pgmemory.cursors (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -1989,66 +2130,6 @@ COMMENT ON COLUMN pgmemory.contexts.value IS 'The document.';
 COMMENT ON COLUMN pgmemory.contexts.created_at IS 'When this version was saved.';
 COMMENT ON COLUMN pgmemory.contexts.agent_id IS 'The agent it belongs to; the empty string for a context that all agents share.';
 COMMENT ON COLUMN pgmemory.contexts.space_id IS 'The space that it is in, where user_id is its author; the empty string for none.';
-
-CREATE TABLE pgmemory.facts (
-    namespace text NOT NULL COLLATE pg_catalog."C",
-    id text NOT NULL COLLATE pg_catalog."C",
-    user_id text COLLATE pg_catalog."C",
-    agent_id text COLLATE pg_catalog."C",
-    key text COLLATE pg_catalog."C",
-    content text NOT NULL,
-    metadata jsonb DEFAULT '{}'::jsonb NOT NULL,
-    source_thread_id text COLLATE pg_catalog."C",
-    source_message_id text COLLATE pg_catalog."C",
-    source_user_id text COLLATE pg_catalog."C",
-    valid_from timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
-    valid_to timestamp with time zone,
-    created_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
-    expires_at timestamp with time zone,
-    language text DEFAULT 'english'::text NOT NULL,
-    lexemes tsvector,
-    application_id text COLLATE pg_catalog."C",
-    pinned boolean DEFAULT false NOT NULL,
-    needs_vector boolean DEFAULT true NOT NULL,
-    chain_id text COLLATE pg_catalog."C",
-    space_id text COLLATE pg_catalog."C",
-    visitor_thread_id text COLLATE pg_catalog."C",
-    CONSTRAINT facts_one_owner CHECK ((num_nonnulls(user_id, space_id, visitor_thread_id) <= 1))
-);
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN id SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN user_id SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN key SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN content SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN metadata SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_thread_id SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_message_id SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN source_user_id SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN lexemes SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN space_id SET STATISTICS 0;
-ALTER TABLE ONLY pgmemory.facts ALTER COLUMN visitor_thread_id SET STATISTICS 0;
-COMMENT ON TABLE pgmemory.facts IS 'Long-term knowledge, with its history. The view current_facts shows what holds now.';
-COMMENT ON COLUMN pgmemory.facts.namespace IS 'The tenant. It is part of every key: join on it too.';
-COMMENT ON COLUMN pgmemory.facts.id IS 'Unique in its namespace.';
-COMMENT ON COLUMN pgmemory.facts.user_id IS 'The user it is about. With agent_id, its owner.';
-COMMENT ON COLUMN pgmemory.facts.agent_id IS 'The agent that knows it. With user_id, its owner.';
-COMMENT ON COLUMN pgmemory.facts.key IS 'Its subject. A new fact with the same owner and key supersedes it.';
-COMMENT ON COLUMN pgmemory.facts.content IS 'The text.';
-COMMENT ON COLUMN pgmemory.facts.metadata IS 'The application''s own keys and values.';
-COMMENT ON COLUMN pgmemory.facts.source_thread_id IS 'The thread of the message it came from, which may be gone.';
-COMMENT ON COLUMN pgmemory.facts.source_message_id IS 'The id of the message it came from, which may be gone.';
-COMMENT ON COLUMN pgmemory.facts.source_user_id IS 'The user whose message it came from.';
-COMMENT ON COLUMN pgmemory.facts.valid_from IS 'When it became true.';
-COMMENT ON COLUMN pgmemory.facts.valid_to IS 'When it was superseded; NULL if it has not been.';
-COMMENT ON COLUMN pgmemory.facts.created_at IS 'When it was stored.';
-COMMENT ON COLUMN pgmemory.facts.expires_at IS 'When it expires; NULL for never. The table holds expired rows until they are swept.';
-COMMENT ON COLUMN pgmemory.facts.language IS 'The text-search configuration that makes the lexemes: the namespace''s.';
-COMMENT ON COLUMN pgmemory.facts.lexemes IS 'The words of the content and the key, for keyword search.';
-COMMENT ON COLUMN pgmemory.facts.application_id IS 'The application that knows it. It supersedes only that one''s facts.';
-COMMENT ON COLUMN pgmemory.facts.pinned IS 'It is in every recall, whatever the query.';
-COMMENT ON COLUMN pgmemory.facts.needs_vector IS 'Upkeep has yet to see that it has a vector.';
-COMMENT ON COLUMN pgmemory.facts.chain_id IS 'Shared by the facts that `replaces` has joined, which are locked and computed together.';
-COMMENT ON COLUMN pgmemory.facts.space_id IS 'The space that it belongs to. It then has no user_id.';
-COMMENT ON COLUMN pgmemory.facts.visitor_thread_id IS 'The visitor''s thread that it belongs to, and goes with.';
 
 CREATE VIEW pgmemory.current_facts WITH (security_invoker='true') AS
  SELECT namespace,
@@ -2291,7 +2372,8 @@ CREATE TABLE pgmemory.learning (
     attempts integer DEFAULT 0 NOT NULL,
     retry_at timestamp with time zone,
     is_parked boolean DEFAULT false NOT NULL,
-    error text
+    error text,
+    swept_through timestamp with time zone
 );
 ALTER TABLE ONLY pgmemory.learning ALTER COLUMN thread_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.learning ALTER COLUMN error SET STATISTICS 0;
@@ -2305,6 +2387,7 @@ COMMENT ON COLUMN pgmemory.learning.attempts IS 'How often the next batch has fa
 COMMENT ON COLUMN pgmemory.learning.retry_at IS 'When the loop tries it again.';
 COMMENT ON COLUMN pgmemory.learning.is_parked IS 'It has failed too often. Only a message after retry_at makes the loop try again.';
 COMMENT ON COLUMN pgmemory.learning.error IS 'Why it last failed.';
+COMMENT ON COLUMN pgmemory.learning.swept_through IS 'The retention policy last deleted the thread''s messages before this time.';
 
 CREATE VIEW pgmemory.learning_backlog WITH (security_invoker='true') AS
  SELECT t.namespace,
@@ -2374,7 +2457,10 @@ CREATE TABLE pgmemory.namespaces (
     average_length double precision,
     counted_at timestamp with time zone,
     stale_words boolean DEFAULT false NOT NULL,
-    model text COLLATE pg_catalog."C"
+    model text COLLATE pg_catalog."C",
+    retention_days integer,
+    keeps_facts boolean DEFAULT false NOT NULL,
+    CONSTRAINT namespaces_retention CHECK (((retention_days >= 1) AND (retention_days <= 36500)))
 );
 COMMENT ON TABLE pgmemory.namespaces IS 'Settings and statistics. A namespace that has neither has no row here.';
 COMMENT ON COLUMN pgmemory.namespaces.namespace IS 'The tenant. It is part of every key: join on it too.';
@@ -2384,6 +2470,8 @@ COMMENT ON COLUMN pgmemory.namespaces.average_length IS 'Their mean number of di
 COMMENT ON COLUMN pgmemory.namespaces.counted_at IS 'When word_stats was last counted.';
 COMMENT ON COLUMN pgmemory.namespaces.stale_words IS 'An older version indexed its words; maintain() does so again.';
 COMMENT ON COLUMN pgmemory.namespaces.model IS 'The embedding model that maintain() last brought it up to date with. If NULL, that of its oldest vector counts.';
+COMMENT ON COLUMN pgmemory.namespaces.retention_days IS 'Upkeep deletes conversations'' messages that are older; NULL keeps them.';
+COMMENT ON COLUMN pgmemory.namespaces.keeps_facts IS 'The facts that came from those messages stay.';
 
 CREATE TABLE pgmemory.projects (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -2475,10 +2563,12 @@ CREATE TABLE pgmemory.summaries (
     content text NOT NULL,
     from_seq bigint NOT NULL,
     through_seq bigint NOT NULL,
-    updated_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL
+    updated_at timestamp with time zone DEFAULT statement_timestamp() NOT NULL,
+    earlier jsonb DEFAULT '[]'::jsonb NOT NULL
 );
 ALTER TABLE ONLY pgmemory.summaries ALTER COLUMN thread_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.summaries ALTER COLUMN content SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.summaries ALTER COLUMN earlier SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.summaries IS 'The rolling summary of a thread, which a learner keeps.';
 COMMENT ON COLUMN pgmemory.summaries.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.summaries.thread_id IS 'The thread.';
@@ -2486,6 +2576,7 @@ COMMENT ON COLUMN pgmemory.summaries.content IS 'The summary.';
 COMMENT ON COLUMN pgmemory.summaries.from_seq IS 'The first message that it covers.';
 COMMENT ON COLUMN pgmemory.summaries.through_seq IS 'The last message that it covers.';
 COMMENT ON COLUMN pgmemory.summaries.updated_at IS 'When it was last rewritten.';
+COMMENT ON COLUMN pgmemory.summaries.earlier IS 'A few earlier versions, as [through_seq, content], to go on from if a later turn is taken back.';
 
 CREATE VIEW pgmemory.thread_stats WITH (security_invoker='true') AS
  SELECT t.namespace,
@@ -2864,6 +2955,8 @@ CREATE INDEX facts_general ON pgmemory.facts USING btree (namespace, key) WHERE 
 CREATE UNIQUE INDEX facts_one_current ON pgmemory.facts USING btree (namespace, user_id, space_id, visitor_thread_id, agent_id, application_id, key) NULLS NOT DISTINCT WHERE ((key IS NOT NULL) AND (valid_to IS NULL));
 
 CREATE INDEX facts_to_embed ON pgmemory.facts USING btree (namespace, id) WHERE needs_vector;
+
+CREATE INDEX learning_failed ON pgmemory.learning USING btree (namespace) WHERE (error IS NOT NULL);
 
 CREATE INDEX messages_by_action ON pgmemory.messages USING btree (namespace, cause_by) WHERE (cause_by IS NOT NULL);
 

@@ -112,7 +112,14 @@ namespaces = Table(
         "If NULL, that of its oldest vector counts.",
         nullable=True,
     ),
+    Column(
+        "retention_days",
+        Integer,
+        comment="Upkeep deletes conversations' messages that are older; NULL keeps them.",
+    ),
+    _flag("keeps_facts", "The facts that came from those messages stay."),
     PrimaryKeyConstraint("namespace", name="namespaces_pkey"),
+    CheckConstraint("retention_days BETWEEN 1 AND 36500", name="namespaces_retention"),
     comment="Settings and statistics. A namespace that has neither has no row here.",
 )
 
@@ -239,6 +246,12 @@ messages = Table(
         Boolean,
         server_default=text("false"),
         comment="Its text is no longer what its client sent, and record() leaves it so. NULL if not known.",
+    ),
+    _flag("is_forgotten", "It tells of a fact that was forgotten, so it stays out of recall and summaries."),
+    Column(
+        "former_facts",
+        JSONB,
+        comment="Digests of its facts that were forgotten or ended, which must not hold again if it is learned again.",
     ),
     PrimaryKeyConstraint("namespace", "thread_id", "seq", name="messages_pkey"),
     _child_of("threads", "messages_thread_fkey", thread_id="id"),
@@ -426,6 +439,11 @@ assertions = Table(
     _key(
         "author_id", "In a space, the user who stored it, or else whose message it came from.", nullable=True
     ),
+    Column(
+        "metadata",
+        JSONB,
+        comment="What it added to the fact's metadata, and takes along when it goes. NULL if not known.",
+    ),
     PrimaryKeyConstraint("namespace", "fact_id", "id", name="assertions_pkey"),
     _child_of("facts", "assertions_fact_fkey", fact_id="id"),
     Index("assertions_by_id", "namespace", "id"),
@@ -503,6 +521,13 @@ summaries = Table(
     Column("from_seq", BigInteger, nullable=False, comment="The first message that it covers."),
     Column("through_seq", BigInteger, nullable=False, comment="The last message that it covers."),
     _time("updated_at", "When it was last rewritten."),
+    Column(
+        "earlier",
+        JSONB,
+        nullable=False,
+        server_default=text("'[]'::jsonb"),
+        comment="A few earlier versions, as [through_seq, content], to go on from if a later turn is taken back.",
+    ),
     PrimaryKeyConstraint("namespace", "thread_id", name="summaries_pkey"),
     _child_of("threads", "summaries_thread_fkey", thread_id="id"),
     comment="The rolling summary of a thread, which a learner keeps.",
@@ -538,7 +563,13 @@ learning = Table(
     Column("retry_at", DateTime(timezone=True), comment="When the loop tries it again."),
     _flag("is_parked", "It has failed too often. Only a message after retry_at makes the loop try again."),
     Column("error", Text, comment="Why it last failed."),
+    Column(
+        "swept_through",
+        DateTime(timezone=True),
+        comment="The retention policy last deleted the thread's messages before this time.",
+    ),
     PrimaryKeyConstraint("namespace", "thread_id", name="learning_pkey"),
+    _partial("learning_failed", where="error IS NOT NULL"),
     _child_of("threads", "learning_thread_fkey", thread_id="id"),
     comment="How far a thread has been learned, and why its next batch failed. See the view learning_backlog.",
 )

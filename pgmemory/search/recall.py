@@ -1,7 +1,7 @@
 """Finding the facts and past messages that bear on a query, for an agent or an application."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, islice
 from typing import Any
 
@@ -11,8 +11,8 @@ from pgmemory.models.results import Fact, Hit, Recalled
 from pgmemory.models.weights import SearchWeights
 from pgmemory.models.window import TokenCounter
 from pgmemory.prompts.intent import asks_about_memory, shortened
-from pgmemory.prompts.quoting import Quote, interleaved, memories_block
-from pgmemory.queries.base.fragments import STANDING
+from pgmemory.prompts.quoting import Quote, interleaved, memories_block, own_words
+from pgmemory.queries.base.fragments import RECALLABLE
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import fact_filters
 from pgmemory.queries.filters.filters import message_filters
@@ -124,7 +124,7 @@ class _Recall:
 
     def _messages(self, query: str, relatedness: Relatedness) -> tuple[list[Hit], EncodedQuery]:
         scope, audience = self._scope, self._audience
-        conditions = [f"m.role NOT IN {INSTRUCTION_ROLES}", STANDING]
+        conditions = [f"m.role NOT IN {INSTRUCTION_ROLES}", RECALLABLE]
         conditions += audience.conditions(scope, "m", _APPLICATION, _IN_VISIT)
         if audience.outside is not None:
             conditions.append("m.thread_id <> %(outside)s")
@@ -136,7 +136,11 @@ class _Recall:
             or_visit = " OR m.thread_id = %(visit)s" if scope.owner.visit else ""
             filters = filters.narrowed("agent_id", f"(m.agent_id = %(agent)s{or_visit})")  # for its index
         filters = filters.narrowed("role", " AND ".join(conditions), outside=audience.outside, **self._marks)
-        return HybridSearch(scope).ranked(query, filters, self._limit, SearchWeights(), only=relatedness)
+        hits, encoded = HybridSearch(scope).ranked(
+            query, filters, self._limit, SearchWeights(), only=relatedness
+        )
+        said = ((hit, own_words(hit.message)) for hit in hits)
+        return [replace(hit, message=words, passage="") for hit, words in said if words], encoded
 
     def _facts(self, query: str, relatedness: Relatedness, encoded: EncodedQuery) -> list[RankedFact]:
         scope, audience = self._scope, self._audience

@@ -20,6 +20,7 @@ from pgmemory.transfer.sources import Source, sources
 from pgmemory.transfer.storage.incoming import Outcome
 from pgmemory.transfer.text import Text, Unreadable, Unrecognised
 from pgmemory.transfer.times import DateOrder
+from pgmemory.upkeep import retention
 from pgmemory.upkeep.maintenance import Progress
 
 FilePath = str | os.PathLike[str]
@@ -130,6 +131,12 @@ def import_files(
 
     embedded = 0
     if not dry_run:
+        if (policy := retention.policy_of(scope)) and (
+            old := retention.count_due(scope, policy._replace(keep_facts=True)).messages
+        ):
+            run.total.clashes[
+                f"messages are older than the {policy.days:,} day(s) that the namespace keeps, and are deleted"
+            ] += old
         try:
             embedded = store.maintain(progress=progress)["embedded"]
         except (EmbeddingError, InvalidInput) as error:  # the model is down, or is not the namespace's

@@ -15,7 +15,12 @@ from pgmemory.transfer.storage import incoming
 from pgmemory.transfer.storage.documents import restore_document
 from pgmemory.transfer.storage.incoming import IncomingContext, IncomingFact, Outcome
 from pgmemory.transfer.storage.restoring import ThreadRestorer
-from pgmemory.transfer.storage.restoring_knowledge import ContextRestorer, restore_facts, restore_language
+from pgmemory.transfer.storage.restoring_knowledge import (
+    ContextRestorer,
+    restore_facts,
+    restore_language,
+    restore_retention,
+)
 from pgmemory.transfer.text import Unreadable, Unrecognised
 
 
@@ -62,6 +67,7 @@ class Loader:
 
     def _settings(self, settings: Settings) -> None:
         self._count(restore_language(self._scope, settings.language, dry_run=self._dry_run))
+        self._count(restore_retention(self._scope, settings.retention, dry_run=self._dry_run))
         for project in settings.projects:
             name = name_of(self._scope, project, claim=not self._dry_run)
             if name != project.application_id:

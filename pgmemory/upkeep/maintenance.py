@@ -7,16 +7,14 @@ from typing import TypedDict
 
 from pgmemory.errors import EmbeddingError, PgMemoryError, logger
 from pgmemory.queries.base import embedding_model
-from pgmemory.queries.base.bulk import in_batches
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing.backlog import Backlog
 from pgmemory.queries.indexing.embeddings import FACTS, MESSAGES, EmbeddingWriter
 from pgmemory.queries.indexing.namespaces import NamespaceQueries
 from pgmemory.queries.indexing.words import WordStatistics
-from pgmemory.schema import registry
-from pgmemory.upkeep import indexes
+from pgmemory.upkeep import indexes, retention
+from pgmemory.upkeep.sweeping import sweep_expired
 
-SWEEP_BATCH = 2000
 # A limit by the minute is waited out, and one by the day is not.
 RATE_LIMIT_SECONDS = 600
 
@@ -62,7 +60,11 @@ class Maintenance:
     def _maintain(self, scope: Scope, drop_old_vectors: bool) -> None:
         name = scope.namespace
         with self._carrying_on():
-            self._done["expired"] += self._step(f"Deleting what expired in {name}", sweep(scope))
+            self._done["expired"] += self._step(f"Deleting what expired in {name}", sweep_expired(scope))
+        with self._carrying_on():
+            self._done["expired"] += self._step(
+                f"Deleting old conversations in {name}", retention.enforce(scope)
+            )
         with self._carrying_on():
             self._step(f"Indexing words in {name}", NamespaceQueries(scope).restem())
             self._step(f"Indexing words again in {name}", NamespaceQueries(scope).reindex())
@@ -110,10 +112,3 @@ class Maintenance:
             if self._progress:
                 self._progress(description, count, total and max(total, count))
         return count
-
-
-def sweep(scope: Scope) -> Iterator[int]:
-    for entry in registry.TABLES:
-        if entry.expiry:
-            table, expired = entry.table.fullname, f"{entry.expiry} <= statement_timestamp()"
-            yield from in_batches(scope, f"DELETE FROM {table}", table, expired, SWEEP_BATCH, {})

@@ -25,14 +25,17 @@ from pgmemory.queries.indexing.embeddings import (
 from pgmemory.queries.indexing.namespaces import NamespaceQueries
 from pgmemory.queries.indexing.words import WordStatistics
 from pgmemory.queries.queue.leases import Lease
-from pgmemory.upkeep import indexes
-from pgmemory.upkeep.maintenance import Maintenance, sweep
+from pgmemory.upkeep import indexes, retention
+from pgmemory.upkeep.maintenance import Maintenance
+from pgmemory.upkeep.sweeping import sweep_expired
 
 # A step that reads much is not run again until this many times its duration has passed.
 _REST = 100
 _SLOW_SECONDS = 60
 # How long a text that the model rejects is left alone.
 _REJECTED_SECONDS = 3600
+# How often the retention policy is applied to all that is old, and not only to what has just become so.
+_RETENTION_SECONDS = 3600
 # So that a large backlog in one namespace does not hold up the others.
 _BATCHES_A_ROUND = 8
 
@@ -44,7 +47,8 @@ SELECT coalesce(least((SELECT min(expires_at) FROM pgmemory.messages WHERE {_HER
        EXISTS (SELECT FROM pgmemory.embeddings WHERE {_HERE} COLLATE "POSIX" AND dimensions > 0 AND signature IS NULL),
        (SELECT min(id) FROM pgmemory.facts WHERE {_HERE} AND needs_vector) IS NOT NULL,
        (SELECT max(created_at) FROM pgmemory.messages m WHERE {_HERE} AND {fragments.conversation()}),
-       (SELECT counted_at FROM pgmemory.namespaces WHERE {_HERE})"""
+       (SELECT counted_at FROM pgmemory.namespaces WHERE {_HERE}),
+       {retention.NEWEST_OLD}"""
 
 _NOT_REJECTED = "ROW({})::text <> ALL(%(rejected)s::text[])"
 _MESSAGES = f"""
@@ -66,6 +70,7 @@ class _Due(NamedTuple):
     facts: bool
     newest: datetime | None
     counted_at: datetime | None
+    newest_old: datetime | None
 
 
 class Rounds:
@@ -80,6 +85,8 @@ class Rounds:
         self._rejected: dict[str, dict[str, float]] = {}
         # By namespace: the newest message when its words were last looked at. None if it has changed otherwise.
         self._counted: dict[str, datetime | None] = {}
+        # By namespace: the newest old message that the retention policy left, such as a document.
+        self._spared: dict[str, datetime] = {}
 
     def scopes(self) -> list[Scope]:
         if self._all_namespaces and self._is_due("namespaces"):
@@ -107,10 +114,13 @@ class Rounds:
         due = scope.db.transaction(probe, idempotent=True)
         if due.expired and self._is_due(("sweep", name)):
             with self._carrying_on():
-                done["expired"] += (count := sum(sweep(scope)))
+                done["expired"] += (count := sum(sweep_expired(scope)))
                 self._counted[name] = None
                 # Nothing went if a user's own foreign key holds the rows, which was logged.
                 self._not_before["sweep", name] = time.monotonic() + (0 if count else _SLOW_SECONDS)
+        if due.newest_old is not None:
+            with self._carrying_on():
+                self._retain(scope, due.newest_old, done)
         if scope.embedder is not None and (due.newest or due.facts) and self._is_due(("embed", name)):
             with self._carrying_on(), self._paced(("embed", name), rest=0, after_error=5):
                 self._embed(scope.with_model(), due, done)
@@ -124,6 +134,20 @@ class Rounds:
             with self._paced(("words", name)):
                 WordStatistics(scope).refresh()
                 self._counted[name] = due.newest
+
+    def _retain(self, scope: Scope, newest_old: datetime, done: Counter[str]) -> None:
+        name, spared = scope.namespace, self._spared.get(scope.namespace)
+        if spared is None or self._is_due(("retention", name)):
+            with self._paced(("retention", name), _RETENTION_SECONDS):
+                count = sum(retention.enforce(scope))
+        elif newest_old != spared:
+            count = sum(retention.enforce(scope, since=spared))
+        else:
+            return
+        self._spared[name] = retention.newest_left(scope, newest_old) if count else newest_old
+        if count:
+            done["expired"] += count
+            self._counted[name] = None
 
     def _embed(self, scope: Scope, due: _Due, done: Counter[str]) -> None:
         encoder = scope.require_encoder()

@@ -369,3 +369,25 @@ def test_a_request_after_a_failed_runs_tool_is_not_the_last_callers(store):
         agent.invoke({"messages": ["Hi"]}, config, context=Context("ana"))
     with pytest.raises(InvalidInput, match="missing login"):
         agent.invoke(Command(update={"messages": ["What do you know of me?"]}, goto="model"), config)
+
+
+@pytest.mark.parametrize("place", ["context", "configurable"])
+def test_an_item_under_the_runs_users_label_is_erased_and_exported_with_them(store, tmp_path, place):
+    def save(state, runtime):
+        for path in (("notes", "ana"), ("notes", "bo"), ("banana",)):
+            runtime.store.put(path, "note", {"text": "/".join(path)})
+
+    notes, user = PgStore(store), {"user_id": "ana"}
+    graph = StateGraph(dict).add_node("save", save).add_edge(START, "save").compile(store=notes)
+    given = {"context": user} if place == "context" else {"config": {"configurable": user}}
+    graph.invoke({}, **given) if place == "context" else asyncio.run(graph.ainvoke({}, **given))
+    notes.put(("notes", "ana"), "note", {"text": "Put again, outside a run"})
+    assert (len(notes.search(("notes",))), notes.get(("notes", "ana"), "note").value["text"][:3]) == (
+        2,
+        "Put",
+    )
+    assert export(store, tmp_path / "ana", user_id="ana")["messages"] == 1
+    import_files(copy := store.with_namespace(f"{store.namespace} copy"), tmp_path / "ana")
+    assert PgStore(copy).list_namespaces() == [("notes", "ana")]
+    assert store.erase(user_id="ana")["threads"] == 1
+    assert notes.list_namespaces() == [("banana",), ("notes", "bo")]

@@ -257,3 +257,31 @@ def test_a_dot_names_the_project_after_the_working_folder(store, tmp_path):
 
     asyncio.run(main())
     assert store.facts.current()[0].application_id == tmp_path.name
+
+
+@pytest.mark.parametrize("word", ["null", "None", "", " undefined"])
+def test_a_word_for_nothing_is_no_key(store, ana, word):
+    saved = [
+        ana("remember", content=text, key=word, replaces=word) for text in ("Plays the oboe", "Keeps bees")
+    ]
+    assert [(each["key"], each["superseded"]) for each in saved] == [(None, [])] * 2
+    assert ana("forget", id=saved[0]["id"], thread_id=word) == {"id": saved[0]["id"]}
+
+
+@pytest.mark.parametrize("by", ["key", "replaces"])
+def test_what_now_holds_everywhere_ends_the_projects_fact_and_keeps_its_history(store, by):
+    shop = caller(store, user_id="dev", application_id="shop")
+    first = shop("remember", content="Uses npm", key="packages" if by == "key" else None)
+    second = shop("remember", content="Uses pnpm", everywhere=True, **{by: first["key"] or first["id"]})
+    assert (texts(second["superseded"]), second["project"]) == (["Uses npm"], None)
+    assert (contents(store.facts.current()), contents(store.facts.history())) == (
+        ["Uses pnpm"],
+        ["Uses npm", "Uses pnpm"],
+    )
+
+
+def test_a_remember_that_is_refused_halfway_stores_nothing(store):
+    old = store.space("team").facts.remember("Uses npm", application_id="shop")
+    member = caller(store.for_user("ana", spaces=["team"]).space("team"), application_id="shop")
+    assert "did not write" in member("remember", content="Uses pnpm", replaces=old.id, everywhere=True)
+    assert store.facts.history() == [old]

@@ -26,13 +26,17 @@ def test_each_turn_is_learned_once_with_its_source_and_date(store, chat, call, c
     assert (first.user_id, first.valid_from, store.facts.sources(first.id)[0].message) == ("ana", PAST, said)
     assert "chat #1: a" in cli("facts").stdout
     assert json.loads(cli("facts", "--json").stdout)[0]["sources"][0]["message_id"] == said.id
-    store.facts.forget(second.id)
+    store.facts.remember("Knows b", replaces=second.id)
     chat.add("c")
     run(store.aio.learn(learner := Recording()))
     [batch] = learner.batches
-    assert (contents(batch.earlier), contents(batch.facts), batch.summary) == (["a", "b"], ["Said a"], "a b")
+    assert (contents(batch.earlier), contents(batch.facts), batch.summary) == (
+        ["a", "b"],
+        ["Said a", "Knows b"],
+        "a b",
+    )
     assert (known(store), chat.summary().text, chat.summary().through_seq) == (
-        ["Said a", "Said c"],
+        ["Knows b", "Said a", "Said c"],
         "a b c",
         3,
     )
@@ -181,15 +185,16 @@ def test_a_fact_that_is_forgotten_during_the_call_does_not_come_back(store, chat
 def test_a_summary_is_rebuilt_without_taking_facts_again(store, chat):
     a, b, _ = chat.add_many(["a", "b", "c"])
     store.learn(each_turn)
-    store.facts.forget(next(f.id for f in store.facts.current() if f.content == "Said c"))
+    store.facts.remember("Other", replaces=next(f.id for f in store.facts.current() if f.content == "Said c"))
     chat.remove(b.id)
     assert chat.summary() is None
     chat.add("d")
-    store.learn(each_turn)
-    assert (chat.summary().text, known(store)) == ("a c d", ["Said a", "Said d"])
+    store.learn(learner := Recording())
+    assert [batch.needs_facts for batch in learner.batches] == [False, True]
+    assert (chat.summary().text, known(store)) == ("a c d", ["Other", "Said a", "Said d"])
     chat.update(a.id, content="A")
     store.learn(each_turn)
-    assert (chat.summary().text, known(store)) == ("A c d", ["Said A", "Said d"])
+    assert (chat.summary().text, known(store)) == ("A c d", ["Other", "Said A", "Said d"])
     chat.update(a.id, ttl=3600)
     store.learn(each_turn)
     assert chat.summary().text == "c d"
@@ -223,7 +228,7 @@ def test_since_passes_over_old_turns_and_a_user_learns_only_their_own(store, cha
     store.learn(each_turn)
     assert known(store) == ["Said his", "Said new"]
     with pytest.raises(InvalidInput, match="learner must be"):
-        store.learn("openai:gpt-5-mini")
+        store.learn("openai:gpt-6.1-terra")
 
 
 def test_an_export_keeps_what_was_learned(store, chat, tmp_path):
@@ -261,7 +266,6 @@ def test_a_small_prompt_keeps_the_order_number_of_the_first_turn(store, chat, re
     sent = prompt()
     assert ("A-4711" in sent[0]["content"], sent[-1]["content"]) == (True, "The weather, part 298")
     assert sum(estimate_tokens(message["content"]) + 4 for message in sent) <= 1000
-    assert len(chat.summary().text) == 2000
 
 
 def test_the_extraction_benchmark_tells_silence_from_junk(store):
@@ -305,4 +309,4 @@ def test_a_newer_export_brings_no_forgotten_fact_back(store, chat, tmp_path):
         export(store, tmp_path / "out")
         import_files(copy, tmp_path / "out")
     copy.learn(each_turn)
-    assert (known(copy), copy.thread("chat").summary().text) == ([], "a b")
+    assert (known(copy), copy.thread("chat").summary(), copy.recall("a b").text) == ([], None, "")

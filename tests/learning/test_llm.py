@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from pgmemory import InvalidInput
-from pgmemory.learning import LLMLearner
+from pgmemory.learning import Learned, LLMLearner
 from tests.learning.support import backlog, known
 from tests.support import PAST
 
@@ -144,3 +144,27 @@ def test_no_verdict_or_source_is_lost_where_two_name_one_text(store, server):
         ("Lisbon", False),
         ("Tea", True),
     ]
+
+
+def test_a_fact_from_an_expiring_turn_lasts_once_it_is_repeated_in_a_lasting_one(store, server):
+    chat = store.thread("t", user_id="ana")
+    store.facts.remember("Likes tea", source=chat.add("For now", ttl=3600))
+    store.learn(lambda batch: Learned())
+    chat.add("tea")
+    server.reply = lambda prompt: answer(
+        verdicts=[{"id": "f1", "verdict": "repeats", "turn": 1, "quote": "tea"}]
+    )
+    store.learn(LLMLearner("m", base_url=server.url))
+    assert [fact.expires_at for fact in store.facts.current()] == [None]
+
+
+@pytest.mark.parametrize(
+    ("model", "limit"), [("qwen3", "max_tokens"), ("gpt-6.1-terra", "max_completion_tokens")]
+)
+def test_the_schema_is_enforced_and_the_limit_understood(store, thread, server, model, limit):
+    thread.add("Hello")
+    server.reply = lambda prompt: answer()
+    assert store.learn(LLMLearner(model, base_url=server.url, max_tokens=500))["batches"] == 1
+    [(_, request)] = server.requests
+    schema = request["response_format"]["json_schema"]
+    assert (request[limit], schema["strict"], schema["schema"]["additionalProperties"]) == (500, True, False)

@@ -194,6 +194,7 @@ OPERATIONS = {
         "sql": lambda it, a: it.sql("SELECT content FROM pgmemory.live_messages"),
         "maintain": lambda it, a: it.maintain(),
         "learn": lambda it, a: it.learn(lambda batch: Learned(summary=batch.messages[-1].content)),
+        "set_retention": lambda it, a: it.set_retention(90),
         "retry_learning": lambda it, a: it.retry_learning(),
         "erase": lambda it, a: it.erase(
             **a.pick(a.owner(), {"space_id": "blue"}, {"whole_namespace": it.user_id is not None})

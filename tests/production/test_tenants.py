@@ -384,3 +384,23 @@ def test_a_role_that_may_not_read_the_keys_is_told_so(tenant, url, command):
         pytest.raises(Unavailable, match="GRANT SELECT"),
     ):
         ApiKeys(store)
+
+
+def test_a_tenant_that_erases_revokes_its_own_keys_and_can_reach_no_others(url, tenant, command):
+    role, as_role = tenant
+    command(url, "grant", role, "--namespace", "ours")
+    with pgmemory.connect(url, embedder=None) as owner:
+        keys = ApiKeys(owner)
+        made = [
+            keys.create(namespace, user, read_only=False, name=None, spaces=["team"])
+            for namespace, user in (("ours", "ana"), ("ours", "bo"), ("ours", "cy"), ("theirs", "ana"))
+        ]
+        with pgmemory.connect(as_role, namespace="ours", embedder=None, migrate=False) as app:
+            app.erase(user_id="ana")
+            app.space("team").erase()
+            command(as_role, "erase", "--namespace", "ours", "--user", "bo", "--yes")
+            with pytest.raises(Unavailable):
+                app.with_namespace("theirs").erase(user_id="ana")
+        with pytest.raises(errors.InsufficientPrivilege):
+            run_sql(as_role, "SELECT pgmemory._revoke_keys('theirs', gen_random_uuid(), NULL, NULL)")
+        assert [(key := keys.find(each)) and key.spaces for each in made] == [None, None, [], ["team"]]

@@ -38,7 +38,8 @@ def test_every_exported_field_is_still_there(released):
     for old, new in zip(then, now, strict=True):
         old.pop("vectors", None)
         assert {name: new[name] for name in old} == old | {
-            name: [each | {"author_id": None} for each in old[name]] for name in old.keys() & {"assertions"}
+            name: [each | {"author_id": None, "metadata": None} for each in old[name]]
+            for name in old.keys() & {"assertions"}
         }
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import pgmemory
 from pgmemory import EmbeddingError, InvalidInput, Message
-from pgmemory.upkeep import indexes, maintenance
+from pgmemory.upkeep import indexes, sweeping
 from tests.production.workload import unindex
 from tests.support import PAST, TableEmbedder, WordEmbedder, contents, start_python, wait_until
 
@@ -14,14 +14,14 @@ NOTHING = {"expired": 0, "embedded": 0, "vectors_dropped": 0, "indexes_built": 0
 
 
 def test_it_sweeps_what_expired_in_its_own_namespace(store, thread, db, namespace, monkeypatch):
-    monkeypatch.setattr(maintenance, "SWEEP_BATCH", 4)
+    monkeypatch.setattr(sweeping, "BATCH", 4)
     other = store.with_namespace(f"{namespace}-other")
     for each in (store, other):
         each.thread("t").add_many([Message("x", expires_at=PAST) for _ in range(10)] + ["kept"])
     store.facts.remember("brief", ttl=0.001)
     steps = []
     assert store.maintain(progress=lambda *step: steps.append(step[1])) == NOTHING | {"expired": 11}
-    assert steps == [1, 5, 9, 11]
+    assert steps == [4, 8, 10, 11]
     rows = "SELECT count(*) FROM pgmemory.embeddings WHERE namespace = %s"
     assert [db.execute(rows, [each.namespace]).fetchone()[0] for each in (store, other)] == [1, 11]
     assert store.maintain() == NOTHING
@@ -185,7 +185,7 @@ _SOFT_DELETE = """UPDATE pgmemory.messages SET role = 'gone'
     ids=["foreign key", "deferred", "trigger raises", "trigger skips"],
 )
 def test_rows_that_cannot_be_deleted_hold_up_nothing_else(empty_url, holding, cause, caplog, monkeypatch):
-    monkeypatch.setattr(maintenance, "SWEEP_BATCH", 4)
+    monkeypatch.setattr(sweeping, "BATCH", 4)
     with pgmemory.connect(empty_url, embedder=None) as plain, psycopg.connect(empty_url) as db:
         for each in (plain, plain.with_namespace("other")):
             expired = [Message(text, expires_at=PAST) for text in ["held"] * 5 + ["x", "held", "x", "x"]]

@@ -38,6 +38,8 @@ DECLARE
     keys_differ boolean;
     source_space text;
     source_visitor text;
+    name text;
+    same_text text;
 BEGIN
     -- Check the fact, and settle its owner.
     IF user_id IS NULL THEN
@@ -58,6 +60,7 @@ BEGIN
     ELSIF embedding IS NOT NULL AND pgmemory._checked_text(model, 'model', 1, 512) IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'an embedding needs model, the name of the model that made it';
     END IF;
+    new.namespace := tenant;
     new.content := content;
     new.user_id := pgmemory._checked_text(nullif(user_id, pgmemory._anyone()), 'user_id', 1, 512);
     new.space_id := pgmemory._checked_text(nullif(space_id, pgmemory._anyone()), 'space_id', 1, 512);
@@ -75,6 +78,7 @@ BEGIN
 
     said.source_thread_id := source ->> 'thread_id';
     said.source_message_id := pgmemory._checked_text(source ->> 'id', 'the source''s id', 1, 512);
+    -- Locks come in the order of pgmemory/schema/locks.py: threads, the source, the owner's facts, the chain.
     -- A visitor's thread is held, so that it is not handed over or deleted before its new fact is there to go along.
     IF new.visitor_thread_id IS NOT NULL THEN
         PERFORM FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = new.visitor_thread_id AND t.is_visitor FOR SHARE;
@@ -87,10 +91,13 @@ BEGIN
     END IF;
     IF said.source_thread_id IS NOT NULL AND source -> 'created_at' IS NULL THEN
         -- Held until the transaction ends, so that an edit or an erasure comes either before this or after.
-        SELECT m.seq, m.user_id, m.space_id, m.expires_at, m.created_at
-        INTO said.source_seq, said.source_user_id, source_space, said.source_expires_at, written_at FROM pgmemory.messages AS m
-        WHERE m.id = said.source_message_id AND m.namespace = tenant COLLATE "POSIX"
-          AND m.thread_id = said.source_thread_id COLLATE "POSIX" FOR SHARE;
+        PERFORM FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = said.source_thread_id FOR KEY SHARE;
+        IF FOUND THEN
+            SELECT m.seq, m.user_id, m.space_id, m.expires_at, m.created_at
+            INTO said.source_seq, said.source_user_id, source_space, said.source_expires_at, written_at FROM pgmemory.messages AS m
+            WHERE m.id = said.source_message_id AND m.namespace = tenant COLLATE "POSIX"
+              AND m.thread_id = said.source_thread_id COLLATE "POSIX" FOR SHARE;
+        END IF;
         IF NOT FOUND THEN
             RAISE unique_violation USING MESSAGE = 'the source is no longer stored; to keep the fact all the same, leave out source';
         END IF;
@@ -142,11 +149,22 @@ BEGIN
     keys_differ := coalesce(old.key <> new.key, false);
 
     -- Open the chain, and date the assertion.
+    PERFORM pg_advisory_xact_lock_shared(pgmemory._facts_lock(tenant, '', '', '')),
+            pg_advisory_xact_lock_shared(pgmemory._facts_lock(tenant, new.user_id, new.space_id, new.visitor_thread_id));
+    FOR name IN
+        SELECT coalesce('key ' || new.key, 'text ' || new.content)
+        UNION SELECT coalesce('key ' || old.key, 'text ' || old.content) WHERE old.id IS NOT NULL ORDER BY 1
+    LOOP
+        PERFORM pg_advisory_xact_lock(hashtextextended(json_build_array(
+            'fact', tenant, new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id, name)::text, 0));
+    END LOOP;
+    IF new.key IS NULL THEN
+        same_text := pgmemory._same_text(new, said, coalesce(valid_from, least(written_at, clock_timestamp())));
+    END IF;
     members := pgmemory._open_chain(
         tenant, new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id,
-        array_remove(ARRAY[new.key, old.key], NULL),
-        array_remove(ARRAY[CASE WHEN new.key IS NULL THEN new.content END, CASE WHEN old.key IS NULL THEN old.content END], NULL),
-        CASE WHEN old.id IS NULL THEN least(coalesce(valid_from, written_at), clock_timestamp()) ELSE '-infinity' END);
+        array_remove(ARRAY[new.key, old.key], NULL), array_remove(ARRAY[same_text, old.id], NULL),
+        CASE WHEN old.id IS NULL THEN least(coalesce(valid_from, written_at), clock_timestamp()) ELSE '-infinity' END, false);
     IF old.id <> ALL (members) AND old.id IS NOT NULL THEN
         RAISE no_data_found USING MESSAGE = format('there is no fact %L to replace; it has just been forgotten', replaces);
     END IF;
@@ -186,7 +204,8 @@ BEGIN
         said.id := repeated.id;
         UPDATE pgmemory.assertions AS a
         SET lasts_until = CASE WHEN a.lasts_until IS NOT NULL AND said.lasts_until IS NOT NULL
-                               THEN greatest(a.lasts_until, said.lasts_until) END
+                               THEN greatest(a.lasts_until, said.lasts_until) END,
+            metadata = a.metadata || new.metadata
         WHERE a.namespace = tenant AND a.fact_id = repeated.fact_id AND a.id = said.id;
     ELSE
         said.fact_id := holding.id;
@@ -201,12 +220,18 @@ BEGIN
                 space_id, visitor_thread_id)
             VALUES (tenant, said.id, new.user_id, new.agent_id, new.application_id, new.key, new.content, new.metadata,
                     new.pinned, said.said_at, 'infinity', coalesce(new.language, 'english'), new.space_id, new.visitor_thread_id);
+        ELSIF holding.metadata <> '{}' THEN
+            -- Version 0.2 did not note which assertion gave the metadata. While there is only one, it did.
+            UPDATE pgmemory.assertions AS a SET metadata = holding.metadata
+            WHERE a.namespace = tenant AND a.fact_id = holding.id AND a.metadata IS NULL AND NOT EXISTS (
+                SELECT FROM pgmemory.assertions AS other
+                WHERE other.namespace = tenant AND other.fact_id = holding.id AND other.id <> a.id);
         END IF;
         INSERT INTO pgmemory.assertions (
             namespace, fact_id, id, said_at, lasts_until, source_thread_id, source_message_id, source_seq, source_user_id,
-            source_expires_at, created_at, author_id)
+            source_expires_at, created_at, author_id, metadata)
         VALUES (tenant, said.fact_id, said.id, said.said_at, said.lasts_until, said.source_thread_id, said.source_message_id,
-                said.source_seq, said.source_user_id, said.source_expires_at, said.created_at, said.author_id);
+                said.source_seq, said.source_user_id, said.source_expires_at, said.created_at, said.author_id, new.metadata);
     END IF;
     chain := coalesce(chain, old.id);
     IF chain IS NOT NULL THEN

@@ -87,10 +87,7 @@ def rename(files: Files, command: Any) -> str:
         raise refusal("already exists", new)
     if target.startswith(f"{source}/"):
         raise refusal("a directory cannot move into itself", new)
-    moved = {
-        target + each.id.removeprefix(source): None if is_folder(each) else each.content for each in tree
-    }
-    files.change(dict.fromkeys(folders) | moved, tree)
+    files.move(tree, source, target, folders)
     return f"Successfully renamed {old} to {new}"
 
 

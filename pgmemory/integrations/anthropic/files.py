@@ -9,7 +9,7 @@ from anthropic.lib.tools import ToolError
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
-from pgmemory.models.message import DOCUMENT_ROLE, Message
+from pgmemory.models.message import DOCUMENT_ROLE, MEMORY_FILES, Message
 from pgmemory.repositories import Store
 
 ROOT = "/memories"
@@ -46,11 +46,9 @@ class Files:
     """Paths are as `inside` gives them."""
 
     def __init__(self, store: Store) -> None:
-        kind, owner = (
-            ("space-memories", store.space_id) if store.space_id else ("memories", store.user_id or "")
-        )
+        kind, owner = MEMORY_FILES[bool(store.space_id)], store.space_id or store.user_id or ""
         short = owner if len(owner.encode()) <= 400 else hashlib.sha256(owner.encode()).hexdigest()
-        self.thread, self._contexts = store.thread(f"{kind}:{short}"), store.contexts
+        self.thread, self._contexts = store.thread(f"{kind}{short}"), store.contexts
 
     def get(self, path: str) -> Message | None:
         """In a space, a folder outlasts its erased author while it holds others' files."""
@@ -76,15 +74,23 @@ class Files:
         return [folder for folder in above if folder not in found]
 
     def change(self, written: dict[str, str | None], removed: Iterable[Message] = ()) -> None:
-        """Write these texts, where None is a folder, and remove those entries."""
-        removed = list(removed)
+        """Write these texts, where None is a folder, and remove those entries with their versions."""
         replaced = [*written, *(entry.id for entry in removed)]
         self.thread.add_many(
             [_entry(inside(path), text) for path, text in written.items()], replacing=replaced
         )
-        gone = {entry.id: None for entry in removed if not is_folder(entry)}
-        for path, text in (gone | {path: text for path, text in written.items() if text is not None}).items():
-            self._contexts.save(path, text)
+        for path, text in written.items():
+            if text is not None:
+                self._contexts.save(path, text)
+
+    def move(self, entries: list[Message], source: str, target: str, folders: list[str]) -> None:
+        """Each file's versions go along, so that they are deleted with it. `folders` are made first."""
+        moved = {target + entry.id.removeprefix(source): entry for entry in entries}
+        for path, entry in moved.items():
+            for text in self.history(entry.id)[:-1]:
+                self._contexts.save(inside(path), text)
+        texts = {path: None if is_folder(entry) else entry.content for path, entry in moved.items()}
+        self.change(dict.fromkeys(folders) | texts, entries)
 
     def history(self, path: str) -> list[str | None]:
         return [version.value for version in self._contexts.history(path)]

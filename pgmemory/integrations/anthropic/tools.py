@@ -77,7 +77,7 @@ class PgMemoryTool(BetaAbstractMemoryTool):
     clear_all_memory = _blocking(commands.clear)
 
     def history(self, path: str) -> list[str | None]:
-        """Every text that the file has had, oldest first. None stands for its deletion or its move."""
+        """Every text that the file has had, oldest first. They move with it, and are deleted with it."""
         return Files(self._store).history(inside(path))
 
 

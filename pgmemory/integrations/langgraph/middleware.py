@@ -101,13 +101,13 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], T]) -> T:
         """The call is stored before its tool runs, since a tool that raises or hands over ends the run."""
-        self._record(request.state, Mode.APPEND)
-        with _running_tool():
+        store, _ = self._record(request.state, Mode.APPEND)
+        with _running_tool(store.user_id):
             return recent.note_made(handler(request), request.state)
 
     async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
-        await asyncio.to_thread(self._record, request.state, Mode.APPEND)
-        with _running_tool():
+        store, _ = await asyncio.to_thread(self._record, request.state, Mode.APPEND)
+        with _running_tool(store.user_id):
             return recent.note_made(await handler(request), request.state)
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -224,9 +224,10 @@ def _continued(store: Store, messages: Sequence[BaseMessage]) -> str | None:
 
 
 @contextmanager
-def _running_tool() -> Iterator[None]:
-    token = _in_tool.set(True)
+def _running_tool(user_id: str | None) -> Iterator[None]:
+    in_tool, user = _in_tool.set(True), recent.tool_user.set(user_id)
     try:
         yield
     finally:
-        _in_tool.reset(token)
+        _in_tool.reset(in_tool)
+        recent.tool_user.reset(user)

@@ -3,6 +3,7 @@
 import threading
 import uuid
 from collections.abc import Sequence
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
@@ -54,3 +55,7 @@ def note_made(result: T, state: Any) -> T:
             message.id = message.id or str(uuid.uuid4())
             times.put(message.id, datetime.now(UTC))
     return result
+
+
+# While a tool runs: the user that the middleware found for its run.
+tool_user: ContextVar[str | None] = ContextVar("pgmemory_tool_user", default=None)

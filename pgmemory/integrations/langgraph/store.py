@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
+from langgraph.config import get_config
+from langgraph.runtime import get_runtime
 from langgraph.store.base import (
     BaseStore,
     GetOp,
@@ -23,9 +25,11 @@ from langgraph.store.base import (
 from pgmemory.agents.handles import user_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput
+from pgmemory.integrations.langgraph import recent
+from pgmemory.integrations.runs import named_users
 from pgmemory.models import json_values
 from pgmemory.models.checks import UserId
-from pgmemory.repositories import Change, Store
+from pgmemory.repositories import Change, Store, serving
 
 
 class PgStore(BaseStore):
@@ -33,7 +37,8 @@ class PgStore(BaseStore):
 
     Args:
         store: Its embedder serves `search(query=...)`.
-        user_id: Keep the items as this user's, apart from everyone else's, so that `erase` removes them.
+        user_id: Keep the items as this user's, apart from everyone else's. Otherwise an item is a run's user's
+            for `erase` and export, if the user's id is a label of its namespace.
         fields: The paths in a value that are embedded, unless a put has its own `index`. By default, all of it.
         ttl: LangGraph's `default_ttl`, in minutes, and `refresh_on_read`.
     """
@@ -48,7 +53,8 @@ class PgStore(BaseStore):
         fields: Sequence[str] = ("$",),
         ttl: TTLConfig | None = None,
     ) -> None:
-        self._items = user_store(store, user_id).sync.items
+        self._store = user_store(store, user_id).sync
+        self._items = self._store.items
         self._fields = [fields] if isinstance(fields, str) else list(fields)
         self.ttl_config = ttl
 
@@ -59,7 +65,7 @@ class PgStore(BaseStore):
             validate_op_namespace(op)
         results = list(map(self._read, ops))
         if puts := [self._change(op) for op in ops if isinstance(op, PutOp)]:
-            self._items.apply(puts)
+            serving.items_in_run(self._store, _run_user()).apply(puts)
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
@@ -98,6 +104,17 @@ class PgStore(BaseStore):
         fields = () if op.index is False or value is None else self._fields if op.index is None else op.index
         texts = [text for field in fields for text in get_text_at_path(value, field)]
         return Change(op.namespace, op.key, value, texts, None if op.ttl is None else 60 * op.ttl)
+
+
+def _run_user() -> str | None:
+    """The user that the middleware found for the run, or else the one in its context or its `configurable`."""
+    try:
+        config = get_config().get("configurable", {})
+    except RuntimeError:  # not in a run
+        return None
+    context = getattr(get_runtime(), "context", None)
+    users = [recent.tool_user.get(), *named_users(context, config), config.get("langgraph_user_id")]
+    return next((str(user_id) for user_id in users if user_id not in (None, ...)), None)
 
 
 def _matches(condition: MatchCondition, path: tuple[str, ...]) -> bool:

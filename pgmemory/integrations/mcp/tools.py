@@ -5,14 +5,15 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import NotFound, NotYours
 from pgmemory.models import checks
 from pgmemory.models.message import STANDING, Message, is_withdrawn, searched_text, speaker
 from pgmemory.models.results import Fact
-from pgmemory.repositories.serving import searched
+from pgmemory.repositories.serving import anewest_recallable, searched
+from pgmemory.repositories.superseding import aremember_in_project
 
 # The characters of stored text in one answer, which has to fit a model's context.
 ANSWER_LENGTH = 20_000
@@ -22,6 +23,18 @@ TITLE_LENGTH = 200
 
 Limit = Annotated[int, Field(ge=1, le=50, description="How many at most.")]
 Offset = Annotated[int, Field(ge=0, le=checks.MAX_ROWS, description="How many to skip.")]
+
+
+def _none_if_null(value: object) -> object:
+    """Some clients and models write a word for an argument that they leave out."""
+    return (
+        None
+        if isinstance(value, str) and value.strip().lower() in ("", "null", "none", "undefined")
+        else value
+    )
+
+
+OptionalName = Annotated[str | None, BeforeValidator(_none_if_null)]
 
 
 class RecalledFact(BaseModel):
@@ -107,7 +120,7 @@ class Tools:
             ),
         ],
         key: Annotated[
-            str | None,
+            OptionalName,
             Field(
                 description='A short name for something that has one value at a time, such as "home_city".'
             ),
@@ -121,7 +134,9 @@ class Tools:
                 description="True for the little that matters in every conversation, whatever its subject."
             ),
         ] = None,
-        replaces: Annotated[str | None, Field(description="The id of a fact that this one corrects.")] = None,
+        replaces: Annotated[
+            OptionalName, Field(description="The id of a fact that this one corrects.")
+        ] = None,
         everywhere: Annotated[
             bool,
             Field(
@@ -136,48 +151,17 @@ class Tools:
         Check `superseded`, which has the facts that this one replaced.
         """
         ttl = None if expires_in_days is None else timedelta(days=expires_in_days)
-        facts, project = self._store.facts, None if everywhere else self._application_id
-        before = await facts.current(**self._reach)
-        if replaces:
-            rivals = [fact for fact in before if fact.id == replaces]
-            if not rivals and not any(fact.content == content for fact in before):
-                raise NotFound("there is no such current fact to replace; list_facts gives the ids")
-        else:
-            # Recall shows agents' facts too, and a fact supersedes only its own agent's and application's.
-            rivals = [
-                fact
-                for fact in before
-                if key
-                and (fact.key, fact.space_id, fact.visitor_thread_id) == (key, self._store.space_id, None)
-                and (fact.space_id or fact.user_id == self._store.user_id)
-                and fact.application_id in (project, self._application_id)
-            ]
-        # What now holds everywhere leaves this project, which would otherwise go on seeing its own.
-        promoted = [fact for fact in rivals if everywhere and self._application_id and fact.application_id]
-        given: dict[str, Any] = {
-            "key": key or next((fact.key for fact in rivals), None),
-            "ttl": ttl,
-            "pinned": (any(fact.pinned for fact in rivals) or None) if pinned is None else pinned,
-        }
-        # What holds everywhere stays as it is for the other projects. In this one, its own fact of that key prevails.
-        kept = [fact for fact in rivals if project and fact.application_id is None]
-        saved = [
-            # Through a member of a space, only a key supersedes a colleague's fact.
-            await facts.remember(content, replaces=old.id, **given)
-            if replaces or not old.space_id
-            else await facts.remember(
-                content, agent_id=old.agent_id, application_id=old.application_id, **given
-            )
-            for old in rivals
-            if old not in promoted + kept
-        ]
-        fact = saved[-1] if saved else await facts.remember(content, application_id=project, **given)
-        for old in promoted:
-            await facts.forget(old.id)
-        still = {each.id for each in await facts.current(**self._reach)}
-        return Remembered(
-            **dict(_fact(fact)), superseded=[_fact(old) for old in before if old.id not in still]
+        fact, superseded = await aremember_in_project(
+            self._store,
+            content,
+            project=self._application_id,
+            everywhere=everywhere,
+            key=key,
+            replaces=replaces,
+            ttl=ttl,
+            pinned=pinned,
         )
+        return Remembered(**dict(_fact(fact)), superseded=list(map(_fact, superseded)))
 
     async def list_facts(self, limit: Limit = 20, offset: Offset = 0) -> FactList:
         """List the saved facts, newest first, to review or correct them. To find one by its subject, use recall."""
@@ -218,9 +202,7 @@ class Tools:
             within: dict[str, Any] = (
                 {} if threads is None else {"thread_id": [thread.id for thread in threads]}
             )
-            messages = list(
-                map(_message, await self._store.messages(last=limit, metadata=STANDING, **within))
-            )[::-1]
+            messages = list(map(_message, await anewest_recallable(self._store, limit, **within)))[::-1]
         found = Recalled(facts=list(map(_fact, facts)), messages=messages)
         _fit([*found.facts, *found.messages])
         return found
@@ -229,7 +211,7 @@ class Tools:
         self,
         id: Annotated[str, Field(description="The id of a fact or a message, as another tool gave it.")],
         thread_id: Annotated[
-            str | None, Field(description="For a message: its thread. Not for a fact.")
+            OptionalName, Field(description="For a message: its thread. Not for a fact.")
         ] = None,
     ) -> Forgotten:
         """Delete one fact or message for good, when the user asks for that or it is wrong.

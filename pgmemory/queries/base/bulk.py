@@ -1,6 +1,6 @@
 """Writing many rows at once."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import psycopg
@@ -27,6 +27,8 @@ _MESSAGE = {
     "metadata": "text",
     "usage": "text",
     "is_edited": "bool",
+    "is_forgotten": "bool",
+    "former_facts": "text",
     "id": "text",
     "content": "text",
     "role": "text",
@@ -42,7 +44,7 @@ _MESSAGE = {
     "payload": "text",
     "created_at": "timestamptz",
 }
-_AS_GIVEN = list(_MESSAGE)[11:]
+_AS_GIVEN = list(_MESSAGE)[13:]
 _JSONB_VERSION = "\x01"
 EMBEDDING = {
     "namespace": "text",
@@ -72,7 +74,8 @@ def insert_messages(
         (
             namespace, m.thread_id, m.seq, language, m.user_id, m.agent_id, m.space_id, m.expires_at,
             jsonb_prefix + values["metadata"], values["usage"] and jsonb_prefix + values["usage"],
-            values.get("is_edited", False), *[values[name] for name in _AS_GIVEN],
+            values.get("is_edited", False), values.get("is_forgotten", False),
+            values.get("former_facts") and jsonb_prefix + values["former_facts"], *[values[name] for name in _AS_GIVEN],
         )
         for m, values, _ in entries
     ]  # fmt: skip
@@ -122,12 +125,12 @@ def in_batches(scope: Scope, change: str, table: str, where: str, size: int, par
     held: dict[str, str] = {}
 
     def work(session: Session) -> tuple[int, dict[str, str]]:
-        if not (batch := session.read(lock, {**params, "held": list(held)})):
-            return 0, {}
-        session.script(
-            "SET CONSTRAINTS ALL IMMEDIATE"
-        )  # a deferred constraint would fail the whole batch at commit
-        left = _change_or_bisect(session, statement, params, batch)
+        batch = session.read(lock, {**params, "held": list(held)})
+
+        def apply(part: list[Row]) -> set[Row]:
+            return set(session.read(statement, {**params, "rows": [row[0] for row in part]}))
+
+        left = change_rows(session, apply, batch)
         return len(batch) - len(left), left
 
     while any(outcome := scope.db.transaction(work, idempotent=True)):
@@ -135,29 +138,39 @@ def in_batches(scope: Scope, change: str, table: str, where: str, size: int, par
         held |= left
         if changed:
             yield changed
+    warn_of_held(scope, table, "deleted" if change.startswith("DELETE") else "updated", held)
+
+
+def warn_of_held(scope: Scope, table: str, done: str, held: Mapping[str, str]) -> None:
     if held:
         logger.warning(
             "%d row(s) of %s in namespace %r could not be %s, and maintain() will try again. The first is %s: %s",
             len(held),
             table,
             scope.namespace,
-            "deleted" if change.startswith("DELETE") else "updated",
+            done,
             *next(iter(held.items())),
         )
 
 
-def _change_or_bisect(session: Session, statement: str, params: Params, batch: list[Row]) -> dict[str, str]:
-    """Apply the statement to the rows (ctid, key as text, *key). Gives the key of each row that refused, and why."""
-    session.script("SAVEPOINT batch")
+def change_rows(session: Session, apply: Callable[[list[Row]], set[Row]], batch: list[Row]) -> dict[str, str]:
+    """Change as many of these locked rows (ctid, key as text, *key) as can be. `apply` gives the keys that it changed.
+
+    Gives the key of each row that refused, and why.
+    """
+    if not batch:
+        return {}
+    # A deferred constraint would fail the whole batch at commit.
+    session.script("SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT batch")
     try:
-        changed = set(session.read(statement, {**params, "rows": [row[0] for row in batch]}))
+        changed = apply(batch)
     except psycopg.Error as error:
         if not is_about_a_row(error):
             raise
         session.script("ROLLBACK TO batch; RELEASE batch")
         if len(batch) == 1:
             return {batch[0][1]: cause_of(error)}
-        first = _change_or_bisect(session, statement, params, batch[: len(batch) // 2])
-        return first | _change_or_bisect(session, statement, params, batch[len(batch) // 2 :])
+        first = change_rows(session, apply, batch[: len(batch) // 2])
+        return first | change_rows(session, apply, batch[len(batch) // 2 :])
     session.script("RELEASE batch")
     return {row[1]: "a trigger, rule or policy skipped it" for row in batch if row[2:] not in changed}

@@ -3,9 +3,12 @@
 from psycopg import sql
 
 from pgmemory.models.message import WITHDRAWN
+from pgmemory.prompts.quoting import WARNING
 
 # Threads with this prefix hold MemoryStorage's copies; threads.kind and an index repeat it.
 STORAGE_PREFIX = "memory-storage:"
+# Those among them that hold items.
+ITEMS_PREFIX = f"{STORAGE_PREFIX}~items."
 
 # The columns that rows.read_message takes. JSON comes as text, so that a connection's own loaders cannot alter it.
 MESSAGE_COLUMNS = (
@@ -16,9 +19,14 @@ MESSAGE_COLUMNS = (
 )
 
 IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
+AT_SEQS = f"{IN_THREAD} AND m.seq = ANY(%(seqs)b::bigint[])"
 
 # The message has not been withdrawn.
 STANDING = f"NOT m.metadata ? '{WITHDRAWN}'"
+
+# What recall may give. Of the stored copies of its own block it tests only for a tool's, which can be many.
+RECALLABLE = f"""{STANDING} AND NOT m.is_forgotten
+    AND (m.role <> 'tool' OR strpos(substr(m.content, 1, 100), '{WARNING}') = 0)"""
 
 # The language of %(namespace)s.
 LANGUAGE = "coalesce((SELECT language FROM pgmemory.namespaces WHERE namespace = %(namespace)s), 'english')"

@@ -1,6 +1,7 @@
 """Taking back and moving assertions. The function pgmemory._rechain then computes the facts from them."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -9,16 +10,23 @@ from pgmemory.db.session import Session
 from pgmemory.errors import NotFound
 from pgmemory.models.message import Message, new_id
 from pgmemory.models.results import Fact
+from pgmemory.queries.facts import holding
 from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
+from pgmemory.queries.facts.former import Former
+from pgmemory.queries.facts.holding import FactOwner
+from pgmemory.queries.facts.learning_state import forget_errors
+from pgmemory.queries.facts.sources import Said, owners_of
 
 _EVER = datetime.min.replace(tzinfo=UTC) + timedelta(days=1)
 _FACTS = "f.namespace = %(namespace)s AND f.id = ANY(%(members)b::text[])"
 _ASSERTIONS = "a.namespace = %(namespace)s AND a.fact_id = ANY(%(members)b::text[])"
+_SAID = f"{_ASSERTIONS} AND a.id = ANY(%(said)b::text[])"
+_OF_FACT = "pgmemory.assertions a WHERE a.namespace = %(namespace)s AND a.fact_id = f.id"
 
 _OPEN = """
 SELECT pgmemory._open_chain(%(namespace)s, %(owner)s, %(space)s, %(visit)s, %(agent_id)s, %(application_id)s,
-                            %(keys)s::text[], %(texts)s::text[],
-                            least(%(since)s::timestamptz, clock_timestamp())),
+                            %(keys)s::text[], ARRAY[%(id)s::text],
+                            least(%(since)s::timestamptz, clock_timestamp()), true),
        clock_timestamp()"""
 _RECHAIN = "SELECT pgmemory._rechain(%(namespace)s, %(members)b::text[])"
 
@@ -26,135 +34,182 @@ _ASSERT_END = """
 INSERT INTO pgmemory.assertions (
     namespace, fact_id, id, said_at, source_thread_id, source_message_id, source_seq, source_user_id, created_at, ends,
     author_id)
-VALUES (%(namespace)s, %(fact_id)s, %(id)s, %(said_at)s, %(source_thread)s, %(source_message)s, %(source_seq)s,
+VALUES (%(namespace)s, %(id)s, %(new_id)s, %(said_at)s, %(source_thread)s, %(source_message)s, %(source_seq)s,
     %(source_user)s, %(now)s, true, %(author)s)"""
 
-# It compares the user too, because another user can reuse the id of a deleted thread.
-_FROM_SOURCE = """{0}.namespace = %(namespace)s AND {0}.source_thread_id = %(thread_id)s
-    AND {0}.source_message_id = ANY(%(ids)b::text[]) AND {0}.source_user_id IS NOT DISTINCT FROM %(source_user)s"""
-_DERIVED = f"""
+# The facts that have these assertions now.
+_ASSERTED = f"""
 SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.id = ANY(ARRAY(
-    SELECT a.fact_id FROM pgmemory.assertions a WHERE {_FROM_SOURCE.format("a")}
-    UNION SELECT f.id FROM pgmemory.facts f WHERE {_FROM_SOURCE.format("f")}))
-ORDER BY f.user_id, f.key, f.id"""
+    SELECT coalesce((SELECT min(a.fact_id) FROM pgmemory.assertions a
+                     WHERE a.namespace = %(namespace)s AND a.id = said.id), said.id)
+    FROM unnest(%(said)b::text[]) said (id)))"""
 _OF_VISIT = f"""
 SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.visitor_thread_id = %(visit)s
 ORDER BY f.valid_from, f.id LIMIT 1"""
-# The assertion `a`, of a space's fact, is the words of %(user_id)s.
-AUTHORED = "(a.author_id = %(user_id)s OR a.source_user_id = %(user_id)s)"
-_BY_AUTHOR = f"""
-SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE f.namespace = %(namespace)s AND f.space_id IS NOT NULL AND (
-    f.source_user_id = %(user_id)s
-    OR f.id IN (SELECT a.fact_id FROM pgmemory.assertions a WHERE a.namespace = %(namespace)s AND {AUTHORED}))
-ORDER BY f.space_id, f.key, f.id"""
-_OF_SOURCE = f"{_ASSERTIONS} AND {_FROM_SOURCE.format('a')}"
+_UNSAY = """
+DELETE FROM pgmemory.assertions a WHERE {} RETURNING a.fact_id, a.said_at, nullif(a.metadata, '{{}}')::text"""
+_REOPEN = f"""
+UPDATE pgmemory.facts f SET valid_to = 'infinity' WHERE {_FACTS} AND f.valid_to = ANY(%(times)s::timestamptz[])"""
+# A key whose value is in %(metadata)s falls back to what the fact's own assertions say. Facts of one text share
+# their metadata when one is split.
+_TAKE_METADATA = f"""
+UPDATE pgmemory.facts f SET metadata = (
+    SELECT coalesce(jsonb_object_agg(key, value) FILTER (WHERE value IS NOT NULL), '{{}}') FROM (
+        SELECT key, CASE WHEN %(metadata)s::jsonb -> key IS DISTINCT FROM value THEN value ELSE (
+            SELECT a.metadata -> key FROM {_OF_FACT} AND a.metadata ? key ORDER BY a.created_at DESC LIMIT 1) END
+        FROM jsonb_each(f.metadata)) kept (key, value))
+WHERE {_FACTS} AND f.content = (SELECT content FROM pgmemory.facts WHERE namespace = %(namespace)s AND id = %(of)s)"""
+_GIVEN_METADATA = f"""
+SELECT DISTINCT a.metadata::text FROM pgmemory.assertions a WHERE {_ASSERTIONS} AND a.metadata <> '{{}}'"""
+# With nothing left that `replaces` joined, its facts go with their owner's others of that text again.
+_UNCHAIN = f"""
+UPDATE pgmemory.facts f SET chain_id = NULL WHERE {_FACTS} AND f.chain_id IS NOT NULL AND (
+    SELECT min(f.content) = max(f.content) AND max(f.key) IS NULL FROM pgmemory.facts f WHERE {_FACTS})
+RETURNING {FACT_COLUMNS}"""
+_DELETE_UNSAID = f"""
+DELETE FROM pgmemory.facts f WHERE {_FACTS} AND NOT EXISTS (
+    SELECT FROM {_OF_FACT} AND NOT a.ends AND a.id NOT IN (SELECT unnest(%(said)b::text[])) OFFSET 0)
+RETURNING f.id"""
+# The fact before it then ends where no other begins, which _rechain leaves as it is.
+_BEGIN_LATER = f"""
+UPDATE pgmemory.facts f SET valid_from = (SELECT min(a.said_at) FROM {_OF_FACT} AND NOT a.ends)
+WHERE f.namespace = %(namespace)s AND f.id = %(id)s"""
+_ENDED_BY = f"""
+SELECT a.id, m.thread_id, m.id FROM pgmemory.assertions a LEFT JOIN LATERAL (
+    SELECT * FROM pgmemory.messages m
+    WHERE m.id = a.source_message_id AND m.namespace = %(namespace)s COLLATE "POSIX"
+      AND m.thread_id = a.source_thread_id COLLATE "POSIX" AND m.expires_at IS NULL OFFSET 0) m ON true
+WHERE {_ASSERTIONS} AND a.said_at = %(ended_at)s AND (a.ends OR a.fact_id <> %(id)s)
+ORDER BY a.source_seq, a.created_at LIMIT 1"""
 
 
 class Chains:
-    """Changes to facts' chains, within one transaction."""
+    """Changes to facts' chains, within one transaction. Each holds the facts' owners until that ends."""
 
     def __init__(self, session: Session, namespace: str) -> None:
         self._session, self._namespace = session, namespace
+        self._held: set[FactOwner] = set()
 
-    def end(self, fact: Fact, source: Message) -> bool:
-        """Assert that the fact ended when the source was said. False if the source is older than the fact."""
+    def hold(self, owners: Iterable[FactOwner]) -> None:
+        """Name all the owners at once, which locks them in order."""
+        holding.hold(self._session, self._namespace, new := set(owners) - self._held)
+        self._held |= new
+
+    def end(self, fact: Fact, source: Message | None, at: datetime | None = None) -> bool:
+        """Assert that the fact ended, by default when the source was said. False if that is before it began."""
         params = self._open(fact)
         if fact.id not in params["members"]:
             raise NotFound(f"there is no fact {fact.id!r} to end; it has just been forgotten")
-        if (said_at := min(source.created_at, params["now"])) < fact.valid_from:
+        said_at = at or min(source.created_at if source else params["now"], params["now"])
+        if said_at < fact.valid_from:
             return False
-        params |= {"id": new_id(), "fact_id": fact.id, "said_at": said_at, "source_thread": source.thread_id}
-        params |= {"source_message": source.id, "source_seq": source.seq, "source_user": source.user_id}
-        self._session.change(_ASSERT_END, params | {"author": fact.space_id and source.user_id})
+        params |= {
+            "new_id": new_id(),
+            "said_at": said_at,
+            "source_thread": source and source.thread_id,
+            "source_message": source and source.id,
+            "source_seq": source and source.seq,
+            "source_user": source and source.user_id,
+            "author": fact.space_id and source and source.user_id,
+        }
+        self._session.change(_ASSERT_END, params)
         self._session.read(_RECHAIN, params)
         return True
 
     def forget(self, fact: Fact, *, restore: bool) -> bool:
-        params: dict[str, Any] = self._open(fact, fact.valid_from) | {"id": fact.id}
+        params = self._open(fact, fact.valid_from)
         if fact.id not in params["members"]:
             return False
         if restore or fact.valid_from > params["now"]:  # a scheduled fact has superseded nothing yet
-            self._retract(f"{_ASSERTIONS} AND a.fact_id = %(id)s", params)
+            self._retract(f"{_ASSERTIONS} AND a.fact_id = %(id)s", self._open(fact))
         else:
             self._session.change(f"DELETE FROM pgmemory.facts f WHERE {_FACTS} AND f.id = %(id)s", params)
+        forget_errors(self._session, self._namespace, {FactOwner.of(fact)})
         return True
 
     def recompute(self, fact: Fact) -> None:
         self._session.read(_RECHAIN, self._open(fact))
 
-    def take_back(self, thread_id: str, ids: Sequence[str], source_user: str | None) -> list[Fact]:
-        """As if these messages had never been said: what they superseded holds again. Gives their facts."""
-        facts = []
-        for fact, params in self._derived(thread_id, ids, source_user):
-            self._retract(_OF_SOURCE, params)
-            facts.append(fact)
-        return facts
+    def retract(self, said: Sequence[Said]) -> None:
+        """As if these had never been said: what they superseded or ended holds again."""
+        for _, params in self._opened(said):
+            self._retract(_SAID, params)
+        forget_errors(self._session, self._namespace, owners_of(said))
+
+    def drop(self, said: Sequence[Said]) -> int:
+        """Delete these assertions, and count the facts that go with them. What they ended stays ended."""
+        if not said:
+            return 0
+        self.hold(owners_of(said))
+        ids = {"namespace": self._namespace, "said": [each.id for each in said]}
+        members = [row[0] for row in self._session.read(_ASSERTED, ids)]
+        deleted = {fact_id for (fact_id,) in self._session.write(_DELETE_UNSAID, ids | {"members": members})}
+        for _, params in self._opened([each for each in said if each.fact_id not in deleted]):
+            self._unsay(f"{_SAID} AND a.fact_id = %(id)s", params)
+            self._session.change(_BEGIN_LATER, params)
+            self._session.read(_RECHAIN, params)
+        forget_errors(self._session, self._namespace, owners_of(said))
+        return len(deleted)
+
+    def ended(self, said: Sequence[Said]) -> Iterator[tuple[Said, Former]]:
+        """Those of these assertions whose facts were ended by something else, with what is needed to end them again."""
+        ids = {each.id for each in said}
+        for each in said:
+            for fact, params in self._opened([each]):
+                if fact.valid_to is not None:
+                    found = self._session.read(_ENDED_BY, params | {"ended_at": fact.valid_to})
+                    assertion, thread_id, message_id = found[0] if found else (None, None, None)
+                    if assertion not in ids:
+                        yield each, Former.of(fact.content, fact.valid_to, thread_id, message_id)
 
     def _retract(self, which: str, params: dict[str, Any]) -> None:
         """Delete these assertions, and reopen what they had ended."""
-        session = self._session
-        times = session.write(f"DELETE FROM pgmemory.assertions a WHERE {which} RETURNING a.said_at", params)
-        reopen = f"""
-            UPDATE pgmemory.facts f SET valid_to = 'infinity'
-            WHERE {_FACTS} AND f.valid_to = ANY(%(times)s::timestamptz[])"""
-        session.change(reopen, params | {"times": [time for (time,) in times]})
-        session.read(_RECHAIN, params)
+        self._session.change(_REOPEN, params | {"times": self._unsay(which, params)})
+        self._session.read(_RECHAIN, params)
+        for row in self._session.write(_UNCHAIN, params)[:1]:
+            self.recompute(read_fact(row))
 
-    def follow_expiry(self, old: Message, expires_at: datetime | None) -> None:
-        statement = f"UPDATE pgmemory.assertions a SET source_expires_at = %(expires_at)s WHERE {_OF_SOURCE}"
-        for _, params in self._derived(str(old.thread_id), [old.id], old.user_id):
+    def _unsay(self, which: str, params: dict[str, Any]) -> list[datetime]:
+        """Delete these assertions, with the metadata that they gave. Gives their times."""
+        deleted = self._session.write(_UNSAY.format(which), params)
+        for fact_id, metadata in {(fact_id, metadata) for fact_id, _, metadata in deleted if metadata}:
+            self._session.change(_TAKE_METADATA, params | {"of": fact_id, "metadata": metadata})
+        return [said_at for _, said_at, _ in deleted]
+
+    def follow_expiry(self, said: Sequence[Said], expires_at: datetime | None) -> None:
+        statement = f"UPDATE pgmemory.assertions a SET source_expires_at = %(expires_at)s WHERE {_SAID}"
+        for _, params in self._opened(said):
             self._session.change(statement, params | {"expires_at": expires_at})
             self._session.read(_RECHAIN, params)
 
-    def hand_over(
-        self, thread_id: str, ids: Sequence[str], old_user: str | None, new_user: str | None
-    ) -> None:
-        """Give the new user the old user's facts from these messages. Assertions from other messages stay behind."""
-        session = self._session
-        for fact, params in self._derived(thread_id, ids, old_user):
-            params |= {"new_user": new_user}
-            moving = session.read(
-                f"SELECT DISTINCT a.fact_id FROM pgmemory.assertions a WHERE {_OF_SOURCE}", params
-            )
-            for (fact_id,) in moving if fact.user_id == old_user and fact.space_id is None else []:
-                params["members"] = self._move(fact_id, params, _FROM_SOURCE.format("a"))
-            renamed = f"UPDATE pgmemory.assertions a SET source_user_id = %(new_user)s WHERE {_OF_SOURCE}"
+    def hand_over(self, said: Sequence[Said], new_user: str | None) -> None:
+        """Give a new user the facts that are their sources' user's. Assertions from other messages stay behind."""
+        session, sources = self._session, {each.id: each for each in said}
+        self.hold([*owners_of(said), FactOwner(new_user)] if said else [])
+        for fact, params in self._opened(said):
+            source = sources[params["said"][0]]
+            params |= {"new_user": new_user, "thread_id": source.thread_id}
             if fact.space_id is not None:
-                author = f"{_OF_SOURCE} AND a.author_id IS NOT DISTINCT FROM a.source_user_id"
+                author = f"{_SAID} AND a.author_id IS NOT DISTINCT FROM a.source_user_id"
                 session.change(
                     f"UPDATE pgmemory.assertions a SET author_id = %(new_user)s WHERE {author}", params
                 )
-            session.change(renamed, params)
+            elif fact.user_id == source.user_id:
+                params["members"] = self._move(fact.id, params, "a.id = ANY(%(said)b::text[])")
+            session.change(
+                f"UPDATE pgmemory.assertions a SET source_user_id = %(new_user)s WHERE {_SAID}", params
+            )
             session.read(_RECHAIN, params)
 
     def hand_over_visit(self, thread_id: str, user_id: str) -> None:
         """Give the user every fact of a visitor's thread, with or without a source."""
         this = {"namespace": self._namespace, "visit": thread_id}
         while found := self._session.read(_OF_VISIT, this):
+            self.hold([FactOwner(user_id), FactOwner(visit=thread_id)])
             fact = read_fact(found[0])
             params = self._open(fact) | {"new_user": user_id, "thread_id": thread_id}
             params["members"] = self._move(fact.id, params, "true")
             self._session.read(_RECHAIN, params)
-
-    def erase_author(self, user_id: str) -> int:
-        """Delete what the user asserted in spaces, and count the facts that go with it. No older fact revives."""
-        deleted = 0
-        for row in self._session.read(_BY_AUTHOR, {"namespace": self._namespace, "user_id": user_id}):
-            params = self._open(fact := read_fact(row)) | {"user_id": user_id, "id": fact.id}
-            own = (
-                f"DELETE FROM pgmemory.assertions a WHERE {_ASSERTIONS} AND a.fact_id = %(id)s AND {AUTHORED}"
-            )
-            self._session.change(own, params)
-            left = (
-                f"SELECT FROM pgmemory.assertions a WHERE {_ASSERTIONS} AND a.fact_id = %(id)s AND NOT a.ends"
-            )
-            if self._session.read(left, params):
-                self._session.read(_RECHAIN, params)
-            else:
-                deleted += self._session.change(
-                    f"DELETE FROM pgmemory.facts f WHERE {_FACTS} AND f.id = %(id)s", params
-                )
-        return deleted
 
     def _move(self, fact_id: str, params: dict[str, Any], moving: str) -> list[str]:
         """Move the fact to the new user, with the assertions `moving`. A copy keeps the rest.
@@ -165,7 +220,6 @@ class Chains:
         params = params | {"fact_id": fact_id}
         [row] = session.read(f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {this}", params)
         moved = replace(read_fact(row), user_id=params["new_user"], visitor_thread_id=None)
-        new_chain = self._open(moved)
         begun = (
             f"SELECT FROM pgmemory.facts f WHERE {_FACTS} AND f.id <> %(fact_id)s AND f.valid_from = %(ends)s"
         )
@@ -185,30 +239,32 @@ class Chains:
               AND ({moving}) IS NOT TRUE""",
             params | {"copy": copy},
         )
+        both = params | {"members": [fact_id, copy], "of": fact_id}
+        for (metadata,) in session.read(_GIVEN_METADATA, both):
+            session.change(_TAKE_METADATA, both | {"metadata": metadata})
         mine = """UPDATE pgmemory.assertions SET source_user_id = %(new_user)s
             WHERE namespace = %(namespace)s AND fact_id = %(fact_id)s AND source_thread_id = %(thread_id)s"""
         session.change(mine, params)
+        self.hold([FactOwner.of(moved)])
         session.change(
             f"UPDATE pgmemory.facts SET user_id = %(new_user)s, visitor_thread_id = NULL WHERE {this}", params
         )
-        session.read(_RECHAIN, new_chain | {"members": [*new_chain["members"], fact_id]})
+        self.recompute(moved)
         return [copy if each == fact_id else each for each in params["members"]]
 
-    def _derived(
-        self, thread_id: str, ids: Sequence[str], source_user: str | None
-    ) -> Iterator[tuple[Fact, dict[str, Any]]]:
-        """Each fact that came from these messages, with its chain open."""
-        source = {
-            "namespace": self._namespace,
-            "thread_id": thread_id,
-            "ids": list(ids),
-            "source_user": source_user,
-        }
-        for row in self._session.read(_DERIVED, source):
-            fact = read_fact(row)
-            yield fact, self._open(fact) | source
+    def _opened(self, said: Sequence[Said]) -> Iterator[tuple[Fact, dict[str, Any]]]:
+        """Each fact that has some of these assertions, with its chain open and their ids in `said`."""
+        self.hold(owners_of(said))
+        by_fact = defaultdict(list)
+        for each in said:
+            by_fact[each.fact_id].append(each.id)
+        for ids in by_fact.values():
+            params = {"namespace": self._namespace, "said": ids}
+            for fact in map(read_fact, self._session.read(_ASSERTED, params)):
+                yield fact, self._open(fact) | params
 
     def _open(self, fact: Fact, since: datetime = _EVER) -> dict[str, Any]:
+        self.hold([FactOwner.of(fact)])
         params: dict[str, Any] = {
             "namespace": self._namespace,
             "owner": fact.user_id,
@@ -217,7 +273,7 @@ class Chains:
             "agent_id": fact.agent_id,
             "application_id": fact.application_id,
             "keys": [] if fact.key is None else [fact.key],
-            "texts": [fact.content] if fact.key is None else [],
+            "id": fact.id,
             "since": since,
         }
         [(members, now)] = self._session.write(_OPEN, params)

@@ -1,6 +1,7 @@
 """A thread's summary, and how far it has been learned. The caller of each change holds the thread's row."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -8,15 +9,19 @@ from typing import Any
 from pgmemory.db.session import Database, Session
 from pgmemory.models.results import Summary
 from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts.holding import FactOwner, as_arrays
+
+# A summary's through_seq and its text.
+_Version = tuple[int, str]
 
 _THREAD = "namespace = %(namespace)s AND id = %(thread_id)s"
 _OF_THREAD = "namespace = %(namespace)s AND thread_id = %(thread_id)s"
-NO_FAILURE = "attempts = 0, retry_at = NULL, is_parked = false, error = NULL"
+_NO_FAILURE = "attempts = 0, retry_at = NULL, is_parked = false, error = NULL"
 
 _STATE = """
 SELECT t.created_at, t.user_id, t.space_id, t.is_visitor, t.application_id, t.learn_from,
        coalesce(l.learned_through, 0), coalesce(l.edited, '{}'), coalesce(l.is_rebuilding, false),
-       s.content, s.through_seq, l.error
+       s.content, s.through_seq, CASE WHEN l.attempts > 0 THEN l.error END
 FROM pgmemory.threads t
 LEFT JOIN pgmemory.learning l ON l.namespace = t.namespace AND l.thread_id = t.id
 LEFT JOIN pgmemory.summaries s ON s.namespace = t.namespace AND s.thread_id = t.id
@@ -27,35 +32,53 @@ INSERT INTO pgmemory.learning AS l (namespace, thread_id, learned_through, edite
 VALUES (%(namespace)s, %(thread_id)s, %(learned)s::bigint, %(edited)s::bigint[], %(rebuilding)s)
 ON CONFLICT (namespace, thread_id) DO UPDATE
 SET learned_through = excluded.learned_through, edited = excluded.edited, is_rebuilding = excluded.is_rebuilding,
-    {NO_FAILURE}"""
+    {_NO_FAILURE}"""
 _MOVE = f"""
 UPDATE pgmemory.threads SET learn_from = CASE WHEN last_seq > %(through)s::bigint THEN %(through)s::bigint + 1 END
 WHERE {_THREAD}"""
+_SUMMARY = f"SELECT from_seq, earlier::text, through_seq, content FROM pgmemory.summaries WHERE {_OF_THREAD}"
 _SUMMARISE = """
-INSERT INTO pgmemory.summaries AS s (namespace, thread_id, content, from_seq, through_seq)
-VALUES (%(namespace)s, %(thread_id)s, %(content)s, %(first)s::bigint, %(last)s::bigint)
+INSERT INTO pgmemory.summaries AS s (namespace, thread_id, content, from_seq, through_seq, earlier)
+VALUES (%(namespace)s, %(thread_id)s, %(content)s, %(first)s::bigint, %(last)s::bigint, %(earlier)s::jsonb)
 ON CONFLICT (namespace, thread_id) DO UPDATE
-SET content = excluded.content, from_seq = least(s.from_seq, excluded.from_seq),
-    through_seq = greatest(s.through_seq, excluded.through_seq), updated_at = excluded.updated_at"""
+SET content = excluded.content, from_seq = least(s.from_seq, excluded.from_seq), through_seq = excluded.through_seq,
+    earlier = excluded.earlier, updated_at = excluded.updated_at"""
+_DROP_SUMMARY = f"DELETE FROM pgmemory.summaries WHERE {_OF_THREAD}"
+_EARLIER_SUMMARIES = 6
 
 _COUNT_FAILURE = """
-INSERT INTO pgmemory.learning AS l (namespace, thread_id, attempts) VALUES (%(namespace)s, %(thread_id)s, 1)
-ON CONFLICT (namespace, thread_id) DO UPDATE SET attempts = l.attempts + 1 RETURNING attempts"""
+INSERT INTO pgmemory.learning AS l (namespace, thread_id, attempts) VALUES (%(namespace)s, %(thread_id)s, %(more)s::int)
+ON CONFLICT (namespace, thread_id) DO UPDATE SET attempts = l.attempts + excluded.attempts RETURNING attempts"""
 _FAIL = f"""
 UPDATE pgmemory.learning SET error = %(error)s, is_parked = %(parked)s,
     retry_at = statement_timestamp() + make_interval(secs => %(seconds)s)
 WHERE {_OF_THREAD}"""
-# A message that arrives this long after a batch was parked gives the batch another try, in case an outage parked it.
+# A message that arrives this long after a batch was parked gives the batch another try.
 PARKED_SECONDS = 3600
 
-_DROP_SUMMARY = (
-    f"DELETE FROM pgmemory.summaries WHERE {_OF_THREAD} AND through_seq >= %(seq)s::bigint RETURNING from_seq"
-)
-_TAKE_BACK = f"""
-UPDATE pgmemory.learning SET is_rebuilding = is_rebuilding OR %(dropped)s, {NO_FAILURE},
-    edited = CASE WHEN %(edited)s AND %(seq)s::bigint <= learned_through THEN edited || %(seq)s::bigint ELSE edited END
-WHERE {_OF_THREAD} RETURNING %(seq)s::bigint = ANY(edited)"""
+_REBUILD = f"UPDATE pgmemory.learning SET is_rebuilding = true WHERE {_OF_THREAD}"
+_LEARN_AGAIN = f"""
+UPDATE pgmemory.learning SET edited = edited || %(seq)s::bigint, {_NO_FAILURE}
+WHERE {_OF_THREAD} AND %(seq)s::bigint <= learned_through"""
 _REWIND = f"UPDATE pgmemory.threads SET learn_from = least(learn_from, %(seq)s::bigint) WHERE {_THREAD}"
+
+# Whoever holds a row is about to rewrite its error.
+_FORGET_ERRORS = f"""
+UPDATE pgmemory.learning SET {_NO_FAILURE} WHERE namespace = %(namespace)s AND thread_id = ANY(ARRAY(
+    SELECT l.thread_id FROM pgmemory.learning l WHERE l.namespace = %(namespace)s AND l.error IS NOT NULL AND {{}}
+    FOR NO KEY UPDATE SKIP LOCKED))"""
+# The thread is one of these owners', or a guest's turns in it are still to be learned.
+_FOR_OWNERS = """EXISTS (
+    SELECT FROM pgmemory.threads t,
+        unnest(%(users)b::text[], %(spaces)b::text[], %(visits)b::text[]) AS owners (user_id, space_id, visit)
+    WHERE t.namespace = %(namespace)s AND t.id = l.thread_id AND (
+        (t.user_id, t.space_id, CASE WHEN t.is_visitor THEN t.id END)
+            IS NOT DISTINCT FROM (owners.user_id, owners.space_id, owners.visit)
+        OR t.space_id IS NULL AND owners.user_id IN (
+            SELECT m.user_id FROM pgmemory.messages m
+            WHERE m.namespace = %(namespace)s AND m.thread_id = t.id AND m.seq >= t.learn_from
+            ORDER BY m.seq LIMIT 100))
+    OFFSET 0)"""
 
 
 @dataclass(frozen=True)
@@ -103,31 +126,78 @@ class Progress:
         session.change(_ADVANCE, params)
         session.change(_MOVE, params)
 
-    def summarise(self, session: Session, content: str, first: int | None, last: int | None) -> None:
-        session.change(_SUMMARISE, self._params | {"content": content, "first": first, "last": last})
+    def summarise(self, session: Session, content: str, first: int, last: int) -> None:
+        _, versions = self._summaries(session)
+        last = max([last, *(through for through, _ in versions)])
+        self._store(
+            session, first, _thinned([*(each for each in versions if each[0] < last), (last, content)])
+        )
 
     def fail(self, session: Session, error: str, max_attempts: int, retry_after: float) -> None:
-        [(attempts,)] = session.write(_COUNT_FAILURE, self._params)
+        """The batch itself is at fault, so it counts as an attempt."""
+        [(attempts,)] = session.write(_COUNT_FAILURE, self._params | {"more": 1})
         parked = attempts >= max_attempts
         seconds = PARKED_SECONDS if parked else min(retry_after * 2 ** min(attempts - 1, 30), PARKED_SECONDS)
         session.change(_FAIL, self._params | {"error": error, "parked": parked, "seconds": float(seconds)})
 
-    def take_back(
-        self, session: Session, seq: int, *, edited: bool = False, again_from: int | None = None
-    ) -> None:
-        """The message at `seq` is gone or changed. A summary that covered it is rebuilt, and a new text is learned."""
-        params = self._params | {"seq": seq, "edited": edited}
-        again = [first for (first,) in session.write(_DROP_SUMMARY, params)]
-        again += [again_from] if again_from else []
-        if session.write(_TAKE_BACK, params | {"dropped": bool(again)}) == [(True,)]:
-            again.append(seq)
-        if again:
-            session.change(_REWIND, params | {"seq": min(again)})
+    def postpone(self, session: Session, error: str, seconds: float) -> None:
+        session.write(_COUNT_FAILURE, self._params | {"more": 0})
+        session.change(_FAIL, self._params | {"error": error, "parked": False, "seconds": float(seconds)})
 
-    def end(self, session: Session) -> None:
-        """Drop the summary of a thread that has been cleared, and forget its failures."""
-        session.change(_DROP_SUMMARY, self._params | {"seq": 0})
-        session.change(_TAKE_BACK, self._params | {"seq": 0, "edited": False, "dropped": False})
+    def unsummarise(self, session: Session, seq: int) -> None:
+        """Go back to the last summary that ends before this message, if any. A learner makes the rest again."""
+        first, versions = self._summaries(session)
+        kept = [each for each in versions if each[0] < seq]
+        if kept == versions:
+            return
+        if kept:
+            self._store(session, first, kept)
+        else:
+            session.change(_DROP_SUMMARY, self._params)
+        self.summarise_again(session, kept[-1][0] + 1 if kept else first)
+
+    def summarise_again(self, session: Session, seq: int) -> None:
+        if session.change(_REBUILD, self._params):
+            session.change(_REWIND, self._params | {"seq": seq})
+
+    def learn_again(self, session: Session, seq: int) -> None:
+        """Have facts taken from this message once more."""
+        if session.change(_LEARN_AGAIN, self._params | {"seq": seq}):
+            session.change(_REWIND, self._params | {"seq": seq})
+
+    def _summaries(self, session: Session) -> tuple[int, list[_Version]]:
+        """The first message that the summary covers, and its versions, oldest first."""
+        for first, earlier, *latest in session.read(_SUMMARY, self._params):
+            return first, [(through, content) for through, content in [*json.loads(earlier), latest]]
+        return 0, []
+
+    def _store(self, session: Session, first: int, versions: list[_Version]) -> None:
+        *earlier, (last, content) = versions
+        values = {"content": content, "first": first, "last": last, "earlier": json.dumps(earlier)}
+        session.change(_SUMMARISE, self._params | values)
+
+
+def _thinned(versions: list[_Version]) -> list[_Version]:
+    """Fewer, the older they are, so that going back a few turns or many costs a learner about as many again."""
+    if len(versions) <= _EARLIER_SUMMARIES + 1:
+        return versions
+    ends = [0, *(through for through, _ in versions)]
+    spared = min(
+        range(len(versions) - 2), key=lambda at: (ends[at + 2] - ends[at]) / (ends[-1] - ends[at + 2])
+    )
+    return versions[:spared] + versions[spared + 1 :]
+
+
+def forget_errors(session: Session, namespace: str, owners: Collection[FactOwner]) -> None:
+    """After facts of these owners have gone: a learner's error can quote a fact that it was shown."""
+    if owners:
+        session.change(_FORGET_ERRORS.format(_FOR_OWNERS), as_arrays(namespace, list(owners)))
+
+
+def forget_errors_in(session: Session, namespace: str, thread_ids: list[str]) -> None:
+    """Likewise, after messages of these threads have gone."""
+    statement = _FORGET_ERRORS.format("l.thread_id = ANY(%(threads)b::text[])")
+    session.change(statement, {"namespace": namespace, "threads": thread_ids})
 
 
 def read_summary(scope: Scope, thread_id: str) -> Summary | None:
@@ -139,5 +209,7 @@ def read_summary(scope: Scope, thread_id: str) -> Summary | None:
 
 
 def retry_failed(scope: Scope) -> int:
-    statement = f"UPDATE pgmemory.learning SET {NO_FAILURE} WHERE namespace = %(namespace)s AND attempts > 0"
+    statement = (
+        f"UPDATE pgmemory.learning SET {_NO_FAILURE} WHERE namespace = %(namespace)s AND error IS NOT NULL"
+    )
     return scope.db.transaction(lambda session: session.change(statement, scope.params))

@@ -1,4 +1,4 @@
-"""Writing one fact: storing it by pgmemory.remember, as extractors and learners do too, pinning and forgetting it."""
+"""Writing one fact: storing it by pgmemory.remember, as extractors and learners do too, and pinning it."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,10 +10,8 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message
 from pgmemory.models.results import Fact
-from pgmemory.queries.base import fragments
 from pgmemory.queries.base.access import require_write_access
 from pgmemory.queries.base.scope import Scope
-from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
 from pgmemory.queries.indexing.embeddings import FACTS, EmbeddingWriter
 
@@ -96,26 +94,12 @@ def set_pinned(scope: Scope, fact_id: str, pinned: bool) -> None:
     scope.db.transaction(work, idempotent=True)
 
 
-def forget_fact(scope: Scope, fact_id: str, *, restore: bool) -> bool:
-    """False if there was no such fact, or it had expired."""
-    statement = f"""
-        SELECT {fragments.live("f")}, {FACT_COLUMNS} FROM pgmemory.facts f
-        WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {scope.owner.facts}"""
-
-    def work(session: Session) -> bool:
-        for row in session.read(statement, scope.params | {"id": fact_id}):
-            require_own_fact(scope, session, fact_id)
-            # Otherwise a member could delete anyone's fact, by superseding it and forgetting her own.
-            is_over_others = scope.owner.is_member and any(
-                session.read(_BY_OTHERS, scope.params | {"id": older})
-                for (older,) in session.read(_SUPERSEDED, scope.params | {"id": fact_id})
-            )
-            if Chains(session, scope.namespace).forget(read_fact(row[1:]), restore=restore or is_over_others):
-                return bool(row[0])
-        require_write_access(session, scope.namespace)
-        return False
-
-    return scope.db.transaction(work)
+def may_end_predecessors(scope: Scope, session: Session, fact_id: str) -> bool:
+    """Otherwise a member could delete anyone's fact, by superseding it and forgetting her own."""
+    return not scope.owner.is_member or not any(
+        session.read(_BY_OTHERS, scope.params | {"id": older})
+        for (older,) in session.read(_SUPERSEDED, scope.params | {"id": fact_id})
+    )
 
 
 def _cited(source: Message | None) -> str | None:

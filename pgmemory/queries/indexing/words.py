@@ -3,7 +3,7 @@
 Search is right without these statistics, and with old ones. They only decide how much it reads.
 """
 
-from pgmemory.db.session import Session
+from pgmemory.db.session import Params, Session
 from pgmemory.queries.base import fragments
 from pgmemory.queries.base.scope import Scope
 from pgmemory.schema import locks
@@ -44,6 +44,23 @@ SET message_count = excluded.message_count, average_length = excluded.average_le
 _FORGET_TOTALS = """
 UPDATE pgmemory.namespaces SET message_count = NULL, average_length = NULL, counted_at = NULL
 WHERE namespace = %(namespace)s AND message_count IS NOT NULL"""
+
+# A search is right without these words, and scores up to this many more messages for each, until the next count.
+_FEW = 100
+_FORGET_WORDS = f"""
+DELETE FROM pgmemory.word_stats WHERE namespace = %(namespace)s AND word = ANY(ARRAY(
+    SELECT w.word FROM (
+        SELECT word COLLATE "C", count(*) AS messages
+        FROM (SELECT m.lexemes FROM pgmemory.messages m WHERE {{}} OFFSET 0) m, unnest(tsvector_to_array(lexemes)) word
+        GROUP BY 1) gone, LATERAL (
+        SELECT word FROM pgmemory.word_stats
+        WHERE namespace = %(namespace)s AND word = gone.word AND message_count <= gone.messages + {_FEW}
+        FOR UPDATE SKIP LOCKED) w))"""
+
+
+def forget_words(session: Session, messages: str, params: Params) -> None:
+    """Delete the counts of the words that few messages hold, besides the messages `m` that pass this condition."""
+    session.change(_FORGET_WORDS.format(messages), params)
 
 
 class WordStatistics:

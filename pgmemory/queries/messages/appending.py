@@ -17,7 +17,9 @@ from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.bulk import insert_messages
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing import backlog
+from pgmemory.queries.messages import taking_back
 from pgmemory.queries.messages.messages import MessageQueries
+from pgmemory.queries.messages.taking_back import Facts
 from pgmemory.queries.messages.threads import Locked, ThreadKey, ThreadQueries, upsert
 from pgmemory.queries.queue import deliveries
 
@@ -107,10 +109,6 @@ WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND {fragments
   AND m.content = ANY(%(contents)b::text[])
 ORDER BY m.seq"""
 
-_DELETE = """
-DELETE FROM pgmemory.messages
-WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND seq = ANY(%(seqs)s::bigint[])"""
-
 _ADVANCE = f"""
 UPDATE pgmemory.threads t SET last_seq = last_seq + %(added)s::bigint, updated_at = statement_timestamp(),
     {", ".join(backlog.ADVANCE)}
@@ -174,7 +172,9 @@ class Appender:
         def work(session: Session) -> Appended:
             thread = ThreadQueries(self._scope).create_and_lock(session, self._thread)
             if replacing:
-                MessageQueries(self._scope.within(session)).remove(self._thread, replacing)
+                MessageQueries(self._scope.within(session)).remove(
+                    self._thread, replacing, rewritten={message.id for message in messages}
+                )
             appended = self._add_all(session, thread, messages, values, vectors, ttl, ignore_id)
             if enqueue:
                 new = {
@@ -325,7 +325,7 @@ class Appender:
         params = self._thread.params(self._scope)
         found = session.read(_BY_ID, params | {"ids": [message.id for message in messages]})
         if expired := [row[-1] for row in found if not row[0]]:
-            session.change(_DELETE, params | {"seqs": expired})
+            taking_back.delete_at(session, self._scope.namespace, self._thread.id, expired, Facts.DROP)
         return {row[1]: rows.read_message(row[1:]) for row in found if row[0]}
 
 

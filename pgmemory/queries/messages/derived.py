@@ -1,7 +1,6 @@
 """A fact or a storage's copy has the user and expiry of the message that it came from, and follows its edits."""
 
 import hashlib
-from collections.abc import Sequence
 
 from pgmemory.db.session import Session
 from pgmemory.embedders.vectors import Floats
@@ -11,14 +10,14 @@ from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
+from pgmemory.queries.facts.holding import FactOwner
 from pgmemory.queries.facts.learning_state import Progress
+from pgmemory.queries.facts.sources import owners_of, said_in, said_where
 from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingWriter
+from pgmemory.queries.messages import taking_back
 from pgmemory.queries.queue import deliveries
 
 _SUFFIX_LENGTH = 13
-
-_OWNERLESS = """
-SELECT id FROM pgmemory.messages WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND user_id IS NULL"""
 
 _FIRST_AS_GUEST = """
 SELECT min(m.seq) FROM pgmemory.messages m JOIN pgmemory.threads t ON t.namespace = m.namespace AND t.id = m.thread_id
@@ -31,31 +30,26 @@ WHERE m.id = %(id)s AND m.namespace = %(namespace)s COLLATE "POSIX"
   AND coalesce(m.thread_id = %(thread_id)s, m.created_at = %(created_at)s AND {fragments.conversation()})"""
 
 # A deleted thread of another user may have had the same id, so the thread's age or user must fit too.
-_FROM_THREAD = """namespace = %(namespace)s AND source_thread_id = %(thread_id)s AND EXISTS (
+_FROM_THREAD = """a.source_thread_id = %(thread_id)s AND EXISTS (
     SELECT FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s
-      AND (t.created_at <= said.created_at OR t.user_id = said.source_user_id))"""
-_SOURCES = f"""
-SELECT source_user_id, array_agg(source_message_id) FROM (
-    SELECT source_user_id, source_message_id FROM pgmemory.assertions said WHERE {_FROM_THREAD}
-    UNION SELECT source_user_id, source_message_id FROM pgmemory.facts said WHERE {_FROM_THREAD}) sources
-GROUP BY 1 ORDER BY 1"""
+      AND (t.created_at <= a.created_at OR t.user_id = a.source_user_id))"""
 
 _UNCHANGED = """
 SELECT m.content = %(content)s FROM pgmemory.messages m
 WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = %(seq)s::bigint AND m.id = %(id)s
   AND m.user_id IS NOT DISTINCT FROM %(owner)s"""
 
-# The collation leaves the planner one index: messages_by_id.
 _FOLLOW_COPIES = f"""
 UPDATE pgmemory.messages m
-SET {rows.EDITABLE}, user_id = %(new_user)s,
+SET {rows.EDITABLE}, user_id = %(user_id)s,
     expires_at = CASE WHEN m.expires_at = %(old_expiry)s THEN %(expires_at)s
                       ELSE least(m.expires_at, %(expires_at)s) END
-WHERE m.id = ANY(%(ids)b::text[]) AND m.namespace = %(namespace)s COLLATE "POSIX"
-  AND starts_with(m.thread_id, '{STORAGE_PREFIX}')
-  AND m.content = %(old_content)s AND m.user_id IS NOT DISTINCT FROM %(old_user)s
-  AND m.space_id IS NOT DISTINCT FROM %(space)s
-RETURNING m.thread_id, m.seq"""
+WHERE {fragments.AT_SEQS}"""
+_UPDATE = f"""
+UPDATE pgmemory.messages m SET
+    {rows.EDITABLE}, user_id = %(user_id)s, agent_id = %(agent_id)s, expires_at = %(expires_at)s
+WHERE {fragments.AT_SEQS}
+RETURNING {fragments.MESSAGE_COLUMNS}"""
 
 _HAND_OVER_COPIES = f"""
 UPDATE pgmemory.messages SET user_id = %(new_user)s
@@ -112,65 +106,68 @@ def _suffix(message_id: str, *others: str | None) -> str:
     return f"~{first[:4]}{second[:8]}"
 
 
-def follow_update(scope: Scope, session: Session, old: Message, new: Message, vectors: Floats | None) -> None:
-    """Update a changed message's deliveries, copies, facts and summary. `vectors` are those of its new text."""
-    params = rows.message_values(new) | {
-        "namespace": scope.namespace,
-        "thread_id": old.thread_id,
-        "ids": copy_ids(old),
-        "old_content": old.content,
-        "old_user": old.user_id,
-        "old_expiry": old.expires_at,
-        "new_user": new.user_id,
-        "space": old.space_id,
-    }
-    if not str(old.thread_id).startswith(STORAGE_PREFIX):
+def update(scope: Scope, session: Session, old: Message, edited: Message, vectors: Floats | None) -> Message:
+    """Change a message, with its deliveries, copies, facts and summary. `vectors` are those of its new text."""
+    thread_id, seq = str(old.thread_id), old.seq or 0
+    this = {"namespace": scope.namespace, "thread_id": thread_id, "seqs": [seq]}
+    values = rows.message_values(edited) | this
+    is_edited = (searched_text(edited), edited.parts) != (searched_text(old), old.parts)
+    is_no_turn = edited.role != old.role and edited.role in (*INSTRUCTION_ROLES, DOCUMENT_ROLE)
+    withdraws = is_withdrawn(edited) and not is_withdrawn(old)
+    if is_edited or is_no_turn or withdraws:
+        taking_back.take_back(session, fragments.AT_SEQS, this, stay=True, copies=withdraws)
+    copies = taking_back.copies_of(session, fragments.AT_SEQS, this)
+    is_moved, is_timed = edited.user_id != old.user_id, edited.expires_at != old.expires_at
+    said = said_in(session, fragments.AT_SEQS, this) if is_moved or is_timed else []
+
+    new = rows.read_message(session.write(_UPDATE, values)[0])
+    for storage, seqs in copies.items():
+        session.change(
+            _FOLLOW_COPIES, values | {"thread_id": storage, "seqs": seqs, "old_expiry": old.expires_at}
+        )
+    if new.content != old.content:
+        keys = [(thread_id, seq), *((storage, at) for storage, seqs in copies.items() for at in seqs)]
+        EmbeddingWriter(scope, MESSAGES).insert(session, [(key, vectors) for key in keys])
+    if not thread_id.startswith(STORAGE_PREFIX):
         deliveries.readdress(session, scope.namespace, old, new)
-        for key in session.write(_FOLLOW_COPIES, params):
-            if new.content != old.content:
-                EmbeddingWriter(scope, MESSAGES).insert(session, [(key, vectors)])
-    chains, source = Chains(session, scope.namespace), (str(old.thread_id), [old.id], old.user_id)
-    is_no_turn = new.role != old.role and new.role in (*INSTRUCTION_ROLES, DOCUMENT_ROLE)
-    taken = chains.take_back(*source) if new.content != old.content or is_withdrawn(new) or is_no_turn else []
-    is_edited = searched_text(new) != searched_text(old)
-    is_hidden = is_withdrawn(new) or new.user_id != old.user_id or (new.expires_at and not old.expires_at)
-    if is_edited or is_hidden or new.role != old.role:
-        # Do not learn the turn again if a later turn has ended its fact: that would revive the fact.
-        is_old_news = any(fact.valid_to and fact.source_message_id == old.id for fact in taken)
-        progress = Progress(scope.namespace, str(old.thread_id))
-        progress.take_back(session, old.seq or 0, edited=is_edited and not is_old_news)
-    if new.expires_at != old.expires_at:
-        chains.follow_expiry(old, new.expires_at)
-    if new.user_id != old.user_id:
-        chains.hand_over(*source, new.user_id)
+
+    chains, progress = Chains(session, scope.namespace), Progress(scope.namespace, thread_id)
+    if is_moved:
+        chains.hand_over(said, new.user_id)
+    if is_timed:
+        chains.follow_expiry(said_in(session, fragments.AT_SEQS, this), new.expires_at)
+    if is_moved or new.role != old.role or (new.expires_at and not old.expires_at):
+        progress.unsummarise(session, seq)
+    if is_edited:
+        progress.learn_again(session, seq)
+    return new
 
 
-def take_back(
-    scope: Scope, session: Session, thread_id: str, gone: Sequence[tuple[str | None, str, int]]
-) -> None:
-    """Retract the facts and the summary that came from these messages, each given by its user, id and seq."""
-    for user_id in {author for author, _, _ in gone}:
-        ids = [message_id for author, message_id, _ in gone if author == user_id]
-        Chains(session, scope.namespace).take_back(thread_id, ids, user_id)
-    if gone:
-        Progress(scope.namespace, thread_id).take_back(session, min(seq for _, _, seq in gone))
-
-
-def take_back_thread(scope: Scope, session: Session, thread_id: str) -> None:
+def retract_thread(scope: Scope, session: Session, thread_id: str) -> None:
     """Retract the facts that came from the thread's messages, including messages that have been cleared."""
-    for user_id, ids in session.read(_SOURCES, {"namespace": scope.namespace, "thread_id": thread_id}):
-        if user_id == scope.owner.user_id or not (scope.owner.is_general or scope.owner.is_member):
-            Chains(session, scope.namespace).take_back(thread_id, ids, user_id)
+    owner = scope.owner
+    said = said_where(session, _FROM_THREAD, {"namespace": scope.namespace, "thread_id": thread_id})
+    Chains(session, scope.namespace).retract(
+        [each for each in said if each.user_id == owner.user_id or not (owner.is_general or owner.is_member)]
+    )
 
 
 def follow_hand_over(scope: Scope, session: Session, thread_id: str, user_id: str) -> None:
     """Give a user the copies and facts of a thread that is being handed over. Call it before the messages change."""
     params = {"namespace": scope.namespace, "thread_id": thread_id, "new_user": user_id}
+    ownerless = f"{fragments.IN_THREAD} AND m.user_id IS NULL"
+    session.read(
+        f"SELECT count(*) FROM (SELECT FROM pgmemory.messages m WHERE {ownerless} FOR NO KEY UPDATE) m",
+        params,
+    )
     session.change(_HAND_OVER_COPIES, params)
     # The summary left out what the user wrote as a guest, so it is made again from there.
     if first := session.read(_FIRST_AS_GUEST, params)[0][0]:
-        Progress(scope.namespace, thread_id).take_back(session, 0, again_from=first)
-    ids = [message_id for (message_id,) in session.read(_OWNERLESS, params)]
+        progress = Progress(scope.namespace, thread_id)
+        progress.unsummarise(session, 0)
+        progress.summarise_again(session, first)
     chains = Chains(session, scope.namespace)
+    if said := said_in(session, ownerless, params):
+        chains.hold([*owners_of(said), FactOwner(user_id), FactOwner(visit=thread_id)])
     chains.hand_over_visit(thread_id, user_id)
-    chains.hand_over(thread_id, ids, None, user_id)
+    chains.hand_over(said_in(session, ownerless, params), user_id)

@@ -1,6 +1,6 @@
 """Reading, changing and removing messages. Adding them is in `appending`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -16,8 +16,8 @@ from pgmemory.queries.base.owner import OPERATOR, Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import Progress
 from pgmemory.queries.filters.filters import Filters
-from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingWriter
-from pgmemory.queries.messages import derived
+from pgmemory.queries.messages import derived, taking_back
+from pgmemory.queries.messages.taking_back import Facts
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
 
 T = TypeVar("T")
@@ -35,12 +35,6 @@ SELECT m.id FROM unnest(%(ids)b::text[]) k (id), LATERAL (
     SELECT id FROM pgmemory.messages
     WHERE id > k.id || '{PIECE}' AND id < k.id || '{PIECE}~'
       AND namespace = %(namespace)s COLLATE "POSIX" AND thread_id = %(thread_id)s COLLATE "POSIX" OFFSET 0) m"""
-
-_UPDATE = f"""
-UPDATE pgmemory.messages m SET
-    {rows.EDITABLE}, user_id = %(user_id)s, agent_id = %(agent_id)s, expires_at = %(expires_at)s
-WHERE {IN_THREAD} AND m.seq = %(seq)s::bigint
-RETURNING {MESSAGE_COLUMNS}"""
 
 
 class MessageQueries:
@@ -195,25 +189,22 @@ class MessageQueries:
                 edited.metadata = edited.metadata | {WITHDRAWN: True}
             if "payload" not in changes:
                 edited.payload = verbatim.after_edit(old, edited)
-            values = rows.message_values(edited)
             if ttl:
-                values["expires_at"] = session.read("SELECT statement_timestamp()", {})[0][0] + ttl
-            new = rows.read_message(session.write(_UPDATE, params | values | {"seq": old.seq})[0])
-            if new.content != old.content:
-                EmbeddingWriter(scope, MESSAGES).insert(session, [((thread.id, old.seq), vectors)])
-            derived.follow_update(scope, session, old, new, vectors)
-            return new
+                edited.expires_at = session.read("SELECT statement_timestamp()", {})[0][0] + ttl
+            return derived.update(scope, session, old, edited, vectors)
 
         with self._scope.writing(thread.id):
             return self._scope.db.transaction(work, idempotent=True)
 
-    def remove(self, thread: ThreadKey, ids: Sequence[str]) -> int:
-        """Take these turns back, with the other rows that they were split into and the facts of theirs alone."""
+    def remove(self, thread: ThreadKey, ids: Sequence[str], *, rewritten: Collection[str] = ()) -> int:
+        """Take these turns back, with the other rows that they were split into. `rewritten` are added again next."""
 
         def work(session: Session) -> int:
             pieces = session.read(_PIECES, thread.params(self._scope) | {"ids": list(ids)})
             which = fragments.has_id("ANY(%(ids)b::text[])")
-            return self._take_back(session, thread, which, ids=[*ids, *(piece for (piece,) in pieces)])
+            return self._delete(
+                session, thread, which, rewritten, ids=[*ids, *(piece for (piece,) in pieces)]
+            )
 
         return self._while_locked(thread, work) or 0
 
@@ -232,49 +223,44 @@ class MessageQueries:
             messages = MessageQueries(self._scope.within(session))
             seq = messages.get(thread, place).seq if isinstance(place, str) else place
             ThreadQueries(self._scope).note_rewind(session, thread)
-            return self._take_back(session, thread, f"{IN_THREAD} AND m.seq > %(seq)s::bigint", seq=seq)
+            return self._delete(session, thread, f"{IN_THREAD} AND m.seq > %(seq)s::bigint", seq=seq)
 
         if (count := self._while_locked(thread, work)) is None and isinstance(place, str):
             raise _missing(thread, place)
         return count or 0
 
-    def _take_back(self, session: Session, thread: ThreadKey, which: str, **params: object) -> int:
-        """Delete these messages and what came from them alone. Counts those that had not expired."""
-        statement = f"""
-            WITH removed AS (
-                DELETE FROM pgmemory.messages m
-                WHERE {which} AND {self._scope.owner.messages_of_thread} AND {self._scope.owner.wrote("m.user_id")}
-                RETURNING user_id, id, seq, expires_at)
-            SELECT m.user_id, m.id, m.seq, {fragments.live()} FROM removed m"""
-        owner, params = self._scope.owner, thread.params(self._scope) | params
+    def _delete(
+        self,
+        session: Session,
+        thread: ThreadKey,
+        which: str,
+        rewritten: Collection[str] = (),
+        **given: object,
+    ) -> int:
+        """Counts those that had not expired."""
+        owner, params = self._scope.owner, thread.params(self._scope) | given
         others = f"""SELECT m.id FROM pgmemory.messages m
             WHERE {which} AND {fragments.live()} AND NOT {owner.wrote("m.user_id")} LIMIT 1"""
         for (message_id,) in session.read(others, params) if owner.is_member else ():
             raise owner.not_the_author(f"message {message_id!r}")
-        removed = session.write(statement, params)
-        derived.take_back(self._scope, session, thread.id, [row[:3] for row in removed])
-        return sum(live for *_, live in removed)
+        own = f"{which} AND {owner.messages_of_thread} AND {owner.wrote('m.user_id')}"
+        return taking_back.delete(session, own, params, rewritten=rewritten).live
 
     def clear(self, thread: ThreadKey, *, of: Owner = OPERATOR, facts: bool = False) -> int:
         """Only the messages that the scope's owner may change, and with `of`, only those that are also that owner's."""
         params = thread.params(self._scope) | (of.params if of.restricted else {})
         own = f"{of.rows('m')} AND {of.wrote('m.user_id')} AND {self._scope.owner.wrote('m.user_id')}"
-        statement = f"""
-            WITH removed AS (
-                DELETE FROM pgmemory.messages m WHERE {self._in_thread} AND {own} RETURNING seq, expires_at)
-            SELECT count(*) FILTER (WHERE {fragments.live()}), min(seq) FROM removed m"""
 
         def work(session: Session) -> int:
-            [(count, first)] = session.write(statement, params)
+            taken = taking_back.delete(
+                session, f"{self._in_thread} AND {own}", params, Facts.KEEP, copies=facts
+            )
             ThreadQueries(self._scope).note_rewind(session, thread)
-            progress = Progress(self._scope.namespace, thread.id)
-            if not self._scope.owner.is_member:
-                progress.end(session)
-            elif first is not None:  # the others' conversation goes on
-                progress.take_back(session, first)
+            if not self._scope.owner.is_member:  # else the others' conversation goes on
+                Progress(self._scope.namespace, thread.id).unsummarise(session, 0)
             if facts:
-                derived.take_back_thread(self._scope, session, thread.id)
-            return int(count)
+                derived.retract_thread(self._scope, session, thread.id)
+            return taken.live
 
         return self._while_locked(thread, work) or 0
 
@@ -290,7 +276,7 @@ class MessageQueries:
                 return None
             newest = rows.read_message(found[0])
             ThreadQueries(self._scope).note_rewind(session, thread)
-            self._take_back(session, thread, f"{IN_THREAD} AND m.seq = %(seq)s::bigint", seq=newest.seq)
+            self._delete(session, thread, f"{IN_THREAD} AND m.seq = %(seq)s::bigint", seq=newest.seq)
             return newest
 
         return self._while_locked(thread, work)

@@ -10,10 +10,10 @@ from pgmemory.db.session import Database, Session
 from pgmemory.models.message import WITHDRAWN, Message, new_id
 from pgmemory.models.window import is_request
 from pgmemory.queries.base import fragments, rows
-from pgmemory.queries.base.fragments import IN_THREAD, MESSAGE_COLUMNS
+from pgmemory.queries.base.fragments import AT_SEQS, IN_THREAD, MESSAGE_COLUMNS
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import Progress
-from pgmemory.queries.messages import derived
+from pgmemory.queries.messages import taking_back
 from pgmemory.queries.messages.appending import Appender
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
@@ -43,13 +43,12 @@ SELECT k.id, m.* FROM unnest(%(ids)b::text[]) k (id) LEFT JOIN LATERAL (
 WHERE {{}} AND (m.seq IS NOT NULL OR (
     SELECT true FROM pgmemory.removed_messages r
     WHERE r.namespace = %(namespace)s AND r.digest = pgmemory._removal_digest(%(thread_id)s, k.id)))"""
-_AT = f"{IN_THREAD} AND m.seq = ANY(%(seqs)b::bigint[])"
 _WITHDRAW = (
-    f"UPDATE pgmemory.messages m SET metadata = metadata || '{json.dumps({WITHDRAWN: True})}' WHERE {_AT}"
+    f"UPDATE pgmemory.messages m SET metadata = metadata || '{json.dumps({WITHDRAWN: True})}' WHERE {AT_SEQS}"
 )
-_RESTORE = f"UPDATE pgmemory.messages m SET metadata = metadata - '{WITHDRAWN}' WHERE {_AT}"
-_RENAME = f"UPDATE pgmemory.messages m SET id = %(id)s WHERE {_AT}"
-_AS_SENT = f"UPDATE pgmemory.messages m SET is_edited = false WHERE {_AT}"
+_RESTORE = f"UPDATE pgmemory.messages m SET metadata = metadata - '{WITHDRAWN}' WHERE {AT_SEQS}"
+_RENAME = f"UPDATE pgmemory.messages m SET id = %(id)s WHERE {AT_SEQS}"
+_AS_SENT = f"UPDATE pgmemory.messages m SET is_edited = false WHERE {AT_SEQS}"
 
 
 class Recorder:
@@ -170,15 +169,18 @@ class Recorder:
         return Appender(scope, self._thread).add(messages, ttl=ttl).messages
 
     def _withdraw(self, session: Session, messages: Sequence[Message]) -> None:
-        if gone := [(message.user_id, message.id, message.seq or 0) for message in messages]:
-            session.change(_WITHDRAW, self._params | {"seqs": [seq for _, _, seq in gone]})
-            derived.take_back(self._scope, session, self._thread.id, gone)
+        if messages:
+            params = self._params | {"seqs": [message.seq for message in messages]}
+            taking_back.take_back(session, AT_SEQS, params, stay=True)
+            session.change(_WITHDRAW, params)
 
     def _restore(self, session: Session, messages: Sequence[Message]) -> None:
+        progress = Progress(self._scope.namespace, self._thread.id)
         if seqs := [message.seq or 0 for message in messages]:
             session.change(_RESTORE, self._params | {"seqs": seqs})
+            progress.unsummarise(session, min(seqs))
         for seq in seqs:
-            Progress(self._scope.namespace, self._thread.id).take_back(session, seq, edited=True)
+            progress.learn_again(session, seq)
 
     def _edit(self, locked: Scope, found: Plan) -> None:
         for old, new in found.edited:  # all of them stand by now

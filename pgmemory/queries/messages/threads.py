@@ -17,7 +17,8 @@ from pgmemory.queries.base.owner import GENERAL, ONLY_GREETS, UNCLAIMED, Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters import metadata_filters
 from pgmemory.queries.filters.filters import OwnerFilters, given_filters, one_of
-from pgmemory.queries.messages import derived
+from pgmemory.queries.messages import derived, taking_back
+from pgmemory.queries.messages.taking_back import Facts
 
 _THIS = "t.namespace = %(namespace)s AND t.id = %(thread_id)s"
 _SET = f"""
@@ -135,26 +136,27 @@ class ThreadQueries:
         params = thread.params(self._scope)
 
         def work(session: Session) -> bool:
-            if not self.lock(session, thread):
+            if not self.lock(session, thread, to_delete=True):
                 return False
             owner = self._scope.owner
             self._require_author(session, thread)
             own = owner.rows("m") if owner.is_general else owner.wrote("m.user_id")
             if (owner.is_general or owner.is_member) and session.read(_HOLDS.format(own), params):
                 raise Conflict(f"thread {thread.id!r} holds other users' messages; clear() deletes the rest")
+            taking_back.take_back(session, fragments.IN_THREAD, params, Facts.KEEP, stay=False, copies=facts)
             if facts:
-                derived.take_back_thread(self._scope, session, thread.id)
+                derived.retract_thread(self._scope, session, thread.id)
             return session.change(f"DELETE FROM pgmemory.threads t WHERE {_THIS}", params) > 0
 
         with self._scope.writing(thread.id):
             return self._scope.db.transaction(work)
 
-    def lock(self, session: Session, thread: ThreadKey) -> bool:
+    def lock(self, session: Session, thread: ThreadKey, *, to_delete: bool = False) -> bool:
         """Lock the thread's row, if it exists. Every writer does so first, which rules out deadlocks."""
         self._bound_the_wait(session, thread)
         statement = f"""
             SELECT {self._scope.owner.rows("t")}, t.application_id <> %(application)s
-            FROM pgmemory.threads t WHERE {_THIS} FOR NO KEY UPDATE"""
+            FROM pgmemory.threads t WHERE {_THIS} FOR {"UPDATE" if to_delete else "NO KEY UPDATE"}"""
         rows = session.read(statement, thread.params(self._scope))
         if not rows:
             require_write_access(session, self._scope.namespace)
@@ -251,6 +253,14 @@ class ThreadQueries:
                 ORDER BY t.updated_at DESC, t.id LIMIT %(limit)s::bigint OFFSET %(offset)s::bigint
             ) t ORDER BY t.updated_at DESC, t.id"""
         return self._scope.db.read(statement, params)
+
+
+def lock_threads(session: Session, namespace: str, ids: Iterable[str]) -> None:
+    """In order. Whose they are is for the caller to check."""
+    statement = """
+        SELECT FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = ANY(%(ids)b::text[])
+        ORDER BY id FOR NO KEY UPDATE"""
+    session.read(statement, {"namespace": namespace, "ids": list(ids)})
 
 
 def _another_application(thread: ThreadKey) -> Conflict:

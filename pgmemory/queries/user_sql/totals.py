@@ -20,6 +20,9 @@ SELECT (SELECT count(*) FROM pgmemory.thread_stats WHERE namespace = :namespace)
        (SELECT count(*) FROM pgmemory.learning WHERE namespace = :namespace AND is_parked) AS parked_batches,
        (SELECT coalesce(sum(input_tokens + output_tokens), 0)::bigint FROM pgmemory.learning_usage
         WHERE namespace = :namespace) AS learning_tokens,
+       (SELECT retention_days FROM pgmemory.namespaces WHERE namespace = :namespace) AS retention_days,
+       (SELECT keeps_facts FROM pgmemory.namespaces WHERE namespace = :namespace AND retention_days IS NOT NULL)
+           AS keeps_facts,
        min(created_at) AS first_message_at,
        max(created_at) AS last_message_at
 FROM pgmemory.live_messages WHERE namespace = :namespace"""

@@ -15,6 +15,7 @@ from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, MessageFields
 from pgmemory.models.results import Fact
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
+from pgmemory.queries.facts import former
 from pgmemory.queries.projects import Project
 from pgmemory.transfer.chats import Chat
 from pgmemory.transfer.entries import Entries
@@ -36,6 +37,7 @@ from pgmemory.transfer.storage.incoming import (
     Vector,
 )
 from pgmemory.transfer.text import Unreadable
+from pgmemory.upkeep.retention import Policy
 
 FORMAT = "pgmemory"
 VERSION = 3
@@ -51,6 +53,7 @@ class Settings:
 
     language: str
     projects: list[Project]
+    retention: Policy | None
 
 
 @dataclass(frozen=True)
@@ -128,14 +131,16 @@ def _settings(header: Fields, line: int, reading: Reading) -> Settings:
             f"{reading.text.name} is a pgmemory export, which names its own threads and owners; leave out "
             "--user, --space, --agent, --application and --thread"
         )
-    projects = []
+    projects, policy = [], None
     with reading.record(line):
+        kept = values.optional_fields(header.get("retention"), "retention")
+        policy = Policy.of(kept.get("days"), kept.get("keep_facts", False))
         for each in map(values.fields, values.items(header.get("projects"), "projects")):
             name, path = (checks.identifier(each.get(key), key) for key in ("application_id", "path_digest"))
             projects.append(
                 Project(name, checks.optional_identifier(each.get("first_commit"), "first_commit"), path)
             )
-    return Settings(values.kind(header.get("language")) or "english", projects)
+    return Settings(values.kind(header.get("language")) or "english", projects, policy)
 
 
 def _check_counts(end: Fields, counts: Counter[str], line: int, reading: Reading) -> None:
@@ -212,6 +217,14 @@ class _Thread:
             entry.values["is_edited"] = (
                 edited if isinstance(edited := record.get("is_edited"), bool) else None
             )
+            entry.values["is_forgotten"] = record.get("is_forgotten") is True
+            if ended := former.read(record.get("former_facts")):
+                entry.values["former_facts"] = former.dump(
+                    [
+                        each._replace(thread_id=each.thread_id and _prefixed(each.thread_id, self._reading))
+                        for each in ended
+                    ]
+                )
             self._entries.append(replace(entry, deliveries=deliveries))
         self.spoiled = was_spoiled
 
@@ -309,6 +322,7 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
 
 def _assertion(record: Fields, reading: Reading) -> Assertion:
     thread_id = checks.optional_identifier(record.get("source_thread_id"), "source_thread_id")
+    given = record.get("metadata")
     return Assertion(
         id=checks.identifier(record.get("id"), "an assertion's id"),
         said_at=_time(record, "said_at"),
@@ -321,6 +335,9 @@ def _assertion(record: Fields, reading: Reading) -> Assertion:
         created_at=_time(record, "created_at"),
         ends=record.get("ends") is True,
         author_id=checks.optional_identifier(record.get("author_id"), "author_id"),
+        metadata=None
+        if given is None
+        else json_values.dump_jsonb(json_values.clean_object(given, "metadata")),
     )
 
 

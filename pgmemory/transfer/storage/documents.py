@@ -6,7 +6,8 @@ from dataclasses import replace
 from pgmemory.db.session import HalfVec, Session
 from pgmemory.models.message import DOCUMENT_ROLE
 from pgmemory.queries.base.scope import Scope
-from pgmemory.queries.facts.chains import Chains
+from pgmemory.queries.messages import taking_back
+from pgmemory.queries.messages.taking_back import Facts
 from pgmemory.schema import locks
 from pgmemory.transfer.storage.incoming import IncomingThread, Outcome, Vector, variant
 from pgmemory.transfer.storage.restoring import ThreadRestorer
@@ -14,7 +15,7 @@ from pgmemory.transfer.storage.restoring import ThreadRestorer
 _THREAD = "namespace = %(namespace)s AND id = %(thread_id)s"
 _IN_THREAD = "namespace = %(namespace)s AND thread_id = %(thread_id)s"
 _SECTIONS = f"""
-SELECT id, seq, user_id FROM pgmemory.messages WHERE {_IN_THREAD} AND role = '{DOCUMENT_ROLE}' ORDER BY seq"""
+SELECT id, seq FROM pgmemory.messages WHERE {_IN_THREAD} AND role = '{DOCUMENT_ROLE}' ORDER BY seq"""
 _VECTORS = f"""
 SELECT seq, model, dimensions, chunk, {{}}.halfvec_send(embedding) FROM pgmemory.embeddings
 WHERE {_IN_THREAD} AND seq = ANY(%(seqs)b::bigint[])"""
@@ -58,11 +59,12 @@ def restore_document(scope: Scope, document: IncomingThread, *, dry_run: bool) -
             len(entries),
         )
         if not dry_run:
-            moved = {seq: message_id for message_id, seq, _ in stored[same:]}
+            moved = {seq: message_id for message_id, seq in stored[same:]}
             vectors = _vectors(session, params, moved)
+            taking_back.delete_at(
+                session, scope.namespace, thread.id, [seq for _, seq in gone], Facts.RETRACT
+            )
             session.change(_DELETE, params | {"seqs": list(moved)})
-            for user_id in {row[2] for row in gone}:
-                Chains(session, scope.namespace).take_back(thread.id, [row[0] for row in gone], user_id)
             session.change(
                 f"UPDATE pgmemory.threads SET title = %(title)s WHERE {_THREAD} AND %(is_document)s",
                 params | {"title": thread.title, "is_document": bool(stored)},

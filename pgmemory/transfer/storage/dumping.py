@@ -11,7 +11,7 @@ from pgmemory.admin import users_rows
 from pgmemory.admin.users_rows import BEGUN, HERE, IN_SPACE, THEIRS
 from pgmemory.queries.base import fragments
 from pgmemory.queries.base.scope import Scope
-from pgmemory.queries.facts.chains import AUTHORED
+from pgmemory.queries.facts.sources import AUTHORED
 from pgmemory.queries.projects import Project
 from pgmemory.schema import registry, tables
 from pgmemory.transfer.storage.incoming import Assertion, Delivery
@@ -155,7 +155,10 @@ def _header(chosen: _Rows) -> str:
     used = f"""AND application_id IN (
         SELECT application_id FROM ({chosen.threads}) t UNION SELECT application_id FROM ({chosen.facts}) f)"""
     return f"""
-SELECT 'header', json_build_object('language', {fragments.LANGUAGE}, 'projects', (
+SELECT 'header', json_build_object('language', {fragments.LANGUAGE}, 'retention', (
+    SELECT json_build_object('days', retention_days, 'keep_facts', keeps_facts) FROM pgmemory.namespaces
+    WHERE {HERE} AND retention_days IS NOT NULL AND {chosen is _NAMESPACE}
+), 'projects', (
     SELECT coalesce(json_agg(p ORDER BY p.application_id), '[]') FROM (
         SELECT {", ".join(Project._fields)} FROM pgmemory.projects
         WHERE {HERE} {"" if chosen is _NAMESPACE else used}) p

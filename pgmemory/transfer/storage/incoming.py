@@ -67,6 +67,7 @@ class Assertion(NamedTuple):
     created_at: datetime
     ends: bool
     author_id: str | None
+    metadata: str | None
 
 
 @dataclass(frozen=True)

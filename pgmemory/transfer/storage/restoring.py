@@ -11,6 +11,8 @@ from pgmemory.models.message import Message, differences
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.bulk import EMBEDDING, insert_messages, insert_rows
 from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.messages import taking_back
+from pgmemory.queries.messages.taking_back import Facts
 from pgmemory.transfer.storage.incoming import (
     Delivery,
     Entry,
@@ -262,10 +264,7 @@ class _Restoring:
             if live:
                 stored[thread_id, row[0]] = rows.read_message(row)
             elif not self._dry_run:
-                self._session.change(
-                    f"DELETE {_IN_THREAD} AND m.seq = %(seq)s::bigint",
-                    self._here | {"thread_id": thread_id, "seq": seq},
-                )
+                taking_back.delete_at(self._session, self._scope.namespace, thread_id, [seq], Facts.DROP)
         return stored
 
     def _insert(self, batch: list[tuple[_Target, Entry]]) -> None:

@@ -1,4 +1,4 @@
-"""Storing imported facts and contexts, and a namespace's language. Nothing that is already there is lost."""
+"""Storing imported facts and contexts, and a namespace's settings. Nothing that is already there is lost."""
 
 import json
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
 from pgmemory.queries.indexing.namespaces import NamespaceQueries
 from pgmemory.schema import locks
 from pgmemory.transfer.storage.incoming import Assertion, IncomingContext, IncomingFact, Outcome, variant
+from pgmemory.upkeep import retention
 
 _HERE = "namespace = %(namespace)s"
 _BY_ID = f"""
@@ -44,9 +45,8 @@ _SAVE_CONTEXT = """
 INSERT INTO pgmemory.contexts (namespace, user_id, space_id, agent_id, name, version, value, created_at)
 VALUES (%(namespace)s, %(user_id)s, %(space_id)s, %(agent_id)s, %(name)s, %(version)s::bigint, %(value)s,
     %(created_at)s)"""
-_IN_USE = f"""
-SELECT EXISTS (SELECT FROM pgmemory.threads WHERE {_HERE}) OR EXISTS (SELECT FROM pgmemory.facts WHERE {_HERE})
-    OR {fragments.LANGUAGE} <> 'english'"""
+_HAS_TEXTS = f"""
+SELECT EXISTS (SELECT FROM pgmemory.threads WHERE {_HERE}) OR EXISTS (SELECT FROM pgmemory.facts WHERE {_HERE})"""
 
 
 def restore_language(scope: Scope, language: str, *, dry_run: bool) -> Outcome:
@@ -54,7 +54,7 @@ def restore_language(scope: Scope, language: str, *, dry_run: bool) -> Outcome:
     outcome, namespaces = Outcome(), NamespaceQueries(scope)
     if language == (current := namespaces.language()):
         return outcome
-    kept = scope.db.read(_IN_USE, {"namespace": scope.namespace})[0][0]
+    kept = current != "english" or scope.db.read(_HAS_TEXTS, {"namespace": scope.namespace})[0][0]
     if not kept and not dry_run:
         try:
             namespaces.set_language(language)
@@ -62,6 +62,18 @@ def restore_language(scope: Scope, language: str, *, dry_run: bool) -> Outcome:
             kept = True
     if kept:
         outcome.clashes[f"exports were in {language}, and the namespace stays in {current}"] += 1
+    return outcome
+
+
+def restore_retention(scope: Scope, policy: retention.Policy | None, *, dry_run: bool) -> Outcome:
+    """Only a namespace with no texts and no policy of its own takes the file's, which would delete what is there."""
+    outcome = Outcome()
+    if policy in (None, current := retention.policy_of(scope)):
+        return outcome
+    if current or scope.db.read(_HAS_TEXTS, {"namespace": scope.namespace})[0][0]:
+        outcome.clashes[f"exports had a retention policy, which this namespace did not take: {policy}"] += 1
+    elif not dry_run:
+        retention.set_policy(scope, policy)
     return outcome
 
 

@@ -20,7 +20,7 @@ ORDER BY lag DESC, consumer, thread_id LIMIT :limit OFFSET :offset"""
 _LEARNING = """
 SELECT thread_id, message_count, oldest_at, attempts, retry_at, is_parked, error, count(*) OVER () AS out_of
 FROM pgmemory.learning_backlog WHERE namespace = :namespace
-ORDER BY attempts DESC, oldest_at, thread_id LIMIT :limit OFFSET :offset"""
+ORDER BY attempts DESC, error IS NULL, oldest_at, thread_id LIMIT :limit OFFSET :offset"""
 
 
 @routes.get("/backlogs")

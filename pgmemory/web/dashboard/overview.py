@@ -51,7 +51,7 @@ WHERE namespace = :namespace ORDER BY coverage DESC, model LIMIT {TOP}"""
 
 _WAITING = """
 SELECT coalesce(sum(unread_count), 0)::bigint AS unread, coalesce(sum(dead_count), 0)::bigint AS dead, max(lag) AS lag,
-       (SELECT count(*) FROM pgmemory.learning_backlog WHERE namespace = :namespace AND attempts > 0) AS failing
+       (SELECT count(*) FROM pgmemory.learning_backlog WHERE namespace = :namespace AND error IS NOT NULL) AS failing
 FROM pgmemory.consumer_lag WHERE namespace = :namespace"""
 
 

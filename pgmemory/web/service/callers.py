@@ -27,6 +27,7 @@ class Caller:
     store: Store
     # Why it may not write; None if it may.
     read_only: str | None
+    has_users_key: bool
 
 
 def admit(store: Store, keys: ApiKeys, headers: Headers) -> Caller:
@@ -56,7 +57,8 @@ def admit(store: Store, keys: ApiKeys, headers: Headers) -> Caller:
         # What a caller with no login writes must not be shared, so it only reads those spaces.
         space_id, read_only = spaces[0], read_only or _NO_OWNER
     tenant = store.with_namespace(key.namespace)
-    return Caller(served(tenant.space(space_id) if space_id else tenant, user_id or ..., spaces), read_only)
+    reached = served(tenant.space(space_id) if space_id else tenant, user_id or ..., spaces)
+    return Caller(reached, read_only, key.user_id is not None)
 
 
 def _named(headers: Headers, header: str) -> str | None:

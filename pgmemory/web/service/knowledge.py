@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
 from pgmemory.errors import NotFound
+from pgmemory.repositories.serving import erase_but_keys
 from pgmemory.web.service.bodies import (
     Body,
     Count,
@@ -160,8 +161,11 @@ def delete_context(name: PathId, store: Writing, agent_id: Name | None = None) -
 
 
 @routes.post("/erase", response_model=Erased, tags=["users"])
-def erase(store: Writing, body: Erasure | None = None) -> object:
-    """Delete everything of the user, or else of the space in X-Space-Id, in one transaction."""
+def erase(request: Request, store: Writing, body: Erasure | None = None) -> object:
+    """Delete everything of the user, or else of the space in X-Space-Id, in one transaction.
+
+    A backend's key also revokes that user's keys.
+    """
     if (store.user_id is None) == (store.space_id is None):
         raise BadField("X-User-Id", "either it names the user to erase, or X-Space-Id the space")
-    return store.erase()
+    return erase_but_keys(store) if request.state.caller.has_users_key else store.erase()
