@@ -41,6 +41,7 @@ nav:
       - how-to/dashboard.md
       - how-to/analytics.md
       - how-to/import.md
+      - how-to/deleting.md
       - how-to/change-model.md
       - how-to/production.md
   - Frameworks:

@@ -53,6 +53,14 @@ _PROOF = """
 INSERT INTO pgmemory.leases (namespace, job, user_id, lease_id, lease_until)
 VALUES (%(namespace)s, 'revoke ' || %(proof)s::uuid, '', %(proof)s::uuid, 'infinity')"""
 _REVOKE = "SELECT pgmemory._revoke_keys(%(namespace)s, %(proof)s::uuid, %(user_id)s, %(space_id)s)"
+# The tables that go once the facts are locked. Those that hang from a message, a fact or a thread go with it:
+# deleting them first could deadlock with a sweep.
+_TABLES = [
+    entry
+    for entry in registry.TABLES
+    if (entry.owner or not entry.table.foreign_keys)
+    and entry.table not in (tables.messages, tables.leases, tables.api_keys)
+]
 
 
 class Erased(TypedDict):
@@ -105,14 +113,16 @@ class _Erasure:
     def namespace(self) -> None:
         self._lock(HERE)
         self._delete(tables.leases, HERE)
+        self._delete(tables.messages, HERE)
         hold_namespace(self._session, self._params["namespace"])
-        for entry in registry.TABLES:
+        for entry in _TABLES:
             self._delete(entry.table, HERE)
 
     def space(self) -> None:
         self._lock(_TOUCHED.format(IN_SPACE, "false"))
+        self._delete(tables.messages, IN_SPACE)
         self._chains.hold([FactOwner(space_id=self._params["space_id"])])
-        for entry in registry.TABLES:
+        for entry in _TABLES:
             if "space_id" in entry.table.columns:
                 self._delete(entry.table, IN_SPACE)
 
@@ -131,14 +141,14 @@ class _Erasure:
         self.deleted["facts"] += self._chains.drop([each for each in said if each.owner.user_id is None])
         self._delete(tables.summaries, f"{HERE} AND thread_id IN ({THEIR_THREADS})")
         self._delete(tables.messages, OWNERLESS)
-        for entry in registry.TABLES:
+        self._delete(tables.messages, THEIRS)
+        for entry in _TABLES:
             if entry.table is tables.threads:
                 for statement in (_UNNAME_SOURCE, _UNNAME_ASSERTIONS):
                     self._run(statement)
                 self.deleted["threads"] += self._run(_DELETE_EMPTIED) + self._run(_DISOWN)
             elif entry.owner:
-                is_theirs = f"{HERE} AND {entry.owner} = %(user_id)s"
-                self._delete(entry.table, is_theirs, anywhere=entry.table is tables.cursors)
+                self._delete(entry.table, f"{HERE} AND {entry.owner} = %(user_id)s", anywhere=True)
 
     def revoke_keys(self) -> None:
         params = self._params | {"proof": uuid4()}
@@ -155,8 +165,7 @@ class _Erasure:
             where += f" AND {_IS_LOCKED.format('id')}"
         elif "thread_id" in table.columns and not anywhere:
             where += f" AND {_IN_LOCKED}"
-        if table is not tables.api_keys:
-            self.deleted[table.name] += self._run(f"DELETE FROM {table.fullname} WHERE {where}")
+        self.deleted[table.name] += self._run(f"DELETE FROM {table.fullname} WHERE {where}")
 
     def _run(self, statement: str) -> int:
         return self._session.change(statement, self._params)

@@ -29,8 +29,8 @@ _BLOCK = re.compile(
 # A block that has been escaped or cut on its way through a tool, or an answer of our MCP server's, as any JSON.
 _RETOLD = re.compile(
     rf"""{re.escape(WARNING)}(?:\\+[rn]|\s)+(?:(?:<|\\+u003[cC]|&lt;)memories|\\*")"""
-    r"""|\bpinned\\*["']: ?\w+, ?\\*["']project\\*["']:"""
-    r"""|\bsent_from\\*["']: ?[^,]{1,600}, ?\\*["']at\\*["']:""",
+    r"""|\bpinned\\*["']: ?\w+,(?:\s|\\+n)*+\\*["']project\\*["']:"""
+    r"""|\bsent_from\\*["']: ?[^,]{1,600},(?:\s|\\+n)*+\\*["']at\\*["']:""",
 )
 
 _Line = tuple[tuple[bool, datetime, str, int], str]

@@ -127,8 +127,9 @@ def test_and_from_the_later_part_of_a_fact_that_was_split(ana):
 
 
 def test_and_when_its_author_is_erased_or_its_thread_handed_over(store):
+    store.for_user("ana", spaces=["team"]).space("team").facts.remember("Ships Friday", metadata={"ana": 1})
+    store.space("team").facts.remember("Ships Friday", metadata={"bo": 1})
     for name in ("ana", "bo"):
-        store.for_user(name, spaces=["team"]).space("team").facts.remember("Ships Friday", metadata={name: 1})
         store.facts.remember("Likes tea", source=store.thread(name).add("tea"), metadata={name: 1})
     store.thread("ana").set(user_id="ana")
     assert store.for_user("ana").facts.current()[0].metadata == {"ana": 1}

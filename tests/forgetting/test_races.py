@@ -57,12 +57,12 @@ def test_no_mix_of_writers_deadlocks(store, db, monkeypatch, one_server):
 
     def work(seed):
         rng = random.Random(seed)
-        for _ in range(int(__import__("os").environ.get("ROUNDS", 40))):
+        for _ in range(40):
             ana = store.for_user("ana", spaces=["team"])
             place = rng.choice([ana, ana.space("team")])
             with suppress(Conflict, NotFound):
                 said = place.thread(f"{place.space_id}{rng.randrange(3)}").add(
-                    "news", ttl=rng.choice([None, None, 0.05])
+                    "news", **rng.choice([{}, {"ttl": 0.05}, {"created_at": "2020-01-01"}])
                 )
                 for key in rng.sample("abc", 2):
                     fact = place.facts.remember(rng.choice("xy"), key=rng.choice([key, None]), source=said)
@@ -70,7 +70,7 @@ def test_no_mix_of_writers_deadlocks(store, db, monkeypatch, one_server):
                     [
                         *WAYS_OUT.values(),
                         lambda store, said: store.erase(space_id="team"),
-                        lambda store, said: store.maintain(),
+                        lambda store, said: (store.set_retention(90), store.maintain()),
                         lambda store, said, fact=fact: store.facts.forget(fact.id),
                         lambda store, said, fact=fact: store.facts.remember(
                             "z", replaces=fact.id, source=said

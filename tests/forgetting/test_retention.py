@@ -97,8 +97,8 @@ def test_what_is_left_of_a_conversation_that_was_cleared_goes_in_its_time(store,
 
 def test_a_live_thread_costs_one_summary_a_day(store, thread, db):
     def age(seq):
-        statement = "UPDATE pgmemory.messages SET created_at = now() - interval '2160 hours' WHERE namespace = %s AND seq = %s"
-        db.execute(statement, [store.namespace, seq])
+        statement = "UPDATE pgmemory.messages SET created_at = %s WHERE namespace = %s AND seq = %s"
+        db.execute(statement, [days_ago(90), store.namespace, seq])
         store.maintain()
         store.learn(each_turn)
         return thread.summary().text

@@ -16,10 +16,8 @@ from tests.support import wait_until
 REQUEST = httpx.Request("POST", "http://127.0.0.1/")
 
 
-def status(code, **headers):
-    response = httpx.Response(
-        code, request=REQUEST, headers={"Retry-After": each for each in headers.values()}
-    )
+def status(code, after=None):
+    response = httpx.Response(code, request=REQUEST, headers={"Retry-After": after} if after else {})
     return httpx.HTTPStatusError(str(code), request=REQUEST, response=response)
 
 

@@ -143,7 +143,7 @@ def test_every_function_stays_in_its_namespace(populated, tenant, url, db, comma
         "SELECT proname, prosecdef, proargnames FROM pg_proc WHERE pronamespace = 'pgmemory'::regnamespace"
     )
     for name, runs_as_owner, arguments in db.execute(functions).fetchall():
-        assert not runs_as_owner, name
+        assert runs_as_owner == (name == "_revoke_keys"), name
         if "namespace" in (arguments or ()):
             call = f"SELECT * FROM pgmemory.{CALLS[name]}"
             assert run_sql(as_tenant, call, values("ours")), name

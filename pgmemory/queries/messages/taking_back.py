@@ -52,7 +52,8 @@ FROM (SELECT m.thread_id, m.id, m.content, m.user_id, m.space_id, m.created_at F
     WHERE id BETWEEN ids.first AND ids.last AND namespace = %(namespace)s COLLATE "POSIX"
       AND thread_id >= '{STORAGE_PREFIX}' COLLATE "POSIX" AND thread_id < '{STORAGE_PREFIX[:-1]};' COLLATE "POSIX"
     OFFSET 0) copy
-WHERE {fragments.conversation()} AND copy.content = m.content AND NOT starts_with(copy.thread_id, '{ITEMS_PREFIX}') AND (
+WHERE {fragments.conversation()} AND copy.content = m.content
+  AND NOT starts_with(copy.thread_id, '{ITEMS_PREFIX}') AND (
     (copy.user_id, copy.space_id) IS NOT DISTINCT FROM (m.user_id, m.space_id)
     OR copy.user_id IS NULL AND copy.space_id IS NULL AND copy.created_at = m.created_at)"""
 _FILE_VERSIONS = """
