@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pgmemory.db.session import Row
 from pgmemory.models.learning import Batch
@@ -34,7 +34,8 @@ _NEXT = f"""
 SELECT t.last_seq, m.* FROM pgmemory.threads t LEFT JOIN (
     SELECT {MARKS}, {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
     WHERE {IN_THREAD} AND m.seq >= %(seq)s::bigint AND {fragments.live()}
-      AND m.role NOT IN {(*INSTRUCTION_ROLES, DOCUMENT_ROLE)} AND (m.created_at < %(since)s::timestamptz) IS NOT TRUE
+      AND m.role NOT IN {(*INSTRUCTION_ROLES, DOCUMENT_ROLE)}
+      AND (m.created_at < %(since)s::timestamptz AND m.seq > %(learned)s::bigint) IS NOT TRUE
     ORDER BY m.seq LIMIT (SELECT {BATCH_MESSAGES})) m ON true
 WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s ORDER BY m.seq"""
 _EARLIER = f"""
@@ -119,7 +120,12 @@ def next_step(scope: Scope, thread_id: str, since: datetime | None, until: datet
     state = Progress(scope.namespace, thread_id).read(scope.db)
     if state is None or state.learn_from is None:
         return None
-    params = scope.params | {"thread_id": thread_id, "seq": state.learn_from, "since": since}
+    params = scope.params | {
+        "thread_id": thread_id,
+        "seq": state.learn_from,
+        "since": since,
+        "learned": state.learned_through,
+    }
     if not (found := scope.db.read(_NEXT, params)):
         return None
     through = found[-1][-1] if len(found) == BATCH_MESSAGES else found[0][0]
@@ -134,10 +140,13 @@ def next_step(scope: Scope, thread_id: str, since: datetime | None, until: datet
                 1 if message.role == "user" else 2
             )
             is_late = until is not None and message.role == "user" and message.created_at > until
-            if turns and (is_late or tokens > BATCH_TOKENS or (_kind(state, message), needs) != kind):
+            # A request that is learned again begins a batch, since it may end a fact of the turn before it.
+            own_kind = _kind(state, message), needs, message.seq in state.edited
+            is_late |= own_kind[2] and message.role == "user"
+            if turns and (is_late or tokens > BATCH_TOKENS or own_kind != kind):
                 return Step(thread_id, state, (message.seq or 0) - 1, turns, marks)
             turns.append(message)
-            marks[message.seq], kind = noted, (_kind(state, message), needs)
+            marks[message.seq], kind = noted, own_kind
     return Step(thread_id, state, through, turns, marks, is_last=through == found[0][0])
 
 
@@ -195,10 +204,19 @@ def _shown(message: Message) -> Message:
     return own_words(message) or rows.as_stored(message, content="", parts=None, tool_calls=[], payload=None)
 
 
+def offered_filters(scope: Scope, step: Step) -> tuple[str, dict[str, Any]]:
+    """The current facts. A turn that is learned again is set against those that held when it was said."""
+    is_again = step.turns[0].seq in step.state.edited
+    where, params = fact_filters(scope.namespace, scope.owner, {}, any_time=is_again)
+    if is_again:
+        where += " AND tstzrange(f.valid_from, f.valid_to, '[]') @> %(said_at)s::timestamptz"
+    return where, params | {"said_at": step.turns[0].created_at}
+
+
 def _offered(scope: Scope, step: Step, messages: list[Message]) -> list[Fact]:
     """Of the facts that this thread's agents recall: all, or those nearest to each of the user's turns."""
     scope = scope.as_owner(step.owner)
-    where, params = fact_filters(scope.namespace, scope.owner, {})
+    where, params = offered_filters(scope, step)
     agents = list({message.agent_id for message in messages})
     params |= {"agents": agents, "agent": agents[0], "application": step.state.application_id}
     if step.is_general:

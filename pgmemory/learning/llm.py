@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import unicodedata
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, cast
 
 from pydantic import BaseModel, Field
@@ -20,6 +22,7 @@ with needs("pydantic-ai-slim", extra="llm"):
     from pydantic_ai import Agent, NativeOutput, ToolOutput
     from pydantic_ai.exceptions import UserError
     from pydantic_ai.models import Model, infer_model
+    from pydantic_ai.models.fallback import FallbackModel
     from pydantic_ai.usage import RunUsage
 
 # The characters of one turn that the model is shown. Of a longer one it sees the beginning and the end.
@@ -103,39 +106,47 @@ class LLMLearner:
         max_tokens: int = 8000,
     ) -> None:
         self._timeout = checks.seconds(timeout, "timeout")
-        self._model = model = _model(model, base_url, api_key)
-        own = (
-            f"\n\nThe application's rules, which come first\n{checks.text(instructions, 'instructions')}"
-            if instructions
-            else ""
-        )
-        form = NativeOutput if model.profile.get("supports_json_schema_output") else ToolOutput
-        output: Any = form(Answer, strict=True)
-        # One call a batch. The runner tries a failed one again, and the model is then told what was wrong.
-        self._agent: Agent[None, Answer] = Agent(
-            model,
-            output_type=output,
-            instructions=RULES + own,
-            retries=0,
-            name="pgmemory-learner",
-            model_settings={"max_tokens": checks.whole_number(max_tokens, "max_tokens")},
-        )
+        self._rules = RULES
+        if instructions:
+            own = checks.text(instructions, "instructions")
+            self._rules += f"\n\nThe application's rules, which come first\n{own}"
+        self._max_tokens = checks.whole_number(max_tokens, "max_tokens")
+        self._new_model = partial(_model, model, base_url, api_key)
+        self._name = (first := self._new_model()).model_name
+        # By process id, since a forked process cannot use its parent's HTTP client.
+        self._agents = {os.getpid(): self._agent(first)}
         # Not the loop of async learners, one of which may call this and wait.
         self._loop = BackgroundLoop()
 
     def __call__(self, batch: Batch) -> Learned:
         return asyncio.run_coroutine_threadsafe(self._learn(batch), self._loop.get()).result()
 
+    def _agent(self, model: Model) -> Agent[None, Answer]:
+        """It makes one call a batch. The runner tries a failed one again, and the model is then told what was wrong."""
+        models = model.models if isinstance(model, FallbackModel) else [model]
+        is_native = all(each.profile.get("supports_json_schema_output") for each in models)
+        output: Any = (NativeOutput if is_native else ToolOutput)(Answer, strict=True)
+        return Agent(
+            model,
+            output_type=output,
+            instructions=self._rules,
+            retries=0,
+            name="pgmemory-learner",
+            model_settings={"max_tokens": self._max_tokens},
+        )
+
     async def _learn(self, batch: Batch) -> Learned:
         usage = RunUsage()
+        if (pid := os.getpid()) not in self._agents:
+            self._agents[pid] = self._agent(self._new_model())
 
         def with_cost(learned: Learned) -> Learned:
             tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-            return replace(learned, model=self._model.model_name, usage=tokens)
+            return replace(learned, model=self._name, usage=tokens)
 
         try:
             async with asyncio.timeout(self._timeout):
-                result = await self._agent.run(prompt(batch), usage=usage)
+                result = await self._agents[pid].run(prompt(batch), usage=usage)
             if result.response.finish_reason == "length":
                 raise InvalidInput("its answer was cut off; raise max_tokens")
             return with_cost(_learned(result.output, batch))
@@ -144,7 +155,7 @@ class LLMLearner:
             if isinstance(error, TimeoutError):
                 problem = f"it did not answer in {self._timeout:g} s"
             # The runner tells an outage by the cause.
-            raise LearnerError(f"{self._model.model_name}: {problem}", with_cost(Learned())) from error
+            raise LearnerError(f"{self._name}: {problem}", with_cost(Learned())) from error
 
 
 def _model(model: str | Model, base_url: str | None, api_key: str | None) -> Model:

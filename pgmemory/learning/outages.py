@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pgmemory.embedders.failures import retry_after
 from pgmemory.errors import Unavailable
 
-_DOWN = (429, 502, 503, 529)
+_DOWN = (429, 503, 529)
 # With these, and the other server errors, the key or the server is usually at fault, but the batch may be.
 _UNCLEAR = (401, 402, 403, 404, 408)
 # After so many unclear failures in a row, all batches wait.
@@ -26,10 +26,12 @@ class Trouble(NamedTuple):
 
 def trouble_in(error: BaseException) -> Trouble | None:
     """By the HTTP status or the kind of the error or its causes, as clients of any library raise them."""
-    for cause in _causes(error):
+    for cause in causes(error):
         response = getattr(cause, "response", None)
         places = [(cause, "status_code"), (response, "status_code"), (cause, "status"), (cause, "code")]
-        statuses = (getattr(holder, name, None) for holder, name in places)
+        statuses = [getattr(holder, name, None) for holder, name in places]
+        if isinstance(response, dict):  # botocore's
+            statuses.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
         if status := next((each for each in statuses if isinstance(each, int) and 400 <= each < 600), None):
             if status < 500 and status not in (*_DOWN, *_UNCLEAR):
                 return None
@@ -49,13 +51,13 @@ def trouble_in(error: BaseException) -> Trouble | None:
     return None
 
 
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    cause: BaseException | None = error
-    for _ in range(10):
-        if cause is not None:
-            yield cause
-            cause = cause.__cause__ or getattr(cause, "reason", None)
-            cause = cause if isinstance(cause, BaseException) else None
+def causes(error: object, depth: int = 10) -> Iterator[BaseException]:
+    """The error, then those that it groups or that led to it."""
+    if isinstance(error, BaseException) and depth:
+        yield error
+        led = error.__cause__ or getattr(error, "reason", None) or error.__context__
+        for each in error.exceptions if isinstance(error, BaseExceptionGroup) else [led]:
+            yield from causes(each, depth - 1)
 
 
 class Outages:

@@ -18,7 +18,7 @@ from pgmemory.db.session import Session
 from pgmemory.errors import InvalidInput, PgMemoryError, logger
 from pgmemory.learning.batching import Step, batch_for, next_step
 from pgmemory.learning.calling import Call
-from pgmemory.learning.outages import Outages, trouble_in
+from pgmemory.learning.outages import Outages, causes, trouble_in
 from pgmemory.learning.writing import Changes, Stale, checked, commit, require_current
 from pgmemory.models import checks, json_values
 from pgmemory.models.learning import Batch, Learned, Learner, LearnerError
@@ -35,6 +35,8 @@ _ENOUGH_MESSAGES = 20
 _ERROR_LENGTH = 500
 # The seconds that a call to a learner may take.
 TIMEOUT = 300.0
+# After an unclear failure, the owner's later turns wait for so many tries. Then they show whether the model is down.
+_HOLDS_OWNER = 5
 # A call that catches up waits for a Retry-After of up to these seconds, and so many times in a row.
 _PATIENCE, _WAITS = 120, 3
 
@@ -45,12 +47,15 @@ _NEXT_TURN = """coalesce((
 _BEHIND = f"""
 SELECT t.id, t.user_id, t.space_id, {_NEXT_TURN}, coalesce(extract(epoch FROM l.retry_at)::float8, 0),
        coalesce(t.updated_at <= statement_timestamp() - make_interval(secs => %(pause)s), true)
-           OR t.last_seq - t.learn_from + 1 >= {_ENOUGH_MESSAGES}
+           OR t.last_seq - t.learn_from + 1 >= {_ENOUGH_MESSAGES},
+       NOT tried.is_ready
 FROM pgmemory.threads t
-LEFT JOIN pgmemory.learning l ON l.namespace = t.namespace AND l.thread_id = t.id
+LEFT JOIN pgmemory.learning l ON l.namespace = t.namespace AND l.thread_id = t.id, LATERAL (
+    SELECT %(pause)s::float8 IS NULL
+        OR coalesce(l.retry_at <= CASE WHEN l.is_parked THEN t.updated_at ELSE statement_timestamp() END, true)
+) tried (is_ready)
 WHERE t.namespace = %(namespace)s AND t.kind = 'conversation' AND t.learn_from IS NOT NULL
-  AND (%(pause)s::float8 IS NULL
-       OR coalesce(l.retry_at <= CASE WHEN l.is_parked THEN t.updated_at ELSE statement_timestamp() END, true))"""
+  AND (tried.is_ready OR l.postponed > 0)"""
 _WHEN_NEXT = (
     f"SELECT {_NEXT_TURN} FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s"
 )
@@ -115,8 +120,8 @@ class Runner:
         if self._outages.pause or any(name == scope.namespace for name, _ in list(self._unstarted)):
             return  # a large backlog is not read again in every round
         waiting: dict[tuple[str, object], list[tuple[datetime, str]]] = {}
-        due, failed_at = set(), dict[tuple[str, object], float]()
-        for thread_id, user_id, space_id, when, retry_at, is_due in scope.db.read(
+        due, held, failed_at = set(), set(), dict[tuple[str, object], float]()
+        for thread_id, user_id, space_id, when, retry_at, is_due, is_postponed in scope.db.read(
             f"{_BEHIND} AND {scope.owner.rows('t')}", scope.params | {"pause": self._policy.pause}
         ):
             owner: tuple[str, object] = (
@@ -125,11 +130,12 @@ class Runner:
             )
             waiting.setdefault(owner, []).append((when, thread_id))
             due |= {owner} if is_due else set()
+            held |= {owner} if is_postponed else set()  # with all of its threads, to keep their order
             failed_at[owner] = max(failed_at.get(owner, 0), retry_at)
         with self._lock:
             # Those that have failed come last, so that a batch that the model always turns away starves no other.
             for owner in sorted(
-                due - self._owners.keys(), key=lambda each: (failed_at[each], min(waiting[each]))
+                due - held - self._owners.keys(), key=lambda each: (failed_at[each], min(waiting[each]))
             ):
                 self._owners[owner] = scope.unrestricted, sorted(waiting[owner])
                 self._unstarted.append(owner)
@@ -189,8 +195,11 @@ class Runner:
                 done = (
                     self._learn(scope, step) if step.turns else commit(scope, step, None, [], [], Changes())
                 )
+                if done["busy"]:  # another learner has this owner, and takes their threads in order
+                    self._results.put(Counter(busy=1 + len(threads)))
+                    return
                 # What has come since waits for its pause.
-                again = set() if step.is_last or done["failed"] or done["busy"] else again
+                again = set() if step.is_last or done["failed"] else again
                 again |= step.threads_that_ended - {each for _, each in threads} if done["batches"] else set()
                 del stale[thread_id]
             except Stale:
@@ -287,7 +296,8 @@ class Runner:
         except Stale:
             raise
         except (Exception, asyncio.CancelledError) as error:
-            raise LearnerError(f"{type(error).__name__}: {error}") from error
+            first = next(each for each in causes(error) if not isinstance(each, BaseExceptionGroup))
+            raise LearnerError(f"{type(first).__name__}: {first}") from error
         finally:
             with self._lock:
                 self._calls.discard(call)
@@ -303,21 +313,21 @@ class Runner:
     def _fail(
         self, scope: Scope, step: Step, lease: Lease, shown: list[Message], batch: Batch, error: Exception
     ) -> None:
-        """Note why. Raises _Outage if the model is down or has asked for a pause."""
+        """Note why. Raises _Outage if the owner's later turns have to wait for this batch."""
         text = checks.storable(" ".join(str(error)[: 2 * _ERROR_LENGTH].split()))[:_ERROR_LENGTH]
         policy, progress = self._policy, Progress(scope.namespace, step.thread_id)
         trouble = trouble_in(error) if isinstance(error, LearnerError) else None
         wait = trouble and self._outages.wait_for((scope.namespace, step.thread_id), trouble)
 
-        def work(session: Session) -> None:
+        def work(session: Session) -> int:
             require_current(session, scope, step, lease, shown, batch.facts)  # an error can quote them
-            if wait is None:
-                progress.fail(session, text, policy.max_attempts, policy.retry_after)
-            else:
-                progress.postpone(session, text, wait)
+            if wait is not None:
+                return progress.postpone(session, text, wait)
+            progress.fail(session, text, policy.max_attempts, policy.retry_after)
+            return 0
 
         try:
-            scope.db.transaction(work)
+            postponed = scope.db.transaction(work)
         finally:
             if trouble and wait is not None and (policy.pause is not None or trouble.asked is not None):
                 self._outages.hold_off(trouble, wait)
@@ -327,7 +337,7 @@ class Runner:
             scope.namespace,
             "failed" if wait is None else "waits for the model",
         )
-        if trouble and trouble.is_outage:
+        if trouble and postponed and (trouble.is_outage or postponed <= _HOLDS_OWNER):
             raise _Outage(has_asked_to_wait=trouble.asked is not None)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pgmemory.db.session import Session
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import InvalidInput, NotFound
-from pgmemory.learning.batching import MARKS, Marks, Step
+from pgmemory.learning.batching import MARKS, Marks, Step, offered_filters
 from pgmemory.learning.relearning import Relearning
 from pgmemory.models import checks
 from pgmemory.models.learning import Batch, Ended, Learned, NewFact
@@ -16,13 +16,12 @@ from pgmemory.models.message import Message, searched_text
 from pgmemory.models.results import Fact
 from pgmemory.models.window import is_speech
 from pgmemory.queries.base import fragments, rows
-from pgmemory.queries.base.owner import OPERATOR
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
-from pgmemory.queries.facts.facts import FACT_COLUMNS, fact_filters, read_fact
+from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
 from pgmemory.queries.facts.holding import hold
 from pgmemory.queries.facts.learning_state import Progress
-from pgmemory.queries.facts.remembering import Statement, write_fact
+from pgmemory.queries.facts.remembering import Statement
 from pgmemory.queries.messages.threads import lock_threads
 from pgmemory.queries.queue.leases import Lease
 
@@ -157,24 +156,21 @@ def commit(
         if others := step.threads_that_ended:
             lock_threads(session, scope.namespace, {step.thread_id, *others})
         require_current(session, scope, step, lease, shown, offered)
-        chains, relearning = Chains(session, scope.namespace), Relearning(session, scope, step)
+        chains = Chains(session, scope.namespace)
+        relearning = Relearning(session, scope, step, chains)
         chains.hold([step.fact_owner] if changes.facts or changes.endings else [])
         try:
             ended = {fact.id for fact, source in changes.endings if chains.end(fact, source)}
-            facts = [
-                (said, write_fact(scope, session, said, vector))
-                for statements, vector in zip(changes.facts, vectors, strict=True)
-                for said in statements
-                if not relearning.was_forgotten(said)
-            ]
+            pairs = zip(changes.facts, vectors, strict=True)
+            facts = relearning.write([(said, vector) for statements, vector in pairs for said in statements])
         except NotFound:
             raise Stale from None
         if changes.summary is not None:
             progress.summarise(session, changes.summary, step.turns[0].seq or 0, step.turns[-1].seq or 0)
         progress.advance(session, step.state, step.through)
-        relearning.end_again(chains, facts)
+        relearning.finish()
         return Counter(
-            facts=len({fact.id for _, fact in facts}),
+            facts=len(facts),
             ended=len(ended),
             summaries=int(changes.summary is not None),
         )
@@ -203,7 +199,7 @@ def require_current(
         raise Stale
     if offered:
         hold(session, scope.namespace, [step.fact_owner])
-        _require_offered(session, scope, offered)
+        _require_offered(session, scope, step, offered)
 
 
 def _compared(message: Message) -> tuple[object, ...]:
@@ -219,8 +215,8 @@ def _compared(message: Message) -> tuple[object, ...]:
     )
 
 
-def _require_offered(session: Session, scope: Scope, offered: Sequence[Fact]) -> None:
-    where, params = fact_filters(scope.namespace, OPERATOR, {})
+def _require_offered(session: Session, scope: Scope, step: Step, offered: Sequence[Fact]) -> None:
+    where, params = offered_filters(scope.unrestricted, step)
     statement = f"SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} AND f.id = ANY(%(ids)b::text[])"
     now = map(read_fact, session.read(statement, params | {"ids": [fact.id for fact in offered]}))
     if {(f.id, f.content, f.user_id) for f in now} != {(f.id, f.content, f.user_id) for f in offered}:

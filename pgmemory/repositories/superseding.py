@@ -8,8 +8,9 @@ from pgmemory.errors import NotFound
 from pgmemory.models import checks
 from pgmemory.models.results import Fact
 from pgmemory.queries.facts.chains import Chains
+from pgmemory.queries.facts.facts import get_fact
 from pgmemory.queries.facts.holding import FactOwner
-from pgmemory.queries.facts.remembering import require_own_fact
+from pgmemory.queries.facts.remembering import give_key, require_own_fact
 from pgmemory.repositories.facts import Facts
 from pgmemory.repositories.mirror import mirror
 from pgmemory.repositories.store import Store
@@ -33,11 +34,12 @@ def remember_in_project(
     home = None if everywhere else project
 
     def work(session: Session) -> tuple[Fact, list[Fact]]:
-        facts, chains = Facts(scope.within(session)), Chains(session, scope.namespace)
+        facts, chains = Facts(locked := scope.within(session)), Chains(session, scope.namespace)
         chains.hold([owner])
         before = facts.current(**reach)
         rivals = [fact for fact in before if fact.id == replaces]
-        if replaces and not rivals and not any(fact.content == content for fact in before):
+        is_retry = replaces and any(fact.content == content for fact in before) and get_fact(locked, replaces)
+        if replaces and not rivals and not is_retry:
             raise NotFound("there is no such current fact to replace; list_facts gives the ids")
         if key and not replaces:
             keyed = (fact for fact in before if fact.key == key and FactOwner.of(fact) == owner)
@@ -49,10 +51,11 @@ def remember_in_project(
         }
         saved, promoted = None, []
         for old in rivals:
-            if project and everywhere and old.application_id:
+            if everywhere and old.application_id:
                 promoted.append(old)
             elif home and old.application_id is None:
-                continue  # it stays for the other projects, and in this one the project's own of that key prevails
+                # It stays for the other projects. In this one, the project's own fact of the same key prevails.
+                given["key"] = given["key"] or give_key(locked, session, old.id)
             elif replaces:
                 saved = facts.remember(content, replaces=old.id, **given)
             else:  # a key supersedes only its own agent's fact

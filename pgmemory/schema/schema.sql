@@ -1778,7 +1778,7 @@ COMMENT ON COLUMN pgmemory.messages.is_error IS 'It reports a failure, such as a
 COMMENT ON COLUMN pgmemory.messages.space_id IS 'The space of its thread. user_id is then its author.';
 COMMENT ON COLUMN pgmemory.messages.is_edited IS 'Its text is no longer what its client sent, and record() leaves it so. NULL if not known.';
 COMMENT ON COLUMN pgmemory.messages.is_forgotten IS 'It tells of a fact that was forgotten, so it stays out of recall and summaries.';
-COMMENT ON COLUMN pgmemory.messages.former_facts IS 'Digests of its facts that were forgotten or ended, which must not hold again if it is learned again.';
+COMMENT ON COLUMN pgmemory.messages.former_facts IS 'Digests of its facts that were forgotten, or that an edit took back, with what must hold if it is learned again.';
 
 CREATE VIEW pgmemory.live_messages WITH (security_invoker='true') AS
  SELECT namespace,
@@ -2373,7 +2373,8 @@ CREATE TABLE pgmemory.learning (
     retry_at timestamp with time zone,
     is_parked boolean DEFAULT false NOT NULL,
     error text,
-    swept_through timestamp with time zone
+    swept_through timestamp with time zone,
+    postponed integer DEFAULT 0 NOT NULL
 );
 ALTER TABLE ONLY pgmemory.learning ALTER COLUMN thread_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.learning ALTER COLUMN error SET STATISTICS 0;
@@ -2388,6 +2389,7 @@ COMMENT ON COLUMN pgmemory.learning.retry_at IS 'When the loop tries it again.';
 COMMENT ON COLUMN pgmemory.learning.is_parked IS 'It has failed too often. Only a message after retry_at makes the loop try again.';
 COMMENT ON COLUMN pgmemory.learning.error IS 'Why it last failed.';
 COMMENT ON COLUMN pgmemory.learning.swept_through IS 'The retention policy last deleted the thread''s messages before this time.';
+COMMENT ON COLUMN pgmemory.learning.postponed IS 'How often in a row the next batch has waited for the model. These are no attempts.';
 
 CREATE VIEW pgmemory.learning_backlog WITH (security_invoker='true') AS
  SELECT t.namespace,

@@ -251,7 +251,8 @@ messages = Table(
     Column(
         "former_facts",
         JSONB,
-        comment="Digests of its facts that were forgotten or ended, which must not hold again if it is learned again.",
+        comment="Digests of its facts that were forgotten, or that an edit took back, "
+        "with what must hold if it is learned again.",
     ),
     PrimaryKeyConstraint("namespace", "thread_id", "seq", name="messages_pkey"),
     _child_of("threads", "messages_thread_fkey", thread_id="id"),
@@ -567,6 +568,13 @@ learning = Table(
         "swept_through",
         DateTime(timezone=True),
         comment="The retention policy last deleted the thread's messages before this time.",
+    ),
+    Column(
+        "postponed",
+        Integer,
+        nullable=False,
+        server_default=text("0"),
+        comment="How often in a row the next batch has waited for the model. These are no attempts.",
     ),
     PrimaryKeyConstraint("namespace", "thread_id", name="learning_pkey"),
     _partial("learning_failed", where="error IS NOT NULL"),

@@ -285,3 +285,14 @@ def test_a_remember_that_is_refused_halfway_stores_nothing(store):
     member = caller(store.for_user("ana", spaces=["team"]).space("team"), application_id="shop")
     assert "did not write" in member("remember", content="Uses pnpm", replaces=old.id, everywhere=True)
     assert store.facts.history() == [old]
+
+
+def test_a_project_corrects_a_keyless_fact_for_itself_and_a_mistyped_id_is_refused(store):
+    shop, blog = (caller(store, user_id="dev", application_id=name) for name in ("shop", "blog"))
+    old = shop("remember", content="Uses npm", everywhere=True)
+    shop("remember", content="Uses pnpm", replaces=old["id"])
+    assert [texts(each("recall", query="uses npm")["facts"]) for each in (shop, blog)] == [
+        ["Uses pnpm"],
+        ["Uses npm"],
+    ]
+    assert "no such current fact" in shop("remember", content="Uses pnpm", replaces="typo")

@@ -110,3 +110,61 @@ def test_going_back_costs_about_as_many_turns_again(store, thread, back):
     store.learn(learner := Recording())
     assert thread.summary().text.split() == list(map(str, range(120 - back)))
     assert sum(len(batch.messages) for batch in learner.batches) <= 2 * back
+
+
+def test_two_edits_in_any_order_keep_the_ending(store, first):
+    ending = store.thread("chat").add("meat")
+    store.learn(diet)
+    edit(store, ending, "meat!")
+    edit(store, first, "vegetarian nuts the")
+    store.learn(diet)
+    assert known(store) == ["nuts"]
+
+
+@pytest.mark.parametrize("how", ["corrected", "forgotten"])
+@pytest.mark.parametrize(("text", "holds"), [("vegeterian nuts teh", []), ("now vegan, nuts", ["vegan,"])])
+def test_other_words_for_it_after_a_typo_are_the_same_fact_and_after_a_rewrite_are_not(
+    store, first, how, text, holds
+):
+    fact = next(fact for fact in store.facts.current() if fact.content == "vegetarian")
+    store.facts.forget(fact.id) if how == "forgotten" else store.facts.remember("other", replaces=fact.id)
+    edit(store, first, text)
+    store.learn(diet)
+    assert known(store) == ["nuts", *["other"] * (how == "corrected"), *holds]
+
+
+def test_a_fact_keeps_its_pin_its_chain_and_the_end_of_its_ttl(store):
+    def learner(batch):
+        return Learned(
+            [
+                NewFact(word, batch.messages[0], ttl=3600 if word == "away" else None)
+                for word in ("away", "dog")
+            ]
+        )
+
+    said = store.thread("chat").add("teh")
+    store.learn(learner)
+    away, dog = sorted(store.facts.current(), key=lambda fact: fact.content)
+    store.facts.pin(away.id)
+    cat = store.facts.remember("cat", replaces=dog.id)
+    edit(store, said, "the")
+    store.learn(learner, since=days_ago(-1))
+    store.facts.forget(cat.id, restore=True)
+    again, _ = sorted(store.facts.current(), key=lambda fact: fact.content)
+    assert (known(store), again.pinned) == (["away", "dog"], True)
+    assert abs(again.expires_at - away.expires_at) < again.created_at - away.created_at
+
+
+def test_an_edited_correction_is_set_against_the_facts_of_its_time(store, thread):
+    def learner(batch):
+        word = (turn := batch.messages[0]).content.strip("!")
+        dogs = [fact.id for fact in batch.facts if fact.content == "dog"]
+        return Learned([NewFact(word, turn, replaces=dogs[0] if word == "cat" else None)])
+
+    said = []
+    for text in ("dog", "cat", "dog"):
+        said.append(thread.add(text))
+        store.learn(learner)
+    edit(store, said[1], "cat!")
+    store.learn(learner)
+    assert known(store) == ["cat", "dog"]

@@ -5,6 +5,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
 
 from pgmemory import InvalidInput
 from pgmemory.learning import Learned, LLMLearner
@@ -168,3 +171,11 @@ def test_the_schema_is_enforced_and_the_limit_understood(store, thread, server, 
     [(_, request)] = server.requests
     schema = request["response_format"]["json_schema"]
     assert (request[limit], schema["strict"], schema["schema"]["additionalProperties"]) == (500, True, False)
+
+
+def test_a_fallback_model_takes_over(store, thread, server):
+    provider = OpenAIProvider(base_url=server.url, api_key="none")
+    thread.add("I live in Lisbon")
+    server.reply = lambda prompt: 400 if server.requests[-1][1]["model"] == "a" else GOOD
+    store.learn(LLMLearner(FallbackModel(*(OpenAIChatModel(name, provider=provider) for name in "ab"))))
+    assert known(store) == ["Lives in Lisbon"]

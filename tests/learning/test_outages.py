@@ -10,7 +10,7 @@ import openai
 import pytest
 
 from pgmemory import Maintainer
-from tests.learning.support import backlog, each_turn, known
+from tests.learning.support import Recording, backlog, each_turn, known
 from tests.support import wait_until
 
 REQUEST = httpx.Request("POST", "http://127.0.0.1/")
@@ -41,6 +41,7 @@ def loop(store, learner, **options):
         *map(status, (401, 429, 500, 503)),
         ConnectionRefusedError(),
         TimeoutError(),
+        ExceptionGroup("tasks", [status(429)]),
         openai.APIConnectionError(request=REQUEST),
         urllib.error.URLError(ConnectionRefusedError()),
     ],
@@ -132,3 +133,27 @@ def test_an_async_learner_has_one_loop_which_under_aio_is_the_callers(store):
             store.thread(name, user_id=name).add("x")
         learn(learner)
     assert (len(loops), len(set(loops[:4])), len(set(loops[4:]))) == (7, 1, 1)
+
+
+@pytest.mark.parametrize("error", [status(500), status(429, after="0.2")], ids=repr)
+def test_an_owners_later_turns_wait_for_the_batch_that_waits(store, error):
+    for name in ("mon", "tue"):
+        store.thread(name, user_id="ana").add(name)
+    learner = Recording(failing(error, 3, []))
+    with loop(store, learner), loop(store, learner):
+        wait_until(lambda: len(known(store)) == 2)
+    assert [batch.thread_id for batch in learner.batches] == ["mon"] * 4 + ["tue"]
+
+
+def test_cancelling_gives_up_the_lease_at_once(store, thread):
+    async def main():
+        task = asyncio.create_task(store.aio.learn(lambda batch: (started.set(), asyncio.Event().wait())[1]))
+        await asyncio.to_thread(started.wait)
+        task.cancel()
+        await asyncio.wait([task])
+
+    started = threading.Event()
+    thread.add("a")
+    asyncio.run(main())
+    held = "SELECT 1 FROM pgmemory.leases WHERE namespace = %s"
+    wait_until(lambda: not store.sql(held, [store.namespace]))

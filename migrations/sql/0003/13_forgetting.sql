@@ -6,7 +6,7 @@ COMMENT ON COLUMN pgmemory.namespaces.keeps_facts IS 'The facts that came from t
 ALTER TABLE pgmemory.messages ADD COLUMN is_forgotten boolean NOT NULL DEFAULT false, ADD COLUMN former_facts jsonb;
 COMMENT ON COLUMN pgmemory.messages.is_forgotten IS 'It tells of a fact that was forgotten, so it stays out of recall and summaries.';
 COMMENT ON COLUMN pgmemory.messages.former_facts IS
-'Digests of its facts that were forgotten or ended, which must not hold again if it is learned again.';
+'Digests of its facts that were forgotten, or that an edit took back, with what must hold if it is learned again.';
 
 -- Older rows keep NULL.
 ALTER TABLE pgmemory.assertions ADD COLUMN metadata jsonb;
@@ -15,7 +15,8 @@ COMMENT ON COLUMN pgmemory.assertions.metadata IS 'What it added to the fact''s 
 ALTER TABLE pgmemory.summaries ADD COLUMN earlier jsonb NOT NULL DEFAULT '[]';
 COMMENT ON COLUMN pgmemory.summaries.earlier IS 'A few earlier versions, as [through_seq, content], to go on from if a later turn is taken back.';
 
-ALTER TABLE pgmemory.learning ADD COLUMN swept_through timestamptz;
+ALTER TABLE pgmemory.learning ADD COLUMN swept_through timestamptz, ADD COLUMN postponed integer NOT NULL DEFAULT 0;
+COMMENT ON COLUMN pgmemory.learning.postponed IS 'How often in a row the next batch has waited for the model. These are no attempts.';
 COMMENT ON COLUMN pgmemory.learning.swept_through IS 'The retention policy last deleted the thread''s messages before this time.';
 CREATE INDEX learning_failed ON pgmemory.learning (namespace) WHERE error IS NOT NULL;
 

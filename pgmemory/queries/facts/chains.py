@@ -12,7 +12,7 @@ from pgmemory.models.message import Message, new_id
 from pgmemory.models.results import Fact
 from pgmemory.queries.facts import holding
 from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
-from pgmemory.queries.facts.former import Former
+from pgmemory.queries.facts.former import Former, digest
 from pgmemory.queries.facts.holding import FactOwner
 from pgmemory.queries.facts.learning_state import forget_errors
 from pgmemory.queries.facts.sources import Said, owners_of
@@ -74,6 +74,13 @@ RETURNING f.id"""
 _BEGIN_LATER = f"""
 UPDATE pgmemory.facts f SET valid_from = (SELECT min(a.said_at) FROM {_OF_FACT} AND NOT a.ends)
 WHERE f.namespace = %(namespace)s AND f.id = %(id)s"""
+_STATED = f"""
+SELECT f.chain_id, a.lasts_until FROM pgmemory.facts f JOIN pgmemory.assertions a ON a.fact_id = f.id
+WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {_SAID} AND NOT a.ends"""
+_REINSTATE = """
+UPDATE pgmemory.facts SET pinned = pinned OR %(pinned)s, chain_id = coalesce(chain_id, %(chain)s)
+WHERE namespace = %(namespace)s AND id = %(id)s
+  AND (pinned < %(pinned)s OR chain_id IS NULL AND %(chain)s::text IS NOT NULL)"""
 _ENDED_BY = f"""
 SELECT a.id, m.thread_id, m.id FROM pgmemory.assertions a LEFT JOIN LATERAL (
     SELECT * FROM pgmemory.messages m
@@ -130,10 +137,13 @@ class Chains:
     def recompute(self, fact: Fact) -> None:
         self._session.read(_RECHAIN, self._open(fact))
 
-    def retract(self, said: Sequence[Said]) -> None:
-        """As if these had never been said: what they superseded or ended holds again."""
+    def retract(self, said: Sequence[Said], *, may_return: bool = False) -> None:
+        """As if these had never been said: what they superseded or ended holds again.
+
+        If they `may_return`, what they joined stays a chain, apart from later facts of the same text.
+        """
         for _, params in self._opened(said):
-            self._retract(_SAID, params)
+            self._retract(_SAID, params, unchain=not may_return)
         forget_errors(self._session, self._namespace, owners_of(said))
 
     def drop(self, said: Sequence[Said]) -> int:
@@ -151,22 +161,34 @@ class Chains:
         forget_errors(self._session, self._namespace, owners_of(said))
         return len(deleted)
 
-    def ended(self, said: Sequence[Said]) -> Iterator[tuple[Said, Former]]:
-        """Those of these assertions whose facts were ended by something else, with what is needed to end them again."""
+    def as_former(self, said: Sequence[Said]) -> Iterator[tuple[Said, Former]]:
+        """Each of these that states a fact, with what `reinstate` needs."""
         ids = {each.id for each in said}
         for each in said:
             for fact, params in self._opened([each]):
-                if fact.valid_to is not None:
-                    found = self._session.read(_ENDED_BY, params | {"ended_at": fact.valid_to})
-                    assertion, thread_id, message_id = found[0] if found else (None, None, None)
-                    if assertion not in ids:
-                        yield each, Former.of(fact.content, fact.valid_to, thread_id, message_id)
+                for chain_id, lasts_until in self._session.read(_STATED, params):
+                    was = Former(digest(fact.content), False, fact.pinned, chain_id, lasts_until)
+                    found = (
+                        self._session.read(_ENDED_BY, params | {"ended_at": fact.valid_to})
+                        if fact.valid_to
+                        else []
+                    )
+                    ender, thread_id, message_id = found[0] if found else (None, None, None)
+                    if ender not in ids:
+                        was = was._replace(ended_at=fact.valid_to, thread_id=thread_id, message_id=message_id)
+                    yield each, was
 
-    def _retract(self, which: str, params: dict[str, Any]) -> None:
+    def reinstate(self, fact: Fact, was: Former) -> None:
+        """Give a fact that has been learned again its pin, and its place in its chain."""
+        params = self._open(fact) | {"pinned": was.pinned, "chain": was.chain_id}
+        if self._session.change(_REINSTATE, params):
+            self.recompute(fact)
+
+    def _retract(self, which: str, params: dict[str, Any], *, unchain: bool = True) -> None:
         """Delete these assertions, and reopen what they had ended."""
         self._session.change(_REOPEN, params | {"times": self._unsay(which, params)})
         self._session.read(_RECHAIN, params)
-        for row in self._session.write(_UNCHAIN, params)[:1]:
+        for row in self._session.write(_UNCHAIN, params)[:1] if unchain else ():
             self.recompute(read_fact(row))
 
     def _unsay(self, which: str, params: dict[str, Any]) -> list[datetime]:

@@ -16,7 +16,7 @@ _Version = tuple[int, str]
 
 _THREAD = "namespace = %(namespace)s AND id = %(thread_id)s"
 _OF_THREAD = "namespace = %(namespace)s AND thread_id = %(thread_id)s"
-_NO_FAILURE = "attempts = 0, retry_at = NULL, is_parked = false, error = NULL"
+_NO_FAILURE = "attempts = 0, postponed = 0, retry_at = NULL, is_parked = false, error = NULL"
 
 _STATE = """
 SELECT t.created_at, t.user_id, t.space_id, t.is_visitor, t.application_id, t.learn_from,
@@ -47,8 +47,11 @@ _DROP_SUMMARY = f"DELETE FROM pgmemory.summaries WHERE {_OF_THREAD}"
 _EARLIER_SUMMARIES = 6
 
 _COUNT_FAILURE = """
-INSERT INTO pgmemory.learning AS l (namespace, thread_id, attempts) VALUES (%(namespace)s, %(thread_id)s, %(more)s::int)
-ON CONFLICT (namespace, thread_id) DO UPDATE SET attempts = l.attempts + excluded.attempts RETURNING attempts"""
+INSERT INTO pgmemory.learning AS l (namespace, thread_id, attempts) VALUES (%(namespace)s, %(thread_id)s, 1)
+ON CONFLICT (namespace, thread_id) DO UPDATE SET attempts = l.attempts + 1, postponed = 0 RETURNING attempts"""
+_COUNT_WAIT = """
+INSERT INTO pgmemory.learning AS l (namespace, thread_id, postponed) VALUES (%(namespace)s, %(thread_id)s, 1)
+ON CONFLICT (namespace, thread_id) DO UPDATE SET postponed = l.postponed + 1 RETURNING postponed"""
 _FAIL = f"""
 UPDATE pgmemory.learning SET error = %(error)s, is_parked = %(parked)s,
     retry_at = statement_timestamp() + make_interval(secs => %(seconds)s)
@@ -135,14 +138,16 @@ class Progress:
 
     def fail(self, session: Session, error: str, max_attempts: int, retry_after: float) -> None:
         """The batch itself is at fault, so it counts as an attempt."""
-        [(attempts,)] = session.write(_COUNT_FAILURE, self._params | {"more": 1})
+        [(attempts,)] = session.write(_COUNT_FAILURE, self._params)
         parked = attempts >= max_attempts
         seconds = PARKED_SECONDS if parked else min(retry_after * 2 ** min(attempts - 1, 30), PARKED_SECONDS)
         session.change(_FAIL, self._params | {"error": error, "parked": parked, "seconds": float(seconds)})
 
-    def postpone(self, session: Session, error: str, seconds: float) -> None:
-        session.write(_COUNT_FAILURE, self._params | {"more": 0})
+    def postpone(self, session: Session, error: str, seconds: float) -> int:
+        """Gives how often in a row that has happened."""
+        [(times,)] = session.write(_COUNT_WAIT, self._params)
         session.change(_FAIL, self._params | {"error": error, "parked": False, "seconds": float(seconds)})
+        return int(times)
 
     def unsummarise(self, session: Session, seq: int) -> None:
         """Go back to the last summary that ends before this message, if any. A learner makes the rest again."""

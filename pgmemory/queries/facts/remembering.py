@@ -81,6 +81,15 @@ def require_own_fact(scope: Scope, session: Session, fact_id: str) -> None:
         raise scope.owner.not_the_author(f"fact {fact_id!r}")
 
 
+def give_key(scope: Scope, session: Session, fact_id: str) -> str:
+    """Give a keyless fact a key of its own, by which another application's fact can prevail over it."""
+    statement = f"""
+        UPDATE pgmemory.facts f SET key = f.id
+        WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND f.key IS NULL AND {scope.owner.facts}"""
+    session.change(statement, scope.params | {"id": fact_id})
+    return fact_id
+
+
 def set_pinned(scope: Scope, fact_id: str, pinned: bool) -> None:
     statement = f"""
         UPDATE pgmemory.facts f SET pinned = %(pinned)s

@@ -9,6 +9,7 @@ from pgmemory.models.message import DOCUMENT_ROLE, INSTRUCTION_ROLES, Message, i
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
 from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.facts import former
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.holding import FactOwner
 from pgmemory.queries.facts.learning_state import Progress
@@ -116,6 +117,8 @@ def update(scope: Scope, session: Session, old: Message, edited: Message, vector
     withdraws = is_withdrawn(edited) and not is_withdrawn(old)
     if is_edited or is_no_turn or withdraws:
         taking_back.take_back(session, fragments.AT_SEQS, this, stay=True, copies=withdraws)
+    if is_edited:
+        former.note_edit(session, fragments.AT_SEQS, this, old.content, edited.content)
     copies = taking_back.copies_of(session, fragments.AT_SEQS, this)
     is_moved, is_timed = edited.user_id != old.user_id, edited.expires_at != old.expires_at
     said = said_in(session, fragments.AT_SEQS, this) if is_moved or is_timed else []

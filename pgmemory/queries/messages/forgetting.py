@@ -90,7 +90,13 @@ class _Telling:
         for turn in turns:
             seqs = [turn.seq, *self._reply(turn)]
             session.change(_HIDE, {"namespace": namespace, "thread_id": turn.thread_id, "seqs": seqs})
-            former.note(session, namespace, turn.thread_id, turn.id, Former.of(self._fact.content))
+            former.note(
+                session,
+                namespace,
+                turn.thread_id,
+                turn.id,
+                Former(former.digest(self._fact.content), is_forgotten=True),
+            )
             Progress(namespace, str(turn.thread_id)).unsummarise(session, turn.seq or 0)
         return [(each.thread_id, each.message_id) for each in sources]
 

@@ -158,7 +158,7 @@ def _facts(session: Session, which: str, params: Params, facts: Facts, stay: boo
         return chains.drop(said)
     lapsed = said_in(session, f"{which} AND NOT {fragments.live()}", params) if said and has_expired else []
     dropped, said = chains.drop(lapsed), list(set(said).difference(lapsed))
-    for each, ended in list(chains.ended(said)) if stay else ():
-        former.note(session, params["namespace"], each.thread_id, each.message_id, ended)
-    chains.retract(said)
+    for each, was in list(chains.as_former(said)) if stay else ():
+        former.note(session, params["namespace"], each.thread_id, each.message_id, was)
+    chains.retract(said, may_return=stay)
     return dropped

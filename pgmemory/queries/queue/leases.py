@@ -1,6 +1,7 @@
 """Leases, by which one worker at a time does a job for an owner. Holding one takes no connection."""
 
 from contextlib import suppress
+from contextvars import Context
 from datetime import datetime, timedelta
 from functools import partial
 from uuid import uuid4
@@ -61,4 +62,5 @@ class Lease:
             self._renewal = None
             renewal.stop()
             with suppress(PgMemoryError):  # it lapses anyway
-                self._pool.write(f"DELETE FROM pgmemory.leases WHERE {_MINE}", self._params)
+                # In a context of its own, since the call that held it may have been cancelled.
+                Context().run(self._pool.write, f"DELETE FROM pgmemory.leases WHERE {_MINE}", self._params)
