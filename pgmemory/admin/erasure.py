@@ -16,11 +16,11 @@ from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.holding import FactOwner, hold_namespace
 from pgmemory.queries.facts.sources import AUTHORED, owners_of, said_where
 from pgmemory.queries.indexing.words import WordStatistics
-from pgmemory.queries.messages.taking_back import Facts, take_back
+from pgmemory.queries.messages.taking_back import Copies, Facts, take_back
 from pgmemory.schema import registry, tables
 
 # Writers take a thread's row before its messages, and so does this; in one order, against another erase.
-_LOCK_THREADS = "SELECT id FROM pgmemory.threads WHERE {where} ORDER BY id FOR UPDATE"
+_LOCK_THREADS = "SELECT id FROM pgmemory.threads WHERE {where} ORDER BY kind, id FOR UPDATE"
 _TOUCHED = f"({{0}}) OR ({{1}}) OR ({HERE} AND id IN (SELECT thread_id FROM pgmemory.messages WHERE {{0}}))"
 # A thread that begins meanwhile comes after the erasure, and stays. IS TRUE makes it a hash lookup, never a join.
 _IS_LOCKED = "({} IN (SELECT unnest(%(locked)b::text[]))) IS TRUE"
@@ -134,7 +134,9 @@ class _Erasure:
         # The copies that have no user go first, while it can be seen whose they are.
         self._delete(tables.messages, COPIES, anywhere=True)
         for messages in (THEIRS, OWNERLESS):
-            take_back(session, f"{messages} AND {_IN_LOCKED}", params, Facts.KEEP, stay=False, copies=False)
+            take_back(
+                session, f"{messages} AND {_IN_LOCKED}", params, Facts.KEEP, stay=False, copies=Copies.FOLLOW
+            )
         said = said_where(session, _SAID, params)
         self._chains.hold([FactOwner(params["user_id"]), FactOwner(), *owners_of(said)])
         self._delete(tables.facts, LEARNED)

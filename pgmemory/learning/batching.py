@@ -28,7 +28,7 @@ BATCH_MESSAGES, BATCH_TOKENS = 40, 4000
 EARLIER_MESSAGES = 4
 OFFERED_FACTS = 30
 
-MARKS = "m.is_forgotten, m.former_facts::text"
+MARKS = f"{fragments.FORGOTTEN} AS is_forgotten, m.former_facts::text"
 # With last_seq from the same snapshot, so that all up to it have committed.
 _NEXT = f"""
 SELECT t.last_seq, m.* FROM pgmemory.threads t LEFT JOIN (

@@ -17,12 +17,12 @@ from pgmemory.models.results import Fact
 from pgmemory.models.window import is_speech
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.base.thread_locks import lock_threads
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
 from pgmemory.queries.facts.holding import hold
 from pgmemory.queries.facts.learning_state import Progress
 from pgmemory.queries.facts.remembering import Statement
-from pgmemory.queries.messages.threads import lock_threads
 from pgmemory.queries.queue.leases import Lease
 
 MAX_CHANGES = 1000
@@ -30,7 +30,7 @@ MAX_CHANGES = 1000
 _MESSAGES = f"""
 SELECT {MARKS}, {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
 WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = ANY(%(seqs)b::bigint[])
-  AND {fragments.live()} ORDER BY m.seq FOR SHARE"""
+  AND {fragments.live()} ORDER BY m.seq FOR SHARE OF m"""
 
 
 class Stale(Exception):

@@ -36,6 +36,7 @@ DOCUMENT_ROLE = "document"
 MEMORY_FILES = ("memories:", "space-memories:")
 # What a framework sends in the user's place. Learners take only `user` for a person's own words.
 NOTIFICATION_ROLE = "notification"
+REPLY_ROLES = ("assistant", "tool", NOTIFICATION_ROLE)
 # What the view token_usage adds up, as the providers name it.
 _TOKEN_COUNTS = (
     *("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens"),

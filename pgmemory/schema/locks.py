@@ -2,7 +2,7 @@
 
 Whatever writes or takes back facts takes its locks in this order, so that none of them can deadlock:
 
-1. threads, by id
+1. threads, by id: conversations, then storages
 2. a learner's lease
 3. messages
 4. `pgmemory._facts_lock`: the namespace's, then the owners', by key

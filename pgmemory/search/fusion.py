@@ -41,6 +41,7 @@ def fusion(
     size = max(limit, CANDIDATES)
     unmeasured = "by_words AND has_text" if recalling else "by_words"
     passes = f"%(farthest)s::float8 IS NULL OR coalesce(nearest.distance <= %(farthest)s, {unmeasured})"
+    given = f"{where} AND NOT {fragments.FORGOTTEN}" if recalling else where
     return f"""
 WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
 ), verdict AS MATERIALIZED (
@@ -110,7 +111,7 @@ WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
 SELECT verdict.complete, best.score, best.keyword, best.vector, best.context, best.boost, best.distance,
        ARRAY[by_sender, by_date, by_role, by_when, by_question]::float8[],
        {fragments.MESSAGE_COLUMNS}
-FROM verdict LEFT JOIN (best JOIN {fragments.message_at("best")} ON {where}) ON true
+FROM verdict LEFT JOIN (best JOIN {fragments.message_at("best")} ON {given}) ON true
 ORDER BY best.score DESC, best.created_at DESC, best.thread_id, best.seq DESC"""
 
 

@@ -18,6 +18,7 @@ from pgmemory.transfer.loading import Loader
 from pgmemory.transfer.reading import Options, Reading
 from pgmemory.transfer.sources import Source, sources
 from pgmemory.transfer.storage.incoming import Outcome
+from pgmemory.transfer.storage.restoring_knowledge import LEAVES_POLICY, TAKES_POLICY
 from pgmemory.transfer.text import Text, Unreadable, Unrecognised
 from pgmemory.transfer.times import DateOrder
 from pgmemory.upkeep import retention
@@ -121,8 +122,11 @@ def import_files(
     run = _Run(scope, options, dry_run, progress)
     names = _paths(paths)
     run.has_rival_documents = sum(document.suffix(name) in document.SUFFIXES for name in names) > 1
-    for path in names:
-        run.import_path(path)
+    try:
+        for path in names:
+            run.import_path(path)
+    finally:
+        run.spare_other_files()
     if names and not run.items:
         causes = "".join(f"; skipped {what}: {count:,}" for what, count in run.skipped.items())
         if run.other_files:
@@ -204,6 +208,15 @@ class _Run:
                 f"{path} holds no file in a format that pgmemory reads; save a spreadsheet as CSV, or give "
                 "one file's own path to see why it is not read"
             )
+
+    def spare_other_files(self) -> None:
+        """An export's retention policy must not delete what came from other files."""
+        for taken in [
+            name for name in self.total.clashes if name.startswith(TAKES_POLICY) and len(self.files) > 1
+        ]:
+            self.total.clashes[taken.replace(TAKES_POLICY, LEAVES_POLICY)] += self.total.clashes.pop(taken)
+            if not self._dry_run:
+                retention.set_policy(self._scope, None)
 
     def _import(self, path: str, source: Source, documents: list[str] | None) -> bool:
         """Whether it was read. Given a list of `documents`, one that was found among other files goes there instead."""

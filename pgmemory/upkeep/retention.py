@@ -14,6 +14,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.holding import hold_free
 from pgmemory.queries.facts.sources import Said, owners_of, said_in, said_where
+from pgmemory.queries.messages.copies import left
 from pgmemory.queries.messages.taking_back import Facts
 from pgmemory.upkeep.sweeping import COLUMNS, Sweep
 
@@ -58,8 +59,7 @@ SELECT t.* FROM unnest(%(threads)b::text[]) k (id), LATERAL (
 _LOCK_MESSAGES = f"""
 SELECT {COLUMNS} FROM unnest(%(threads)b::text[], %(seqs)b::bigint[]) k (thread_id, seq), LATERAL (
     SELECT ctid, * FROM pgmemory.messages
-    WHERE {_HERE} AND thread_id = k.thread_id AND seq = k.seq OFFSET 0 FOR UPDATE SKIP LOCKED) m
-WHERE {_OLD}"""
+    WHERE {_HERE} AND thread_id = k.thread_id AND seq = k.seq OFFSET 0 FOR UPDATE SKIP LOCKED) m"""
 _NOTE = f"""
 UPDATE pgmemory.learning SET swept_through = %(cutoff)s WHERE {_HERE} AND thread_id = ANY(%(threads)b::text[])"""
 
@@ -111,7 +111,8 @@ def policy_of(scope: Scope) -> Policy | None:
 def set_policy(scope: Scope, policy: Policy | None) -> None:
     days, keeps = policy or (None, False)
     params = scope.params | {"days": days, "keeps": keeps}
-    scope.db.transaction(lambda session: session.change(_SET, params), idempotent=True)
+    if policy or policy_of(scope):
+        scope.db.transaction(lambda session: session.change(_SET, params), idempotent=True)
 
 
 def count_due(scope: Scope, policy: Policy) -> Due:
@@ -144,7 +145,7 @@ def enforce(scope: Scope, since: datetime | None = None) -> Iterator[int]:
     while page := scope.db.read(_PAGE, params | dict(zip(("time", "thread", "seq"), after, strict=True))):
         if policy_of(scope) != (days, keep_facts):  # as when a slip of the hand has been put right
             return
-        yield sweep.batch(partial(_lock, params, page), partial(_tidy, params)) or 0
+        yield sweep.batch(partial(_lock, _OLD, params, page), partial(_tidy, params)) or 0
         after = page[-1]
     sweep.finish()
     if since is None:
@@ -153,6 +154,12 @@ def enforce(scope: Scope, since: datetime | None = None) -> Iterator[int]:
         )
         for start in range(0, len(orphans), BATCH):
             yield scope.db.transaction(partial(_drop, scope.namespace, orphans[start : start + BATCH]))
+        outlasting = scope.db.transaction(
+            lambda session: left(session, None, "m.created_at < %(cutoff)s", params)
+        )
+        keys = [(cutoff, thread_id, seq) for thread_id, seqs in outlasting.items() for seq in seqs]
+        for start in range(0, len(keys), BATCH):
+            sweep.batch(partial(_lock, "true", params, keys[start : start + BATCH]))
         empty = [thread_id for (thread_id,) in scope.db.read(_LEFT_EMPTY, params)]
         for start in range(0, len(empty), BATCH):
             scope.db.transaction(
@@ -169,14 +176,15 @@ def newest_left(scope: Scope, until: datetime) -> datetime:
     return newest
 
 
-def _lock(params: dict[str, Any], page: list[Row], session: Session) -> list[Row]:
-    """Those of the page's messages that nobody has, and that are still due."""
+def _lock(due: str, params: dict[str, Any], page: list[Row], session: Session) -> list[Row]:
+    """Those of the page's messages that nobody has, and that are still `due`."""
     free = {
         row[1] for row in session.read(_LOCK_THREADS, params | {"threads": list({row[1] for row in page})})
     }
     keys = [row for row in page if row[1] in free]
     return session.read(
-        _LOCK_MESSAGES, params | {"threads": [k[1] for k in keys], "seqs": [k[2] for k in keys]}
+        f"{_LOCK_MESSAGES} WHERE {due}",
+        params | {"threads": [k[1] for k in keys], "seqs": [k[2] for k in keys]},
     )
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from pgmemory import MemoryStorage, Message, ToolCall
 from pgmemory.learning import Learned, NewFact
+from pgmemory.queries.facts import holding
 from pgmemory.transfer import export, import_files
 from tests.forgetting.support import days_ago
 from tests.integrations.test_mcp import caller
@@ -162,3 +163,33 @@ def test_expiry_revives_nothing_even_if_the_expired_message_is_removed_or_replac
     chat.add("again", id="replaced")
     store.maintain()
     assert (known(store), len(store.facts.history())) == ([], 3)
+
+
+def test_a_reply_that_comes_afterwards_is_hidden_too_and_one_to_another_user_is_not(store, ana):
+    room, storage = store.space("room"), MemoryStorage(store=store)
+    storage.recover_memory("clerk")
+    storage.add(said := ana.thread("chat").add("I am pregnant"))
+    ana.facts.forget(ana.facts.remember("Is pregnant", source=said).id)
+    ana.thread("chat").add_many([reply("Pregnant, how nice"), "Bye", reply("Bye now")])
+    store.learn(each_turn)
+    assert (recalled(ana), ana.thread("chat").summary().text) == (["Bye", "Bye now"], "Bye Bye now")
+    assert storage.recover_memory("clerk") == []
+    turns = room.thread().add_many(
+        [Message("pregnant", user_id="ana"), Message("Prune?", user_id="bo"), reply("Yes")]
+    )
+    room.facts.forget(room.facts.remember("Ana is pregnant", source=turns[0]).id)
+    assert recalled(room, "prune yes") == ["Prune?", "Yes"]
+
+
+def test_a_message_that_more_owners_cite_than_there_are_locks(store, monkeypatch):
+    monkeypatch.setattr(holding, "MOST_OWNERS", 3)
+    said = store.thread("handbook").add("Refunds take 30 days")
+    for number in range(8):
+        store.facts.remember("Waits for a refund", user_id=str(number), key="refund", source=said)
+    with store.transaction() as atomic:
+        atomic.thread("handbook").remove(said.id)
+        assert (
+            len(atomic.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"))
+            <= 1
+        )
+    assert known(store) == []

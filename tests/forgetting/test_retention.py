@@ -170,8 +170,12 @@ def test_an_export_carries_it_only_to_a_namespace_where_it_deletes_nothing_else(
     empty, used, of_user = (store.with_namespace(f"{store.namespace} {n}") for n in range(3))
     used.thread("mine").add(old("mine"))
     assert "older than the 90 day(s)" in repr(import_files(empty, tmp_path / "all")["clashes"])
-    assert "did not take" in repr(import_files(used, tmp_path / "all")["clashes"])
+    assert "does not take" in repr(import_files(used, tmp_path / "all")["clashes"])
     import_files(of_user, tmp_path / "ana")
+    import_files(
+        mixed := store.with_namespace(f"{store.namespace} mixed"), [tmp_path / "all", tmp_path / "ana"]
+    )
+    assert mixed.count() == 2
     stats = [each.stats() for each in (empty, used, of_user)]
     assert [(s["retention_days"], s["keeps_facts"], s["messages"]) for s in stats] == [
         (90, True, 1),
@@ -198,3 +202,16 @@ def test_the_command_says_what_would_go_and_asks(store, thread, cli):
     assert "kept for 90 day(s), and their facts go with them, but 1 message(s)" in cli("doctor").stdout
     assert "until they are deleted" in cli("retention", "--off").stdout
     assert store.maintain()["expired"] == 0
+
+
+def test_a_copy_that_outlasted_its_thread_goes_in_its_time(store):
+    storage = pgmemory.MemoryStorage(store=store)
+    storage.recover_memory("clerk")
+    storage.add(old("direct"))
+    for name, message in (("a", old("old")), ("b", Message("new")), ("c", Message("cleared"))):
+        storage.add(store.thread(name).add(message))
+        store.thread(name).clear()
+    store.thread("c").delete(facts=True)
+    store.set_retention(90)
+    store.maintain()
+    assert contents(storage.recover_memory("clerk")) == ["direct", "new"]

@@ -155,7 +155,8 @@ def test_a_fact_keeps_its_pin_its_chain_and_the_end_of_its_ttl(store):
     assert abs(again.expires_at - away.expires_at) < again.created_at - away.created_at
 
 
-def test_an_edited_correction_is_set_against_the_facts_of_its_time(store, thread):
+@pytest.mark.parametrize("edited", range(3))
+def test_an_edited_turn_is_set_against_the_facts_of_its_time(store, thread, edited):
     def learner(batch):
         word = (turn := batch.messages[0]).content.strip("!")
         dogs = [fact.id for fact in batch.facts if fact.content == "dog"]
@@ -165,6 +166,6 @@ def test_an_edited_correction_is_set_against_the_facts_of_its_time(store, thread
     for text in ("dog", "cat", "dog"):
         said.append(thread.add(text))
         store.learn(learner)
-    edit(store, said[1], "cat!")
+    edit(store, said[edited], said[edited].content + "!")
     store.learn(learner)
     assert known(store) == ["cat", "dog"]

@@ -320,7 +320,11 @@ def test_no_caller_sees_or_changes_rows_beyond_its_reach(store, url, seed):
     steps = [(step, caller) for step in EVERY + 3 * WRITES for caller in CALLERS]
     random.shuffle(steps)
     with psycopg.connect(url, autocommit=True) as db:
-        actor, after = Actor(store, db, random), set()
+        store.ownerless().thread("an earlier visit").add("Hello")  # the steps may happen to begin none
+        actor, after = (
+            Actor(store, db, random),
+            {Row(*row) for row in db.execute(ROWS, {"n": store.namespace})},
+        )
         for (kind, operation), (user, space) in steps:
             actor.become(user, space, is_async=random.random() < 0.5)
             try:

@@ -2,7 +2,7 @@
 
 from psycopg import sql
 
-from pgmemory.models.message import WITHDRAWN
+from pgmemory.models.message import REPLY_ROLES, WITHDRAWN
 from pgmemory.prompts.quoting import WARNING
 
 # Threads with this prefix hold MemoryStorage's copies; threads.kind and an index repeat it.
@@ -24,7 +24,15 @@ AT_SEQS = f"{IN_THREAD} AND m.seq = ANY(%(seqs)b::bigint[])"
 # The message has not been withdrawn.
 STANDING = f"NOT m.metadata ? '{WITHDRAWN}'"
 
-# What recall may give. Of the stored copies of its own block it tests only for a tool's, which can be many.
+# It is marked, or is a reply to a marked request that came only afterwards. It reads other rows, so test it late.
+FORGOTTEN = f"""(m.is_forgotten OR m.role IN {REPLY_ROLES} AND (
+    SELECT before.is_forgotten FROM (
+        SELECT role, is_forgotten, metadata FROM pgmemory.messages
+        WHERE namespace = %(namespace)s AND thread_id = m.thread_id AND seq < m.seq ORDER BY seq DESC LIMIT (SELECT 50)
+    ) before WHERE role = 'user' AND NOT before.metadata ? '{WITHDRAWN}' LIMIT 1) IS TRUE)"""
+
+# What recall may give, unless it is FORGOTTEN.
+# Of the stored copies of its own block it tests only for a tool's, which can be many.
 RECALLABLE = f"""{STANDING} AND NOT m.is_forgotten
     AND (m.role <> 'tool' OR strpos(substr(m.content, 1, 100), '{WARNING}') = 0)"""
 

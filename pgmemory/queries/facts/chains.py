@@ -67,7 +67,7 @@ UPDATE pgmemory.facts f SET chain_id = NULL WHERE {_FACTS} AND f.chain_id IS NOT
     SELECT min(f.content) = max(f.content) AND max(f.key) IS NULL FROM pgmemory.facts f WHERE {_FACTS})
 RETURNING {FACT_COLUMNS}"""
 _DELETE_UNSAID = f"""
-DELETE FROM pgmemory.facts f WHERE {_FACTS} AND NOT EXISTS (
+DELETE FROM pgmemory.facts f WHERE {_FACTS} AND {{}} AND NOT EXISTS (
     SELECT FROM {_OF_FACT} AND NOT a.ends AND a.id NOT IN (SELECT unnest(%(said)b::text[])) OFFSET 0)
 RETURNING f.id"""
 # The fact before it then ends where no other begins, which _rechain leaves as it is.
@@ -77,6 +77,11 @@ WHERE f.namespace = %(namespace)s AND f.id = %(id)s"""
 _STATED = f"""
 SELECT f.chain_id, a.lasts_until FROM pgmemory.facts f JOIN pgmemory.assertions a ON a.fact_id = f.id
 WHERE f.namespace = %(namespace)s AND f.id = %(id)s AND {_SAID} AND NOT a.ends"""
+_SINCE = "a.namespace = %(namespace)s AND a.fact_id = %(id)s AND a.said_at > %(since)s"
+_SAID_SINCE = f"""
+SELECT FROM pgmemory.assertions a JOIN pgmemory.facts f ON f.namespace = a.namespace AND f.id = a.fact_id
+WHERE {_SINCE} AND NOT a.ends AND f.key IS NULL AND f.chain_id IS NULL"""
+_PART = f"UPDATE pgmemory.assertions a SET fact_id = %(copy)s WHERE {_SINCE}"
 _REINSTATE = """
 UPDATE pgmemory.facts SET pinned = pinned OR %(pinned)s, chain_id = coalesce(chain_id, %(chain)s)
 WHERE namespace = %(namespace)s AND id = %(id)s
@@ -96,11 +101,18 @@ class Chains:
     def __init__(self, session: Session, namespace: str) -> None:
         self._session, self._namespace = session, namespace
         self._held: set[FactOwner] = set()
+        self._holds_all = False
 
     def hold(self, owners: Iterable[FactOwner]) -> None:
         """Name all the owners at once, which locks them in order."""
-        holding.hold(self._session, self._namespace, new := set(owners) - self._held)
+        if self._holds_all or not (new := set(owners) - self._held):
+            return
         self._held |= new
+        self._holds_all = len(self._held) > holding.MOST_OWNERS
+        if self._holds_all:
+            holding.hold_namespace(self._session, self._namespace)
+        else:
+            holding.hold(self._session, self._namespace, new)
 
     def end(self, fact: Fact, source: Message | None, at: datetime | None = None) -> bool:
         """Assert that the fact ended, by default when the source was said. False if that is before it began."""
@@ -142,18 +154,15 @@ class Chains:
 
         If they `may_return`, what they joined stays a chain, apart from later facts of the same text.
         """
-        for _, params in self._opened(said):
+        # A fact with no key and no chain has superseded nothing.
+        deleted = self._delete_unsaid(said, "f.key IS NULL AND f.chain_id IS NULL")
+        for _, params in self._opened([each for each in said if each.fact_id not in deleted], by_chain=True):
             self._retract(_SAID, params, unchain=not may_return)
         forget_errors(self._session, self._namespace, owners_of(said))
 
     def drop(self, said: Sequence[Said]) -> int:
         """Delete these assertions, and count the facts that go with them. What they ended stays ended."""
-        if not said:
-            return 0
-        self.hold(owners_of(said))
-        ids = {"namespace": self._namespace, "said": [each.id for each in said]}
-        members = [row[0] for row in self._session.read(_ASSERTED, ids)]
-        deleted = {fact_id for (fact_id,) in self._session.write(_DELETE_UNSAID, ids | {"members": members})}
+        deleted = self._delete_unsaid(said, "true")
         for _, params in self._opened([each for each in said if each.fact_id not in deleted]):
             self._unsay(f"{_SAID} AND a.fact_id = %(id)s", params)
             self._session.change(_BEGIN_LATER, params)
@@ -181,6 +190,17 @@ class Chains:
     def reinstate(self, fact: Fact, was: Former) -> None:
         """Give a fact that has been learned again its pin, and its place in its chain."""
         params = self._open(fact) | {"pinned": was.pinned, "chain": was.chain_id}
+        if (
+            was.chain_id
+            and was.ended_at
+            and self._session.read(_SAID_SINCE, params | {"since": was.ended_at})
+        ):
+            # Its words were said again after it had been replaced. In the chain, they would end its successor.
+            [(copy,)] = self._session.write(
+                "SELECT pgmemory._copy_fact(%(namespace)s, %(id)s, 'infinity')", params
+            )
+            self._session.change(_PART, params | {"since": was.ended_at, "copy": copy})
+            self._session.read(_RECHAIN, params | {"members": [copy]})
         if self._session.change(_REINSTATE, params):
             self.recompute(fact)
 
@@ -274,16 +294,35 @@ class Chains:
         self.recompute(moved)
         return [copy if each == fact_id else each for each in params["members"]]
 
-    def _opened(self, said: Sequence[Said]) -> Iterator[tuple[Fact, dict[str, Any]]]:
-        """Each fact that has some of these assertions, with its chain open and their ids in `said`."""
+    def _opened(
+        self, said: Sequence[Said], *, by_chain: bool = False
+    ) -> Iterator[tuple[Fact, dict[str, Any]]]:
+        """Each fact that has some of these assertions, with its chain open and their ids in `said`.
+
+        With `by_chain`, one fact stands for its chain, and `said` has the ids of them all.
+        """
         self.hold(owners_of(said))
         by_fact = defaultdict(list)
         for each in said:
             by_fact[each.fact_id].append(each.id)
-        for ids in by_fact.values():
-            params = {"namespace": self._namespace, "said": ids}
-            for fact in map(read_fact, self._session.read(_ASSERTED, params)):
-                yield fact, self._open(fact) | params
+        for fact_id in list(by_fact):
+            ids = by_fact.pop(fact_id, [])
+            found = self._session.read(_ASSERTED, {"namespace": self._namespace, "said": ids}) if ids else []
+            for fact in map(read_fact, found):
+                params = self._open(fact)
+                others = [
+                    each for member in params["members"] if by_chain for each in by_fact.pop(member, [])
+                ]
+                yield fact, params | {"said": [*ids, *others]}
+
+    def _delete_unsaid(self, said: Sequence[Said], condition: str) -> set[str]:
+        """Delete, in one statement, the facts `f` that pass the condition and that only these assertions state."""
+        if not said:
+            return set()
+        self.hold(owners_of(said))
+        params: dict[str, Any] = {"namespace": self._namespace, "said": [each.id for each in said]}
+        params["members"] = [row[0] for row in self._session.read(_ASSERTED, params)]
+        return {fact_id for (fact_id,) in self._session.write(_DELETE_UNSAID.format(condition), params)}
 
     def _open(self, fact: Fact, since: datetime = _EVER) -> dict[str, Any]:
         self.hold([FactOwner.of(fact)])

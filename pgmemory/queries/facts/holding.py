@@ -6,6 +6,9 @@ from typing import NamedTuple, Self
 from pgmemory.db.session import Session
 from pgmemory.models.results import Fact
 
+# PostgreSQL has room for a few thousand locks. For more owners than this, the whole namespace is held.
+MOST_OWNERS = 1000
+
 _NAMESPACE = "pgmemory._facts_lock(%(namespace)s, '', '', '')"
 _OWNERS = """(
     SELECT place, pgmemory._facts_lock(%(namespace)s, user_id, space_id, visit) AS key
@@ -38,6 +41,11 @@ def hold(session: Session, namespace: str, owners: Iterable[FactOwner]) -> None:
 def hold_free(session: Session, namespace: str, owners: Iterable[FactOwner]) -> set[FactOwner]:
     """`hold`, without waiting. Gives the owners that another transaction has."""
     listed = list(owners)
+    if len(listed) > MOST_OWNERS:
+        [(is_held,)] = session.read(
+            f"SELECT pg_try_advisory_xact_lock({_NAMESPACE})", {"namespace": namespace}
+        )
+        return set() if is_held else set(listed)
     busy = session.read(_BUSY, as_arrays(namespace, listed)) if listed else []
     return {listed[place - 1] for (place,) in busy}
 

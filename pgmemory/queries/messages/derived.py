@@ -9,6 +9,7 @@ from pgmemory.models.message import DOCUMENT_ROLE, INSTRUCTION_ROLES, Message, i
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
 from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.base.thread_locks import lock_threads
 from pgmemory.queries.facts import former
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.holding import FactOwner
@@ -16,6 +17,8 @@ from pgmemory.queries.facts.learning_state import Progress
 from pgmemory.queries.facts.sources import owners_of, said_in, said_where
 from pgmemory.queries.indexing.embeddings import MESSAGES, EmbeddingWriter
 from pgmemory.queries.messages import taking_back
+from pgmemory.queries.messages.copies import copies_of, left
+from pgmemory.queries.messages.taking_back import Copies, Facts
 from pgmemory.queries.queue import deliveries
 
 _SUFFIX_LENGTH = 13
@@ -115,11 +118,16 @@ def update(scope: Scope, session: Session, old: Message, edited: Message, vector
     is_edited = (searched_text(edited), edited.parts) != (searched_text(old), old.parts)
     is_no_turn = edited.role != old.role and edited.role in (*INSTRUCTION_ROLES, DOCUMENT_ROLE)
     withdraws = is_withdrawn(edited) and not is_withdrawn(old)
+    if copies := {} if withdraws else copies_of(session, fragments.AT_SEQS, this):
+        lock_threads(
+            session, scope.namespace, copies
+        )  # before any facts, since a copy's new text touches its thread
     if is_edited or is_no_turn or withdraws:
-        taking_back.take_back(session, fragments.AT_SEQS, this, stay=True, copies=withdraws)
+        taking_back.take_back(
+            session, fragments.AT_SEQS, this, stay=True, copies=Copies.DELETE if withdraws else Copies.FOLLOW
+        )
     if is_edited:
         former.note_edit(session, fragments.AT_SEQS, this, old.content, edited.content)
-    copies = taking_back.copies_of(session, fragments.AT_SEQS, this)
     is_moved, is_timed = edited.user_id != old.user_id, edited.expires_at != old.expires_at
     said = said_in(session, fragments.AT_SEQS, this) if is_moved or is_timed else []
 
@@ -147,8 +155,12 @@ def update(scope: Scope, session: Session, old: Message, edited: Message, vector
 
 
 def retract_thread(scope: Scope, session: Session, thread_id: str) -> None:
-    """Retract the facts that came from the thread's messages, including messages that have been cleared."""
+    """Retract the facts that came from the thread's messages, and the copies of those that were cleared earlier."""
     owner = scope.owner
+    own = f"{owner.rows('m')} AND {owner.wrote('m.user_id')}"
+    taking_back.delete_copies(
+        session, scope.namespace, left(session, thread_id, own, scope.params), Facts.RETRACT
+    )
     said = said_where(session, _FROM_THREAD, {"namespace": scope.namespace, "thread_id": thread_id})
     Chains(session, scope.namespace).retract(
         [each for each in said if each.user_id == owner.user_id or not (owner.is_general or owner.is_member)]

@@ -6,12 +6,13 @@ from contextlib import suppress
 from itertools import dropwhile, takewhile
 
 from pgmemory.db.session import Session
-from pgmemory.models.message import NOTIFICATION_ROLE, Message
+from pgmemory.models.message import REPLY_ROLES, Message
 from pgmemory.models.results import Fact
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.access import require_write_access
 from pgmemory.queries.base.owner import Owner
 from pgmemory.queries.base.scope import Scope
+from pgmemory.queries.base.thread_locks import lock_threads
 from pgmemory.queries.facts import former
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact, read_sources
@@ -19,9 +20,9 @@ from pgmemory.queries.facts.former import Former
 from pgmemory.queries.facts.holding import FactOwner
 from pgmemory.queries.facts.learning_state import Progress
 from pgmemory.queries.facts.remembering import may_end_predecessors, require_own_fact
-from pgmemory.queries.messages.threads import lock_threads
+from pgmemory.queries.messages.copies import copies_of
+from pgmemory.queries.messages.taking_back import Facts, delete_copies
 
-_REPLY_ROLES = ("assistant", "tool", NOTIFICATION_ROLE)
 # A fact that an agent stored through a tool has no source, but the call has its words.
 _CALLS = f"""
 SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
@@ -32,10 +33,8 @@ _REQUEST = f"""
 SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
 WHERE {fragments.IN_THREAD} AND m.seq < %(seq)s::bigint AND m.role = 'user' ORDER BY m.seq DESC LIMIT (SELECT 1)"""
 _FOLLOWING = f"""
-SELECT m.seq, m.role, m.user_id FROM pgmemory.messages m
+SELECT m.seq, m.role, m.user_id, m.sent_from FROM pgmemory.messages m
 WHERE {fragments.IN_THREAD} AND m.seq > %(seq)s::bigint AND {fragments.STANDING} ORDER BY m.seq LIMIT (SELECT 1000)"""
-# How many more turns of users' may come between a request and its reply.
-_INTERJECTIONS = 5
 _HIDE = f"UPDATE pgmemory.messages m SET is_forgotten = true WHERE {fragments.AT_SEQS}"
 
 
@@ -80,7 +79,10 @@ class _Telling:
         return [(each.thread_id, each.message_id) for each in read_sources(self._scope, [self._fact.id])]
 
     def hide(self) -> list[tuple[str, str]]:
-        """Mark them and their replies, and take them out of their summaries. Gives the sources that it went by."""
+        """Mark them and their replies, and take them out of summaries and storages.
+
+        Gives the sources that it went by.
+        """
         session, namespace = self._session, self._scope.namespace
         sources = read_sources(self._scope, [self._fact.id])
         stored = [*(source.message for source in sources if source.message), *self._calls()]
@@ -89,7 +91,9 @@ class _Telling:
             lock_threads(session, namespace, {str(turn.thread_id) for turn in turns})
         for turn in turns:
             seqs = [turn.seq, *self._reply(turn)]
-            session.change(_HIDE, {"namespace": namespace, "thread_id": turn.thread_id, "seqs": seqs})
+            params = {"namespace": namespace, "thread_id": turn.thread_id, "seqs": seqs}
+            session.change(_HIDE, params)
+            delete_copies(session, namespace, copies_of(session, fragments.AT_SEQS, params), Facts.KEEP)
             former.note(
                 session,
                 namespace,
@@ -118,14 +122,15 @@ class _Telling:
             return []
         params = {"namespace": self._scope.namespace, "thread_id": turn.thread_id, "seq": turn.seq}
         following = self._session.read(_FOLLOWING, params)
-        rest = list(dropwhile(lambda row: row[1] not in _REPLY_ROLES, following))
-        reply = takewhile(
-            lambda row: row[1] != "user", rest if len(following) - len(rest) <= _INTERJECTIONS else []
+        # The same user may have gone on before the reply came.
+        rest = dropwhile(
+            lambda row: row[1] not in REPLY_ROLES and row[2:] == (turn.user_id, turn.sent_from), following
         )
+        reply = takewhile(lambda row: row[1] != "user", rest)
         return [
             seq
-            for seq, role, user_id in reply
-            if role in _REPLY_ROLES and (self._member is None or user_id in (None, self._member))
+            for seq, role, user_id, _ in reply
+            if role in REPLY_ROLES and (self._member is None or user_id in (None, self._member))
         ]
 
 

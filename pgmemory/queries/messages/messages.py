@@ -17,7 +17,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import Progress
 from pgmemory.queries.filters.filters import Filters
 from pgmemory.queries.messages import derived, taking_back
-from pgmemory.queries.messages.taking_back import Facts
+from pgmemory.queries.messages.taking_back import Copies, Facts
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
 
 T = TypeVar("T")
@@ -253,7 +253,11 @@ class MessageQueries:
 
         def work(session: Session) -> int:
             taken = taking_back.delete(
-                session, f"{self._in_thread} AND {own}", params, Facts.KEEP, copies=facts
+                session,
+                f"{self._in_thread} AND {own}",
+                params,
+                Facts.KEEP,
+                copies=Copies.DELETE if facts else Copies.LEAVE,
             )
             ThreadQueries(self._scope).note_rewind(session, thread)
             if not self._scope.owner.is_member:  # else the others' conversation goes on

@@ -11,18 +11,15 @@ from typing import NamedTuple
 from pgmemory.db.session import Params, Session
 from pgmemory.models.message import DOCUMENT_ROLE, INSTRUCTION_ROLES, MEMORY_FILES
 from pgmemory.queries.base import fragments
-from pgmemory.queries.base.fragments import ITEMS_PREFIX, STORAGE_PREFIX
 from pgmemory.queries.facts import former
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.learning_state import Progress, forget_errors_in
 from pgmemory.queries.facts.sources import owners_of, said_in
 from pgmemory.queries.indexing.words import forget_words
+from pgmemory.queries.messages.copies import STORAGES, copies_of, leave
 
 # A learner puts `m` into its thread's summary, unless it is a guest's.
 _IS_SUMMARISED = f"m.expires_at IS NULL AND m.role NOT IN {(*INSTRUCTION_ROLES, DOCUMENT_ROLE)}"
-_STORAGES = f"""SELECT FROM pgmemory.threads
-    WHERE namespace = %(namespace)s AND id >= '{STORAGE_PREFIX}' AND id < '{STORAGE_PREFIX[:-1]};'
-      AND (id < '{ITEMS_PREFIX}' OR id >= '{ITEMS_PREFIX[:-1]}/')"""
 # A row for each thread. The row locks wait for any `remember` that cites these messages.
 _LOCK = f"""
 SELECT held.thread_id, sum(live)::bigint, sum(expired)::bigint, min(first) FILTER (WHERE first <= (
@@ -30,7 +27,7 @@ SELECT held.thread_id, sum(live)::bigint, sum(expired)::bigint, min(first) FILTE
            JOIN pgmemory.threads t ON t.namespace = s.namespace AND t.id = s.thread_id
            WHERE s.namespace = %(namespace)s AND s.thread_id = held.thread_id
              AND (t.space_id IS NOT NULL OR held.user_id IS NULL OR held.user_id = t.user_id))),
-       EXISTS ({_STORAGES}),
+       EXISTS ({STORAGES}),
        EXISTS (SELECT FROM pgmemory.namespaces WHERE namespace = %(namespace)s AND message_count IS NOT NULL)
 FROM (
     SELECT thread_id, user_id, count(*) FILTER (WHERE {fragments.live()}) AS live,
@@ -41,21 +38,6 @@ FROM (
     GROUP BY 1, 2) held
 GROUP BY 1"""
 
-# A copy's id is its message's, or that and a suffix. One made before its message was stored has no owner.
-# The collation leaves the planner one index: messages_by_id.
-_COPIES = f"""
-SELECT DISTINCT copy.thread_id, copy.seq
-FROM (SELECT m.thread_id, m.id, m.content, m.user_id, m.space_id, m.created_at FROM pgmemory.messages m
-      WHERE {{}} OFFSET 0) m,
-    unnest(ARRAY[m.id, m.id || '~0'], ARRAY[m.id, m.id || '~g']) AS ids (first, last), LATERAL (
-    SELECT * FROM pgmemory.messages
-    WHERE id BETWEEN ids.first AND ids.last AND namespace = %(namespace)s COLLATE "POSIX"
-      AND thread_id >= '{STORAGE_PREFIX}' COLLATE "POSIX" AND thread_id < '{STORAGE_PREFIX[:-1]};' COLLATE "POSIX"
-    OFFSET 0) copy
-WHERE {fragments.conversation()} AND copy.content = m.content
-  AND NOT starts_with(copy.thread_id, '{ITEMS_PREFIX}') AND (
-    (copy.user_id, copy.space_id) IS NOT DISTINCT FROM (m.user_id, m.space_id)
-    OR copy.user_id IS NULL AND copy.space_id IS NULL AND copy.created_at = m.created_at)"""
 _FILE_VERSIONS = """
 DELETE FROM pgmemory.contexts WHERE namespace = %(namespace)s AND agent_id = '' AND name = %(path)s
   AND (space_id = '' AND user_id = %(file_user)s OR space_id <> '' AND space_id = %(file_space)s)"""
@@ -77,6 +59,14 @@ class Facts(Enum):
     KEEP = auto()
 
 
+class Copies(Enum):
+    """What becomes of the messages' copies in storages."""
+
+    DELETE = auto()
+    LEAVE = auto()  # they outlast the messages, which are of one thread
+    FOLLOW = auto()  # the caller sees to them
+
+
 class Taken(NamedTuple):
     """How many of the messages had not expired, and how many facts were dropped."""
 
@@ -90,7 +80,7 @@ def delete(
     params: Params,
     facts: Facts = Facts.RETRACT,
     *,
-    copies: bool = True,
+    copies: Copies = Copies.DELETE,
     rewritten: Collection[str] = (),
 ) -> Taken:
     """Take these messages back, and delete them."""
@@ -103,6 +93,11 @@ def delete_at(session: Session, namespace: str, thread_id: str, seqs: list[int],
     delete(session, fragments.AT_SEQS, {"namespace": namespace, "thread_id": thread_id, "seqs": seqs}, facts)
 
 
+def delete_copies(session: Session, namespace: str, copies: dict[str, list[int]], facts: Facts) -> None:
+    for thread_id, seqs in copies.items():
+        delete_at(session, namespace, thread_id, seqs, facts)
+
+
 def take_back(
     session: Session,
     which: str,
@@ -110,22 +105,25 @@ def take_back(
     facts: Facts = Facts.RETRACT,
     *,
     stay: bool,
-    copies: bool = True,
+    copies: Copies = Copies.DELETE,
     rewritten: Collection[str] = (),
 ) -> Taken:
     """Remove what came from these messages, before they are changed or deleted.
 
     Args:
         stay: They are being edited or withdrawn, and may be learned again.
-        copies: Delete their copies in storages.
         rewritten: The ids of those that are about to be added again. Such a memory file keeps its versions.
     """
     namespace = params["namespace"]
     if not (held := session.read(_LOCK.format(which, "NO KEY UPDATE" if stay else "UPDATE"), params)):
         return Taken(0, 0)
     threads, live, expired, summarised, has_storages, has_word_counts = zip(*held, strict=True)
-    for thread_id, seqs in copies_of(session, which, params).items() if copies and any(has_storages) else ():
-        delete_at(session, namespace, thread_id, seqs, facts)
+    if copies is not Copies.FOLLOW and any(has_storages):
+        found = copies_of(session, which, params)
+        if copies is Copies.LEAVE:
+            leave(session, namespace, threads[0], found)
+        else:
+            delete_copies(session, namespace, found, facts)
     dropped = 0 if facts is Facts.KEEP else _facts(session, which, params, facts, stay, any(expired))
     for thread_id, seq in zip(threads, summarised, strict=True):
         if seq is not None:
@@ -141,14 +139,6 @@ def take_back(
             file = {"namespace": namespace, "file_user": user_id, "file_space": space_id, "path": path}
             session.change(_FILE_VERSIONS, file)
     return Taken(sum(live), dropped)
-
-
-def copies_of(session: Session, which: str, params: Params) -> dict[str, list[int]]:
-    """The seqs of these messages' copies, by their storage's thread."""
-    found: dict[str, list[int]] = {}
-    for thread_id, seq in sorted(session.read(_COPIES.format(which), params)):
-        found.setdefault(thread_id, []).append(seq)
-    return found
 
 
 def _facts(session: Session, which: str, params: Params, facts: Facts, stay: bool, has_expired: bool) -> int:

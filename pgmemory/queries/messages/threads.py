@@ -18,7 +18,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters import metadata_filters
 from pgmemory.queries.filters.filters import OwnerFilters, given_filters, one_of
 from pgmemory.queries.messages import derived, taking_back
-from pgmemory.queries.messages.taking_back import Facts
+from pgmemory.queries.messages.taking_back import Copies, Facts
 
 _THIS = "t.namespace = %(namespace)s AND t.id = %(thread_id)s"
 _SET = f"""
@@ -143,7 +143,14 @@ class ThreadQueries:
             own = owner.rows("m") if owner.is_general else owner.wrote("m.user_id")
             if (owner.is_general or owner.is_member) and session.read(_HOLDS.format(own), params):
                 raise Conflict(f"thread {thread.id!r} holds other users' messages; clear() deletes the rest")
-            taking_back.take_back(session, fragments.IN_THREAD, params, Facts.KEEP, stay=False, copies=facts)
+            taking_back.take_back(
+                session,
+                fragments.IN_THREAD,
+                params,
+                Facts.KEEP,
+                stay=False,
+                copies=Copies.DELETE if facts else Copies.LEAVE,
+            )
             if facts:
                 derived.retract_thread(self._scope, session, thread.id)
             return session.change(f"DELETE FROM pgmemory.threads t WHERE {_THIS}", params) > 0
@@ -253,14 +260,6 @@ class ThreadQueries:
                 ORDER BY t.updated_at DESC, t.id LIMIT %(limit)s::bigint OFFSET %(offset)s::bigint
             ) t ORDER BY t.updated_at DESC, t.id"""
         return self._scope.db.read(statement, params)
-
-
-def lock_threads(session: Session, namespace: str, ids: Iterable[str]) -> None:
-    """In order. Whose they are is for the caller to check."""
-    statement = """
-        SELECT FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = ANY(%(ids)b::text[])
-        ORDER BY id FOR NO KEY UPDATE"""
-    session.read(statement, {"namespace": namespace, "ids": list(ids)})
 
 
 def _another_application(thread: ThreadKey) -> Conflict:

@@ -155,7 +155,9 @@ class _Restoring:
 
     def run(self, threads: Sequence[IncomingThread]) -> Outcome:
         # In one order, so that two imports cannot deadlock.
-        targets = self._lock_threads(sorted(threads, key=lambda thread: thread.id))
+        targets = self._lock_threads(
+            sorted(threads, key=lambda each: (each.id.startswith(fragments.STORAGE_PREFIX), each.id))
+        )
         entries = (((target, entry), entry.size) for target in targets for entry in target.incoming.entries)
         for batch in batches(entries):
             self._insert(self._new_among(batch))

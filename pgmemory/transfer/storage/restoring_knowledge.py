@@ -18,6 +18,9 @@ from pgmemory.schema import locks
 from pgmemory.transfer.storage.incoming import Assertion, IncomingContext, IncomingFact, Outcome, variant
 from pgmemory.upkeep import retention
 
+LEAVES_POLICY = "exports have a retention policy, which this namespace does not take"
+TAKES_POLICY = "exports have a retention policy, which this namespace takes"
+
 _HERE = "namespace = %(namespace)s"
 _BY_ID = f"""
 SELECT f.* FROM unnest(%(ids)b::text[]) k (id), LATERAL (
@@ -71,8 +74,10 @@ def restore_retention(scope: Scope, policy: retention.Policy | None, *, dry_run:
     if policy in (None, current := retention.policy_of(scope)):
         return outcome
     if current or scope.db.read(_HAS_TEXTS, {"namespace": scope.namespace})[0][0]:
-        outcome.clashes[f"exports had a retention policy, which this namespace did not take: {policy}"] += 1
-    elif not dry_run:
+        outcome.clashes[f"{LEAVES_POLICY}: {policy}"] += 1
+        return outcome
+    outcome.clashes[f"{TAKES_POLICY}: {policy}"] += 1
+    if not dry_run:
         retention.set_policy(scope, policy)
     return outcome
 
