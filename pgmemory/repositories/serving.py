@@ -51,9 +51,7 @@ def searched(store: Store) -> list[Store]:
 
 def newest_recallable(store: Store, /, count: int, **filters: Any) -> list[Message]:
     """The last messages, of those that `recall` may give."""
-    chosen = store._filters(filters).narrowed(
-        "contains", f"{fragments.RECALLABLE} AND NOT {fragments.FORGOTTEN}"
-    )
+    chosen = store._filters(filters).narrowed("contains", fragments.RECALLED)
     return list(filter(None, map(own_words, MessageQueries(store._scope).read(chosen, last=count))))
 
 

@@ -27,7 +27,16 @@ def doctor(command):
 
 def test_a_sound_store_passes_every_check(url, cli):
     checks = {line.split()[1] for line in cli("doctor").stdout.splitlines() if "fix:" not in line}
-    assert checks == {"connection", "server", "pgvector", "schema", "privileges", "vectors", "indexes"}
+    assert checks == {
+        "connection",
+        "server",
+        "pgvector",
+        "schema",
+        "privileges",
+        "vectors",
+        "indexes",
+        "retention",
+    }
 
 
 def test_fsync_off_is_only_a_warning(url, command):

@@ -60,7 +60,9 @@ def test_views_and_functions_run_with_the_callers_rights(db):
         WHERE relnamespace = 'pgmemory'::regnamespace AND relkind = 'v' AND relname <> 'schema_version'""").fetchall()
     assert sorted(views) == [(name, ["security_invoker=true"], "namespace") for name in sorted(VIEWS)]
     definers = "SELECT proname FROM pg_proc WHERE pronamespace = 'pgmemory'::regnamespace AND prosecdef"
-    assert db.execute(definers).fetchall() == []
+    assert db.execute(definers).fetchall() == [
+        ("_revoke_keys",)
+    ]  # an application's role may not read the keys
 
 
 def test_expired_rows_copies_and_other_namespaces_change_no_view(store, view):

@@ -35,6 +35,7 @@ FORGOTTEN = f"""(m.is_forgotten OR m.role IN {REPLY_ROLES} AND (
 # Of the stored copies of its own block it tests only for a tool's, which can be many.
 RECALLABLE = f"""{STANDING} AND NOT m.is_forgotten
     AND (m.role <> 'tool' OR strpos(substr(m.content, 1, 100), '{WARNING}') = 0)"""
+RECALLED = f"{RECALLABLE} AND NOT {FORGOTTEN}"
 
 # The language of %(namespace)s.
 LANGUAGE = "coalesce((SELECT language FROM pgmemory.namespaces WHERE namespace = %(namespace)s), 'english')"
