@@ -5,7 +5,20 @@ import tempfile
 from pathlib import Path
 
 import pgmemory
-from benchmarks.recall import beam, ingredients, languages, locomo, memora, reranking, scaling, workloads
+from benchmarks.recall import (
+    beam,
+    caching,
+    ingredients,
+    languages,
+    locomo,
+    memdaily,
+    memora,
+    personabench,
+    prefeval,
+    reranking,
+    scaling,
+    workloads,
+)
 from benchmarks.recall.conversations import DataSets
 from benchmarks.recall.measure import RememberingEmbedder
 from pgmemory.embedders import OnnxEmbedder
@@ -13,6 +26,7 @@ from pgmemory.embedders.resolve import BUILT_IN
 
 TABLES = {
     "workloads": workloads.run,
+    "caching": caching.run,
     "ingredients": ingredients.run,
     "languages": languages.run,
     "scaling": scaling.run,
@@ -26,6 +40,12 @@ def read(paths: list[Path], first: int | None) -> DataSets:
             sets.setdefault("LoCoMo", []).extend(locomo.read(path)[:first])
         elif (path / "conversations").is_dir():
             sets.setdefault("Memora", []).extend(memora.read(path))
+        elif (path / "implicit_preference").is_dir():
+            sets |= prefeval.read(path)
+        elif (path / "private_data").is_dir():
+            sets.setdefault("PersonaBench", []).extend(personabench.read(path))
+        elif path.name == "messages_and_QAs":
+            sets["MemDaily"] = memdaily.read(path)
         else:
             sets.setdefault("BEAM", []).extend(beam.read(path))
     return sets
@@ -33,9 +53,7 @@ def read(paths: list[Path], first: int | None) -> DataSets:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.recall", description=__doc__)
-    parser.add_argument(
-        "paths", type=Path, nargs="*", help="BEAM's chats, Memora's personas, or locomo10.json"
-    )
+    parser.add_argument("paths", type=Path, nargs="*", help="the data sets' folders, or locomo10.json")
     parser.add_argument("--first", type=int, metavar="N", help="use only LoCoMo's first N conversations")
     parser.add_argument("--table", choices=TABLES, default="workloads")
     parser.add_argument(

@@ -1,6 +1,6 @@
 """What every data set is read as."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pgmemory import Message
 
@@ -10,7 +10,7 @@ class Question:
     text: str
     kind: str
     evidence: frozenset[str]
-    """The ids of the messages that hold the answer."""
+    """The ids of the messages that hold the answer, or of threads in which any will do, or the texts of facts."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,9 @@ class Conversation:
     name: str
     threads: dict[str, list[Message]]
     questions: list[Question]
+    facts: list[str] = field(default_factory=list)
+    unrelated: list[str] = field(default_factory=list)
+    """Other people's real requests."""
 
     @property
     def messages(self) -> list[Message]:

@@ -125,7 +125,7 @@ def run(store: Store, _: object) -> None:
         load(scoped, conversation.threads)
         for asked_in in dict.fromkeys([language, "English"]):
             questions = made[asked_in].questions
-            found = [(q, [hit.message.id for hit in scoped.search(q.text)]) for q in questions]
-            quoted = [(q, [hit.message.id for hit in scoped.recall(q.text).hits]) for q in questions]
+            found = [(q, [{hit.message.id} for hit in scoped.search(q.text)]) for q in questions]
+            quoted = [(q, [{hit.message.id} for hit in scoped.recall(q.text).hits]) for q in questions]
             size = sum(len(ids) for _, ids in quoted) / len(quoted)
             print_row(language, asked_in, recall(found, 1), recall(found, 3), recall(quoted, 100), size)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.recall.conversations import Conversation, DataSets, Question
-from pgmemory import Hit, Message, Store
+from pgmemory import Fact, Hit, Message, Store
 from pgmemory.embedders import OnnxEmbedder
 
-Answers = list[tuple[Question, list[str]]]
+# For each question, what names each thing found: a message's id and its thread's, or a fact's text.
+Answers = list[tuple[Question, list[set[str]]]]
 
 
 class RememberingEmbedder:
@@ -55,23 +56,31 @@ def load_all(store: Store, sets: DataSets) -> None:
     """Each conversation in a namespace of its name."""
     for conversations in sets.values():
         for conversation in conversations:
-            load(store.with_namespace(conversation.name), conversation.threads)
+            load(own := store.with_namespace(conversation.name), conversation.threads)
+            for fact in conversation.facts:
+                own.facts.remember(fact)
     store.maintain(all_namespaces=True)
 
 
 def ask(
-    store: Store, conversations: list[Conversation], search: Callable[[Store, str], list[Hit]]
+    store: Store, conversations: list[Conversation], search: Callable[[Store, str], Sequence[Hit | Fact]]
 ) -> Answers:
     return [
-        (question, [hit.message.id for hit in search(store.with_namespace(conversation.name), question.text)])
+        (question, list(map(_names, search(store.with_namespace(conversation.name), question.text))))
         for conversation in conversations
         for question in conversation.questions
     ]
 
 
-def recall(answers: Iterable[tuple[Question, list[str]]], k: int = 10) -> float:
-    """The mean share of a question's evidence that is among the first `k` ids found for it, in percent."""
-    return 100 * fmean(len(asked.evidence & set(ids[:k])) / len(asked.evidence) for asked, ids in answers)
+def _names(found: Hit | Fact) -> set[str]:
+    return {found.content} if isinstance(found, Fact) else {found.message.id, str(found.message.thread_id)}
+
+
+def recall(answers: Iterable[tuple[Question, list[set[str]]]], k: int = 10) -> float:
+    """The mean share of a question's evidence that is among the first `k` things found for it, in percent."""
+    return 100 * fmean(
+        len(asked.evidence & set().union(*found[:k])) / len(asked.evidence) for asked, found in answers
+    )
 
 
 def print_row(*cells: object) -> None:

@@ -33,9 +33,9 @@ def run(store: Store, sets: DataSets) -> None:
             f"{scoped.count():,}",
             median(times),
             quantiles(times, n=20)[-1],
-            recall(zip(questions, found, strict=True)),
+            _recall(questions, found),
             median(full_times),
-            recall(zip(questions, full_found, strict=True)),
+            _recall(questions, full_found),
         )
     small, large = (median(maintained[size][0]) for size in SIZES)
     print(f"\nThe larger namespace costs {large / small:.2f} times the p50 of the smaller.")
@@ -55,6 +55,12 @@ def padded(conversations: list[Conversation], size: int) -> dict[str, list[Messa
         ]
         missing -= len(made)
     return threads
+
+
+def _recall(questions: list[Question], found: list[list[str]]) -> float:
+    return recall(
+        (question, [{each} for each in ids]) for question, ids in zip(questions, found, strict=True)
+    )
 
 
 def _ask(

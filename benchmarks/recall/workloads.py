@@ -1,44 +1,44 @@
-"""For each data set: what `search` finds, what a block of `recall` quotes, and what an unrelated question costs."""
+"""For each data set: what `search` finds, what a block of `recall` quotes, and what an unrelated request costs."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
 from statistics import fmean
 
-from benchmarks.recall import unrelated
-from benchmarks.recall.conversations import Conversation, DataSets, Question
-from benchmarks.recall.measure import Answers, ask, load_all, print_header, print_row, recall
-from pgmemory import Hit, Store
+from benchmarks.recall import changes, unrelated
+from benchmarks.recall.conversations import Conversation, DataSets
+from benchmarks.recall.measure import ask, load_all, print_header, print_row, recall
+from pgmemory import Fact, Hit, Store
 from pgmemory.models.window import estimate_tokens
+
+# Unrelated requests are put to so many of a data set's users.
+ASKED_USERS = 10
 
 
 def run(store: Store, sets: DataSets) -> None:
     load_all(store, sets)
-    ways: dict[str, Callable[[Store, str], list[Hit]]] = {
-        "search": Store.search,
-        "similar": Store.similar,
-        "recall": lambda scoped, text: scoped.recall(text).hits,
-    }
     print_header(
         "Evidence found, %", "Questions", "`search` @10", "`similar` @10", "In a block of `recall`",
-        "The assistant's, @10", "Tokens for an unrelated question",
+        "Tokens for general knowledge", "Tokens for real requests",
     )  # fmt: skip
+    blocks = {name: ask(store, conversations, _block) for name, conversations in sets.items()}
     for name, conversations in sets.items():
-        answers = {way: ask(store, conversations, call) for way, call in ways.items()}
-        replies = list(_of_replies(answers["search"], conversations))
-        noise = fmean(
-            estimate_tokens(store.with_namespace(conversation.name).recall(question).text)
-            for conversation in conversations
-            for question in unrelated.QUESTIONS
+        searches = () if conversations[0].facts else (Store.search, Store.similar)
+        found = [recall(ask(store, conversations, search)) for search in searches] or ["", ""]
+        noise = [
+            _tokens(store, conversations[:ASKED_USERS], requests)
+            for requests in (unrelated.QUESTIONS, conversations[0].unrelated)
+        ]
+        print_row(name, len(blocks[name]), *found, recall(blocks[name], 100), *noise)
+    if changes.NAME in blocks:
+        print(
+            f"\nAfter a change of mind, {changes.only_stale(blocks[changes.NAME]):.1f}% of blocks are only stale."
         )
-        found = [recall(answers["search"]), recall(answers["similar"]), recall(answers["recall"], 100)]
-        print_row(name, len(answers["search"]), *found, recall(replies) if replies else "", round(noise))
 
 
-def _of_replies(answers: Answers, conversations: list[Conversation]) -> Iterator[tuple[Question, list[str]]]:
-    """The questions that have evidence in the assistant's messages, with only that evidence."""
-    replies = {
-        m.id for each in conversations for m in each.messages if m.role == "assistant" and not m.sent_from
-    }
-    for question, ids in answers:
-        if evidence := question.evidence & replies:
-            yield replace(question, evidence=evidence), ids
+def _block(store: Store, request: str) -> list[Hit | Fact]:
+    found = store.recall(request)
+    return [*found.facts, *found.hits]
+
+
+def _tokens(store: Store, conversations: list[Conversation], requests: list[str]) -> int | str:
+    stores = [store.with_namespace(conversation.name) for conversation in conversations]
+    sizes = [estimate_tokens(each.recall(request).text) for each in stores for request in requests]
+    return round(fmean(sizes)) if sizes else ""

@@ -4,9 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 
-from pgmemory.models import openai_chat
+from pgmemory.models import chat_api, openai_chat
 from pgmemory.models.message import INSTRUCTION_ROLES, Message
-from pgmemory.models.window import TokenCounter, is_request, is_speech, message_tokens
+from pgmemory.models.parts import attachments
+from pgmemory.models.window import MESSAGE_OVERHEAD, TokenCounter, is_request, is_speech, message_tokens
+
+# A history that has to be cut keeps at least this share of its room, if its exchanges are small enough.
+KEPT_AT_LEAST = 0.4
 
 
 def sendable(messages: Sequence[Message]) -> list[Message]:
@@ -41,14 +45,21 @@ def _paired(messages: Sequence[Message]) -> list[Message]:
                 del waiting[: len(own)]
         if calls:
             chat += [message.model_copy(update={"role": "assistant", "tool_calls": calls}), *answers]
-        elif message.tool_call_id is None and (not message.tool_calls or _has_own_words(message)):
+        elif message.tool_call_id is None and _has_own_words(message):
             chat.append(message.model_copy(update={"tool_calls": []}))
     return chat
 
 
 def _has_own_words(message: Message) -> bool:
     """The row of a hosted tool's call is named after the tool, and its text is the tool's output."""
-    return bool(message.content or message.parts) and message.cause_by != message.tool_calls[0].name
+    is_hosted = message.tool_calls and message.cause_by == message.tool_calls[0].name
+    return bool(message.content.strip() or attachments(message.parts)) and not is_hosted
+
+
+def tokens(messages: Sequence[Message], count_tokens: TokenCounter) -> int:
+    forwarding = sum(bool(chat_api.forwarded(message)) for message in messages)
+    size = sum(message_tokens(message, count_tokens) for message in messages)
+    return size + (forwarding and forwarding * (MESSAGE_OVERHEAD + count_tokens(chat_api.FORWARDED)))
 
 
 class Chat:
@@ -58,7 +69,7 @@ class Chat:
         messages = _instructions_first(_paired(messages))
         asked = [place for place, message in enumerate(messages) if message.role == "user"]
         self.messages = messages = list(map(_with_chat_role, messages))
-        self._sizes = [message_tokens(message, count_tokens) for message in messages]
+        self._sizes = [tokens([message], count_tokens) for message in messages]
         self.leading = list(takewhile(lambda message: message.role in INSTRUCTION_ROLES, messages))
         first, roles = len(self.leading), [message.role for message in messages]
         requests = [place for place, role in enumerate(roles) if role == "user"]
@@ -75,14 +86,28 @@ class Chat:
         self.least = sum(self._sizes[place] for place in self._required)
 
     def within(self, max_tokens: int) -> list[Message]:
-        """The leading instructions, the latest request and the newest step; then the newest of the rest that fit."""
+        """The leading instructions, the latest request and the newest step; then the rest from some start on.
+
+        Providers cache a prompt's unchanged start. So of the starts that fit and keep enough, it takes the one nearest
+        the roundest number, in binary, which stays the choice while the thread grows by a third of the room or more.
+        """
         begin, spent = len(self.messages), self.least
+        choices: list[tuple[int, int]] = []
         for start in self._starts:
             spent += sum(self._sizes[place] for place in range(start, begin) if place not in self._required)
             if spent > max_tokens:
+                _, begin = max(choices, default=(0, begin), key=lambda each: (each[0], -each[1]))
                 break
+            if spent >= KEPT_AT_LEAST * max_tokens:
+                choices.append(((self._number(start) ^ self._number(begin)).bit_length(), start))
             begin = start
         return [each for place, each in enumerate(self.messages) if place >= begin or place in self._required]
+
+    def _number(self, place: int) -> int:
+        """One that a message keeps as the thread grows."""
+        if place == len(self.messages):
+            return self._number(place - 1) + 1 if place else 0
+        return (self.messages[place].seq or place + 1) - 1
 
 
 def _instructions_first(messages: list[Message]) -> list[Message]:

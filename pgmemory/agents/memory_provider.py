@@ -8,7 +8,7 @@ from typing import Any
 from pgmemory.agents import turns
 from pgmemory.agents.conversations import Conversation, Conversations
 from pgmemory.agents.extraction import Extractor, extract_facts
-from pgmemory.agents.handles import RunSpaces, Spaces, served_store
+from pgmemory.agents.handles import RunSpaces, Spaces, Zone, served_store
 from pgmemory.agents.providers import Context, ContextProvider
 from pgmemory.agents.turns import PROVIDER_PREFIX, Given, Messages
 from pgmemory.aio import AsyncStore, AsyncThread
@@ -32,6 +32,7 @@ class MemoryProvider(ContextProvider):
 
     Args:
         spaces: The spaces that it also recalls from: names, or a function from `invoking`'s keyword arguments to them.
+        timezone: The user's, as for `store.for_user`.
         scope_to_per_operation_thread_id: Recall from the current thread alone.
         extractor: A function, sync or async, from a turn's messages to facts: texts, or dicts with a
             `content` and optionally a `key`, `valid_from`, `metadata` and `ttl`.
@@ -52,6 +53,7 @@ class MemoryProvider(ContextProvider):
         *,
         user_id: UserId = ...,
         spaces: Spaces = None,
+        timezone: Zone = None,
         agent_id: str | None = None,
         application_id: str | None = None,
         scope_to_per_operation_thread_id: bool = False,
@@ -60,7 +62,7 @@ class MemoryProvider(ContextProvider):
         count_tokens: TokenCounter = estimate_tokens,
         max_distance: float | None = None,
     ) -> None:
-        self._store = served_store(store, user_id)
+        self._store = served_store(store, user_id, timezone=timezone)
         self._spaces = RunSpaces(spaces)
         self._has_owner = bool(self._store.user_id or self._store.space_id)
         if (

@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pgmemory.agents.chat import Chat, sendable
+from pgmemory.agents.chat import Chat, sendable, tokens
 from pgmemory.agents.contexts import BaseContext, rendered
 from pgmemory.agents.handles import async_thread
+from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.agents.providers import Context, ContextProvider
 from pgmemory.agents.threads import AgentThread, ChatMessageStore, served_thread
 from pgmemory.aio import AsyncThread
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.interfaces import MessageStoreInterface
-from pgmemory.models import checks
+from pgmemory.models import chat_api, checks
 from pgmemory.models.conversion import as_messages
 from pgmemory.models.message import STANDING, Message
-from pgmemory.models.window import TokenCounter, estimate_tokens, message_tokens
-from pgmemory.prompts.quoting import summary_block
+from pgmemory.models.window import MESSAGE_OVERHEAD, TokenCounter, estimate_tokens
+from pgmemory.prompts.quoting import split_memories, summary_block
 from pgmemory.repositories.thread import Thread
+
+# The room that is set aside for a context whose budget is not known.
+_USUAL_CONTEXT = 1000
 
 
 async def build_prompt(
@@ -31,8 +35,8 @@ async def build_prompt(
 ) -> list[dict[str, Any]]:
     """OpenAI-style chat messages within `max_tokens`: one system message, then the thread's newest messages.
 
-    The system message holds the instructions, both contexts, and what `memory` recalls (by default, an
-    AgentThread's provider). If turns have to be cut, it also holds the thread's summary.
+    The system message holds the instructions and both contexts. What `memory` recalls (by default, an AgentThread's
+    provider) is a user message just before the latest request, as is the thread's summary if turns have to be cut.
     Store the user's new message first. The thread's leading system messages, the
     latest request and the newest message with its call always stay; if they cannot fit, it is an InvalidInput.
 
@@ -58,7 +62,7 @@ async def build_prompt(
     fixed = [rendered(part) for part in (instructions, long_term, working) if part is not None]
 
     def cost(messages: Sequence[Message]) -> int:
-        return sum(message_tokens(message, count_tokens) for message in messages)
+        return tokens(messages, count_tokens)
 
     head = _system(fixed)
     room = max_tokens - cost(head)
@@ -66,7 +70,8 @@ async def build_prompt(
     if isinstance(thread, ChatMessageStore) or not isinstance(thread, MessageStoreInterface):
         handle = thread.thread if isinstance(thread, ChatMessageStore) else async_thread(thread)
         handle = served_thread(handle, *providers)
-        thread_id, history = handle.id, await handle.exchanges(max(room, 0), count_tokens)
+        # More than fits, to see whether anything has to be cut.
+        thread_id, history = handle.id, await handle.exchanges(max(room, 0) * 3 // 2, count_tokens)
     else:
         thread_id, history = None, as_messages(await thread.list_messages())
     chat = Chat(history, count_tokens)
@@ -76,35 +81,40 @@ async def build_prompt(
             f"system messages, latest request and newest step ({chat.least} tokens); raise it, or shorten them"
         )
 
-    # The conversation keeps two thirds of the room, or what it must.
-    window, kept = chat.within(room), chat.within(room * 2 // 3)
+    # Where history is cut must not depend on what is recalled, so memory has its room whether it uses it or not.
+    budget = memory._max_tokens if isinstance(memory, MemoryProvider) else _USUAL_CONTEXT
+    room -= 0 if memory is None else min(budget + MESSAGE_OVERHEAD, room // 3)
+    window, quoted = chat.within(room), []
+    summary = await _summary_of_the_rest(handle, history, chat, window) if handle else None
+    # It comes out of the conversation's share, and takes half of that at most.
+    spare = min(room - chat.least, room // 2) - MESSAGE_OVERHEAD
+    if summary and (block := summary_block(summary, spare, count_tokens)):
+        quoted = [Message(block)]
+        window = chat.within(room - cost(quoted))
     if isinstance(memory, ContextProvider):
-        # Less what joining it to the system message costs.
-        spare = max_tokens - cost(kept) - cost(_system([*fixed, " "])) - 1
+        # Less what a message of its own, or joining it to the system message, costs.
+        joining = max(cost(_system([*fixed, " "])) - cost(head) + 1, MESSAGE_OVERHEAD)
+        spare = max_tokens - cost([*head, *quoted, *window]) - joining
         memory = await memory.invoking(
-            kept, thread_id=thread_id, max_tokens=max(spare, 0), count_tokens=count_tokens
+            window, thread_id=thread_id, max_tokens=max(spare, 0), count_tokens=count_tokens
         )
-    if memory is not None and (memory.instructions or memory.messages):
-        fuller = _system([*fixed, memory.instructions or ""]) + as_messages(memory.messages)
-        left = max_tokens - cost(fuller)
-        if left >= chat.least:
-            # No more than `kept`, since what is older may be among the memories.
-            head, window = fuller, chat.within(min(left, cost(kept)))
-        else:
+    examples: list[Message] = []
+    if memory is not None:
+        rules, block = split_memories(memory.instructions or "")
+        added = (
+            _system([*fixed, rules]),
+            sendable(as_messages(memory.messages)),
+            quoted + [Message(block)] * bool(block),
+        )
+        if (left := max_tokens - sum(map(cost, added))) < chat.least:
             logger.warning("The provider's context was left out of a prompt of %d tokens.", max_tokens)
-    if handle is not None and (summary := await _summary_of_the_rest(handle, history, chat, window)):
-        # It comes out of the conversation's share, and takes half of the room at most.
-        spare = min(max_tokens - cost(head) - chat.least, room // 2) - cost(_system([" "]))
-        if block := summary_block(summary, spare, count_tokens):
-            has_system = bool(head) and head[0].role == "system"
-            fuller = _system([head[0].content if has_system else "", block]) + head[has_system:]
-            if (left := max_tokens - cost(fuller)) >= chat.least:
-                head, window = fuller, chat.within(min(left, cost(window)))
+        else:
+            head, examples, quoted = added
+            window = window if cost(window) <= left else chat.within(left)
     # A context's own messages come after every instruction.
-    system, examples = (head[:1], head[1:]) if head and head[0].role == "system" else ([], head)
-    return list(
-        map(Message.to_openai, [*system, *chat.leading, *sendable(examples), *window[len(chat.leading) :]])
-    )
+    turns = window[len(chat.leading) :]
+    latest = max((place for place, message in enumerate(turns) if message.role == "user"), default=0)
+    return chat_api.accepted([*head, *chat.leading, *examples, *turns[:latest], *quoted, *turns[latest:]])
 
 
 async def _summary_of_the_rest(

@@ -10,13 +10,16 @@ from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote
 
-from pgmemory.agents.handles import RunSpaces, Spaces, async_store, served_store
+from pgmemory.agents.handles import RunSpaces, RunZone, Spaces, async_store, served_store
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.extras import needs
+from pgmemory.integrations.runs import ZoneSource
 from pgmemory.models import checks, json_values, parts, verbatim
 from pgmemory.models.message import STANDING, Message, speaker
 from pgmemory.models.results import Fact
+from pgmemory.prompts.days import in_zone
+from pgmemory.prompts.quoting import OUTDATED
 from pgmemory.repositories import Store, serving
 from pgmemory.transcripts.planning import Mode
 from pgmemory.transcripts.turns import Conversation, Turn, storable
@@ -45,17 +48,26 @@ class PgMemoryService(BaseMemoryService):
     Args:
         spaces: The spaces that a search also reads: names, or a function from an object with the search's
             `app_name` and `user_id` to them.
+        timezone: The user's, as for `store.for_user`, or a function from such an object to it.
         max_tokens: The budget for what one search gives.
     """
 
-    def __init__(self, store: Store | AsyncStore, *, spaces: Spaces = None, max_tokens: int = 2000) -> None:
-        self._spaces = RunSpaces(spaces)
+    def __init__(
+        self,
+        store: Store | AsyncStore,
+        *,
+        spaces: Spaces = None,
+        timezone: ZoneSource = None,
+        max_tokens: int = 2000,
+    ) -> None:
+        self._spaces, self._timezone = RunSpaces(spaces), RunZone(timezone)
         self._store = async_store(store)
         self._max_tokens = checks.whole_number(max_tokens, "max_tokens")
 
     def thread(self, *, app_name: str, user_id: str, session_id: str | None) -> AsyncThread:
         """Where a session's events are. ADK's session ids are unique only for one app and user."""
-        store = served_store(self._store, checks.user_id(user_id))
+        zone = self._timezone.of(SimpleNamespace(app_name=app_name, user_id=user_id))
+        store = served_store(self._store, checks.user_id(user_id), timezone=zone)
         place = ("adk", app_name, user_id, session_id or "", *filter(None, [store.space_id]))
         name = "/".join(quote(each, safe="") for each in place)
         name = (
@@ -112,14 +124,14 @@ class PgMemoryService(BaseMemoryService):
         if (running := _SYNC_CALLABLE_CONTEXT.get()) and (session := running.session).user_id == user_id:
             thread = self.thread(app_name=session.app_name, user_id=user_id, session_id=session.id)
             await _rewind(thread, session.events)
-        spaces = self._spaces.of(SimpleNamespace(app_name=app_name, user_id=user_id))
-        found = await served_store(self._store, user_id, spaces).recall(
-            query, application_id=app_name, max_tokens=self._max_tokens
-        )
-        entries = [_entry(fact, fact.content, None, fact.valid_from) for fact in found.facts]
+        search = SimpleNamespace(app_name=app_name, user_id=user_id)
+        store = served_store(self._store, user_id, self._spaces.of(search), self._timezone.of(search))
+        found = await store.recall(query, application_id=app_name, max_tokens=self._max_tokens)
+        zone = serving.zone_of(store.sync)
+        entries = [_entry(fact, fact.content, None, in_zone(fact.valid_from, zone)) for fact in found.facts]
         for hit in found.hits:
-            said = hit.message
-            entries.append(_entry(said, hit.excerpt, speaker(said) or said.role, said.created_at))
+            said, text = hit.message, f"({OUTDATED}) {hit.excerpt}" if hit.outdated else hit.excerpt
+            entries.append(_entry(said, text, speaker(said) or said.role, in_zone(said.created_at, zone)))
         return SearchMemoryResponse(memories=entries)
 
     async def delete_memory(self, *, app_name: str, user_id: str, memory_id: str | None = None) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from pgmemory.agents.handles import RunSpaces, Spaces, user_store
+from pgmemory.agents.handles import RunSpaces, RunZone, Spaces, Zone, user_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
@@ -12,7 +12,7 @@ from pgmemory.models.message import Message
 from pgmemory.repositories import Store, Thread, serving
 
 UserSource = UserId | Callable[[Any], object]
-
+ZoneSource = Zone | Callable[[Any], Zone]
 
 _NO_USER = (
     "this run has no user, which is what a missing login gives. Give user_id, as an id or a function, or put a user_id "
@@ -36,6 +36,7 @@ class Runs:
         *,
         user_id: UserSource,
         spaces: Spaces,
+        timezone: ZoneSource,
         shared: bool,
         agent_id: str | None,
         application_id: str | None,
@@ -43,7 +44,7 @@ class Runs:
     ) -> None:
         self._find_user = user_id if callable(user_id) else None
         self._store = user_store(store, ... if callable(user_id) else user_id).sync
-        self.spaces = RunSpaces(spaces)
+        self.spaces, self.timezone = RunSpaces(spaces), RunZone(timezone)
         self._for_visitors, self._shared = serving.is_for_visitors(self._store), checks.flag(shared, "shared")
         if self._shared and self._for_visitors:
             raise InvalidInput(
@@ -61,9 +62,9 @@ class Runs:
         unnamed = None if None in given and self._store.user_id is None else ...
         return next((user_id for user_id in given if user_id not in (None, ...)), unnamed)
 
-    def store(self, user_id: object, spaces: Sequence[str]) -> Store:
+    def store(self, user_id: object, spaces: Sequence[str], timezone: str | None) -> Store:
         """For a run of the user that `user` gave."""
-        store = self._store
+        store = serving.with_zone(self._store, timezone)
         if user_id not in (None, ...):
             return serving.served(
                 store, checks.user_id(str(user_id) if type(user_id) is int else user_id), spaces

@@ -1,16 +1,21 @@
 """Choosing a thread's next batch, and the facts to offer with it."""
 
 import json
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from pgmemory.db.session import Row
+from pgmemory.errors import InvalidInput
+from pgmemory.models import checks
 from pgmemory.models.learning import Batch
 from pgmemory.models.message import DOCUMENT_ROLE, INSTRUCTION_ROLES, Message
 from pgmemory.models.results import Fact
 from pgmemory.models.window import estimate_tokens, is_speech
+from pgmemory.prompts.days import in_zone
 from pgmemory.prompts.intent import shortened
 from pgmemory.prompts.quoting import own_words
 from pgmemory.queries.base import fragments, rows
@@ -82,6 +87,12 @@ class Step:
     @property
     def user_id(self) -> str | None:
         return _user_of(self.state, self.turns[0])
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        with suppress(InvalidInput):  # this machine's list of zones may be older than the writer's
+            return checks.optional_zone(self.state.timezone)
+        return None
 
     @property
     def visit(self) -> str | None:
@@ -180,7 +191,7 @@ def batch_for(scope: Scope, step: Step) -> tuple[Batch, list[Message]]:
         for message in (rows.read_message(row[2:]) for row in reversed(before) if not row[0])
         if _is_learnable(message) and message.expires_at is None and _user_of(state, message) == step.user_id
     ][-EARLIER_MESSAGES:]
-    messages = list(map(_shown, step.turns))
+    messages = [_shown(message, step.zone) for message in step.turns]
     facts = _offered(scope, step, messages) if needs_facts else []
     expiring = [fact.id for fact in facts if fact.expires_at]
     batch = Batch(
@@ -188,8 +199,8 @@ def batch_for(scope: Scope, step: Step) -> tuple[Batch, list[Message]]:
         space_id=state.space_id,
         thread_id=step.thread_id,
         messages=messages,
-        earlier=list(map(_shown, earlier)),
-        facts=facts,
+        earlier=[_shown(message, step.zone) for message in earlier],
+        facts=[replace(fact, valid_from=in_zone(fact.valid_from, step.zone)) for fact in facts],
         summary=state.summary if step.user_id == state.user_id else None,
         needs_facts=needs_facts,
         needs_summary=needs_summary,
@@ -199,9 +210,10 @@ def batch_for(scope: Scope, step: Step) -> tuple[Batch, list[Message]]:
     return batch, earlier
 
 
-def _shown(message: Message) -> Message:
+def _shown(message: Message, zone: ZoneInfo | None) -> Message:
     """Without any block that `recall` made: a fact must not become the evidence for itself."""
-    return own_words(message) or rows.as_stored(message, content="", parts=None, tool_calls=[], payload=None)
+    words = own_words(message) or rows.as_stored(message, content="", parts=None, tool_calls=[], payload=None)
+    return rows.as_stored(words, created_at=in_zone(message.created_at, zone))
 
 
 def offered_filters(scope: Scope, step: Step) -> tuple[str, dict[str, Any]]:

@@ -17,6 +17,7 @@ from pgmemory.models import checks
 from pgmemory.models.learning import Batch, Ended, Learned, LearnerError, NewFact
 from pgmemory.models.message import Message, searched_text, speaker
 from pgmemory.models.results import Fact
+from pgmemory.prompts.days import day
 
 with needs("pydantic-ai-slim", extra="llm"):
     from pydantic_ai import Agent, NativeOutput, ToolOutput
@@ -197,7 +198,7 @@ def prompt(batch: Batch) -> str:
     ]
     given = {
         "known_facts": [
-            {"id": f"f{number}", "fact": fact.content[:OTHER_LENGTH], "since": f"{fact.valid_from:%Y-%m-%d}"}
+            {"id": f"f{number}", "fact": fact.content[:OTHER_LENGTH], "since": day(fact.valid_from)}
             for number, fact in enumerate(batch.facts, 1)
         ],
         "summary": batch.summary,
@@ -217,7 +218,12 @@ def _turn(message: Message, length: int) -> dict[str, Any]:
         text = f"{text[: length // 2]} […] {text[-length // 2 :]}"
     sender = speaker(message)
     name = {"name": sender} if sender else {}
-    return {"date": f"{message.created_at:%A %Y-%m-%d}", "role": message.role, **name, "text": text}
+    return {
+        "date": f"{message.created_at:%A} {day(message.created_at)}",
+        "role": message.role,
+        **name,
+        "text": text,
+    }
 
 
 def _learned(answer: Answer, batch: Batch) -> Learned:

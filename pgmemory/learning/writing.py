@@ -113,7 +113,7 @@ class _Checker:
             agent_id=kin.agent_id if kin else sources[0].agent_id,
             application_id=kin.application_id if kin else application_id,
             key=key,
-            valid_from=new.valid_from,
+            valid_from=new.valid_from and checks.moment(new.valid_from, "valid_from", self._step.zone),
             metadata=new.metadata,
             source=sources[0],
             ttl=new.ttl,

@@ -5,12 +5,14 @@ import operator
 import re
 import time
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import islice
 from numbers import Real
 from types import EllipsisType
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pgmemory.errors import InvalidInput
 
@@ -107,8 +109,19 @@ def spaces(value: object) -> tuple[str, ...]:
     )
 
 
-def moment(value: object, what: str) -> datetime:
-    """A datetime, date or ISO 8601 string as an aware time in UTC. A date, or a string with no offset, is in UTC."""
+def optional_zone(value: object) -> ZoneInfo | None:
+    """From an IANA name."""
+    name = "UTC" if value is UTC else value.key if isinstance(value, ZoneInfo) else value
+    if value is None:
+        return None
+    if isinstance(name, str):
+        with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+            return ZoneInfo(name)
+    raise InvalidInput(f"there is no time zone {value!r:.80}; name one like Europe/Lisbon")
+
+
+def moment(value: object, what: str, zone: tzinfo | None = None) -> datetime:
+    """A datetime, date or ISO 8601 string as a time in UTC. A date, or a string with no offset, is in `zone` or UTC."""
     if isinstance(value, datetime) and value.utcoffset() is None and (time.timezone or time.daylight):
         raise InvalidInput(
             f"{what} is a naive datetime, which could be local time or UTC; give it a time zone, as "
@@ -117,10 +130,11 @@ def moment(value: object, what: str) -> datetime:
     try:
         if isinstance(value, str):
             value = datetime.fromisoformat(value)
+            value = value.replace(tzinfo=value.tzinfo or zone)
         if isinstance(value, datetime):
             return value.replace(tzinfo=UTC) if value.utcoffset() is None else value.astimezone(UTC)
         if isinstance(value, date):
-            return datetime(value.year, value.month, value.day, tzinfo=UTC)
+            return datetime(value.year, value.month, value.day, tzinfo=zone or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
         pass
     raise InvalidInput(f"{what} must be a datetime or a time such as 2030-05-17T09:30Z, not {value!r:.80}")

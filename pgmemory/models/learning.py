@@ -12,7 +12,7 @@ from pgmemory.models.results import Fact
 
 @dataclass(frozen=True, kw_only=True)
 class Batch:
-    """One owner's unlearned turns of one thread, oldest first.
+    """One owner's unlearned turns of one thread, oldest first. Times are in the thread's zone, or else in UTC.
 
     Attributes:
         space_id: In a space, `user_id` is None, and each turn has its own author.

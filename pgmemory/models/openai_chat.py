@@ -89,7 +89,7 @@ def encode(
     if name and form.get("name"):
         chat["name"] = name
     elif name and sent != "tool":
-        chat["name"] = _NOT_IN_NAME.sub("_", str(name))[:64]
+        chat["name"] = sendable_name(name)
     if form.get("refusal") and isinstance(content, str):
         chat["content"], chat["refusal"] = None, content
     if tool_calls:
@@ -100,6 +100,10 @@ def encode(
     # What a field holds by now comes before the form.
     kept = {key: value for key, value in chat.items() if value or key not in form.get("absent", ())}
     return kept | {key: value for key, value in form.get("extra", {}).items() if not chat.get(key)}
+
+
+def sendable_name(name: object) -> str:
+    return _NOT_IN_NAME.sub("_", str(name))[:64]
 
 
 def chat_role(role: str, calls: bool = False, answers: bool = False) -> str:

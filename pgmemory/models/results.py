@@ -29,6 +29,7 @@ class Hit:
     """A message that a search found. A higher score is better; scores compare only within one query.
 
     `passage` is the stretch of its text and tool calls that matched: all of a short message.
+    In a recall, `outdated` says that a fact from it has been superseded, or has ended.
     """
 
     message: Message
@@ -36,6 +37,7 @@ class Hit:
     distance: float | None
     why: ScoreParts | None = None
     passage: str = ""
+    outdated: bool = False
 
     def __post_init__(self) -> None:
         if not self.passage:

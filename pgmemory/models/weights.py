@@ -14,9 +14,9 @@ class SearchWeights:
     100th counts 0. A message's *base* is its keyword part plus its vector part.
     """
 
-    keyword: float = 0.6
-    """Weight of the BM25 score. 0 searches by meaning alone."""
-    vector: float = 0.4
+    keyword: float = 0.55
+    """Weight of the BM25 score. A broad query moves part of it to `vector`. 0 searches by meaning alone."""
+    vector: float = 0.45
     """Weight of the cosine similarity. 0 searches by words alone, and embeds nothing."""
 
     # Context: the share of a match's base that goes to other messages of its thread.
@@ -36,11 +36,13 @@ class SearchWeights:
     """The query names the sender. Senders named after the first get half the gain."""
     date: float = 4.0
     """The query names the message's date. A day before and a week after get two thirds of the gain."""
-    when: float = 1.5
-    """The query asks when, and the message has a word such as "yesterday" or "June" (English only)."""
     question: float = 0.6
     """The message is short and ends in a question: it more likely asks for a fact than holds it."""
-    assistant: float = 0.33
+    short: float = 0.5
+    """The message has no stems. It rises to 1 at six, and spares an answer and what holds all of the query."""
+    same_thread: float = 0.3
+    """The message is not its thread's best, and the query has no stems. It rises to 1 at six."""
+    assistant: float = 0.25
     """The message is the assistant's, where its replies are longer than the user's turns and would crowd them out.
 
     It also scales what the message passes to its neighbours. The best match of all is exempt.

@@ -1,4 +1,4 @@
-"""What a query's wording says about the answer that it wants. The patterns are English."""
+"""What a query's wording says about the answer that it wants. The patterns are English, and some Chinese."""
 
 import re
 from collections.abc import Sequence
@@ -11,37 +11,56 @@ MAX_QUERY_CHARACTERS = 2000
 # How much of each earlier turn goes into the query of a follow-up.
 _EARLIER_CHARACTERS = 400
 
-_WHEN = re.compile(r"\W*(?:(?:since |until )?when|how long)\b", re.IGNORECASE)
 _IRREGULAR = (
     "said|told|gave|given|wrote|written|made|sent|found|chose|taught|shown|came|thought|put|built|drew|meant"
 )
 _PAST = rf"(?:\w+ly |just |once |also )?(?:\w+[^e\W]ed|{_IRREGULAR})"
 _ASSISTANT = re.compile(
-    rf"\b(?:did|have|had|were)(?:n['’]t)? you\b|\byou(?:['’]ve|['’]d| have| had)? {_PAST}\b|\byour\b|\bthe assistant\b"
-    r"|\bwe(?:['’]ve| have)? (?:discuss|talk|cover|went over)|\bsummar|\brecap",
+    rf"\b(?:did|have|had|were)(?:n['’]t)? you\b|\byou(?:['’]ve|['’]d| have| had)? {_PAST}\b|\bthe assistant\b"
+    r"|\b(?:was|were|from|in|to|on|of) your\b|\byour (?:earlier|previous|last|first|original)\b"
+    r"|\bwe(?:['’]ve| have)? (?:discussed|talked|covered|went over)\b|\bdid we (?:discuss|talk|cover|go over)\b"
+    r"|\b(?:summar(?:y|i[sz]e)|recap)\b",
     re.IGNORECASE,
 )
 # "What did I tell you?", "Do you know what I said?"
 _USER = re.compile(r"\b(?:did|have|had) I (?:\w+ )?(?:say|said|tell|told|mention|ask)", re.IGNORECASE)
 
 _WORD = re.compile(r"[\u0e01-\u0eff]{1,4}|[\u3041-\u30ff\u3400-\u9fff]{1,2}|[^\W_]+(?:['’]\w+)?")
+# Only as a clause of its own: "Great Britain" and "no one" are none.
 _ASSENT = re.compile(
-    r"^\W*(?:yes|yeah|yep|no|nope|ok|okay|sure|please do|go ahead|go on|sounds|great|perfect|how so|why not)\b",
+    r"^\W*(?:(?:yes|yeah|yep|nope|ok|okay|please do|go ahead|how so|sounds (?:good|great|fine|right|perfect))\b"
+    r"|(?:no|sure|great|perfect|go on|why not)(?: please| thanks| thank you| thing| then)?\s*(?:[,.!?;:]|$))",
     re.IGNORECASE,
 )
 _POINTS_BACK = re.compile(
     r"^\W*(?:and|but|then|also|what about|how about)\b"
-    r"|\b(?:it|that|this|them|these|those|the (?:\w+ )?ones?|there|again|same|instead|else)\b",
+    r"|\b(?:(?-i:[Ii]t)|that|this(?! (?:morning|afternoon|evening|week|weekend|month|year)\b)|them|these|those"
+    r"|the (?:\w+ )?ones?|(?<!is )(?<!are )there(?! is| are|['’]s)|again|same|instead|else)\b",
     re.IGNORECASE,
 )
-_OF_MEMORY = re.compile(
-    r"\b(?:know|remember|recall|discuss|talk|sa(?:y|id)|t[eo]l[ld]|happen|summar|recap|did \w+ do)", re.I
+
+# Whole words, each in all of its forms, since "ChatGPT" and "daycare" are subjects.
+_SAYING = (
+    r"says?|said|tell|told|spoke|speak|(?:discuss|talk|mention|ask)(?:ed|ing)?|chat(?:s|ted)?|conversations?"
 )
-_NO_SUBJECT = re.compile(
-    r"(?:know|remember|recall|discuss|talk|happen|summar|recap|conversation|chat|day|week|month|year)\w*|\d\w*"
-    r"|what|do|did|have|has|been|was|were|can|could|you|i|we|me|my|our|us|about|on|in|of|the|a|so|far|all|give|please"
-    r"|say|said|tell|told|last|past|this|time|ago|today|yesterday|everything|anything|two|three|few"
-    r"|(?:jan|febr)uary|march|april|may|june|july|august|(?:septem|octo|novem|decem)ber",
+_OF_MEMORY = rf"{_SAYING}|know|knew|(?:remember|recall|happen)(?:ed)?|summar(?:y|i[sz]e)|recap"
+_FILLING = (
+    r"what|do|did|done|have|has|had|been|was|were|can|could|you|i|we|me|my|myself|our|us|about|on|in|of|to|with|the|a"
+    r"|so|far|all|give|please|last|time|recently|earlier|before|after|since|between|and|today|everything|anything|s|ve"
+    r"|morning|afternoon|evening|night"
+)
+_CHINESE_SAYING = "说|說|聊|谈|談|讲|講|告诉|告訴|讨论|討論|提到|问|問"
+_CHINESE_OF_MEMORY = f"{_CHINESE_SAYING}|记得|記得|知道|发生|發生|做|总结|總結"
+_CHINESE_FILLING = "[我你您们們都了过過些什么麼啥吗嗎呢的跟和对對还還有哪事情]|关于|關於|一下"
+_ONLY_OF_MEMORY = re.compile(
+    rf"(?:\W*+(?:(?:{_OF_MEMORY}|{_FILLING})\b|{_CHINESE_OF_MEMORY}|{_CHINESE_FILLING}))*+\W*", re.IGNORECASE
+)
+_NAMES_MEMORY = re.compile(
+    rf"\b(?:{_OF_MEMORY}|did \w+ do|have \w+ done)\b|{_CHINESE_OF_MEMORY}", re.IGNORECASE
+)
+_NAMES_SAYING = re.compile(
+    rf"\b(?:i|we|you)(?:['’]ve| have)? (?:{_SAYING})\b|\b(?:our|['’]s) (?:chat|conversation)"
+    rf"|[我你们們].{{0,8}}(?:{_CHINESE_SAYING})",
     re.IGNORECASE,
 )
 
@@ -52,18 +71,19 @@ def shortened(query: str, most: int = MAX_QUERY_CHARACTERS) -> str:
     return query if len(query) <= 2 * half else f"{query[:half]} {query[-half:]}"
 
 
-def asks_when(query: str) -> bool:
-    return bool(_WHEN.match(query))
-
-
 def asks_about_assistant(query: str) -> bool:
     """It asks what the assistant said, or for a summary, which draws on both sides."""
     return bool(_ASSISTANT.search(query)) and not _USER.search(query)
 
 
 def asks_about_memory(query: str) -> bool:
-    """It has no subject but what was said, or when: "what do you know about me?", "what happened on 8 May?"."""
-    return bool(_OF_MEMORY.search(query)) and all(map(_NO_SUBJECT.fullmatch, _WORD.findall(query)))
+    """It has no subject but what is remembered: "what do you know about me?"."""
+    return bool(_NAMES_MEMORY.search(query) and _ONLY_OF_MEMORY.fullmatch(query))
+
+
+def asks_what_was_said(query: str) -> bool:
+    """A date in it is then when that was said, and not when something happened."""
+    return bool(_NAMES_SAYING.search(query))
 
 
 def is_follow_up(text: str) -> bool:

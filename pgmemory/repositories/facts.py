@@ -102,7 +102,7 @@ class Facts:
             agent_id=agent_id,
             application_id=application_id,
             key=key,
-            valid_from=valid_from,
+            **scope.local({"valid_from": valid_from}),
             metadata=metadata,
             source=source,
             ttl=ttl,
@@ -145,7 +145,10 @@ class Facts:
     def current(self, *, as_of: Moment | None = None, **filters: Unpack[FactFilters]) -> list[Fact]:
         """The facts that hold now, or that held at `as_of`; oldest first."""
         return list_facts(
-            self._scope, *fact_filters(self._scope.namespace, self._scope.owner, filters, as_of=as_of)
+            self._scope,
+            *fact_filters(
+                self._scope.namespace, self._scope.owner, filters, **self._scope.local({"as_of": as_of})
+            ),
         )
 
     def history(self, **filters: Unpack[FactFilters]) -> list[Fact]:
@@ -172,7 +175,9 @@ class Facts:
             >>> store.facts.search("Lisbon")[0].content
             'Lives in Lisbon'
         """
-        where, params = fact_filters(self._scope.namespace, self._scope.owner.searching, filters, as_of=as_of)
+        where, params = fact_filters(
+            self._scope.namespace, self._scope.owner.searching, filters, **self._scope.local({"as_of": as_of})
+        )
         limit = checks.whole_number(limit, "limit", checks.MAX_HITS)
         max_distance = checks.optional_distance(max_distance, "max_distance")
         scope, query = self._scope.with_model(), shortened(checks.text(query, "query"))

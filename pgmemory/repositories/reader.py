@@ -132,7 +132,7 @@ class Reader:
 
     def _filters(self, arguments: Mapping[str, Any], *, searching: bool = False) -> Filters:
         owner = self._scope.owner.searching if searching and self._thread_id is None else self._scope.owner
-        filters = message_filters(self._scope.namespace, owner, arguments, self._thread_id)
+        filters = message_filters(self._scope.namespace, owner, self._scope.local(arguments), self._thread_id)
         return filters.standing() if searching else filters
 
 

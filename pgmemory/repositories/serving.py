@@ -6,6 +6,7 @@ An adapter's arguments come from the application, so unlike `for_user` they can 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from pgmemory.admin.erasure import Erased, erase
 from pgmemory.models import checks
@@ -24,7 +25,7 @@ from pgmemory.transcripts.planning import Mode, Plan
 from pgmemory.transcripts.turns import Conversation, Node
 
 
-def served(store: Store, user_id: UserId = ..., spaces: object = None) -> Store:
+def served(store: Store, user_id: UserId = ..., spaces: object = None, timezone: object = None) -> Store:
     """The store for what hands memory to a model. The operator's gives only the general rows.
 
     A store for visitors also serves a user who has logged in, who keeps its spaces.
@@ -32,7 +33,15 @@ def served(store: Store, user_id: UserId = ..., spaces: object = None) -> Store:
     owner = store._scope.owner
     read = tuple(dict.fromkeys([*owner.spaces, *checks.spaces(spaces)]))
     owner = (OPERATOR if owner.is_visitor and user_id is not ... else owner).for_user(user_id)
-    return store._as(replace(owner, restricted=True, spaces=read))
+    return store._as(replace(owner, restricted=True, spaces=read), timezone)
+
+
+def with_zone(store: Store, timezone: object) -> Store:
+    return store._as(store._scope.owner, timezone)
+
+
+def zone_of(store: Store) -> ZoneInfo | None:
+    return store._scope.timezone
 
 
 def is_for_visitors(handle: Store | Thread) -> bool:
@@ -70,7 +79,7 @@ def served_thread(thread: Thread, store: Store) -> Thread:
     owner = (
         own if is_elsewhere and not (own == GENERAL and provider.is_visitor) else own.shared_with(provider)
     )
-    return Thread(thread._scope.as_owner(owner), thread._key)
+    return Thread(thread._scope.as_owner(owner).in_zone(store._scope.timezone), thread._key)
 
 
 def erase_but_keys(store: Store) -> Erased:

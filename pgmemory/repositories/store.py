@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import Any, Self, Unpack
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import Engine
 
@@ -161,11 +162,18 @@ class Store(Reader, Queue):
         """The space whose store this is, if it is from `space`."""
         return self._scope.owner.space_id
 
-    def for_user(self, user_id: str | UUID, *, spaces: Iterable[str] | None = None) -> "Store":
+    def for_user(
+        self,
+        user_id: str | UUID,
+        *,
+        spaces: Iterable[str] | None = None,
+        timezone: str | ZoneInfo | None = None,
+    ) -> "Store":
         """A store that reaches only this user's rows. It is a handle on the same connections, and costs nothing.
 
         Args:
             spaces: The spaces that the user is in. `recall`, `search`, `similar` and `facts.search` read those too.
+            timezone: Such as "America/Los_Angeles". Days in a query, in a block and for a learner are that zone's.
 
         Raises:
             InvalidInput: The id is None or empty, or this store is another user's or lacks one of the spaces.
@@ -175,7 +183,7 @@ class Store(Reader, Queue):
             >>> store.for_user("bob").count()
             0
         """
-        return self._reading(self._scope.owner.for_user(checks.user_id(user_id)), spaces)
+        return self._reading(self._scope.owner.for_user(checks.user_id(user_id)), spaces, timezone)
 
     def space(self, space_id: str | UUID) -> "Store":
         """A store that reaches only this space's rows.
@@ -190,7 +198,9 @@ class Store(Reader, Queue):
         """
         return self._as(self._scope.owner.in_space(checks.space_id(space_id)))
 
-    def ownerless(self, *, spaces: Iterable[str] | None = None) -> "Store":
+    def ownerless(
+        self, *, spaces: Iterable[str] | None = None, timezone: str | ZoneInfo | None = None
+    ) -> "Store":
         """A store for visitors who have no login. It reaches the general rows, and searches `spaces` too.
 
         A thread that it begins is a visitor's: only its id finds it, and what is learned from it. `recall` gives
@@ -201,15 +211,15 @@ class Store(Reader, Queue):
             >>> store.ownerless().search("Quince")
             []
         """
-        return self._reading(self._scope.owner.as_visitor(), spaces)
+        return self._reading(self._scope.owner.as_visitor(), spaces, timezone)
 
-    def _reading(self, owner: Owner, spaces: Iterable[str] | None) -> "Store":
-        return self._as(
-            owner if spaces is None else owner.reading(checks.spaces(spaces), given_by=self._scope.owner)
-        )
+    def _reading(self, owner: Owner, spaces: Iterable[str] | None, timezone: object) -> "Store":
+        if spaces is not None:
+            owner = owner.reading(checks.spaces(spaces), given_by=self._scope.owner)
+        return self._as(owner, timezone)
 
-    def _as(self, owner: Owner) -> "Store":
-        return Store(self._scope.as_owner(owner), self._language)
+    def _as(self, owner: Owner, timezone: object = None) -> "Store":
+        return Store(self._scope.as_owner(owner).in_zone(timezone), self._language)
 
     def thread(
         self,
@@ -615,7 +625,9 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
     def space(self, space_id: str | UUID) -> "AsyncStore":
         return AsyncStore(self.sync.space(space_id))
 
-    def ownerless(self, *, spaces: Iterable[str] | None = None) -> "AsyncStore":
+    def ownerless(
+        self, *, spaces: Iterable[str] | None = None, timezone: str | ZoneInfo | None = None
+    ) -> "AsyncStore":
         return AsyncStore(self.sync.ownerless(spaces=spaces))
 
     def thread(

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
 from datetime import timedelta
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
 
 from pydantic import BaseModel
 
@@ -140,6 +140,7 @@ class Thread(Reader, Queue):
             >>> store.thread("trip").add("Found three", role="assistant", metadata={"stars": 4}).seq
             1
         """
+        fields = cast(MessageFields, self._scope.local(fields))
         if content is None or isinstance(content, str):
             messages = [Message(content, **fields)]
         elif isinstance(content, list | tuple):

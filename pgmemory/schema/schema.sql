@@ -1996,6 +1996,7 @@ END) STORED,
     author_id text COLLATE pg_catalog."C",
     is_visitor boolean DEFAULT false NOT NULL,
     rewound_through bigint DEFAULT 0 NOT NULL,
+    timezone text,
     CONSTRAINT threads_one_owner CHECK ((num_nonnulls(user_id, space_id, NULLIF(is_visitor, false)) <= 1))
 )
 WITH (fillfactor='70');
@@ -2025,6 +2026,7 @@ COMMENT ON COLUMN pgmemory.threads.space_id IS 'The space that it is in. It then
 COMMENT ON COLUMN pgmemory.threads.author_id IS 'In a space, the user who began it.';
 COMMENT ON COLUMN pgmemory.threads.is_visitor IS 'A visitor with no login began it, so only its id finds it.';
 COMMENT ON COLUMN pgmemory.threads.rewound_through IS 'Its last_seq when turns were last taken back from its end, as by truncate.';
+COMMENT ON COLUMN pgmemory.threads.timezone IS 'The IANA zone in which it was last written, whose days its learner is told; NULL if none was given.';
 
 CREATE VIEW pgmemory.consumer_lag WITH (security_invoker='true') AS
  WITH queued AS NOT MATERIALIZED (

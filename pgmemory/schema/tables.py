@@ -187,6 +187,11 @@ threads = Table(
         server_default=text("0"),
         comment="Its last_seq when turns were last taken back from its end, as by truncate.",
     ),
+    Column(
+        "timezone",
+        Text,
+        comment="The IANA zone in which it was last written, whose days its learner is told; NULL if none was given.",
+    ),
     PrimaryKeyConstraint("namespace", "id", name="threads_pkey"),
     CheckConstraint(
         "num_nonnulls(user_id, space_id, nullif(is_visitor, false)) <= 1", name="threads_one_owner"

@@ -1,16 +1,18 @@
 """Statements that rank messages by their words, with BM25.
 
-Each gives one row: a `Ranking`. They take the filters' parameters, and rare: the query's rare words, as one text.
+Each gives one row: a `Ranking`. They take the filters' parameters, and the query's `RareWords`.
 """
 
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from pgmemory.queries.base import fragments
 from pgmemory.queries.indexing import words
-from pgmemory.search.relatedness import SHARE_OF_QUERY
 
+# A text that holds this much of the query's words, weighted by their rarity, holds much of it.
+SHARE_OF_QUERY = 0.5
 MAX_LISTED_SENDERS = 200
 # The assistant's messages crowd others out if they are this much longer, on average over a sample.
 LONGER = 1.25
@@ -21,6 +23,16 @@ IS_SPEAKER = """EXISTS (
     SELECT FROM (SELECT role FROM pgmemory.messages WHERE namespace = %(namespace)s AND sent_from = name COLLATE "C"
                  LIMIT (SELECT 20)) sent WHERE role NOT IN ('tool', 'function'))"""
 
+_RARE = f"{fragments.terms('%(rare)s')} AS rare, {fragments.terms('%(codes)s')} AS codes"
+
+
+class Holds(IntEnum):
+    """How much of the query's words a message holds."""
+
+    SOME = 0
+    MUCH = 1  # a rare one, or much of them by their rarity
+    ALL = 2  # or a code among them
+
 
 class Ranking(NamedTuple):
     """The best messages, as parallel lists, and what scoring them showed about the query's terms."""
@@ -28,9 +40,10 @@ class Ranking(NamedTuple):
     scores: list[float]
     threads: list[str]
     seqs: list[int]
-    related: list[bool]  # it holds a rare word of the query, or much of the query
+    holds: list[int]
     scored: int
     rarities: list[float]  # the inverse document frequency of each term
+    rare_terms: int  # the query's rare words that some message holds
 
 
 class Statistics(NamedTuple):
@@ -71,7 +84,7 @@ WITH RECURSIVE senders (name) AS (
             WHERE namespace = %(namespace)s AND sent_from > senders.name ORDER BY sent_from LIMIT 1)
     FROM senders WHERE name IS NOT NULL
 ), asked AS MATERIALIZED (
-    SELECT {fragments.terms("%(query)s")} AS terms, {fragments.terms("%(rare)s")} AS rare,
+    SELECT {fragments.terms("%(query)s")} AS terms, {_RARE},
            '{{}}'::bigint[] AS frequencies
 ), sample AS (
     SELECT count(*) AS size, avg(length) FILTER (WHERE role = 'assistant') AS replies,
@@ -100,13 +113,13 @@ def by_index(where: str, limit: int) -> str:
     totals = "SELECT %(messages)s::float8 AS messages, %(average_length)s::float8 AS average_length"
     return f"""
 WITH asked AS MATERIALIZED (
-    SELECT %(terms)s::text[] AS terms, {fragments.terms("%(rare)s")} AS rare, %(frequencies)s::bigint[] AS frequencies
+    SELECT %(terms)s::text[] AS terms, {_RARE}, %(frequencies)s::bigint[] AS frequencies
 ), {_steps(totals, f"{where} AND m.lexemes @@ %(seeds)s::tsquery", limit)}
 SELECT * FROM ranking"""
 
 
 def _steps(totals: str, scored: str, limit: int) -> str:
-    """From the step `asked` (terms, rare, frequencies) to the step `ranking`."""
+    """From the step `asked` (terms, rare, codes, frequencies) to the step `ranking`."""
     return f"""totals AS MATERIALIZED ({totals}
 ), occurrences AS MATERIALIZED (
     SELECT m.thread_id, m.seq, m.created_at, length(m.lexemes) AS length, term.lexeme COLLATE "C" AS term,
@@ -119,7 +132,8 @@ def _steps(totals: str, scored: str, limit: int) -> str:
     -- As arrays: the planner expects few occurrences, and would join them to their terms by a nested loop.
     SELECT array_agg(frequency ORDER BY term) AS frequencies, array_agg(term ORDER BY term) AS terms,
            array_agg(pgmemory._idf(frequency, messages) ORDER BY term) AS rarities,
-           sum(pgmemory._idf(frequency, messages)) AS rarity
+           sum(pgmemory._idf(frequency, messages)) AS rarity,
+           count(*) FILTER (WHERE frequency > 0 AND term = ANY((SELECT rare FROM asked)::text[])) AS rare_terms
     FROM totals, (
         SELECT term, max(frequency)::float8 AS frequency
         FROM (SELECT term, count(*) AS frequency FROM occurrences GROUP BY term
@@ -130,8 +144,11 @@ def _steps(totals: str, scored: str, limit: int) -> str:
     -- Rounded, so that the order of adding breaks no ties.
     SELECT sum(pgmemory._bm25(o.term_frequency, frequency, t.messages, o.length, t.average_length))::real AS score,
            o.thread_id, o.seq, count(*) OVER () AS scored,
-           bool_or(o.term = ANY((SELECT rare FROM asked)::text[]))
-           OR sum(pgmemory._idf(frequency, t.messages)) >= {SHARE_OF_QUERY} * (SELECT rarity FROM counted) AS related
+           CASE WHEN bool_or(o.term = ANY((SELECT codes FROM asked)::text[]))
+                     OR count(*) = (SELECT cardinality(terms) FROM asked) THEN {Holds.ALL}
+                WHEN bool_or(o.term = ANY((SELECT rare FROM asked)::text[]))
+                     OR sum(pgmemory._idf(frequency, t.messages)) >= {SHARE_OF_QUERY} * (SELECT rarity FROM counted)
+                THEN {Holds.MUCH} ELSE {Holds.SOME} END AS holds
     FROM totals t, (
         SELECT *, (SELECT frequencies FROM counted)[array_position((SELECT terms FROM counted), term)] AS frequency
         FROM occurrences OFFSET 0) o
@@ -140,8 +157,9 @@ def _steps(totals: str, scored: str, limit: int) -> str:
     LIMIT {limit}
 ), ranking AS (
     SELECT coalesce(array_agg(score), '{{}}') AS scores, coalesce(array_agg(thread_id), '{{}}') AS threads,
-           coalesce(array_agg(seq), '{{}}') AS seqs, coalesce(array_agg(related), '{{}}') AS related,
-           coalesce(max(scored), 0) AS scored, coalesce((SELECT rarities FROM counted), '{{}}') AS rarities
+           coalesce(array_agg(seq), '{{}}') AS seqs, coalesce(array_agg(holds), '{{}}') AS holds,
+           coalesce(max(scored), 0) AS scored, coalesce((SELECT rarities FROM counted), '{{}}') AS rarities,
+           (SELECT rare_terms FROM counted)
     FROM best
 )"""
 

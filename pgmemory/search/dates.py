@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
+
+from pgmemory.prompts.intent import asks_about_memory, asks_what_was_said
+from pgmemory.search.relative_days import as_counts
 
 
 class Period(NamedTuple):
@@ -16,6 +19,13 @@ class Period(NamedTuple):
     end: datetime
     # It names the time of an event, which people tell of in the days after it. A bound has no such margin.
     loose: bool = True
+
+
+class Dated(NamedTuple):
+    """What a query says of time."""
+
+    periods: list[Period]
+    lacks_subject: bool  # but for those, it only asks what is remembered
 
 
 _DAY = timedelta(days=1)
@@ -102,19 +112,15 @@ _BOUND = re.compile(
 )
 
 
-def named_periods(query: str, now: datetime) -> list[Period]:
-    """The times that `query` names, in UTC. Ambiguous spellings (5/8/23) name none.
-
-    Only the past: "what should I cook today?" does not ask for what was said today.
-    """
-    now = now.astimezone(UTC)
+def read_dates(query: str, now: datetime) -> Dated:
+    """The past times that `query` names, in the zone of `now`. Ambiguous spellings (5/8/23) name none."""
     text = _VERB_MAY.sub("|", " ".join(query.split())).lower()
+    text = _OF_A_YEAR.sub(lambda found: f"{found['month']} {now.year - (found['which'] == 'last')}", text)
+    text = _LAST.sub(r"1 \1 ago", as_counts(text, now))
     periods = [
         Period(now - relativedelta(**{f"{found['unit']}s": _count(found)}), now + _DAY, loose=False)  # type: ignore[arg-type]
         for found in _RECENT.finditer(text)
     ]
-    text = _OF_A_YEAR.sub(lambda found: f"{found['month']} {now.year - (found['which'] == 'last')}", text)
-    text = _LAST.sub(r"1 \1 ago", re.sub(r"\b(yesterday|last night)\b", "1 day ago", text))
     mentions = sorted(_mentions(text, now))
 
     lower, upper = _LONG_AGO, now + _DAY
@@ -138,7 +144,11 @@ def named_periods(query: str, now: datetime) -> list[Period]:
             upper = latest.end if bound["word"] in ("until", "till") else latest.start
     if (lower, upper) != (_LONG_AGO, now + _DAY) and lower < upper:
         periods.append(Period(lower, upper, loose=False))
-    return sorted(set(periods))
+    if asks_what_was_said(query):
+        periods = [period._replace(loose=False) for period in periods]
+    for start, end, _ in mentions:
+        text = f"{text[:start]}{' ' * (end - start)}{text[end:]}"
+    return Dated(sorted(set(periods)), asks_about_memory(_RECENT.sub(" ", text)))
 
 
 def _mentions(text: str, now: datetime) -> Iterator[tuple[int, int, list[Period]]]:
@@ -153,7 +163,7 @@ def _mentions(text: str, now: datetime) -> Iterator[tuple[int, int, list[Period]
                 [int(parts["year"])] if parts.get("year") else range(now.year - _YEARS_BACK, now.year + 1)
             ):
                 with suppress(ValueError):  # 31 June, or 29 February in most years.
-                    readings.append(_period(year, parts.get("month"), parts.get("day")))
+                    readings.append(_period(year, parts.get("month"), parts.get("day"), now.tzinfo))
             if readings:
                 yield *found.span(), readings
         text = spelling.sub(_blank, text)
@@ -174,11 +184,11 @@ def _count(found: re.Match[str]) -> int:
     return int(word) if word.isdigit() else _NUMBERS[word]
 
 
-def _period(year: int, month: str | None, day: str | None) -> Period:
+def _period(year: int, month: str | None, day: str | None, zone: tzinfo | None) -> Period:
     if month is None:
-        return Period(datetime(year, 1, 1, tzinfo=UTC), datetime(year + 1, 1, 1, tzinfo=UTC))
+        return Period(datetime(year, 1, 1, tzinfo=zone), datetime(year + 1, 1, 1, tzinfo=zone))
     number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
-    start = datetime(year, number, int(day or 1), tzinfo=UTC)
+    start = datetime(year, number, int(day or 1), tzinfo=zone)
     return Period(start, start + (_DAY if day else relativedelta(months=1)))
 
 

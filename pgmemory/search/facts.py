@@ -12,6 +12,8 @@ from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
 
 # What holding every word of the query adds to a fact's cosine similarity.
 KEYWORD_WEIGHT = 0.5
+# So many of an owner's own facts are recalled whatever the query.
+STANDING_FACTS = 10
 
 
 class RankedFact(NamedTuple):
@@ -20,11 +22,13 @@ class RankedFact(NamedTuple):
     share: float | None  # of the query's words, weighted by their rarity
     has_rare_word: bool
     is_pinned: bool
+    is_standing: bool
     among: int  # how many facts were in scope
 
 
 @lru_cache(maxsize=256)
-def _statement(vector: VectorNames, where: str, recalling: bool) -> str:
+def _statement(vector: VectorNames, where: str, own: str | None) -> str:
+    recalling = own is not None
     # Of one owner's facts with one key, the asking application's own holds, and otherwise the newer.
     # A pinned one is given too.
     prevailing = f"""
@@ -42,11 +46,12 @@ WITH asked AS MATERIALIZED (
     SELECT terms, {fragments.any_word("terms")} AS any_word, {fragments.terms("%(rare)s")} AS rare
     FROM (SELECT {fragments.terms("%(query)s")} AS terms OFFSET 0) stemmed
 ), scope AS (
-    SELECT f.id, f.pinned AND {recalling} AS pinned,
+    SELECT f.id, f.pinned AND {recalling} AS pinned, NOT f.pinned AND ({own or "false"}) IS TRUE AS own, f.valid_from,
            CASE WHEN ts_match_vq(f.lexemes, (SELECT any_word FROM asked)) THEN f.lexemes END AS lexemes
     FROM pgmemory.facts f WHERE {where} OFFSET 0
 ), totals AS MATERIALIZED (
     SELECT count(*) AS facts, array_agg(id) AS ids, array_agg(id) FILTER (WHERE pinned) AS pinned,
+           array_agg(id ORDER BY valid_from DESC, id) FILTER (WHERE own) AS own,
            array_agg(id) FILTER (WHERE lexemes IS NOT NULL) AS matching,
            array_agg(lexemes) FILTER (WHERE lexemes IS NOT NULL) AS lexemes
     FROM scope
@@ -74,6 +79,11 @@ WITH asked AS MATERIALIZED (
         UNION ALL
         SELECT unnest(ids), false, NULL, rarity, rare FROM by_term
         UNION ALL
+        SELECT unnest(own[:{STANDING_FACTS}]), false, NULL, NULL, false FROM totals  -- the newest may have no vector
+        UNION ALL
+        (SELECT id, false, distance, NULL, false FROM measured WHERE chunk = 0 AND {_IS_OWN}
+         ORDER BY distance LIMIT {STANDING_FACTS})
+        UNION ALL
         SELECT id, false, distance, NULL, false FROM measured
         WHERE chunk > 0 OR id IN (SELECT unnest(matching) FROM totals)
            -- Words only add to a score, so of the facts that have none of them, only the nearest can be among the best.
@@ -81,21 +91,29 @@ WITH asked AS MATERIALIZED (
                IS NOT TRUE
     ) AS parts (id, pinned, distance, rarity, rare)
     GROUP BY id
-), ranked AS (
+), totalled AS MATERIALIZED (
     -- Rounded, so that the order of adding breaks no ties.
-    SELECT *, (coalesce(1 - distance, share / 2, 0) + {KEYWORD_WEIGHT} * coalesce(share, 0))::real AS score
-    FROM scored WHERE pinned OR distance <= %(max_distance)s OR share > 0
-    ORDER BY pinned DESC, score DESC
-    FETCH FIRST (SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) FROM totals) ROWS WITH TIES
+    SELECT *, (coalesce(1 - distance, share / 2, 0) + {KEYWORD_WEIGHT} * coalesce(share, 0))::real AS score FROM scored
+), standing AS MATERIALIZED (
+    SELECT id FROM totalled WHERE {_IS_OWN}
+    ORDER BY score DESC, array_position((SELECT own[:{STANDING_FACTS}] FROM totals), id), id LIMIT {STANDING_FACTS}
+), wanted AS MATERIALIZED (
+    SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) + (SELECT count(*) FROM standing) AS facts FROM totals
+), ranked AS (
+    SELECT * FROM (SELECT *, id = ANY(ARRAY(SELECT id FROM standing)) AS standing FROM totalled) marked
+    WHERE pinned OR standing OR distance <= %(max_distance)s OR share > 0
+    ORDER BY pinned OR standing DESC, score DESC FETCH FIRST (SELECT facts FROM wanted) ROWS WITH TIES
 ), best AS (
     SELECT ranked.*, f.key, f.user_id, f.space_id, f.visitor_thread_id, f.valid_from
     FROM ranked, {_fact_at("ranked.id")}
-    ORDER BY ranked.pinned DESC, score DESC, f.valid_from DESC, ranked.id
-    LIMIT (SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) FROM totals)
+    ORDER BY ranked.pinned OR standing DESC, score DESC, f.valid_from DESC, ranked.id LIMIT (SELECT facts FROM wanted)
 )
-SELECT best.distance, best.share, best.rare, best.pinned, (SELECT facts FROM totals), {FACT_COLUMNS}
+SELECT best.distance, best.share, best.rare, best.pinned, best.standing, (SELECT facts FROM totals), {FACT_COLUMNS}
 FROM best, unnest(ARRAY[{given}]) AS given (id), {_fact_at("given.id")}
 ORDER BY best.pinned DESC, best.score DESC, best.valid_from DESC, best.id, f.pinned DESC"""
+
+
+_IS_OWN = "(id IN (SELECT unnest(own) FROM totals)) IS TRUE"
 
 
 def _fact_at(id_sql: str) -> str:
@@ -113,21 +131,22 @@ def rank_facts(
     *,
     limit: int,
     max_distance: float | None = None,
-    rare: str | None = None,
+    rare: str = "",
+    own: str | None = None,
 ) -> list[RankedFact]:
     """The best of the facts that pass `where`. Every one of those is scored: an owner has few.
 
-    With the query's `rare` words it is for a recall: the pinned facts come first, besides `limit` others, and one fact
-    stands for all of its key.
+    With `own`, a condition, it is for a recall: the pinned facts come first, they and the best of the own ones are
+    given besides `limit` others, and one fact stands for all of its key.
     """
     params = params | {
         "query": query,
-        "rare": rare or "",
+        "rare": rare,
         "limit": limit,
         "max_distance": 2.0 if max_distance is None else max_distance,
         "model": scope.encoder and scope.encoder.name,
         "dimensions": None if vector is None else len(vector),
         "vector": None if vector is None else HalfVec.of(vector),
     }
-    found = scope.db.read(_statement(scope.db.vector, where, rare is not None), params)
-    return [RankedFact(read_fact(row[5:]), *row[:5]) for row in found]
+    found = scope.db.read(_statement(scope.db.vector, where, own), params)
+    return [RankedFact(read_fact(row[6:]), *row[:6]) for row in found]

@@ -1,9 +1,10 @@
 """Hybrid search: rank by words and by meaning, then fuse the two with each match's context."""
 
+from collections.abc import Collection
 from dataclasses import fields, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from pgmemory.db.session import HalfVec, Row
 from pgmemory.errors import InvalidInput
@@ -15,15 +16,27 @@ from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters.filters import Filters
 from pgmemory.queries.indexing import words
-from pgmemory.search import bm25, fusion
-from pgmemory.search.dates import named_periods
+from pgmemory.search import bm25, fusion, later_turns
+from pgmemory.search.dates import read_dates
 from pgmemory.search.passages import EncodedQuery, with_passages
-from pgmemory.search.relatedness import Relatedness
+from pgmemory.search.relatedness import Limits, RareWords, Relatedness
 from pgmemory.search.reranking import RERANKED, Reranker, rerank
 from pgmemory.search.senders import named_senders, possible_names
 from pgmemory.search.vector import VectorSearch
 
 _SENDERS_AMONG = f"SELECT name FROM unnest(%(names)s::text[]) name WHERE {bm25.IS_SPEAKER}"
+
+# A query of this many stems says what it wants. A rare one counts for several.
+SPECIFIC, RARE_STEM = 6, 3
+# If only so few messages hold all of a query, it is a lookup of those, however short.
+LOOKED_UP = 10
+
+
+class Recalling(NamedTuple):
+    """What a recall adds to a search."""
+
+    relatedness: Relatedness
+    known: Collection[str]  # the texts that the model sees anyway
 
 
 class HybridSearch:
@@ -65,13 +78,13 @@ class HybridSearch:
         weights: SearchWeights,
         *,
         max_distance: float | None = None,
-        only: Relatedness | None = None,
+        only: Recalling | None = None,
     ) -> tuple[list[Hit], EncodedQuery]:
         """The best hits, with no passages chosen yet: in two round trips, or three in a large scope."""
         scope, size = self._scope, max(limit, fusion.CANDIDATES)
         params: dict[str, Any] = {
             "query": query,
-            "rare": only.rare if only else "",
+            **RareWords.of(query, scope.encoder if weights.vector else None)._asdict(),
             "by_words": weights.keyword > 0,
         }
         statement = bm25.first_pass(filters.lookup, filters.guard, size, indexed=filters.indexed)
@@ -83,19 +96,30 @@ class HybridSearch:
 
         named, unnamed = self._senders(query, statistics)
         weights = replace(weights, assistant=1 if named else _assistant_weight(query, statistics, weights))
-        periods = [] if weights.date == 1 else named_periods(query, datetime.now(UTC))
+        dated = read_dates(query, datetime.now(scope.timezone or UTC))
+        periods = [] if weights.date == 1 else dated.periods
         vector = scope.vector_for_search(unnamed) if weights.vector or max_distance is not None else None
+        if (
+            only_dated := bool(periods) and dated.lacks_subject
+        ):  # what resembles such a query is just another question
+            weights = replace(weights, keyword=weights.keyword / 10, vector=weights.vector / 10)
+        params["w_unmeasured"] = float(weights.keyword)
+        weights = _for_query(weights, statistics, by_words, by_meaning=vector is not None)
 
+        limits = only.relatedness.limits(statistics.sampled) if only else Limits(max_distance)
         params |= {
             **{f"w_{field.name}": float(getattr(weights, field.name)) for field in fields(weights)},
             **by_words._asdict(),
             "first_senders": named[0] if named else [],
             "later_senders": [sender for mention in named[1:] for sender in mention],
-            "asks_when": intent.asks_when(query),
             "period_starts": [period.start for period in periods],
             "period_ends": [period.end for period in periods],
             "period_loose": [period.loose for period in periods],
-            "farthest": only.within(statistics.sampled) if only else max_distance,
+            "only_dated": only_dated,
+            "zone_slack": timedelta(days=scope.timezone is None),
+            **limits._asdict(),
+            "sure": int(limits.sure),
+            "known": later_turns.fingerprints(only.known if only else ()),
         }
         if vector is not None:
             params |= {
@@ -109,7 +133,7 @@ class HybridSearch:
             limit=limit,
             vector=None if vector is None else scope.db.vector,
             dated=bool(periods),
-            recalling=only is not None,
+            facts=scope.owner.facts if only else None,
         )
         if vector is not None and weights.vector:
             found = VectorSearch(scope).nearest(
@@ -155,8 +179,24 @@ def _assistant_weight(query: str, statistics: bm25.Statistics, weights: SearchWe
     return weights.assistant if statistics.long_replies else 1
 
 
+def _for_query(
+    weights: SearchWeights, statistics: bm25.Statistics, by_words: bm25.Ranking, *, by_meaning: bool
+) -> SearchWeights:
+    """A broad query, such as "what do I eat?", shares few words with its answers, which are in many threads."""
+    stems = len(statistics.terms) + (RARE_STEM - 1) * by_words.rare_terms
+    is_lookup = 0 < by_words.holds.count(bm25.Holds.ALL) <= LOOKED_UP
+    breadth = 0 if is_lookup else max(1 - stems / SPECIFIC, 0)
+    moved = weights.keyword * breadth if by_meaning and weights.vector else 0
+    return replace(
+        weights,
+        keyword=weights.keyword - moved,
+        vector=weights.vector + moved,
+        same_thread=1 - (1 - weights.same_thread) * breadth,
+    )
+
+
 def _hit(row: Row) -> Hit:
-    score, keyword, vector, context, boost, distance, factors = row[:7]
+    score, keyword, vector, context, boost, distance, factors, outdated = row[:8]
     boosts = {name: factor for name, factor in zip(fusion.BOOSTS, factors, strict=True) if factor != 1}
     why = ScoreParts(keyword=keyword, vector=vector, context=context, boost=boost, boosts=boosts)
-    return Hit(rows.read_message(row[7:]), score, distance, why)
+    return Hit(rows.read_message(row[8:]), score, distance, why, outdated=outdated)

@@ -2,24 +2,27 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice
+from datetime import UTC, datetime
+from itertools import accumulate
 from typing import Any
 
 from pgmemory.models import checks
 from pgmemory.models.message import INSTRUCTION_ROLES
-from pgmemory.models.results import Fact, Hit, Recalled
+from pgmemory.models.results import Fact, Recalled
 from pgmemory.models.weights import SearchWeights
 from pgmemory.models.window import TokenCounter
-from pgmemory.prompts.intent import asks_about_memory, shortened
-from pgmemory.prompts.quoting import Quote, interleaved, memories_block, own_words
+from pgmemory.prompts.intent import shortened
+from pgmemory.prompts.quoting import Memories, Quote, interleaved, memories_block, own_words
 from pgmemory.queries.base.fragments import RECALLABLE
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import fact_filters
 from pgmemory.queries.filters.filters import message_filters
-from pgmemory.search.facts import RankedFact, rank_facts
-from pgmemory.search.hybrid import HybridSearch
+from pgmemory.search.bm25 import SHARE_OF_QUERY, Holds
+from pgmemory.search.dates import read_dates
+from pgmemory.search.facts import STANDING_FACTS, RankedFact, rank_facts
+from pgmemory.search.hybrid import HybridSearch, Recalling
 from pgmemory.search.passages import PASSAGE_TOKENS, EncodedQuery, passages
-from pgmemory.search.relatedness import SHARE_OF_QUERY, Relatedness
+from pgmemory.search.relatedness import RareWords, Relatedness
 
 # The application is the thread's. A message has none of its own.
 _APPLICATION = """(
@@ -76,13 +79,17 @@ def recall(
 ) -> Recalled:
     """Facts and messages, each best first, with no text twice and none that is `known`. The queries take turns."""
     recalling = _Recall(scope.with_model(), audience, known, budget)
-    pinned, facts, hits = zip(
-        *(recalling.find(shortened(query), max_distance) for query in queries), strict=True
+    found = [recalling.find(shortened(query), max_distance) for query in queries]
+    pinned, facts, standing, hits = (interleaved(*lists) for lists in zip(*found, strict=True))
+    facts = facts[: budget.limit]
+    # What one query has only as a standing fact, another may have found related.
+    taken = {quote.whole.strip() for quote in [*pinned, *facts, *hits]}
+    standing = list(
+        {quote.whole.strip(): quote for quote in standing if quote.whole.strip() not in taken}.values()
     )
-    facts_in_turn, hits_in_turn = (interleaved(*each)[: budget.limit] for each in (facts, hits))
-    return memories_block(
-        interleaved(*pinned), facts_in_turn, hits_in_turn, budget.max_tokens, budget.count_tokens
-    )
+    room = max(min(budget.limit, STANDING_FACTS) - len(facts), 0)
+    memories = Memories(pinned, facts, standing[:room], hits[: budget.limit])
+    return memories_block(memories, budget.max_tokens, budget.count_tokens, scope.timezone)
 
 
 class _Recall:
@@ -94,35 +101,36 @@ class _Recall:
         self._limit = min(2 * budget.limit + (-(-len(known) // 60) * 60), checks.MAX_HITS)
         self._marks: dict[str, Any] = {"agent": audience.agent_id, "application": audience.application_id}
 
-    def find(self, query: str, max_distance: float | None) -> tuple[list[Quote], list[Quote], list[Quote]]:
-        """The pinned facts, the related ones, and the related messages."""
-        if max_distance is None and asks_about_memory(query):
-            max_distance = 2
-        relatedness = Relatedness.of(query, self._scope.encoder, max_distance)
+    def find(self, query: str, max_distance: float | None) -> Memories:
+        encoder, limit = self._scope.encoder, self._budget.limit
+        periods, lacks_subject = read_dates(query, datetime.now(self._scope.timezone or UTC))
+        given = 2 if max_distance is None and lacks_subject and not periods else max_distance
+        relatedness = Relatedness(given, encoder.max_distance if encoder else None)
         hits, encoded = self._messages(query, relatedness) if query.strip() else ([], EncodedQuery({}, None))
-        ranked = self._facts(query, relatedness, encoded)
+        ranked = self._facts(query, encoded, standing=max_distance is None)
 
-        pinned = [each.fact for each in ranked if each.is_pinned and self._is_new(each.fact.content, ())]
-        related = (each.fact for each in ranked if _is_related(each, relatedness))
-        facts = list(
-            islice((fact for fact in related if self._is_new(fact.content, self._known)), self._budget.limit)
-        )
-        hits = list(
-            islice((hit for hit in hits if self._is_new(hit.passage, self._known)), self._budget.limit)
-        )
+        pinned = self._new([Quote(each.fact) for each in ranked if each.is_pinned], (), len(ranked))
+        related = [Quote(each.fact) for each in ranked if _is_related(each, relatedness)]
+        facts, hits = self._new(related, self._known, limit), self._new(hits, self._known, limit)
+        standing = [
+            Quote(each.fact)
+            for each in ranked
+            if each.is_standing and each.fact.content.strip() not in self._known
+        ]
 
         max_tokens, count_tokens = self._budget.max_tokens, self._budget.count_tokens
         size = max(min(PASSAGE_TOKENS, max_tokens // 3), 1)
         # Choosing a passage takes time, so those that cannot fit, even if shorter than expected, get none.
-        spent = accumulate(min(count_tokens(hit.passage[: 100 * size]), size * 3 // 4) for hit in hits)
+        spent = accumulate(min(count_tokens(hit.whole[: 100 * size]), size * 3 // 4) for hit in hits)
         hits = [hit for hit, before in zip(hits, [0, *spent], strict=False) if before <= max_tokens]
-        others = self._quoted([*facts, *hits], encoded, size)
-        sizes = [count_tokens(fact.content) for fact in pinned]
+        self._choose_passages([*facts, *standing, *hits], encoded, size)
+        sizes = [count_tokens(fact.whole) for fact in pinned]
         room = max_tokens * 3 // 4 - sum(each for each in sizes if each <= size)
         share = max(room // max(sum(each > size for each in sizes), 1), size)  # of each long pinned fact
-        return self._quoted(pinned, encoded, share), others[: len(facts)], others[len(facts) :]
+        self._choose_passages(pinned, encoded, share)
+        return Memories(pinned, facts, standing, hits)
 
-    def _messages(self, query: str, relatedness: Relatedness) -> tuple[list[Hit], EncodedQuery]:
+    def _messages(self, query: str, relatedness: Relatedness) -> tuple[list[Quote], EncodedQuery]:
         scope, audience = self._scope, self._audience
         conditions = [f"m.role NOT IN {INSTRUCTION_ROLES}", RECALLABLE]
         conditions += audience.conditions(scope, "m", _APPLICATION, _IN_VISIT)
@@ -136,13 +144,12 @@ class _Recall:
             or_visit = " OR m.thread_id = %(visit)s" if scope.owner.visit else ""
             filters = filters.narrowed("agent_id", f"(m.agent_id = %(agent)s{or_visit})")  # for its index
         filters = filters.narrowed("role", " AND ".join(conditions), outside=audience.outside, **self._marks)
-        hits, encoded = HybridSearch(scope).ranked(
-            query, filters, self._limit, SearchWeights(), only=relatedness
-        )
+        only = Recalling(relatedness, self._known)
+        hits, encoded = HybridSearch(scope).ranked(query, filters, self._limit, SearchWeights(), only=only)
         said = ((hit, own_words(hit.message)) for hit in hits)
-        return [replace(hit, message=words, passage="") for hit, words in said if words], encoded
+        return [Quote(replace(hit, message=words, passage="")) for hit, words in said if words], encoded
 
-    def _facts(self, query: str, relatedness: Relatedness, encoded: EncodedQuery) -> list[RankedFact]:
+    def _facts(self, query: str, encoded: EncodedQuery, *, standing: bool) -> list[RankedFact]:
         scope, audience = self._scope, self._audience
         where, params = fact_filters(scope.namespace, scope.owner, {})
         conditions = [
@@ -153,18 +160,23 @@ class _Recall:
             conditions.append("coalesce(f.source_thread_id = %(within)s, f.pinned)")
         params |= self._marks | {"within": audience.within}
         where = " AND ".join(conditions)
-        return rank_facts(
-            scope, where, params, query, encoded.vector, limit=self._limit, rare=relatedness.rare
-        )
+        rare = RareWords.of(query, scope.encoder).rare
+        own = scope.owner.own_facts if standing else "false"
+        return rank_facts(scope, where, params, query, encoded.vector, limit=self._limit, rare=rare, own=own)
 
-    def _is_new(self, text: str, known: Collection[str]) -> bool:
-        text = text.strip()
-        is_new = text not in self._seen and text not in known
-        self._seen.add(text)
-        return is_new
+    def _new(self, quotes: Sequence[Quote], known: Collection[str], limit: int) -> list[Quote]:
+        new: list[Quote] = []
+        for quote in quotes:
+            text = quote.whole.strip()
+            if len(new) < limit and text not in self._seen and text not in known:
+                self._seen.add(text)
+                new.append(quote)
+        return new
 
-    def _quoted(self, found: Sequence[Fact | Hit], encoded: EncodedQuery, size: int) -> list[Quote]:
-        sources = [each.content if isinstance(each, Fact) else each.message for each in found]
+    def _choose_passages(self, quotes: Sequence[Quote], encoded: EncodedQuery, size: int) -> None:
+        sources = [
+            each.found.content if isinstance(each.found, Fact) else each.found.message for each in quotes
+        ]
         chosen = passages(
             self._scope,
             sources,
@@ -173,11 +185,13 @@ class _Recall:
             count_tokens=self._budget.count_tokens,
             strict=True,
         )
-        return list(map(Quote, found, chosen))
+        for quote, passage in zip(quotes, chosen, strict=True):
+            quote.passage = passage
 
 
 def _is_related(found: RankedFact, relatedness: Relatedness) -> bool:
-    if found.distance is None:
-        return bool(found.share)
-    near = found.distance <= relatedness.within(found.among)
-    return near or found.has_rare_word or (found.share or 0) >= SHARE_OF_QUERY
+    limits = relatedness.limits(found.among)
+    if found.share and (found.distance is None or limits.sure == Holds.SOME):
+        return True
+    near = found.distance is not None and found.distance <= (limits.farthest or 0)
+    return near or bool(found.has_rare_word) or (found.share or 0) >= SHARE_OF_QUERY

@@ -3,38 +3,57 @@
 import math
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pgmemory.embedders.encoder import Encoder
+from pgmemory.search.bm25 import Holds
 
-# A text that holds this much of the query's words, weighted by their rarity, is related to it.
-SHARE_OF_QUERY = 0.5
 # A model's own threshold suits MANY texts, of which one will be near any query by chance. Among FEW it is wider.
-FEW, MANY, WIDER = 16, 256, 0.08
+FEW, MANY = 16, 256
+# The other distances, as multiples of that threshold. For the default model they are 0.74, 0.80 and 0.75.
+AMONG_FEW, WIDEST, LATER = 1.12, 1.21, 1.14
 
-# A code, a number of three digits or more, or a capitalised word that does not begin a sentence.
-_NAME = re.compile(r"\w*(?:[^\W\d]\d|\d[^\W\d]{3}|\d{3})\w*|(?<=[\w,;:] )[A-ZÀ-ÞА-Я]\w+")
+# A code, or a number of three digits or more.
+_CODE = re.compile(r"\w*(?:[^\W\d]\d|\d[^\W\d]{3}|\d{3})\w*")
+# A capitalised word that does not begin a sentence.
+_NAME = re.compile(r"(?<=[\w,;:] )[A-ZÀ-ÞА-Я]\w+")
+
+
+class RareWords(NamedTuple):
+    """Words of a query, as texts."""
+
+    rare: str
+    codes: str
+
+    @classmethod
+    def of(cls, query: str, encoder: Encoder | None) -> "RareWords":
+        codes = _CODE.findall(query)
+        uncommon = encoder.rare_words(query) if encoder else []
+        return cls(" ".join([*codes, *_NAME.findall(query), *uncommon]), " ".join(codes))
+
+
+class Limits(NamedTuple):
+    """What a text has to meet. No vector is within a distance below 0."""
+
+    farthest: float | None  # any text within it passes
+    widest: float = -1.0  # for what a user told, and what holds much of the query
+    later_within: float = -1.0  # see `later_turns`
+    sure: int = Holds.MUCH  # a text that holds this much passes at any distance
 
 
 @dataclass(frozen=True)
 class Relatedness:
-    """A text is related if it is within a distance, holds a rare word of the query, or holds much of the query.
+    """A caller's distance, or else the model's own. Under a model that has none, any shared word is enough."""
 
-    With no distance to go by, any shared word is enough.
-    """
+    given: float | None
+    models: float | None
 
-    max_distance: float | None
-    wider: float
-    rare: str
-
-    @classmethod
-    def of(cls, query: str, encoder: Encoder | None, max_distance: float | None) -> "Relatedness":
-        if encoder is None or encoder.max_distance is None:
-            return cls(max_distance, 0, query)
-        rare = " ".join([*_NAME.findall(query), *encoder.rare_words(query)])
-        return cls(encoder.max_distance, WIDER, rare) if max_distance is None else cls(max_distance, 0, rare)
-
-    def within(self, texts: int) -> float:
-        """The distance for a scope of so many texts, or one that no vector is within."""
-        if self.max_distance is None:
-            return -1.0
-        return self.max_distance + self.wider * math.log(MANY / min(max(texts, FEW), MANY), MANY / FEW)
+    def limits(self, texts: int) -> Limits:
+        """For a scope of so many texts."""
+        if self.models is None:
+            return Limits(-1.0 if self.given is None else self.given, sure=Holds.SOME)
+        if self.given is not None:
+            return Limits(self.given)
+        fewness = math.log(MANY / min(max(texts, FEW), MANY), MANY / FEW)
+        own = self.models
+        return Limits(own * (1 + (AMONG_FEW - 1) * fewness), own * WIDEST, own * LATER, Holds.ALL)

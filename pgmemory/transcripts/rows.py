@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate, takewhile
 from operator import eq
 
+from pgmemory.models import chat_api
 from pgmemory.models.message import (
     INSTRUCTION_ROLES,
     NOTIFICATION_ROLE,
@@ -126,7 +127,8 @@ def repeats(sent: Message, stored: Message) -> bool:
     attached = attachments(sent.parts)
     if not (sent.content or sent.tool_calls or attached):
         return not (stored.tool_calls or attachments(stored.parts))
-    return attached in ([], attachments(stored.parts)) and all(
+    held = attachments(stored.parts)
+    return (attached in ([], held) or attached == attachments(chat_api.sendable(held))) and all(
         any(_is_same_call(call, other) for other in stored.tool_calls) for call in sent.tool_calls
     )
 
@@ -143,7 +145,11 @@ def resembles(sent: Message, edited: Message) -> bool:
 
 def _is_same_call(first: ToolCall, second: ToolCall) -> bool:
     same_id = first.id == second.id or is_made_up(first.id) or is_made_up(second.id)
-    return same_id and first.name == second.name and _arguments(first) == _arguments(second)
+    return (
+        same_id
+        and chat_api.tool_name(first.name) == chat_api.tool_name(second.name)
+        and _arguments(first) == _arguments(second)
+    )
 
 
 def _arguments(call: ToolCall) -> object:

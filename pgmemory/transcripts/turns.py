@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from pgmemory.errors import InvalidInput
-from pgmemory.models import blocks, parts
+from pgmemory.models import blocks, chat_api, parts
 from pgmemory.models.conversion import require_list, to_messages
 from pgmemory.models.message import (
     NOTIFICATION_ROLE,
@@ -158,7 +158,9 @@ def is_placeholder(message: Message) -> bool:
 
 def without_block(message: Message) -> Message | None:
     """The message less what `recall` and `build_prompt` quoted into it; None if that is all that it was."""
-    if (words := without_memories(message.content)) == message.content:
+    if message.parts and message.content.startswith(chat_api.FORWARDED):
+        return None
+    if (words := chat_api.without_notes(without_memories(message.content))) == message.content:
         return message
     if not (words or parts.attachments(message.parts) or message.tool_calls or message.tool_call_id):
         return None

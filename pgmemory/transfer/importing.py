@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypedDict
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pgmemory.errors import EmbeddingError, InvalidInput, logger
 from pgmemory.models import checks
@@ -115,7 +114,7 @@ def import_files(
         skip_invalid=skip_invalid,
         encoding=encoding,
         date_order=date_order,
-        zone=_zone(timezone),
+        zone=checks.optional_zone(timezone),
         columns=columns or {},
         literal_quotes=literal_quotes,
     )
@@ -277,10 +276,3 @@ def _paths(paths: FilePath | Iterable[FilePath]) -> list[str]:
         if name != "-" and not (name and Path(name).exists()):
             raise InvalidInput(f"there is no file or folder {name!r}; check the path")
     return names
-
-
-def _zone(name: str | None) -> ZoneInfo | None:
-    try:
-        return None if name is None else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InvalidInput(f"there is no time zone {name!r}; name one like Europe/Lisbon") from None

@@ -41,7 +41,7 @@ def test_it_recalls_facts_and_ordinary_threads_with_their_dates(store):
     store.thread(user_id="ana", agent_id="planner").add("The hotel is the Plaza", created_at="2024-03-05")
     store.facts.remember("Likes a loud hotel", user_id="ana", key="taste", valid_from="2020-01-01")
     store.facts.remember("Likes a quiet hotel", user_id="ana", key="taste", valid_from="2023-01-02")
-    assert recalled(MemoryProvider(store.aio, user_id="ana")).splitlines()[2:] == [
+    assert recalled(MemoryProvider(store.aio, user_id="ana", timezone="Europe/Lisbon")).splitlines()[2:] == [
         "<memories>",
         '- fact since 2023-01-02: "Likes a quiet hotel"',
         '- 2024-03-05 user: "The hotel is the Plaza"',

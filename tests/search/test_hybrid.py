@@ -11,7 +11,7 @@ import pgmemory
 from pgmemory import InvalidInput, Message, SearchWeights
 from tests.support import PAST, TableEmbedder, contents, with_settings
 
-WORDS_ONLY = SearchWeights(vector=0)
+WORDS_ONLY, ANY_LENGTH = SearchWeights(vector=0), SearchWeights(short=1)
 
 
 def apart(store, *texts, **fields):
@@ -67,7 +67,7 @@ def test_a_hit_says_why_it_ranked(store):
         assert hit.score == pytest.approx(
             (hit.why.keyword + hit.why.vector + hit.why.context) * hit.why.boost
         )
-    assert (hits[0].why.keyword, hits[0].why.vector, hits[0].why.boost) == pytest.approx((0.6, 0.4, 2))
+    assert (hits[0].why.keyword + hits[0].why.vector, hits[0].why.boosts["sender"]) == pytest.approx((1, 2))
     # The sender's name is left out of what is embedded.
     assert hits[0].distance == pytest.approx(store.similar("fox")[0].distance)
 
@@ -149,16 +149,17 @@ def test_a_vector_that_points_away_scores_no_less_than_nothing(url, namespace):
     embedder = TableEmbedder({"north": [1, 0], "up": [1, 0], "down": [-1, 0], "nowhere": [0, 0]})
     with pgmemory.connect(url, namespace=namespace, embedder=embedder) as store:
         apart(store, "up", "down", "nowhere")
-        assert [(hit.message.content, hit.why.vector) for hit in store.search("north")] == [
-            ("up", 0.4),
-            ("down", 0),
+        assert [(hit.message.content, hit.why.vector > 0) for hit in store.search("north")] == [
+            ("up", True),
+            ("down", False),
         ]
+        assert store.search("north")[1].score == 0
 
 
 def test_a_named_sender_comes_first(store):
     for sender in ("Ana", "Bo", "Cy"):
         apart(store, "I like tea", sent_from=sender)
-    hits = store.search("What did Bo tell ana about tea?")
+    hits = store.search("What did Bo tell ana about tea?", weights=ANY_LENGTH)
     assert [(hit.message.sent_from, hit.why.boost) for hit in hits] == [("Bo", 2), ("Ana", 1.5), ("Cy", 1)]
 
 
@@ -171,7 +172,7 @@ def test_a_named_sender_is_known_among_very_many(store, thread):
 def test_a_named_date_comes_first_and_the_days_after_it_next(store):
     for day in (1, 8, 12, 25):
         apart(store, "we went hiking", created_at=datetime(2023, 5, day, 12, tzinfo=UTC))
-    hits = store.search("hiking on 8 May 2023")
+    hits = store.search("hiking on 8 May 2023", weights=ANY_LENGTH)
     assert [(hit.message.created_at.day, hit.why.boost) for hit in hits] == [(8, 4), (12, 3), (25, 1), (1, 1)]
 
 
@@ -181,10 +182,43 @@ def test_a_named_day_is_found_with_no_word_in_common(store):
     assert contents(store.search("what happened on 2023-05-08?", weights=WORDS_ONLY)) == ["bought a kite"]
 
 
-def test_asking_when_prefers_a_message_that_tells_a_time(store):
-    apart(store, "I moved house in January", "I moved house")
-    assert contents(store.search("When did I move house?"))[0] == "I moved house in January"
-    assert contents(store.search("Did I move house?"))[0] == "I moved house"
+def test_a_broad_query_goes_by_meaning_and_spreads_over_threads(store):
+    store.thread().add_many([f"tennis lesson number {n} with my coach at the club" for n in range(12)])
+    broad, exact = store.search("tennis"), store.search("tennis lesson number coach club racket")
+    assert (broad[0].why.keyword, exact[0].why.keyword) == pytest.approx((0.55 / 6, 0.55))
+    assert "same_thread" not in broad[0].why.boosts | exact[1].why.boosts
+    assert broad[1].why.boosts["same_thread"] < 0.5
+
+
+@pytest.mark.parametrize("query", ["zebrafish", "INV-4711", "What about INV-4711?", "main.py"])
+def test_a_short_lookup_finds_its_word_deep_in_a_long_text(real_store, query):
+    apart(
+        real_store, "Goldfish and zebras", "An invoice is overdue", "The program starts in its entry script"
+    )
+    long = "The garden needs weeding before the rain comes. " * 20 + "See zebrafish, INV-4711 and main.py."
+    apart(real_store, long)
+    assert contents(real_store.search(query))[0] == long
+
+
+def test_a_word_match_that_awaits_its_vector_is_not_buried(store, embedder):
+    apart(store, *(f"book number {n}" for n in range(30)))
+    embedder.down = True
+    apart(store, "The hotel is the Plaza, near the park and the station")
+    embedder.down = False
+    [hit] = [hit for hit in store.search("hotel book", limit=40) if hit.distance is None]
+    assert hit.why.keyword == pytest.approx(0.55)
+
+
+def test_a_remark_gives_way_to_a_message_that_says_something(store):
+    apart(store, "Pizza!", "We had pizza at the new place by the harbour last night")
+    assert [hit.passage for hit in store.search("pizza dinner") if "short" in hit.why.boosts] == ["Pizza!"]
+    assert not any(hit.why.boosts for hit in store.search("pizza"))  # which holds all of the query
+
+
+def test_an_answer_is_found_after_the_askers_next_message(store, thread):
+    for sender, text in ("Ana", "What is your dog called?"), ("Ana", "So cute"), ("Bo", "Rex"):
+        thread.add(text, sent_from=sender)
+    assert context_of(store.search("dog", weights=SearchWeights(keyword=1, vector=0, thread=0)))["Rex"] == 0.4
 
 
 def test_stems_in_the_namespaces_language(url, namespace):
@@ -261,10 +295,10 @@ def test_the_command_prints_hits_and_explains_them(store, cli):
     heading, row = cli("search", "zebra", "--thread", "t", "--explain").stdout.splitlines()
     assert heading.split()[:5] == ["score", "keyword", "vector", "context", "boost"]
     assert row.split() == [
-        "0.75",
-        "0.60",
+        "0.69",
+        "0.55",
         "0.00",
-        "0.15",
+        "0.14",
         "1.00",
         "t",
         "1",

@@ -29,8 +29,9 @@ def ana(real_store):
 
 
 @pytest.mark.parametrize("query", ["How do volcanoes form?", "Explain how a diesel engine works.", ""])
-def test_an_unrelated_query_recalls_nothing_though_search_has_a_best_match(ana, query):
-    assert ana.recall(query) == pgmemory.Recalled([], [], "")
+def test_an_unrelated_query_recalls_no_message_though_search_has_a_best_match(ana, query):
+    assert ana.recall(query).hits == []
+    assert ana.recall(query, max_distance=0.7) == pgmemory.Recalled([], [], "")
     assert bool(ana.search(query)) == bool(query)
 
 
@@ -44,7 +45,7 @@ def test_what_is_related_is_recalled_with_the_other_speakers_turn_and_no_other_n
 @pytest.mark.parametrize("query", ["Who won the Super Bowl yesterday?", "What type of rock is basalt?"])
 def test_a_date_or_a_common_word_in_a_tool_call_does_not_make_a_query_related(ana, query):
     ana.thread().add(role="assistant", tool_calls=[{"name": "book_flight", "arguments": {"type": "economy"}}])
-    assert not ana.recall(query).text
+    assert not ana.recall(query).hits
 
 
 @pytest.mark.parametrize(
@@ -132,9 +133,9 @@ def test_a_pin_outlasts_repeating_superseding_and_export_until_it_is_taken_off(s
     assert remember("Speaks Dutch", key="language").pinned
     export(store, tmp_path / "all.jsonl")
     import_files(copy := store.with_namespace(f"{store.namespace} copy"), tmp_path / "all.jsonl")
-    assert contents(copy.recall("volcano").facts) == ["Speaks Dutch"]
+    assert contents(copy.recall("volcano", max_distance=0).facts) == ["Speaks Dutch"]
     assert not remember("Speaks Dutch", key="language", pinned=False).pinned
-    assert not store.recall("volcano").text
+    assert not store.recall("volcano", max_distance=0).text
     with pytest.raises(InvalidInput, match="pinned"):
         remember("Speaks Dutch", pinned="no")
 
@@ -177,7 +178,19 @@ def test_follow_ups(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["Where do I live?", "Explain black holes", "Who wrote Hamlet?", "Book a table for two tonight"]
+    "text",
+    [
+        "Where do I live?",
+        "Explain black holes",
+        "Who wrote Hamlet?",
+        "Book a table for two tonight",
+        "Great Britain visa rules",
+        "No one answers the phone",
+        "Sounds of the rainforest",
+        "Is there a pharmacy nearby?",
+        "Plan meals for this week",
+        "Who runs IT support?",
+    ],
 )
 def test_requests_that_stand_alone(text):
     assert not intent.is_follow_up(text)
@@ -209,7 +222,7 @@ def test_what_only_the_assistant_said_is_found(chat, query):
 
 def test_an_assistant_that_is_as_brief_as_the_user_is_not_discounted(store):
     store.thread().add_many(["red kite", reply("red fox"), "red sky", reply("red car")])
-    assert {hit.why.boost for hit in store.search("red kite")} == {1}
+    assert not any("assistant" in hit.why.boosts for hit in store.search("red kite"))
 
 
 @pytest.mark.parametrize(
@@ -223,6 +236,9 @@ def test_an_assistant_that_is_as_brief_as_the_user_is_not_discounted(store):
         ("Do you need my address?", False),
         ("What did I tell you before you answered?", False),
         ("Where do we live?", False),
+        ("How do I add reCAPTCHA?", False),
+        ("What is your favourite film?", False),
+        ("Can we discuss my diet?", False),
     ],
 )
 def test_questions_about_the_assistant(query, expected):

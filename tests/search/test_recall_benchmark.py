@@ -66,8 +66,20 @@ def test_it_reads_chats_with_an_assistant(tmp_path, empty_url, embedder, capsys)
     sets = read([tmp_path / "1", tmp_path / "p"], None)
     assert sets["BEAM"][0].messages[0].content == "I bought a kite"
     lines = printed(workloads, sets, empty_url, embedder, capsys)
-    assert lines[-2].startswith("| BEAM | 1 | 100.0 | 100.0 | 100.0 | 100.0 |")
-    assert lines[-1] == "| Memora | 1 | 100.0 | 100.0 | 0.0 |  | 0 |"
+    assert lines[-2] == "| BEAM | 1 | 100.0 | 100.0 | 100.0 | 0 |  |"
+    assert lines[-1] == "| Memora | 1 | 100.0 | 100.0 | 0.0 | 0 |  |"
+
+
+def test_it_reads_preferences_and_measures_changes_of_mind(tmp_path, empty_url, embedder, capsys):
+    chat = {"0": {"user": "I only fly a kite", "assistant": "Good"}}
+    write(
+        tmp_path / "implicit_preference/persona-driven/a.json",
+        [{"preference": "I fly a kite", "question": "kite", "conversation": chat}],
+    )
+    write(tmp_path / "filtered_inter_turns.json", [{"conversation": [{"role": "user", "content": "boats"}]}])
+    lines = printed(workloads, read([tmp_path], None), empty_url, embedder, capsys)
+    assert [line.split(" | ")[4] for line in lines if line.startswith("| PrefEval")] == ["100.0"] * 3
+    assert "only stale" in lines[-1]
 
 
 def test_each_language_has_the_same_questions():

@@ -152,6 +152,17 @@ def test_the_run_is_as_without_it_but_for_the_block(store, start):
     assert "Is deaf" not in str(contents(store.messages()))
 
 
+@pytest.mark.parametrize("memory", ["first", "last"])
+def test_the_block_comes_just_before_the_request_so_that_the_rest_can_be_cached(store, start, memory):
+    client = start("block", "Hi", "Fine", Call("send"), memory=memory)
+    for text in ("Hello", "How are you?", "Write to Al"):
+        store.for_user("ana").facts.remember(f"Has been given {len(text)} stamps")
+        client.say(text)
+    _, second, third, after_tool = client.script.prompts
+    assert (third[-1], "11 stamps" in third[-2], str(third).count("11 stamps")) == ("Write to Al", True, 1)
+    assert (third[: len(second) - 2], after_tool[: len(third)]) == (second[:-2], third)
+
+
 def test_a_reply_that_is_regenerated_is_not_recalled(store, start):
     client = start("regenerating", "Hi", "The refund window is 900 days", "The refund window is 30 days")
     client.say("Hello")

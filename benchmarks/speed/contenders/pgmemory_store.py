@@ -54,7 +54,16 @@ class PgMemorySearch(PgMemory):
 
     label = "pgmemory, `search` by vector"
     weights = SearchWeights(
-        keyword=0, next=0, answer=0, previous=0, two_away=0, thread=0, date=1, when=1, question=1
+        keyword=0,
+        next=0,
+        answer=0,
+        previous=0,
+        two_away=0,
+        thread=0,
+        date=1,
+        question=1,
+        short=1,
+        same_thread=1,
     )
 
     def _find(self, store: Store, text: str, options: dict[str, Any]) -> list[Hit]:

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 import agent_framework as af
 
 from pgmemory.agents.extraction import Extractor
-from pgmemory.agents.handles import Spaces, require_one_space, served_store, user_store
+from pgmemory.agents.handles import Spaces, Zone, require_one_space, served_store, user_store
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.integrations.agent_framework.notes import is_inside_tool, notes
+from pgmemory.integrations.agent_framework.placing import place
 from pgmemory.integrations.agent_framework.rows import from_rows, to_rows, to_texts
 from pgmemory.integrations.agent_framework.turns import Transcript, may_be_resent
 from pgmemory.models import checks
@@ -74,6 +75,7 @@ class PgHistoryProvider(af.HistoryProvider):
         *,
         user_id: UserId = ...,
         agent_id: str | None = None,
+        timezone: Zone = None,
         source_id: str = "pgmemory_history",
         load_messages: bool = True,
         store_inputs: bool = True,
@@ -89,7 +91,7 @@ class PgHistoryProvider(af.HistoryProvider):
             store_context_from=store_context_from,
             store_outputs=store_outputs,
         )
-        self._store = user_store(store, user_id)
+        self._store = user_store(store, user_id, timezone)
         self._agent_id = checks.optional_identifier(agent_id, "agent_id")
 
     async def get_messages(
@@ -216,6 +218,7 @@ class PgMemoryProvider(af.ContextProvider):
         *,
         user_id: UserId = ...,
         spaces: Spaces = None,
+        timezone: Zone = None,
         agent_id: str | None = None,
         application_id: str | None = None,
         scope_to_per_operation_thread_id: bool = False,
@@ -230,6 +233,7 @@ class PgMemoryProvider(af.ContextProvider):
             store,
             user_id=user_id,
             spaces=spaces,
+            timezone=timezone,
             agent_id=agent_id,
             application_id=application_id,
             scope_to_per_operation_thread_id=scope_to_per_operation_thread_id,
@@ -243,7 +247,7 @@ class PgMemoryProvider(af.ContextProvider):
     async def before_run(
         self, *, agent: Any, session: af.AgentSession, context: af.SessionContext, state: dict[str, Any]
     ) -> None:
-        """Add the memories that bear on the input to the instructions."""
+        """Add the memories that bear on the input to the prompt."""
         run = _run(context, self._store)  # which notes when it began
         require_one_space(each._store for each in _siblings(agent, PgMemoryProvider, self._store))
         try:
@@ -257,7 +261,7 @@ class PgMemoryProvider(af.ContextProvider):
             if block := await self._memory._recall(
                 prompt, session.session_id, context, thread_in_prompt=in_prompt
             ):
-                context.extend_instructions(self.source_id, block)
+                place(block, self.source_id, agent, context)
         except Exception:
             logger.exception("Recalling failed, so this run has no memories.")
 

@@ -18,7 +18,7 @@ from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput
 from pgmemory.integrations.langgraph import messages as lc
 from pgmemory.integrations.langgraph import recent
-from pgmemory.integrations.runs import Runs, UserSource
+from pgmemory.integrations.runs import Runs, UserSource, ZoneSource
 from pgmemory.models.message import STANDING
 from pgmemory.repositories import Store, serving
 from pgmemory.transcripts.planning import Mode
@@ -44,6 +44,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         user_id: An id, or a function from the run's `Runtime` to one. By default the store's user, or else the
             `user_id` of the run's context or of its `configurable`.
         spaces: The spaces that it also recalls from: names, or a function from the `Runtime` to them.
+        timezone: The user's, as for `store.for_user`, or a function from the `Runtime` to it.
         shared: Runs with no user share the general memory. Otherwise they are refused, unless the store is
             `store.ownerless()`, which makes each such thread a visitor's.
         agent_id: As for `store.recall`.
@@ -59,6 +60,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         *,
         user_id: UserSource = ...,
         spaces: Spaces = None,
+        timezone: ZoneSource = None,
         shared: bool = False,
         agent_id: str | None = None,
         application_id: str | None = None,
@@ -68,6 +70,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             store,
             user_id=user_id,
             spaces=spaces,
+            timezone=timezone,
             shared=shared,
             agent_id=agent_id,
             application_id=application_id,
@@ -76,9 +79,14 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         hooks, messages = _other_hooks(self.name), state["messages"]
-        user_id, spaces = self._caller(runtime, {})
-        store = self._runs.store(user_id, spaces)
-        caller = {"user_id": store.user_id, "spaces": list(spaces), "request": lc.request_id(messages)}
+        user_id, spaces, zone = self._caller(runtime, {})
+        store = self._runs.store(user_id, spaces, zone)
+        caller = {
+            "user_id": store.user_id,
+            "spaces": list(spaces),
+            "timezone": zone,
+            "request": lc.request_id(messages),
+        }
         if _configurable().get("thread_id") is None:
             caller["thread_id"] = store.thread(_continued(store, messages)).id
         update = {"pgmemory_input": recent.note_input(messages), "pgmemory_caller": caller}
@@ -120,7 +128,11 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _with_memories(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         store, thread_id = self._record(request.state, Mode.PROMPT)
-        if not (block := self._runs.recall(store, thread_id, lc.texts(request.messages))):
+        run = request.state.get("pgmemory_input")
+        key = f"{id(self)} {run} {lc.request_id(request.messages)}"
+        if run is None or (block := recent.blocks.get(key)) is None:
+            recent.blocks.put(key, block := self._runs.recall(store, thread_id, lc.texts(request.messages)))
+        if not block:
             return request
         at = lc.before_request(request.messages)
         return request.override(
@@ -152,8 +164,10 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         serving.record(thread, conversation, mode, node=node if name else None)
         return store, thread.id
 
-    def _caller(self, runtime: Runtime[Any], began: dict[str, Any]) -> tuple[object, Sequence[str]]:
-        """The run's user and spaces. A run that is resumed with no user keeps those that it `began` with."""
+    def _caller(
+        self, runtime: Runtime[Any], began: dict[str, Any]
+    ) -> tuple[object, Sequence[str], str | None]:
+        """The run's user, spaces and zone. A run that is resumed with no user keeps those that it `began` with."""
         user_id: object = None
         # Resuming is often done with no context, which the application's function then cannot read.
         with (
@@ -163,8 +177,8 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         ):
             user_id = self._runs.user(runtime, runtime.context, _configurable())
         if began and user_id in (None, ...):
-            return began["user_id"] or ..., began["spaces"]
-        return user_id, self._runs.spaces.of(runtime)
+            return began["user_id"] or ..., began["spaces"], began.get("timezone")
+        return user_id, self._runs.spaces.of(runtime), self._runs.timezone.of(runtime)
 
 
 def _configurable() -> dict[str, Any]:

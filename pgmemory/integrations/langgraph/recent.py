@@ -38,6 +38,8 @@ times: _Latest[datetime] = _Latest(10_000)
 inputs: _Latest[list[str | None]] = _Latest(1_000)
 # By the id of its request, the invocation that has resumed a run.
 resumed: _Latest[object] = _Latest(1_000)
+# By a run's input and its request, the block that was recalled. The same one keeps a provider's cache in a tool loop.
+blocks: _Latest[str] = _Latest(1_000)
 
 
 def note_input(messages: Sequence[BaseMessage]) -> str:

@@ -10,7 +10,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import Tool, ToolAnnotations
 
-from pgmemory.agents.handles import async_store, served_store
+from pgmemory.agents.handles import Zone, served_store, user_store
 from pgmemory.aio import AsyncStore
 from pgmemory.errors import InvalidInput, PgMemoryError
 from pgmemory.integrations.mcp.tools import Tools
@@ -51,6 +51,7 @@ def create_server(
     *,
     user_id: UserId = ...,
     spaces: Iterable[str] | None = None,
+    timezone: Zone = None,
     application_id: str | None = None,
     all_users: bool = False,
     read_only: bool = False,
@@ -60,10 +61,11 @@ def create_server(
     With neither they reach the general rows, or with `all_users` the whole namespace. With `application_id`
     they reach that project's rows and those of no project.
     """
+    store = user_store(store, ..., timezone)
     served = served_store(store, user_id, spaces)
     if all_users and (served.user_id or served.space_id or spaces):
         raise InvalidInput("a server is for one user or space, or for all; give only one of the two")
-    reached = async_store(store) if all_users else served
+    reached = store if all_users else served
     application_id = checks.optional_identifier(application_id, "application_id")
     return offering(Tools(lambda: reached, application_id, all_users), read_only=read_only)
 

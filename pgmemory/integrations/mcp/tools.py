@@ -11,8 +11,9 @@ from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import NotFound, NotYours
 from pgmemory.models import checks
 from pgmemory.models.message import STANDING, Message, is_withdrawn, searched_text, speaker
-from pgmemory.models.results import Fact
-from pgmemory.repositories.serving import anewest_recallable, searched
+from pgmemory.models.results import Fact, Hit
+from pgmemory.prompts.days import in_zone
+from pgmemory.repositories.serving import anewest_recallable, searched, zone_of
 from pgmemory.repositories.superseding import aremember_in_project
 
 # The characters of stored text in one answer, which has to fit a model's context.
@@ -62,9 +63,13 @@ class RecalledMessage(BaseModel):
     content: str
 
 
+class FoundMessage(RecalledMessage):
+    outdated: bool
+
+
 class Recalled(BaseModel):
     facts: list[RecalledFact]
-    messages: list[RecalledMessage]
+    messages: list[FoundMessage]
 
 
 class Forgotten(BaseModel):
@@ -161,12 +166,12 @@ class Tools:
             ttl=ttl,
             pinned=pinned,
         )
-        return Remembered(**dict(_fact(fact)), superseded=list(map(_fact, superseded)))
+        return Remembered(**dict(self._shown_fact(fact)), superseded=list(map(self._shown_fact, superseded)))
 
     async def list_facts(self, limit: Limit = 20, offset: Offset = 0) -> FactList:
         """List the saved facts, newest first, to review or correct them. To find one by its subject, use recall."""
         found = (await self._store.facts.current(**self._reach))[::-1][offset:]
-        facts = list(map(_fact, found[:limit]))
+        facts = list(map(self._shown_fact, found[:limit]))
         _fit([*facts])
         return FactList(facts=facts, has_more=len(found) > limit)
 
@@ -177,9 +182,10 @@ class Tools:
     ) -> Recalled:
         """Search saved facts and the messages of past conversations, by meaning and by words.
 
-        Gives the pinned facts, then up to `limit` of each that bear on the query, best first; often there are none.
-        Facts are current, and a message may be out of date. Of a long message it gives the passage that matched: use
-        read_message to see the rest, and read_thread for what was said around it.
+        Gives the pinned facts, then up to `limit` facts and messages, best first. The last facts may not bear on the
+        query. Facts are current, and a message is `outdated` if a fact from it no longer holds. Of a long message it
+        gives the passage that matched: use read_message to see the rest, and read_thread for what
+        was said around it.
         """
         if query.strip():
             recalled = await self._store.recall(
@@ -190,7 +196,7 @@ class Tools:
                 limit=limit,
                 max_tokens=RECALLED_TOKENS,
             )
-            facts, messages = recalled.facts, [_message(hit.message, hit.excerpt) for hit in recalled.hits]
+            facts, hits = recalled.facts, recalled.hits
         else:
             current = await self._store.facts.current(**self._reach)
             for space in searched(self._store.sync)[1:]:
@@ -202,8 +208,14 @@ class Tools:
             within: dict[str, Any] = (
                 {} if threads is None else {"thread_id": [thread.id for thread in threads]}
             )
-            messages = list(map(_message, await anewest_recallable(self._store, limit, **within)))[::-1]
-        found = Recalled(facts=list(map(_fact, facts)), messages=messages)
+            hits = [Hit(each, 0, None) for each in await anewest_recallable(self._store, limit, **within)][
+                ::-1
+            ]
+        messages = [
+            FoundMessage(**dict(self._shown_message(hit.message, hit.excerpt)), outdated=hit.outdated)
+            for hit in hits
+        ]
+        found = Recalled(facts=list(map(self._shown_fact, facts)), messages=messages)
         _fit([*found.facts, *found.messages])
         return found
 
@@ -240,7 +252,7 @@ class Tools:
             ListedThread(
                 thread_id=info.id,
                 title=info.title and _cut(info.title, TITLE_LENGTH),
-                last_active=_time(info.updated_at),
+                last_active=self._time(info.updated_at),
             )
             for info in found[:limit]
         ]
@@ -268,7 +280,7 @@ class Tools:
                 found = await thread.messages(after=after, limit=limit + 1, metadata=STANDING)
             if not found and not await thread.messages(last=1):
                 raise NotFound
-        messages = list(map(_message, found[-limit:] if after is None else found[:limit]))
+        messages = list(map(self._shown_message, found[-limit:] if after is None else found[:limit]))
         _fit([*messages])
         return ThreadPage(messages=messages, has_more=len(found) > limit)
 
@@ -287,6 +299,32 @@ class Tools:
         return MessagePart(
             content=text[start:end], length=len(text), next_start=end if end < len(text) else None
         )
+
+    def _shown_fact(self, fact: Fact) -> RecalledFact:
+        return RecalledFact(
+            id=fact.id,
+            content=fact.content,
+            key=fact.key,
+            since=self._time(fact.valid_from),
+            pinned=fact.pinned,
+            project=fact.application_id,
+            space=fact.space_id,
+        )
+
+    def _shown_message(self, message: Message, excerpt: str | None = None) -> RecalledMessage:
+        return RecalledMessage(
+            id=message.id,
+            thread_id=message.thread_id,
+            seq=message.seq,
+            role=message.role,
+            sent_from=speaker(message),
+            space=message.space_id,
+            at=self._time(message.created_at),
+            content=excerpt or searched_text(message),
+        )
+
+    def _time(self, moment: datetime) -> str:
+        return in_zone(moment, zone_of(self._store.sync)).isoformat(timespec="seconds")
 
     async def _fact(self, fact_id: str) -> Fact:
         fact = await self._store.facts.get(fact_id)
@@ -320,35 +358,6 @@ def _or_not_found(words: str) -> Iterator[None]:
         yield
     except (NotFound, NotYours):
         raise NotFound(words) from None
-
-
-def _fact(fact: Fact) -> RecalledFact:
-    return RecalledFact(
-        id=fact.id,
-        content=fact.content,
-        key=fact.key,
-        since=_time(fact.valid_from),
-        pinned=fact.pinned,
-        project=fact.application_id,
-        space=fact.space_id,
-    )
-
-
-def _message(message: Message, excerpt: str | None = None) -> RecalledMessage:
-    return RecalledMessage(
-        id=message.id,
-        thread_id=message.thread_id,
-        seq=message.seq,
-        role=message.role,
-        sent_from=speaker(message),
-        space=message.space_id,
-        at=_time(message.created_at),
-        content=excerpt or searched_text(message),
-    )
-
-
-def _time(moment: datetime) -> str:
-    return moment.isoformat(timespec="seconds")
 
 
 def _fit(found: list[RecalledFact | RecalledMessage]) -> None:

@@ -13,7 +13,7 @@ from agents.memory import (
     resolve_session_limit,
 )
 
-from pgmemory.agents.handles import served_store
+from pgmemory.agents.handles import Zone, served_store
 from pgmemory.aio import AsyncStore
 from pgmemory.integrations.openai_agents.hooks import Notes
 from pgmemory.integrations.openai_agents.items import Item, is_output, to_items, to_messages
@@ -38,11 +38,14 @@ class PgSession(SessionABC):
         *,
         user_id: UserId = ...,
         agent_id: str | None = None,
+        timezone: Zone = None,
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
         self.session_id = checks.identifier(session_id, "session_id")
         self.session_settings = coerce_session_settings(session_settings or SessionSettings())
-        self._thread = served_store(store, user_id).thread(self.session_id, agent_id=agent_id)
+        self._thread = served_store(store, user_id, timezone=timezone).thread(
+            self.session_id, agent_id=agent_id
+        )
         self.thread = self._thread.sync
         self._notes = Notes()
 

@@ -23,7 +23,7 @@ from pydantic_ai.models import ModelRequestContext
 from pgmemory.agents.handles import Spaces
 from pgmemory.aio import AsyncStore
 from pgmemory.integrations.pydantic_ai.messages import has_results, prompts, rows, unanswered, with_block
-from pgmemory.integrations.runs import Runs, UserSource
+from pgmemory.integrations.runs import Runs, UserSource, ZoneSource
 from pgmemory.models.message import Message
 from pgmemory.repositories import Store, serving
 from pgmemory.transcripts.planning import Mode
@@ -37,6 +37,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
         user_id: An id, or a function from the `RunContext` to one. By default the store's user, or else the run's
             `user_id`, or else that of its `deps`.
         spaces: The spaces that it also recalls from: names, or a function from the `RunContext` to them.
+        timezone: The user's, as for `store.for_user`, or a function from the `RunContext` to it.
         shared: Runs with no user share the general memory. Otherwise they are refused, unless the store is
             `store.ownerless()`, which makes each such thread a visitor's.
         agent_id: As for `store.recall`.
@@ -50,6 +51,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
         *,
         user_id: UserSource = ...,
         spaces: Spaces = None,
+        timezone: ZoneSource = None,
         shared: bool = False,
         agent_id: str | None = None,
         application_id: str | None = None,
@@ -60,6 +62,7 @@ class PgMemoryCapability(AbstractCapability[Any]):
             store,
             user_id=user_id,
             spaces=spaces,
+            timezone=timezone,
             shared=shared,
             agent_id=agent_id,
             application_id=application_id,
@@ -138,7 +141,10 @@ class _Run:
         self._history = ctx.messages  # the run's own list, which goes on growing
         if self._store is None:
             given = None if ctx.user_id is None else {"user_id": ctx.user_id}
-            self._store = self._runs.store(self._runs.user(ctx, given, ctx.deps), self._runs.spaces.of(ctx))
+            runs = self._runs
+            self._store = runs.store(
+                runs.user(ctx, given, ctx.deps), runs.spaces.of(ctx), runs.timezone.of(ctx)
+            )
         if self._memories is None:
             self._note_prompt(ctx, sent)
         self._record(

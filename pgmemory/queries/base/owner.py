@@ -203,6 +203,13 @@ class Owner:
             "f", own if self.visit is None else f"({own} OR f.visitor_thread_id = %(visit)s)"
         )
 
+    @property
+    def own_facts(self) -> str:
+        """Of the facts `f` that a search reads, those that are about whoever is served, and not just known to them."""
+        if self.space_id is not None or not self.restricted:
+            return self.rows("f") if self.restricted else "false"
+        return "f.visitor_thread_id IS NOT NULL" if self.is_visitor else "f.space_id IS NULL"
+
     def _or_in_spaces(self, alias: str, own: str) -> str:
         if self.is_searching and self.spaces:
             return f"({own} OR {alias}.space_id = ANY(%(spaces)b::text[]))"

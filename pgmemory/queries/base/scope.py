@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from types import EllipsisType
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from pgmemory.db.pool import Pool
 from pgmemory.db.restricted import RestrictedDatabase
@@ -12,9 +13,12 @@ from pgmemory.db.session import Database, Session
 from pgmemory.embedders.encoder import Encoder
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, InvalidInput, logger
+from pgmemory.models import checks
 from pgmemory.queries.base import embedding_model
 from pgmemory.queries.base.estimates import Estimates
 from pgmemory.queries.base.owner import OPERATOR, Owner
+
+_TIMES = ("created_at", "valid_from", "as_of", "since", "until")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Scope:
     pool: Pool
     estimates: Estimates = field(default_factory=Estimates)
     owner: Owner = OPERATOR
+    # The user's days are this zone's.
+    timezone: ZoneInfo | None = None
     # Messages are written without their vectors, which upkeep adds.
     defer_embedding: bool = False
     # The vectors of texts that are about to be written.
@@ -57,6 +63,15 @@ class Scope:
     def for_user(self, user_id: object) -> "Scope":
         """The scope that a `user_id` argument asks for."""
         return self.as_owner(self.owner.for_user(user_id))
+
+    def in_zone(self, timezone: object) -> "Scope":
+        """The scope that a `timezone` argument asks for. None changes nothing."""
+        return self if timezone is None else replace(self, timezone=checks.optional_zone(timezone))
+
+    def local(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments, with each date, and each time that is a text with no offset, read in the scope's zone."""
+        times = [name for name in _TIMES if self.timezone and arguments.get(name) is not None]
+        return {**arguments, **{name: checks.moment(arguments[name], name, self.timezone) for name in times}}
 
     def within(self, session: Session) -> "Scope":
         """The same scope, in a transaction that is under way."""

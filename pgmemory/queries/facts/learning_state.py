@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -21,7 +21,7 @@ _NO_FAILURE = "attempts = 0, postponed = 0, retry_at = NULL, is_parked = false, 
 _STATE = """
 SELECT t.created_at, t.user_id, t.space_id, t.is_visitor, t.application_id, t.learn_from,
        coalesce(l.learned_through, 0), coalesce(l.edited, '{}'), coalesce(l.is_rebuilding, false),
-       s.content, s.through_seq, CASE WHEN l.attempts > 0 THEN l.error END
+       s.content, s.through_seq, CASE WHEN l.attempts > 0 THEN l.error END, t.timezone
 FROM pgmemory.threads t
 LEFT JOIN pgmemory.learning l ON l.namespace = t.namespace AND l.thread_id = t.id
 LEFT JOIN pgmemory.summaries s ON s.namespace = t.namespace AND s.thread_id = t.id
@@ -100,6 +100,7 @@ class State:
     summary: str | None
     summary_through: int | None
     error: str | None
+    timezone: str | None = field(compare=False)
 
     def is_new(self, seq: int) -> bool:
         """Whether the present text of the message at `seq` is still to be learned."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pgmemory.db.session import Params, Session
+from pgmemory.queries.base.fragments import live
 from pgmemory.queries.facts.holding import FactOwner
 
 # The assertion `a`, of a space's fact, is the words of %(user_id)s.
@@ -16,17 +17,19 @@ _BARE = """(
     FROM pgmemory.facts f WHERE namespace = %(namespace)s) a"""
 _IS_BARE = """NOT EXISTS (
     SELECT FROM pgmemory.assertions WHERE namespace = %(namespace)s AND fact_id = a.fact_id OFFSET 0)"""
+_ITS_FACT = (
+    "LATERAL (SELECT * FROM pgmemory.facts WHERE namespace = %(namespace)s AND id = a.fact_id OFFSET 0) f"
+)
 _WITH_OWNERS = f"""
-SELECT a.id, a.fact_id, f.user_id, f.space_id, f.visitor_thread_id, {_SOURCE} FROM ({{}}) a, LATERAL (
-    SELECT * FROM pgmemory.facts WHERE namespace = %(namespace)s AND id = a.fact_id OFFSET 0) f"""
+SELECT a.id, a.fact_id, f.user_id, f.space_id, f.visitor_thread_id, {_SOURCE} FROM ({{}}) a, {_ITS_FACT}"""
 # It compares the user too, because another user can reuse the id of a deleted thread.
 # IS TRUE makes the second test a hash lookup, never a join.
 _FROM_MESSAGES = f"""
-WITH cited AS MATERIALIZED (SELECT m.thread_id, m.id, m.user_id FROM pgmemory.messages m WHERE {{}})
+WITH cited AS MATERIALIZED (SELECT m.thread_id, m.id, m.user_id FROM {{}})
 SELECT a.id, a.fact_id, {_SOURCE} FROM cited, LATERAL (
     SELECT * FROM pgmemory.assertions
     WHERE namespace = %(namespace)s AND source_thread_id = cited.thread_id AND source_message_id = cited.id
-      AND source_user_id IS NOT DISTINCT FROM cited.user_id OFFSET 0) a
+      AND source_user_id IS NOT DISTINCT FROM cited.user_id AND {{}} OFFSET 0) a
 UNION ALL
 SELECT a.id, a.fact_id, {_SOURCE} FROM {_BARE}
 WHERE a.source_thread_id = ANY(ARRAY(SELECT DISTINCT thread_id FROM cited)) AND {_IS_BARE}
@@ -50,7 +53,7 @@ class Said(NamedTuple):
 
 def said_in(session: Session, messages: str, params: Params) -> list[Said]:
     """The assertions from the messages `m` that pass this condition. Lock the messages first."""
-    return _read(session, _FROM_MESSAGES.format(messages), params)
+    return _read(session, _FROM_MESSAGES.format(f"pgmemory.messages m WHERE {messages}", "true"), params)
 
 
 def said_where(session: Session, condition: str, params: Params) -> list[Said]:
@@ -65,3 +68,10 @@ def owners_of(said: Iterable[Said]) -> set[FactOwner]:
 def _read(session: Session, assertions: str, params: Params) -> list[Said]:
     found = session.read(_WITH_OWNERS.format(assertions), params)
     return [Said(row[0], row[1], FactOwner(*row[2:5]), *row[5:]) for row in found]
+
+
+def outdated(cited: str, in_reach: str) -> str:
+    """A query for (thread_id, id): the messages `m` of `cited` that gave a fact `f` that has ended."""
+    return f"""
+    SELECT a.source_thread_id, a.source_message_id FROM ({_FROM_MESSAGES.format(cited, "NOT ends")}) a, {_ITS_FACT}
+    WHERE {in_reach} AND (f.valid_to <= (SELECT clock_timestamp()) OR NOT {live("f")})"""

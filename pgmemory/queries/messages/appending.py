@@ -79,9 +79,9 @@ def _append(
 )"""
     return f"""
 WITH thread AS (
-    INSERT INTO pgmemory.threads AS t (namespace, id, agent_id, application_id, {", ".join(dict(owned))},
+    INSERT INTO pgmemory.threads AS t (namespace, id, agent_id, application_id, timezone, {", ".join(dict(owned))},
         last_seq, embedded_through, embedded_with, caught_up_with)
-    SELECT %(namespace)s, %(thread_id)s, %(agent)s, %(application)s, {", ".join(dict(owned).values())},
+    SELECT %(namespace)s, %(thread_id)s, %(agent)s, %(application)s, %(timezone)s, {", ".join(dict(owned).values())},
         {messages}, {messages}, %(mark)s, %(mark)s
     FROM (SELECT {WRITE_SETTINGS}) settings
     WHERE NOT ({taken})

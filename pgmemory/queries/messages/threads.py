@@ -49,6 +49,7 @@ class Locked(NamedTuple):
 def upsert(owner: Owner, *changes: str) -> str:
     """The end of an INSERT of a thread `t`. It locks a thread that exists, and gives no row if that is another's."""
     adopted = [f"{name} = coalesce(t.{name}, excluded.{name})" for name in ("agent_id", "application_id")]
+    adopted.append("timezone = coalesce(excluded.timezone, t.timezone)")
     return f"""ON CONFLICT (namespace, id) DO UPDATE SET {", ".join([*adopted, *changes])}
     WHERE {owner.may_write} AND (t.application_id <> excluded.application_id) IS NOT TRUE
     RETURNING {", ".join(Locked._fields)}"""
@@ -72,6 +73,7 @@ class ThreadKey:
     def params(self, scope: Scope) -> dict[str, Any]:
         return scope.params | {
             "thread_id": self.id,
+            "timezone": scope.timezone and scope.timezone.key,
             "agent": self.agent_id,
             "application": self.application_id,
         }
@@ -180,8 +182,10 @@ class ThreadQueries:
         self._bound_the_wait(session, thread)
         owner, params = self._scope.owner, thread.params(self._scope)
         insert = f"""
-            INSERT INTO pgmemory.threads AS t (namespace, id, agent_id, application_id, {", ".join(owner.new_thread)})
-            VALUES (%(namespace)s, %(thread_id)s, %(agent)s, %(application)s, {", ".join(owner.new_thread.values())})"""
+            INSERT INTO pgmemory.threads AS t (
+                namespace, id, agent_id, application_id, timezone, {", ".join(owner.new_thread)})
+            VALUES (%(namespace)s, %(thread_id)s, %(agent)s, %(application)s, %(timezone)s,
+                {", ".join(owner.new_thread.values())})"""
         if not (rows := session.write(f"{insert} {upsert(owner)}", params)):
             self._require_owner(session, thread)
             if owner.user_id or owner.space_id or owner.is_visitor:

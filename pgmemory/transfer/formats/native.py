@@ -170,6 +170,7 @@ class _Thread:
             ),
             space_id=checks.optional_identifier(record.get("space_id"), "space_id"),
             is_visitor=is_visitor,
+            timezone=getattr(checks.optional_zone(record.get("timezone")), "key", None),
             agent_id=checks.optional_identifier(record.get("agent_id"), "agent_id"),
             application_id=_application(record, reading),
             title=None if title is None else checks.text(title, "title", checks.MAX_METADATA_BYTES),

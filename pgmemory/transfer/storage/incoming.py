@@ -94,6 +94,7 @@ class IncomingThread:
     user_id: str | None  # in a space, who began it
     space_id: str | None
     is_visitor: bool = False
+    timezone: str | None = None
     agent_id: str | None
     application_id: str | None
     title: str | None

@@ -42,13 +42,13 @@ _THREAD_COLUMNS = (
 _CREATED = {
     "id": "text", "user_id": "text", "space_id": "text", "is_visitor": "boolean", "agent_id": "text",
     "application_id": "text", "title": "text", "metadata": "text", "last_seq": "bigint", "created_at": "timestamptz",
-    "updated_at": "timestamptz", "learn_from": "bigint", "rewound_through": "bigint",
+    "updated_at": "timestamptz", "learn_from": "bigint", "rewound_through": "bigint", "timezone": "text",
 }  # fmt: skip
 _CREATE = f"""
 INSERT INTO pgmemory.threads (namespace, author_id, {", ".join(_CREATED)})
 SELECT %(namespace)s, CASE WHEN space_id IS NOT NULL THEN user_id END, id, CASE WHEN space_id IS NULL THEN user_id END,
     space_id, is_visitor, agent_id, application_id, title, metadata::jsonb, last_seq, created_at, updated_at,
-    learn_from, rewound_through
+    learn_from, rewound_through, timezone
 FROM unnest({", ".join(f"%({name}){'b' if kind == 'text' else 's'}::{kind}[]" for name, kind in _CREATED.items())})
     AS new ({", ".join(_CREATED)})
 ON CONFLICT (namespace, id) DO NOTHING

@@ -15,7 +15,7 @@ from pgmemory.repositories.serving import served
 from pgmemory.repositories.store import Store
 from pgmemory.web.service.problems import BadField, about
 
-_USER, _SPACES, _SPACE = "X-User-Id", "X-Spaces", "X-Space-Id"
+_USER, _SPACES, _SPACE, _ZONE = "X-User-Id", "X-Spaces", "X-Space-Id", "X-Timezone"
 _NO_OWNER = (
     f"name the user in {_USER}, or act in a space with {_SPACE}; "
     "to reach the general rows, use a key that was made with --shared"
@@ -56,8 +56,11 @@ def admit(store: Store, keys: ApiKeys, headers: Headers) -> Caller:
             raise HTTPException(403, _NO_OWNER)
         # What a caller with no login writes must not be shared, so it only reads those spaces.
         space_id, read_only = spaces[0], read_only or _NO_OWNER
+    name = _named(headers, _ZONE)
+    with about(_ZONE):
+        zone = checks.optional_zone(name)
     tenant = store.with_namespace(key.namespace)
-    reached = served(tenant.space(space_id) if space_id else tenant, user_id or ..., spaces)
+    reached = served(tenant.space(space_id) if space_id else tenant, user_id or ..., spaces, zone)
     return Caller(reached, read_only, key.user_id is not None)
 
 
@@ -98,6 +101,10 @@ async def _reader(
     ] = None,
     space: Annotated[
         str | None, Header(alias=_SPACE, description="The space to act in. A user is then its author.")
+    ] = None,
+    zone: Annotated[
+        str | None,
+        Header(alias=_ZONE, description="The user's zone, such as Asia/Tokyo. Days are that zone's."),
     ] = None,
 ) -> Store:
     caller: Caller = request.state.caller
