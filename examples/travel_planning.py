@@ -33,10 +33,10 @@ def learn_trips(batch: Batch) -> Learned:
 
 def model(prompt: list[dict[str, str]]) -> str:
     """Stands in for a chat model, and like one, knows only what the prompt says."""
-    system, question = prompt[0]["content"], prompt[-1]["content"]
+    recalled, question = (message["content"] for message in prompt[-2:])
     if "hotel" in question:
         return "Here are some suggestions: the Harbour Inn and the Parkside."
-    if trip := re.search(r"trip to ([\w ]+)", system):
+    if trip := re.search(r"trip to ([\w ]+)", recalled):
         return f"For your trip to {trip[1]}, the daily meal allowance is $75."
     return "That depends on the city. Where are you going?"
 
@@ -54,7 +54,7 @@ async def run_assistant(namespace: str, user: str, text: str) -> None:
         await thread.on_new_messages(answer)
         await memory.invoked(question, answer)
 
-    memories = [line for line in prompt[0]["content"].splitlines() if line.startswith("- ")]
+    memories = [line for line in prompt[-2]["content"].splitlines() if line.startswith("- ")]
     print(f"{user}: {text}")
     for line in memories or ["nothing"]:
         print(f"  recalled: {line.removeprefix('- ')}")

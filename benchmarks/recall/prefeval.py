@@ -37,7 +37,15 @@ def read(folder: Path) -> DataSets:
                 Question(case["question"], "preference", frozenset([found]))
                 for case, found in zip(cases.values(), evidence or facts, strict=True)
             ]
-            users.append(Conversation(f"{title} {number}", threads | filler, questions, facts, requests))
+            users.append(
+                Conversation(
+                    f"{title} {number}",
+                    threads | filler,
+                    questions,
+                    facts,
+                    requests if title.endswith("stated") else [],
+                )
+            )
     return sets | {changes.NAME: changes.conversations(filler)}
 
 

@@ -1,15 +1,16 @@
 """For each data set: what `search` finds, what a block of `recall` quotes, and what an unrelated request costs."""
 
+from contextlib import suppress
 from statistics import fmean
 
 from benchmarks.recall import changes, unrelated
 from benchmarks.recall.conversations import Conversation, DataSets
 from benchmarks.recall.measure import ask, load_all, print_header, print_row, recall
-from pgmemory import Fact, Hit, Store
+from pgmemory import Fact, Hit, InvalidInput, Store
 from pgmemory.models.window import estimate_tokens
 
 # Unrelated requests are put to so many of a data set's users.
-ASKED_USERS = 10
+ASKED_USERS = 5
 
 
 def run(store: Store, sets: DataSets) -> None:
@@ -20,7 +21,7 @@ def run(store: Store, sets: DataSets) -> None:
     )  # fmt: skip
     blocks = {name: ask(store, conversations, _block) for name, conversations in sets.items()}
     for name, conversations in sets.items():
-        searches = () if conversations[0].facts else (Store.search, Store.similar)
+        searches = () if conversations[0].facts else (Store.search, _similar)
         found = [recall(ask(store, conversations, search)) for search in searches] or ["", ""]
         noise = [
             _tokens(store, conversations[:ASKED_USERS], requests)
@@ -31,6 +32,12 @@ def run(store: Store, sets: DataSets) -> None:
         print(
             f"\nAfter a change of mind, {changes.only_stale(blocks[changes.NAME]):.1f}% of blocks are only stale."
         )
+
+
+def _similar(store: Store, query: str) -> list[Hit]:
+    with suppress(InvalidInput):  # the model cannot read it
+        return store.similar(query)
+    return []
 
 
 def _block(store: Store, request: str) -> list[Hit | Fact]:

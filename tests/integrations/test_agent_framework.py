@@ -275,7 +275,7 @@ def test_each_message_is_stored_once_and_a_repeated_turn_twice(store, arrangemen
     ]
     assert store.count() == 8
     assert turns == ([] if arrangement == "history" else expected)
-    assert not any(agent.client.instructions)  # all that there is to recall is in the prompt
+    assert "<memories>" not in str(agent.client.prompts)  # all that there is to recall is in the prompt
 
 
 @pytest.mark.parametrize("arrangement", list(ARRANGEMENTS)[1:])
@@ -284,7 +284,7 @@ def test_it_recalls_across_conversations_for_one_owner_only(store, arrangement):
         memory = PgMemoryProvider(store, **owner, extractor=lambda turn: [f"Fact: {turn[0].content}"])
         agent = agent_with(*ARRANGEMENTS[arrangement](PgHistoryProvider(store), memory))
         say(agent, text, session)
-        return agent.client.instructions[0]
+        return " ".join(text for _, texts in agent.client.prompts[0] for text in texts)
 
     owner = {"user_id": "ana", "agent_id": "a", "application_id": "x"}
     told("Book a hotel in New York", "first", **owner)
@@ -296,6 +296,17 @@ def test_it_recalls_across_conversations_for_one_owner_only(store, arrangement):
     fact = store.facts.current(user_id="ana")[0]
     assert store.thread("first").get(fact.source_message_id).content == "Book a hotel in New York"
     assert store.count(contains="<memories>") == 0
+
+
+@pytest.mark.parametrize("options", [{"store": True}, {"conversation_id": "c"}])
+def test_a_service_that_stores_the_conversation_is_not_sent_the_block_as_a_message(store, options):
+    store.for_user("ana").facts.remember("Is deaf")
+    agent = agent_with(PgMemoryProvider(store, user_id="ana"))
+    asyncio.run(agent.run("Hello", options=options))
+    assert ("Is deaf" in agent.client.instructions[0], "Is deaf" in str(agent.client.prompts)) == (
+        True,
+        False,
+    )
 
 
 def test_providers_on_different_namespaces_each_store_the_turn(store):

@@ -61,7 +61,7 @@ def agent_framework(store, **options):
     def say(user, thread, text):
         agent = agent_with(PgHistoryProvider(store), PgMemoryProvider(store, user_id=user or ..., **options))
         say_to(agent, text, thread)
-        return agent.client.instructions[-1] or ""
+        return str(agent.client.prompts[-1][-2:-1])
 
     return say
 

@@ -49,7 +49,7 @@ def test_work_can_be_carried_on(released):
     photo, call, result, task = trip.messages()
     assert (photo.parts[1]["type"], call.usage["input_tokens"], result.is_error) == ("image_url", 120, True)
     assert ana.similar("I moved to Lisbon", max_distance=0.01)[0].message == photo
-    assert contents(ana.recall("anything").facts) == ["Is deaf"]
+    assert contents(ana.recall("anything", max_distance=0).facts) == ["Is deaf"]
     assert (ana.items.get(("notes",), "food").value, trip.summary().text) == (
         {"text": "我喜欢 pizza"},
         "A move",

@@ -59,7 +59,12 @@ class Hits(Reply):
     hits: list[Hit]
 
 
-class Recalled(Hits):
+class RecalledHit(Hit):
+    outdated: bool = Field(description="A fact from the message no longer holds.")
+
+
+class Recalled(Reply):
+    hits: list[RecalledHit]
     facts: list[Fact]
     text: str = Field(description="A block for a prompt, or the empty string.")
 
@@ -72,5 +77,5 @@ def search(body: Search, store: Reading) -> object:
 
 @routes.post("/recall", response_model=Recalled)
 def recall(body: Recall, store: Reading) -> object:
-    """The pinned facts, then the facts and messages that bear on the query."""
+    """The pinned facts, the owner's best ones, and the facts and messages that bear on the query."""
     return store.recall(**body.given())

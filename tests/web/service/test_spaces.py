@@ -28,6 +28,14 @@ def test_a_backend_names_the_spaces_to_read(as_, new_key):
     as_(new_key(), None, spaces)("POST", "/threads/t/messages", SAID, 403)
 
 
+def test_a_request_names_the_users_zone(store, as_, new_key):
+    west = as_(new_key(), "ana", {"X-Timezone": "America/Los_Angeles"})
+    store.for_user("ana").thread("t").add("The dentist", created_at="2024-05-09T01:00Z")
+    assert "- 2024-05-08 user" in west("POST", "/recall", {"query": "dentist"})["text"]
+    refusal = as_(new_key(), "ana", {"X-Timezone": "Mars"})("POST", "/recall", {"query": "dentist"}, 422)
+    assert "X-Timezone" in str(refusal)
+
+
 def test_a_backend_acts_in_a_space(store, as_, new_key):
     apollo = {"X-Space-Id": "apollo"}
     [said] = as_(new_key(), "ana", apollo)("POST", "/threads/t/messages", SAID)["messages"]
