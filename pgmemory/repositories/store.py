@@ -619,8 +619,14 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
     def space_id(self) -> str | None:
         return self.sync.space_id
 
-    def for_user(self, user_id: str | UUID, *, spaces: Iterable[str] | None = None) -> "AsyncStore":
-        return AsyncStore(self.sync.for_user(user_id, spaces=spaces))
+    def for_user(
+        self,
+        user_id: str | UUID,
+        *,
+        spaces: Iterable[str] | None = None,
+        timezone: str | ZoneInfo | None = None,
+    ) -> "AsyncStore":
+        return AsyncStore(self.sync.for_user(user_id, spaces=spaces, timezone=timezone))
 
     def space(self, space_id: str | UUID) -> "AsyncStore":
         return AsyncStore(self.sync.space(space_id))
@@ -628,7 +634,7 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
     def ownerless(
         self, *, spaces: Iterable[str] | None = None, timezone: str | ZoneInfo | None = None
     ) -> "AsyncStore":
-        return AsyncStore(self.sync.ownerless(spaces=spaces))
+        return AsyncStore(self.sync.ownerless(spaces=spaces, timezone=timezone))
 
     def thread(
         self,

@@ -302,7 +302,7 @@ def test_it_recalls_across_conversations_for_one_owner_only(store, arrangement):
 def test_a_service_that_stores_the_conversation_is_not_sent_the_block_as_a_message(store, options):
     store.for_user("ana").facts.remember("Is deaf")
     agent = agent_with(PgMemoryProvider(store, user_id="ana"))
-    asyncio.run(agent.run("Hello", options=options))
+    run(agent.run("Hello", options=options))
     assert ("Is deaf" in agent.client.instructions[0], "Is deaf" in str(agent.client.prompts)) == (
         True,
         False,

@@ -99,6 +99,14 @@ def test_a_block_tells_the_users_day_or_else_the_time_in_utc(store):
         "Has a dentist", source=ana.thread().add("The dentist is tomorrow", created_at=EVENING)
     )
     assert ana.recall("dentist").text.count("2024-05-08") == 2
+    assert store.aio.for_user("ana", timezone=LOS_ANGELES).sync.recall("dentist") == ana.recall("dentist")
+    assert (
+        store.aio.ownerless(timezone=LOS_ANGELES)
+        .thread()
+        .sync.add("Hi", created_at="2024-05-08")
+        .created_at.hour
+        == 7
+    )
     assert store.for_user("ana").recall("dentist").text.count("2024-05-09 01:00 UTC") == 2
 
 
