@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     )
     from pgmemory.models.message import Message, ToolCall, UserRequirement
     from pgmemory.models.results import (
+        Considered,
         DeadLetter,
         Fact,
         Hit,
@@ -43,6 +44,7 @@ __version__ = "0.2.0"
 __all__ = [
     "BaseContext",
     "Conflict",
+    "Considered",
     "Contexts",
     "DeadLetter",
     "Embedder",

@@ -8,6 +8,7 @@ from sqlalchemy import Table
 
 from pgmemory.admin.users_rows import BEGUN, COPIES, HERE, IN_SPACE, LEARNED, OWNERLESS, THEIR_THREADS, THEIRS
 from pgmemory.db.session import Session
+from pgmemory.queries import spending
 from pgmemory.queries.base.access import require_write_access
 from pgmemory.queries.base.fragments import ITEMS_PREFIX
 from pgmemory.queries.base.owner import Owner
@@ -123,8 +124,9 @@ class _Erasure:
         self._delete(tables.messages, IN_SPACE)
         self._chains.hold([FactOwner(space_id=self._params["space_id"])])
         for entry in _TABLES:
-            if "space_id" in entry.table.columns:
+            if "space_id" in entry.table.columns and entry.table not in spending.TABLES:
                 self._delete(entry.table, IN_SPACE)
+        spending.unname(self._session, "space_id", self._params)
 
     def user(self) -> None:
         session, params = self._session, self._params
@@ -151,6 +153,7 @@ class _Erasure:
                 self.deleted["threads"] += self._run(_DELETE_EMPTIED) + self._run(_DISOWN)
             elif entry.owner:
                 self._delete(entry.table, f"{HERE} AND {entry.owner} = %(user_id)s", anywhere=True)
+        spending.unname(session, "user_id", params)
 
     def revoke_keys(self) -> None:
         params = self._params | {"proof": uuid4()}

@@ -10,12 +10,15 @@ from pgmemory.agents.conversations import Conversation, Conversations
 from pgmemory.agents.extraction import Extractor, extract_facts
 from pgmemory.agents.handles import RunSpaces, Spaces, Zone, served_store
 from pgmemory.agents.providers import Context, ContextProvider
+from pgmemory.agents.reminders import Reminders, latest_request
 from pgmemory.agents.turns import PROVIDER_PREFIX, Given, Messages
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import INSTRUCTION_ROLES, STANDING, Message
+from pgmemory.models.references import references_of
+from pgmemory.models.results import Recalled
 from pgmemory.models.window import TokenCounter, estimate_tokens, is_request
 from pgmemory.prompts.intent import is_follow_up
 from pgmemory.repositories import serving
@@ -85,6 +88,7 @@ class MemoryProvider(ContextProvider):
         self._max_tokens = checks.whole_number(max_tokens, "max_tokens")
         self._count_tokens = count_tokens
         self._max_distance = checks.optional_distance(max_distance, "max_distance")
+        self._reminders = Reminders()
         self._conversations = Conversations(of_visitors=serving.is_for_visitors(self._store.sync))
 
     async def thread_created(self, thread_id: str | None) -> None:
@@ -120,14 +124,15 @@ class MemoryProvider(ContextProvider):
         elif thread_id is None and (_lacks_context(prompt) or not self._has_owner):
             with suppress(Conflict):  # it only helps
                 thread_id = self._conversation(None, prompt[-1:]).thread_id
-        block = await self._recall(
+        found = await self._recall(
             prompt,
             checks.optional_identifier(thread_id, "thread_id"),
             run,
             budget=budget,
             count_tokens=count_tokens,
         )
-        return Context(block)
+        self._reminders.put(thread_id, latest_request(prompt), references_of(found))
+        return Context(found.text or None)
 
     async def invoked(
         self,
@@ -155,8 +160,15 @@ class MemoryProvider(ContextProvider):
         conversation = self._conversation(thread_id, [item.message for item in latest])
         thread = self._thread(conversation)
         stored = [each for each in held if (each.thread_id, each.user_id) == (thread.id, thread.user_id)]
+        pending = self._reminders.pop(thread.id, latest_request([item.message for item in requests]))
+        added: list[Message] = []
         if stored != [item.message for item in turn]:
-            stored = await self._save(thread, turn, len(requests))
+            reminded = serving.reminded_of(thread.sync, pending.references if pending else None)
+            stored, added = await self._save(AsyncThread(reminded), turn, len(requests))
+        if pending and not pending.is_stored:  # another writer may have stored the reply without
+            await serving.anote_reminded(
+                thread, [each for each in stored if each not in added], pending.references
+            )
         if self._application_id is not None and not any(
             each.id.startswith(PROVIDER_PREFIX) for each in stored
         ):
@@ -213,13 +225,13 @@ class MemoryProvider(ContextProvider):
         thread_in_prompt: bool = False,
         budget: int | None = None,
         count_tokens: TokenCounter | None = None,
-    ) -> str | None:
+    ) -> Recalled:
         max_tokens = self._max_tokens if budget is None else min(budget, self._max_tokens)
         if not max_tokens:
-            return None
+            return Recalled([], [], "")
         lacking = thread_id is not None and _lacks_context(prompt)
         store = serving.served(self._store.sync, spaces=self._spaces.of(run))
-        found = await serving.in_visit(store, thread_id).aio.recall(
+        return await serving.in_visit(store, thread_id).aio.recall(
             prompt,
             earlier=await self._turns_before(prompt, str(thread_id)) if lacking else (),
             agent_id=self._agent_id,
@@ -230,14 +242,15 @@ class MemoryProvider(ContextProvider):
             count_tokens=count_tokens or self._count_tokens,
             max_distance=self._max_distance,
         )
-        return found.text or None
 
     async def _turns_before(self, prompt: Sequence[Message], thread_id: str) -> list[Message]:
         stored = await self._store.messages(thread_id=thread_id, last=4, metadata=STANDING)
         return stored[:-1] if stored and stored[-1].content == prompt[-1].content else stored
 
-    async def _save(self, thread: AsyncThread, turn: list[Given], requests: int) -> list[Message]:
-        """Its first `requests` messages may begin with the conversation so far. Gives the rest, as stored."""
+    async def _save(
+        self, thread: AsyncThread, turn: list[Given], requests: int
+    ) -> tuple[list[Message], list[Message]]:
+        """Its first `requests` messages may begin with the conversation so far. Gives the rest, and the new ones."""
         start = _turn_start([item.message for item in turn[:requests]])
         has_history = not all(is_request(item.message) for item in turn[:requests])
         # A request that the thread ends with is being retried. Without a history, a reply is new whatever its words.
@@ -247,7 +260,7 @@ class MemoryProvider(ContextProvider):
         mode = Mode.RESENT if has_history else Mode.APPEND
         done = await serving.arecord(thread, transcript.Conversation(signed, lambda item: [item]), mode)
         known = done.stored | {message.id: message for message in done.added}
-        return [known[item.message.id] for item in signed[start:] if item.message.id in known]
+        return [known[item.message.id] for item in signed[start:] if item.message.id in known], done.added
 
     async def _extract(self, turn: list[Message], thread: AsyncThread) -> None:
         if self._extractor is not None and turn:

@@ -9,6 +9,7 @@ from pgmemory.agents.conversations import Conversation
 from pgmemory.agents.handles import async_store, async_thread, served_store
 from pgmemory.agents.memory_provider import MemoryProvider
 from pgmemory.agents.providers import AggregateContextProvider, ContextProvider
+from pgmemory.agents.reminders import latest_request
 from pgmemory.agents.turns import Messages
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
@@ -16,8 +17,9 @@ from pgmemory.interfaces import MessageStoreInterface
 from pgmemory.models import checks
 from pgmemory.models.conversion import as_messages, to_messages
 from pgmemory.models.message import STANDING, Message, new_id
+from pgmemory.models.references import is_reply
 from pgmemory.repositories.default import default_store
-from pgmemory.repositories.serving import is_for_visitors
+from pgmemory.repositories.serving import is_for_visitors, reminded_of
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
 
@@ -66,6 +68,7 @@ class AgentThread:
             )
         # Chosen now, since a provider may be given the first turn before this thread is.
         self._conversation = Conversation(new_id())
+        self._request: int | None = None
         self._service_thread_id: str | None = None
         self._message_store: MessageStoreInterface | None = None
         self.context_provider = context_provider
@@ -112,8 +115,17 @@ class AgentThread:
         if isinstance(history := self._message_store, ChatMessageStore):
             # As the providers' user and agent. Otherwise, in a thread that agents share, all would write as the first.
             history = copy.copy(history)
-            history.thread = served_thread(history.thread, *providers)
+            thread, turn = (
+                served_thread(history.thread, *providers),
+                [item.message for item in turns.given(messages)],
+            )
+            self._request = latest_request(turn) or self._request
+            given = list(filter(None, (each._reminders.get(thread.id, self._request) for each in providers)))
+            references = [reference for each in given for reference in each.references] if given else None
+            history.thread = AsyncThread(reminded_of(thread.sync, references))
             await history.add_messages(messages)
+            for each in given:
+                each.is_stored |= any(map(is_reply, turn))
         elif history is not None:
             await history.add_messages(
                 [each for m in messages for each in (to_messages(m) if isinstance(m, str | Mapping) else [m])]

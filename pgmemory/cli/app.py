@@ -22,6 +22,7 @@ COMMANDS = {
     "dead-letters": "queue:dead_letters",
     "similar": "messages:similar",
     "search": "search:search",
+    "recall": "recall:recall",
     "facts": "facts:facts",
     "sql": "sql:sql",
     "stats": "sql:stats",

@@ -43,6 +43,17 @@ _BREAKDOWNS = {
         WHERE namespace = :namespace AND unread_count + dead_count > 0
         ORDER BY unread_count DESC, consumer, thread_id LIMIT 10""",
 }
+_THEIRS = "namespace = :namespace AND user_id = :user_id"
+_OF_A_USER = {
+    "top_agents": f"""
+        SELECT agent, count(*) AS message_count, count(DISTINCT thread_id) AS thread_count,
+               coalesce(sum(json_array_length(tool_calls)), 0) AS tool_call_count, max(created_at) AS last_message_at
+        FROM pgmemory.live_messages WHERE {_THEIRS} AND agent IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10""",
+    **{
+        name: _BREAKDOWNS[name].replace("namespace = :namespace", _THEIRS)
+        for name in ("tokens", "learning_failures")
+    },
+}
 
 
 def _texts(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -112,15 +123,17 @@ def sql(
 
 
 @click.command()
+@click.option("--user", "--user-id", "user_id", help="Only this user's.")
 @json_option
 @store_options
-def stats(as_json: bool) -> None:
+def stats(user_id: str | None, as_json: bool) -> None:
     """Sum up a namespace: totals, agents, actions, tokens, vectors and consumers."""
     store = open_store(vectors=False)
-    summary = {"namespace": store.namespace} | store.stats()
+    asked = {"namespace": store.namespace} | ({} if user_id is None else {"user_id": user_id})
+    summary = asked | store.stats(user_id=... if user_id is None else user_id)
     breakdowns = {
-        name: run_query(store._scope, query, {"namespace": store.namespace}, None)
-        for name, query in _BREAKDOWNS.items()
+        name: run_query(store._scope, query, asked, None)
+        for name, query in (_BREAKDOWNS if user_id is None else _OF_A_USER).items()
     }
     if as_json:
         print_json(summary | {name: answer.mappings() for name, answer in breakdowns.items()})
@@ -133,7 +146,9 @@ def stats(as_json: bool) -> None:
         if answer.rows:
             print()
             _print_rows(answer)
-    if not any(summary[name] for name in ("threads", "stored_memories", "items", "facts", "contexts")):
+    if user_id is None and not any(
+        summary[name] for name in ("threads", "stored_memories", "items", "facts", "contexts")
+    ):
         others = [name for name in store.namespaces() if name != store.namespace]
         note(
             "This namespace is empty."

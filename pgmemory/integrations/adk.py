@@ -11,12 +11,14 @@ from typing import Any
 from urllib.parse import quote
 
 from pgmemory.agents.handles import RunSpaces, RunZone, Spaces, async_store, served_store
+from pgmemory.agents.latest import Latest
 from pgmemory.aio import AsyncStore, AsyncThread
 from pgmemory.errors import InvalidInput
 from pgmemory.extras import needs
 from pgmemory.integrations.runs import ZoneSource
 from pgmemory.models import checks, json_values, parts, verbatim
 from pgmemory.models.message import STANDING, Message, speaker
+from pgmemory.models.references import References, is_reply, references_of
 from pgmemory.models.results import Fact
 from pgmemory.prompts.days import in_zone
 from pgmemory.prompts.quoting import OUTDATED
@@ -62,6 +64,8 @@ class PgMemoryService(BaseMemoryService):
     ) -> None:
         self._spaces, self._timezone = RunSpaces(spaces), RunZone(timezone)
         self._store = async_store(store)
+        # By user and invocation, what its searches have given.
+        self._given: Latest[References] = Latest(1_000)
         self._max_tokens = checks.whole_number(max_tokens, "max_tokens")
 
     def thread(self, *, app_name: str, user_id: str, session_id: str | None) -> AsyncThread:
@@ -97,7 +101,15 @@ class PgMemoryService(BaseMemoryService):
             list(filter(_says_something, events)),
             lambda event: _turns(event, prompt_role, custom_metadata or {}),
         )
-        await serving.arecord(thread, conversation, Mode.APPEND)
+
+        def reminder(message: Message) -> References | None:
+            return (
+                self._given.get((user_id, message.metadata.get(_INVOCATION))) if is_reply(message) else None
+            )
+
+        await serving.arecord(
+            AsyncThread(serving.reminded_of(thread.sync, reminder)), conversation, Mode.APPEND
+        )
         await _rewind(thread, events)
 
     async def add_memory(
@@ -127,6 +139,9 @@ class PgMemoryService(BaseMemoryService):
         search = SimpleNamespace(app_name=app_name, user_id=user_id)
         store = served_store(self._store, user_id, self._spaces.of(search), self._timezone.of(search))
         found = await store.recall(query, application_id=app_name, max_tokens=self._max_tokens)
+        if running:
+            run = user_id, running.invocation_id
+            self._given.put(run, list(dict.fromkeys([*(self._given.get(run) or ()), *references_of(found)])))
         zone = serving.zone_of(store.sync)
         entries = [_entry(fact, fact.content, None, in_zone(fact.valid_from, zone)) for fact in found.facts]
         for hit in found.hits:

@@ -1,7 +1,7 @@
 """What the adapters that serve many users with one agent share: whose run it is, and what to recall for it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pgmemory.agents.handles import RunSpaces, RunZone, Spaces, Zone, user_store
 from pgmemory.aio import AsyncStore
@@ -9,6 +9,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
+from pgmemory.models.references import References, references_of
 from pgmemory.repositories import Store, Thread, serving
 
 UserSource = UserId | Callable[[Any], object]
@@ -19,6 +20,11 @@ _NO_USER = (
     "in the run's context. For runs with none, give store.ownerless() to keep each thread a visitor's own, "
     "or shared=True to let them all recall one another's words"
 )
+
+
+class Block(NamedTuple):
+    text: str
+    references: References
 
 
 def named_users(*contexts: object) -> list[object]:
@@ -77,7 +83,10 @@ class Runs:
     def thread(self, store: Store, thread_id: str | None) -> Thread:
         return store.thread(thread_id, agent_id=self._agent_id, application_id=self._application_id)
 
-    def recall(self, store: Store, thread_id: str | None, prompt: Sequence[Message]) -> str:
+    def recall(self, store: Store, thread_id: str | None, prompt: Sequence[Message]) -> Block:
         store = serving.in_visit(store, thread_id)
         owner = {"agent_id": self._agent_id, "application_id": self._application_id}
-        return store.recall(prompt, max_tokens=self._max_tokens, **owner).text if prompt else ""  # type: ignore[arg-type]
+        if not prompt:
+            return Block("", [])
+        found = store.recall(prompt, max_tokens=self._max_tokens, **owner)  # type: ignore[arg-type]
+        return Block(found.text, references_of(found))

@@ -23,6 +23,7 @@ from pgmemory.learning.writing import Changes, Stale, checked, commit, require_c
 from pgmemory.models import checks, json_values
 from pgmemory.models.learning import Batch, Learned, Learner, LearnerError
 from pgmemory.models.message import Message
+from pgmemory.queries import spending
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import Progress
 from pgmemory.queries.queue import leases
@@ -59,14 +60,6 @@ WHERE t.namespace = %(namespace)s AND t.kind = 'conversation' AND t.learn_from I
 _WHEN_NEXT = (
     f"SELECT {_NEXT_TURN} FROM pgmemory.threads t WHERE t.namespace = %(namespace)s AND t.id = %(thread_id)s"
 )
-
-_SPEND = """
-INSERT INTO pgmemory.learning_usage AS u (namespace, day, model, call_count, input_tokens, output_tokens)
-SELECT namespace, (statement_timestamp() AT TIME ZONE 'UTC')::date, %(model)s, 1,
-       coalesce(pgmemory._input_tokens(%(usage)s::jsonb), 0), coalesce(pgmemory._output_tokens(%(usage)s::jsonb), 0)
-FROM pgmemory.threads WHERE namespace = %(namespace)s AND id = %(thread_id)s
-ON CONFLICT (namespace, day, model) DO UPDATE SET call_count = u.call_count + 1,
-    input_tokens = u.input_tokens + excluded.input_tokens, output_tokens = u.output_tokens + excluded.output_tokens"""
 
 
 class LearnCounts(TypedDict):
@@ -304,11 +297,12 @@ class Runner:
             cost = Message(model=spent.model, usage=spent.usage)
             params = {
                 "thread_id": batch.thread_id,
+                "user_id": batch.user_id,
                 "model": cost.model or "",
                 "usage": json_values.dump_jsonb(cost.usage),
             }
             with suppress(PgMemoryError):  # the commit that follows reports an outage
-                scope.db.write(_SPEND, scope.params | params)
+                spending.note_learning(scope.db, scope.params | params)
 
     def _fail(
         self, scope: Scope, step: Step, lease: Lease, shown: list[Message], batch: Batch, error: Exception

@@ -62,13 +62,33 @@ def elided(passage: str, text: str) -> str:
     )
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Considered:
+    """A fact or a message that a recall weighed, and why it is in the block or is not.
+
+    `text` is empty for what this recall may not give, such as another agent's message.
+    """
+
+    text: str
+    included: bool
+    reason: str
+    distance: float | None
+    fact_id: str | None = None
+    thread_id: str | None = None
+    seq: int | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Recalled:
-    """What `store.recall` found. `text` is the block for a prompt, or "" if there is nothing."""
+    """What `store.recall` found. `text` is the block for a prompt, or "" if there is nothing.
+
+    With `explain=True`, `considered` has what is in the block, and then the best of what is not.
+    """
 
     facts: list["Fact"]
     hits: list[Hit]
     text: str
+    considered: list[Considered] = field(default_factory=list, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -30,6 +30,7 @@ from pgmemory.queries.messages.derived import as_stored_now, require_unchanged
 from pgmemory.queries.messages.forgetting import forget_fact
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
 from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.tracing import traced
 from pgmemory.search.facts import rank_facts
 
 Moment = datetime | date | str
@@ -45,6 +46,7 @@ class Facts:
     def __init__(self, scope: Scope, thread: ThreadKey | None = None) -> None:
         self._scope, self._thread = scope, thread
 
+    @traced("upsert_memory")
     def remember(
         self,
         content: str,
@@ -157,6 +159,7 @@ class Facts:
             self._scope, *fact_filters(self._scope.namespace, self._scope.owner, filters, any_time=True)
         )
 
+    @traced("search_memory")
     def search(
         self,
         query: str,
@@ -189,6 +192,7 @@ class Facts:
             )
         ]
 
+    @traced("update_memory")
     def pin(self, fact_id: str, pinned: bool = True) -> Fact:
         """Put a fact into every recall, or with False take it out. Its sources and its expiry stay as they are.
 
@@ -199,6 +203,7 @@ class Facts:
         set_pinned(self._scope, self.get(fact_id).id, pinned)
         return self.get(fact_id)
 
+    @traced("delete_memory")
     def forget(self, fact_id: str, *, restore: bool = False) -> bool:
         """Delete a fact for good. Its sources and their replies stay in their threads, and leave recall and summaries.
 

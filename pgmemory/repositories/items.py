@@ -14,6 +14,7 @@ from pgmemory.models.results import Item
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.items import COLUMNS, ItemQueries, ItemRow, Labels
 from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.tracing import traced
 from pgmemory.search.vector import VectorSearch
 
 Path = Sequence[str]
@@ -62,12 +63,17 @@ class Items:
         """
         self.apply([Change(path, key, value, texts, ttl)])
 
+    @traced("delete_memory")
     def delete(self, path: Path, key: str) -> None:
         """Delete the item, if there is one."""
-        self.apply([Change(path, key, None)])
+        self._apply([Change(path, key, None)])
 
+    @traced("upsert_memory")
     def apply(self, changes: Iterable[Change]) -> None:
         """All of them or none. Of two changes to one item, the later counts."""
+        self._apply(changes)
+
+    def _apply(self, changes: Iterable[Change]) -> None:
         scope = self._scope.with_model()
         latest = {(_labels(each.path), _key(each.key)): each for each in changes}
         texts = {key: _texts(each) for key, each in latest.items() if each.value is not None}
@@ -84,6 +90,7 @@ class Items:
         items = ItemQueries(self._scope)
         return next(iter(items.read(items.get(_labels(path), _key(key)), refresh=refresh)), None)
 
+    @traced("search_memory")
     def search(
         self,
         prefix: Path = (),

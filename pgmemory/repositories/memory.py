@@ -6,11 +6,13 @@ from typing import Any, overload
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.message import STANDING, Message, equal_but_for_id
+from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.messages.appending import Appender
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.foreign import from_metagpt, to_metagpt
 from pgmemory.repositories.thread import Thread
+from pgmemory.repositories.tracing import traced
 
 
 class Memory:
@@ -118,6 +120,11 @@ class Memory:
         """How many messages there are."""
         return self.thread.count(metadata=STANDING)
 
+    @property
+    def _scope(self) -> Scope:
+        return self.thread._scope
+
+    @traced("create_memory")
     def _append(self, messages: Iterable[Message]) -> list[Message]:
         appender = Appender(self.thread._scope, self.thread._key)
         return appender.add(

@@ -24,6 +24,7 @@ from pgmemory.repositories.default import default_store
 from pgmemory.repositories.foreign import from_metagpt, to_metagpt
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
+from pgmemory.repositories.tracing import traced
 from pgmemory.search.vector import VectorSearch
 
 DEFAULT_THRESHOLD = 0.1
@@ -155,6 +156,7 @@ class MemoryStorage:
     def _copy(self, messages: list[Message]) -> None:
         self._add(messages, from_threads=True)
 
+    @traced("create_memory")
     def _add(self, messages: list[Message], *, from_threads: bool = False) -> int:
         owner, everyone = self._scope.owner, self._scope.unrestricted
         messages = [rows.as_stored(message, user_id=message.user_id or owner.user_id) for message in messages]
@@ -217,6 +219,7 @@ class MemoryStorage:
             self._scope.owner.require_author(message.user_id)
         return filters if self._scope.owner.restricted else filters.beside(message)
 
+    @traced("search_memory")
     def _similar(self, message: Message, k: int) -> list[Message]:
         scope = self._scope.with_model()
         filters, content, encoder = self._of_user(message), message.content, scope.encoder

@@ -12,6 +12,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters.filters import FilterArguments, Filters, message_filters
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.repositories.mirror import mirror
+from pgmemory.repositories.tracing import traced
 from pgmemory.search.hybrid import HybridSearch
 from pgmemory.search.reranking import Reranker
 from pgmemory.search.vector import VectorSearch
@@ -65,6 +66,7 @@ class Reader:
         """How many messages pass the filters."""
         return MessageQueries(self._scope).count(self._filters(filters))
 
+    @traced("search_memory")
     def similar(
         self,
         query: str | Sequence[float] | Floats,
@@ -96,6 +98,7 @@ class Reader:
             query, self._filters(filters, searching=True), limit=limit, max_distance=max_distance, exact=exact
         )
 
+    @traced("search_memory")
     def search(
         self,
         query: str,

@@ -12,15 +12,18 @@ from pgmemory.admin.erasure import Erased, erase
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
+from pgmemory.models.references import References, Reminder, reminded
 from pgmemory.prompts.quoting import own_words
 from pgmemory.queries.base import fragments
 from pgmemory.queries.base.owner import GENERAL, OPERATOR, Owner
+from pgmemory.queries.messages import recalls
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.recording import Recorder
 from pgmemory.repositories.items import Items
 from pgmemory.repositories.mirror import mirror, mirror_write
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
+from pgmemory.repositories.tracing import traced
 from pgmemory.transcripts.planning import Mode, Plan
 from pgmemory.transcripts.turns import Conversation, Node
 
@@ -82,11 +85,23 @@ def served_thread(thread: Thread, store: Store) -> Thread:
     return Thread(thread._scope.as_owner(owner).in_zone(store._scope.timezone), thread._key)
 
 
+def reminded_of(thread: Thread, reminder: Reminder | None) -> Thread:
+    """The handle, through which replies are stored with what they were reminded of."""
+    return thread if reminder is None else Thread(replace(thread._scope, reminder=reminder), thread._key)
+
+
+def note_reminded(thread: Thread, stored: Sequence[Message], references: References) -> None:
+    """The same, for replies that have been stored without."""
+    by_seq = {stored[at].seq: each for at, each in reminded(stored, references).items()}
+    recalls.note(thread._scope.unrestricted.db, thread.namespace, thread.id, by_seq)
+
+
 def erase_but_keys(store: Store) -> Erased:
     """`store.erase()`, for a user who asks with a key of their own, and goes on using it."""
     return erase(store._scope, store._scope.owner, keys=False)
 
 
+@traced("upsert_memory")
 def record(
     thread: Thread,
     conversation: Conversation,
@@ -104,5 +119,6 @@ def withdraw(thread: Thread, messages: Sequence[Message]) -> None:
 
 
 anewest_recallable = mirror(newest_recallable)
+anote_reminded = mirror(note_reminded)
 arecord = mirror_write(record)
 awithdraw = mirror_write(withdraw)

@@ -41,7 +41,9 @@ from pgmemory.repositories.mirror import Mirror, mirror
 from pgmemory.repositories.queue import AsyncQueue, Queue
 from pgmemory.repositories.reader import AsyncReader, Reader
 from pgmemory.repositories.thread import AsyncThread, MessageLike, Thread
-from pgmemory.search.recall import Audience, Budget, recall
+from pgmemory.repositories.tracing import traced
+from pgmemory.search.audience import Audience
+from pgmemory.search.recall import Budget, recall
 from pgmemory.transcripts import turns
 from pgmemory.upkeep import retention
 from pgmemory.upkeep.maintenance import Maintained, Maintenance, Progress
@@ -272,6 +274,7 @@ class Store(Reader, Queue):
         """What `info()` gives for each of `threads()`, in one query."""
         return ThreadQueries(self._scope).infos(filters, *_page(limit, offset))
 
+    @traced("search_memory")
     def recall(
         self,
         query: str | Iterable[MessageLike],
@@ -288,6 +291,7 @@ class Store(Reader, Queue):
         max_tokens: int = 1000,
         count_tokens: TokenCounter = estimate_tokens,
         max_distance: float | None = None,
+        explain: bool = False,
     ) -> Recalled:
         """The pinned facts, then the facts and past messages that bear on a query, and a block that quotes them.
 
@@ -305,6 +309,7 @@ class Store(Reader, Queue):
             limit: How many facts and how many messages at most.
             max_tokens: The size of the block.
             max_distance: The cosine distance beyond which a text is unrelated. By default, the model's own.
+            explain: Also fill `considered`, which takes a second search.
 
         Examples:
             >>> ana = store.for_user("ana")
@@ -341,6 +346,7 @@ class Store(Reader, Queue):
             [searched_text(message) for message in prompt],
             budget,
             checks.optional_distance(max_distance, "max_distance"),
+            explain=checks.flag(explain, "explain"),
         )
 
     def embed(self, text: str) -> list[float]:
@@ -357,10 +363,10 @@ class Store(Reader, Queue):
         self._scope.owner.require_operator("namespaces()")
         return NamespaceQueries(self._scope).all()
 
-    def stats(self, *, timeout: float | None = None) -> dict[str, Any]:
-        """The namespace's counts of threads, messages, users, agents, tool calls, facts and so on."""
+    def stats(self, *, user_id: UserId = ..., timeout: float | None = None) -> dict[str, Any]:
+        """The counts of threads, messages, tool calls, facts and so on: the namespace's, or one user's."""
         self._scope.owner.require_operator("stats()")
-        return totals(self._scope, timeout)
+        return totals(self._scope, self._scope.owner.for_user(user_id).user_id, timeout)
 
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "Store":
         """Another tenant, on the same connections. If it is new, it takes the language given to `connect()`."""
@@ -461,6 +467,7 @@ class Store(Reader, Queue):
             all_namespaces=all_namespaces, drop_old_vectors=drop_old_vectors
         )
 
+    @traced("upsert_memory")
     def learn(
         self,
         learner: Learner,
@@ -526,6 +533,7 @@ class Store(Reader, Queue):
         self._scope.owner.require_operator("set_retention()")
         retention.set_policy(self._scope, retention.Policy.of(days, keep_facts))
 
+    @traced("delete_memory")
     def erase(
         self, *, user_id: UserId = ..., space_id: SpaceId = ..., whole_namespace: bool = False
     ) -> Erased:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, TypedDict, Unpack, cast
 
@@ -14,7 +15,8 @@ from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.conversion import as_messages, to_messages
 from pgmemory.models.message import Content, Message, MessageFields
-from pgmemory.models.results import Summary, ThreadInfo
+from pgmemory.models.references import references_of
+from pgmemory.models.results import Recalled, Summary, ThreadInfo
 from pgmemory.models.window import TokenCounter, estimate_tokens, newest_that_fit, whole_exchanges
 from pgmemory.queries.base.owner import OPERATOR
 from pgmemory.queries.base.scope import Scope
@@ -29,6 +31,7 @@ from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
 from pgmemory.repositories.queue import AsyncQueue, Queue
 from pgmemory.repositories.reader import AsyncReader, Reader
+from pgmemory.repositories.tracing import traced
 from pgmemory.transcripts import turns
 from pgmemory.transcripts.planning import Mode
 
@@ -120,17 +123,20 @@ class Thread(Reader, Queue):
         """The facts that this handle's owner reaches. One that is stored through it is the thread's owner's."""
         return Facts(self._scope.as_owner(self._scope.owner.visiting(self.id)), self._key)
 
+    @traced("create_memory")
     def add(
         self,
         content: MessageLike | Content = "",
         *,
         ttl: float | timedelta | None = None,
+        recalled: Recalled | None = None,
         **fields: Unpack[MessageFields],
     ) -> Message:
         """Append a Message, or a text or content parts with a Message's fields, and give it back as stored.
 
         Adding the same message again changes nothing. `ttl` is in seconds. Tool results that come as blocks
-        are stored as a message each, and the last is given back.
+        are stored as a message each, and the last is given back. A reply keeps references to the memories
+        in `recalled`, for the view `recalled_memories`.
 
         Raises:
             InvalidInput: A field is invalid or over its limit.
@@ -152,8 +158,13 @@ class Thread(Reader, Queue):
                 else content
             )
         lifetime = checks.optional_duration(ttl, "ttl")
-        return Appender(self._scope, self._key).add(messages, ttl=lifetime, enqueue=True).messages[-1]
+        scope = self._scope
+        if recalled is not None:  # whatever its role
+            references = references_of(recalled)
+            scope = replace(scope, reminder=lambda message: references if message is messages[-1] else None)
+        return Appender(scope, self._key).add(messages, ttl=lifetime, enqueue=True).messages[-1]
 
+    @traced("create_memory")
     def add_many(
         self,
         messages: Iterable[MessageLike],
@@ -161,11 +172,13 @@ class Thread(Reader, Queue):
         ttl: float | timedelta | None = None,
         replacing: Iterable[str] = (),
         enqueue: bool = True,
+        recalled: Recalled | None = None,
     ) -> list[Message]:
         """Append all of the messages or none, and give each back as stored.
 
         The messages whose ids are in `replacing` are deleted first, in the same transaction.
         `enqueue=False` is for a transcript: its `send_to` is a record, and gives `claim` nothing.
+        `recalled` is for the replies after the last request, as in `add`.
 
         Raises:
             InvalidInput: A message is invalid. The error gives its place in the list.
@@ -178,19 +191,25 @@ class Thread(Reader, Queue):
         gone = [_id(each) for each in ([replacing] if isinstance(replacing, str) else replacing)]
         lifetime = checks.optional_duration(ttl, "ttl")
         return (
-            Appender(self._scope, self._key)
+            Appender(self._reminded(recalled), self._key)
             .add(as_messages(messages), ttl=lifetime, replacing=gone, enqueue=enqueue)
             .messages
         )
 
+    @traced("upsert_memory")
     def record(
-        self, conversation: Iterable[MessageLike], *, ttl: float | timedelta | None = None
+        self,
+        conversation: Iterable[MessageLike],
+        *,
+        ttl: float | timedelta | None = None,
+        recalled: Recalled | None = None,
     ) -> list[Message]:
         """Make the thread hold a conversation as its client has it now, and give the messages that were added.
 
         It takes Messages, or dicts as OpenAI, Anthropic or the Vercel AI SDK write them. What is stored already
         is recognised by its id, or else by its role and words. Turns that were edited away or regenerated are
-        withdrawn, those that were trimmed stay, and those that were removed do not come back.
+        withdrawn, those that were trimmed stay, and those that were removed do not come back. `recalled` is as for
+        `add_many`.
 
         Raises:
             InvalidInput: No message can be stored. If only some cannot, a placeholder stands for each.
@@ -203,15 +222,19 @@ class Thread(Reader, Queue):
         """
         lifetime = checks.optional_duration(ttl, "ttl")
         return (
-            Recorder(self._scope, self._key)
+            Recorder(self._reminded(recalled), self._key)
             .record(turns.conversation(conversation), Mode.RESENT, ttl=lifetime)
             .added
         )
+
+    def _reminded(self, recalled: Recalled | None) -> Scope:
+        return self._scope if recalled is None else replace(self._scope, reminder=references_of(recalled))
 
     def get(self, message_id: str) -> Message:
         """The message with this id, or NotFound."""
         return MessageQueries(self._scope).get(self._key, _id(message_id))
 
+    @traced("update_memory")
     def update(
         self, message_id: str, *, ttl: float | timedelta | None = None, **changes: Unpack[_MessageChanges]
     ) -> Message:
@@ -228,14 +251,17 @@ class Thread(Reader, Queue):
         lifetime = checks.optional_duration(ttl, "ttl")
         return MessageQueries(self._scope).update(self._key, _id(message_id), changes, lifetime)
 
+    @traced("delete_memory")
     def remove(self, message_id: str) -> bool:
         """Delete a message. False if there was none."""
         return MessageQueries(self._scope).remove(self._key, [_id(message_id)]) > 0
 
+    @traced("delete_memory")
     def pop(self) -> Message | None:
         """Delete the newest message that stands and give it back; None if there is none."""
         return MessageQueries(self._scope).pop(self._key)
 
+    @traced("delete_memory")
     def truncate(self, *, after: Message | str | int) -> int:
         """Delete what follows a message, given as itself, its id or its seq, and count that. For edit and regenerate.
 
@@ -248,6 +274,7 @@ class Thread(Reader, Queue):
         """
         return MessageQueries(self._scope).truncate(self._key, after)
 
+    @traced("delete_memory")
     def clear(self, *, facts: bool = False) -> int:
         """Delete every message and the summary, and count the messages. The thread stays, and its `seq` goes on.
 
@@ -300,6 +327,7 @@ class Thread(Reader, Queue):
             raise InvalidInput(f"a thread has a title, metadata and a user_id to set, but no {min(unknown)}")
         ThreadQueries(self._scope).set(self._key, changes)
 
+    @traced("delete_memory")
     def delete(self, *, facts: bool = False) -> bool:
         """Delete the thread with all that it holds, and with `facts` also what came from it alone.
 

@@ -29,10 +29,12 @@ TABLES = (
     Registered(tables.summaries, exported_in="thread"),
     Registered(tables.learning, exported_in="thread"),
     Registered(tables.deliveries, exported_in="message"),
+    Registered(tables.recalls, exported_in="message"),
     Registered(tables.embeddings, exported_in="message"),
     Registered(tables.messages, owner="user_id", expiry="expires_at", exported_in="message"),
     Registered(tables.threads, owner="user_id", exported_in="thread"),
     Registered(tables.removed_messages, exported_in="removed"),  # deleting messages fills it
+    Registered(tables.past_usage, exported_in="spent"),  # likewise; erasing only takes its owner's name out
     Registered(tables.leases, owner="user_id"),
     Registered(tables.learning_usage),
     Registered(tables.word_stats),

@@ -6,6 +6,11 @@ SET check_function_bodies = false;
 
 CREATE SCHEMA pgmemory;
 
+CREATE FUNCTION pgmemory._agent(role text, sent_from text, user_id text, agent_id text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE role WHEN 'user'::text THEN NULLIF(sent_from, user_id) WHEN 'tool'::text THEN NULL::text ELSE COALESCE(sent_from, agent_id) END;
+COMMENT ON FUNCTION pgmemory._agent(role text, sent_from text, user_id text, agent_id text) IS 'A message''s agent, as live_messages has it.';
+
 CREATE FUNCTION pgmemory._anyone() RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN repeat('*'::text, 513);
@@ -149,9 +154,10 @@ DECLARE
 BEGIN
     INSERT INTO pgmemory.facts (
         namespace, id, user_id, agent_id, application_id, key, chain_id, content, metadata, pinned, language,
-        valid_from, valid_to, created_at, needs_vector, space_id, visitor_thread_id)
+        valid_from, valid_to, created_at, needs_vector, space_id, visitor_thread_id, by_operator)
     SELECT f.namespace, copy_id, f.user_id, f.agent_id, f.application_id, f.key, f.chain_id, f.content, f.metadata,
-           f.pinned, f.language, f.valid_from, ends, f.created_at, f.needs_vector, f.space_id, f.visitor_thread_id
+           f.pinned, f.language, f.valid_from, ends, f.created_at, f.needs_vector, f.space_id, f.visitor_thread_id,
+           f.by_operator
     FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = original COLLATE "C";
     INSERT INTO pgmemory.fact_embeddings (namespace, fact_id, model, dimensions, chunk, embedding)
     SELECT e.namespace, copy_id, e.model, e.dimensions, e.chunk, e.embedding
@@ -276,6 +282,29 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION pgmemory._is_unclaimed(tenant text, thread text) IS 'Whether a thread holds no live message and no visitor''s fact, so that taking it gives nothing away.';
+
+CREATE FUNCTION pgmemory._keep_usage() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF TG_OP = 'INSERT' THEN
+        DELETE FROM pgmemory.past_usage
+        WHERE namespace = NEW.namespace AND digest = pgmemory._usage_digest(NEW.thread_id, NEW.id, NEW.created_at, NEW.usage);
+    ELSE
+        INSERT INTO pgmemory.past_usage (
+            namespace, digest, day, user_id, space_id, agent, model, input_tokens, output_tokens, cached_tokens)
+        VALUES (
+            OLD.namespace, pgmemory._usage_digest(OLD.thread_id, OLD.id, OLD.created_at, OLD.usage),
+            (OLD.created_at AT TIME ZONE 'UTC')::date, OLD.user_id, OLD.space_id,
+            pgmemory._agent(OLD.role, OLD.sent_from, OLD.user_id, OLD.agent_id), OLD.model,
+            coalesce(pgmemory._input_tokens(OLD.usage), 0), coalesce(pgmemory._output_tokens(OLD.usage), 0),
+            coalesce(pgmemory._cached_tokens(OLD.usage), 0))
+        ON CONFLICT DO NOTHING;
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._keep_usage() IS 'Fills past_usage, however a message is deleted, and takes out one that is stored again.';
 
 CREATE FUNCTION pgmemory._message_lexemes(content text, tool_calls json, language text) RETURNS tsvector
     LANGUAGE plpgsql IMMUTABLE
@@ -696,6 +725,7 @@ CREATE TABLE pgmemory.facts (
     chain_id text COLLATE pg_catalog."C",
     space_id text COLLATE pg_catalog."C",
     visitor_thread_id text COLLATE pg_catalog."C",
+    by_operator boolean DEFAULT false NOT NULL,
     CONSTRAINT facts_one_owner CHECK ((num_nonnulls(user_id, space_id, visitor_thread_id) <= 1))
 );
 ALTER TABLE ONLY pgmemory.facts ALTER COLUMN id SET STATISTICS 0;
@@ -732,6 +762,7 @@ COMMENT ON COLUMN pgmemory.facts.needs_vector IS 'Upkeep has yet to see that it 
 COMMENT ON COLUMN pgmemory.facts.chain_id IS 'Shared by the facts that `replaces` has joined, which are locked and computed together.';
 COMMENT ON COLUMN pgmemory.facts.space_id IS 'The space that it belongs to. It then has no user_id.';
 COMMENT ON COLUMN pgmemory.facts.visitor_thread_id IS 'The visitor''s thread that it belongs to, and goes with.';
+COMMENT ON COLUMN pgmemory.facts.by_operator IS 'An operator stated it, in the dashboard.';
 
 CREATE FUNCTION pgmemory._same_text(new pgmemory.facts, said pgmemory.assertions, moment timestamp with time zone) RETURNS text
     LANGUAGE plpgsql STABLE
@@ -795,6 +826,16 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION pgmemory._text_of_parts(parts jsonb) IS 'Internal, for add_message: the words of content parts, or an error that names one.';
+
+CREATE FUNCTION pgmemory._thread_digest(thread text) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN encode(substr(sha256(convert_to(thread, 'UTF8'::name)), 1, 8), 'hex'::text);
+COMMENT ON FUNCTION pgmemory._thread_digest(thread text) IS 'What recalls keeps of a thread''s id, which may name a user who is erased later.';
+
+CREATE FUNCTION pgmemory._usage_digest(thread text, message text, created_at timestamp with time zone, usage jsonb) RETURNS bytea
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN pgmemory._removal_digest(thread, concat_ws(' '::text, message, EXTRACT(epoch FROM created_at), usage));
+COMMENT ON FUNCTION pgmemory._usage_digest(thread text, message text, created_at timestamp with time zone, usage jsonb) IS 'What past_usage knows a message by.';
 
 CREATE FUNCTION pgmemory._why_failed(lease_id uuid, error text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -2429,15 +2470,23 @@ CREATE TABLE pgmemory.learning_usage (
     model text NOT NULL COLLATE pg_catalog."C",
     call_count bigint NOT NULL,
     input_tokens bigint NOT NULL,
-    output_tokens bigint NOT NULL
+    output_tokens bigint NOT NULL,
+    user_id text COLLATE pg_catalog."C",
+    space_id text COLLATE pg_catalog."C"
 );
-COMMENT ON TABLE pgmemory.learning_usage IS 'What learners have spent: a row for each day and model.';
+ALTER TABLE ONLY pgmemory.learning_usage ALTER COLUMN user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.learning_usage ALTER COLUMN space_id SET STATISTICS 0;
+
+ALTER TABLE ONLY pgmemory.learning_usage REPLICA IDENTITY FULL;
+COMMENT ON TABLE pgmemory.learning_usage IS 'What learners have spent: a row for each day, model, user and space.';
 COMMENT ON COLUMN pgmemory.learning_usage.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.learning_usage.day IS 'The date, in UTC.';
 COMMENT ON COLUMN pgmemory.learning_usage.model IS 'The learner''s model; the empty string if it names none.';
 COMMENT ON COLUMN pgmemory.learning_usage.call_count IS 'The calls to the learner, failed ones too.';
 COMMENT ON COLUMN pgmemory.learning_usage.input_tokens IS 'The tokens that the model read.';
 COMMENT ON COLUMN pgmemory.learning_usage.output_tokens IS 'The tokens that it wrote.';
+COMMENT ON COLUMN pgmemory.learning_usage.user_id IS 'The user whose turns were learned, until that user is erased.';
+COMMENT ON COLUMN pgmemory.learning_usage.space_id IS 'The space whose turns were learned, until that is erased.';
 
 CREATE TABLE pgmemory.leases (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -2477,6 +2526,33 @@ COMMENT ON COLUMN pgmemory.namespaces.model IS 'The embedding model that maintai
 COMMENT ON COLUMN pgmemory.namespaces.retention_days IS 'Upkeep deletes conversations'' messages that are older; NULL keeps them.';
 COMMENT ON COLUMN pgmemory.namespaces.keeps_facts IS 'The facts that came from those messages stay.';
 
+CREATE TABLE pgmemory.past_usage (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    digest bytea NOT NULL,
+    day date NOT NULL,
+    user_id text COLLATE pg_catalog."C",
+    space_id text COLLATE pg_catalog."C",
+    agent text COLLATE pg_catalog."C",
+    model text COLLATE pg_catalog."C",
+    input_tokens bigint NOT NULL,
+    output_tokens bigint NOT NULL,
+    cached_tokens bigint NOT NULL
+);
+ALTER TABLE ONLY pgmemory.past_usage ALTER COLUMN user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.past_usage ALTER COLUMN space_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.past_usage ALTER COLUMN agent SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.past_usage IS 'What deleted messages had cost. The view token_usage counts it.';
+COMMENT ON COLUMN pgmemory.past_usage.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.past_usage.digest IS 'Of the message''s ids, time and usage, so that it counts once if it is stored again.';
+COMMENT ON COLUMN pgmemory.past_usage.day IS 'The date, in UTC.';
+COMMENT ON COLUMN pgmemory.past_usage.user_id IS 'The message''s user, until that user is erased.';
+COMMENT ON COLUMN pgmemory.past_usage.space_id IS 'Its space, until that is erased.';
+COMMENT ON COLUMN pgmemory.past_usage.agent IS 'Who wrote it.';
+COMMENT ON COLUMN pgmemory.past_usage.model IS 'The model that wrote it.';
+COMMENT ON COLUMN pgmemory.past_usage.input_tokens IS 'The tokens that the model read.';
+COMMENT ON COLUMN pgmemory.past_usage.output_tokens IS 'The tokens that it wrote.';
+COMMENT ON COLUMN pgmemory.past_usage.cached_tokens IS 'The input tokens that came from a cache.';
+
 CREATE TABLE pgmemory.projects (
     namespace text NOT NULL COLLATE pg_catalog."C",
     application_id text NOT NULL COLLATE pg_catalog."C",
@@ -2488,6 +2564,49 @@ COMMENT ON COLUMN pgmemory.projects.namespace IS 'The tenant. It is part of ever
 COMMENT ON COLUMN pgmemory.projects.application_id IS 'Its folder''s name, with a suffix if another project had that first.';
 COMMENT ON COLUMN pgmemory.projects.first_commit IS 'The root of its git history, if it has one.';
 COMMENT ON COLUMN pgmemory.projects.path_digest IS 'The SHA-256 of the path where it was first seen, or of a shallow clone''s origin.';
+
+CREATE TABLE pgmemory.recalls (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    thread_id text NOT NULL COLLATE pg_catalog."C",
+    seq bigint NOT NULL,
+    memories jsonb NOT NULL
+);
+ALTER TABLE ONLY pgmemory.recalls ALTER COLUMN thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.recalls ALTER COLUMN memories SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.recalls IS 'What each reply was reminded of. The view recalled_memories reads it.';
+COMMENT ON COLUMN pgmemory.recalls.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.recalls.thread_id IS 'The reply''s thread.';
+COMMENT ON COLUMN pgmemory.recalls.seq IS 'Its place there.';
+COMMENT ON COLUMN pgmemory.recalls.memories IS 'In order: a fact''s id, or a digest of a thread''s id and the id of a message there.';
+
+CREATE VIEW pgmemory.recalled_memories WITH (security_invoker='true') AS
+ SELECT r.namespace,
+    r.thread_id,
+    r.seq,
+    reply.user_id,
+    reply.created_at,
+    given.rank,
+    (
+        CASE
+            WHEN (jsonb_typeof(given.memory) = 'string'::text) THEN (given.memory #>> '{}'::text[])
+            ELSE NULL::text
+        END COLLATE "C") AS fact_id,
+    source.thread_id AS source_thread_id,
+    source.seq AS source_seq
+   FROM (((pgmemory.recalls r
+     JOIN pgmemory.live_messages reply ON (((reply.namespace = r.namespace) AND (reply.thread_id = r.thread_id) AND (reply.seq = r.seq))))
+     CROSS JOIN LATERAL jsonb_array_elements(r.memories) WITH ORDINALITY given(memory, rank))
+     LEFT JOIN pgmemory.messages source ON (((source.namespace = r.namespace) AND (source.id = (given.memory ->> 1)) AND (pgmemory._thread_digest(source.thread_id) = (given.memory ->> 0)) AND ((source.expires_at IS NULL) OR (source.expires_at > statement_timestamp())))));
+COMMENT ON VIEW pgmemory.recalled_memories IS 'A row for each fact and message that a reply was reminded of.';
+COMMENT ON COLUMN pgmemory.recalled_memories.namespace IS 'The tenant. Filter on it, and join on it too.';
+COMMENT ON COLUMN pgmemory.recalled_memories.thread_id IS 'The reply''s thread.';
+COMMENT ON COLUMN pgmemory.recalled_memories.seq IS 'Its place there.';
+COMMENT ON COLUMN pgmemory.recalled_memories.user_id IS 'The user that it belongs to.';
+COMMENT ON COLUMN pgmemory.recalled_memories.created_at IS 'When it was written.';
+COMMENT ON COLUMN pgmemory.recalled_memories.rank IS 'From 1: the facts, then the messages, each best first.';
+COMMENT ON COLUMN pgmemory.recalled_memories.fact_id IS 'The fact, which may be gone; NULL for a message.';
+COMMENT ON COLUMN pgmemory.recalled_memories.source_thread_id IS 'The message''s thread; NULL for a fact, and once the message is gone.';
+COMMENT ON COLUMN pgmemory.recalled_memories.source_seq IS 'Its place there.';
 
 CREATE TABLE pgmemory.removed_messages (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -2642,15 +2761,36 @@ CREATE VIEW pgmemory.token_usage WITH (security_invoker='true') AS
     user_id,
     agent,
     model,
-    (COALESCE(sum(pgmemory._input_tokens(usage)), (0)::numeric))::bigint AS input_tokens,
-    (COALESCE(sum(pgmemory._output_tokens(usage)), (0)::numeric))::bigint AS output_tokens,
-    (COALESCE(sum(pgmemory._cached_tokens(usage)), (0)::numeric))::bigint AS cached_tokens,
+    (COALESCE(sum(input_tokens), (0)::numeric))::bigint AS input_tokens,
+    (COALESCE(sum(output_tokens), (0)::numeric))::bigint AS output_tokens,
+    (COALESCE(sum(cached_tokens), (0)::numeric))::bigint AS cached_tokens,
     count(*) AS message_count,
     space_id
-   FROM pgmemory.live_messages m
-  WHERE (usage IS NOT NULL)
+   FROM ( SELECT m.namespace,
+            ((m.created_at AT TIME ZONE 'UTC'::text))::date AS day,
+            m.user_id,
+            m.space_id,
+            pgmemory._agent(m.role, m.sent_from, m.user_id, m.agent_id) AS agent,
+            m.model,
+            pgmemory._input_tokens(m.usage) AS input_tokens,
+            pgmemory._output_tokens(m.usage) AS output_tokens,
+            pgmemory._cached_tokens(m.usage) AS cached_tokens
+           FROM pgmemory.messages m
+          WHERE ((m.usage IS NOT NULL) AND (NOT starts_with(m.thread_id, 'memory-storage:'::text)))
+        UNION ALL
+         SELECT p.namespace,
+            p.day,
+            p.user_id,
+            p.space_id,
+            p.agent,
+            p.model,
+            (p.input_tokens)::numeric AS input_tokens,
+            (p.output_tokens)::numeric AS output_tokens,
+            (p.cached_tokens)::numeric AS cached_tokens
+           FROM pgmemory.past_usage p) u
+  WHERE pgmemory._is_shown(namespace)
   GROUP BY namespace, day, user_id, space_id, agent, model;
-COMMENT ON VIEW pgmemory.token_usage IS 'The tokens that live messages cost: a row for each day, user, space, agent and model.';
+COMMENT ON VIEW pgmemory.token_usage IS 'The tokens that messages cost, deleted ones too: a row for each day, user, space, agent and model.';
 COMMENT ON COLUMN pgmemory.token_usage.namespace IS 'The tenant. Filter on it, and join on it too.';
 COMMENT ON COLUMN pgmemory.token_usage.day IS 'The date, in UTC.';
 COMMENT ON COLUMN pgmemory.token_usage.user_id IS 'The user that the messages belong to.';
@@ -2897,9 +3037,6 @@ ALTER TABLE ONLY pgmemory.facts
 ALTER TABLE ONLY pgmemory.learning
     ADD CONSTRAINT learning_pkey PRIMARY KEY (namespace, thread_id);
 
-ALTER TABLE ONLY pgmemory.learning_usage
-    ADD CONSTRAINT learning_usage_pkey PRIMARY KEY (namespace, day, model);
-
 ALTER TABLE ONLY pgmemory.leases
     ADD CONSTRAINT leases_pkey PRIMARY KEY (namespace, job, user_id);
 
@@ -2909,8 +3046,14 @@ ALTER TABLE ONLY pgmemory.messages
 ALTER TABLE ONLY pgmemory.namespaces
     ADD CONSTRAINT namespaces_pkey PRIMARY KEY (namespace);
 
+ALTER TABLE ONLY pgmemory.past_usage
+    ADD CONSTRAINT past_usage_pkey PRIMARY KEY (namespace, digest);
+
 ALTER TABLE ONLY pgmemory.projects
     ADD CONSTRAINT projects_pkey PRIMARY KEY (namespace, application_id);
+
+ALTER TABLE ONLY pgmemory.recalls
+    ADD CONSTRAINT recalls_pkey PRIMARY KEY (namespace, thread_id, seq);
 
 ALTER TABLE ONLY pgmemory.removed_messages
     ADD CONSTRAINT removed_messages_pkey PRIMARY KEY (namespace, digest);
@@ -2962,6 +3105,8 @@ CREATE INDEX facts_to_embed ON pgmemory.facts USING btree (namespace, id) WHERE 
 
 CREATE INDEX learning_failed ON pgmemory.learning USING btree (namespace) WHERE (error IS NOT NULL);
 
+CREATE UNIQUE INDEX learning_usage_by_owner ON pgmemory.learning_usage USING btree (namespace, user_id, space_id, day, model) NULLS NOT DISTINCT;
+
 CREATE INDEX messages_by_action ON pgmemory.messages USING btree (namespace, cause_by) WHERE (cause_by IS NOT NULL);
 
 CREATE INDEX messages_by_agent ON pgmemory.messages USING btree (namespace, agent_id) WHERE (agent_id IS NOT NULL);
@@ -3002,6 +3147,8 @@ CREATE INDEX messages_by_user ON pgmemory.messages USING btree (namespace, user_
 
 CREATE INDEX messages_by_word ON pgmemory.messages USING gin (lexemes) WITH (gin_pending_list_limit='1024');
 
+CREATE INDEX past_usage_by_user ON pgmemory.past_usage USING btree (namespace, user_id) WHERE (user_id IS NOT NULL);
+
 CREATE INDEX threads_by_author ON pgmemory.threads USING btree (namespace, author_id) WHERE (author_id IS NOT NULL);
 
 CREATE INDEX threads_by_model ON pgmemory.threads USING btree (namespace, caught_up_with) WHERE (kind = 'conversation'::text);
@@ -3011,6 +3158,8 @@ CREATE INDEX threads_by_space ON pgmemory.threads USING btree (namespace, space_
 CREATE INDEX threads_by_user ON pgmemory.threads USING btree (namespace, user_id) WHERE (user_id IS NOT NULL);
 
 CREATE INDEX threads_to_learn ON pgmemory.threads USING btree (namespace) WHERE ((kind = 'conversation'::text) AND (learn_from IS NOT NULL));
+
+CREATE TRIGGER count_usage_once AFTER INSERT ON pgmemory.messages FOR EACH ROW WHEN ((new.usage IS NOT NULL)) EXECUTE FUNCTION pgmemory._keep_usage();
 
 CREATE TRIGGER forget_parts BEFORE UPDATE OF content ON pgmemory.messages FOR EACH ROW WHEN (((old.content <> new.content) AND ((old.parts)::text = (new.parts)::text))) EXECUTE FUNCTION pgmemory._forget_parts();
 
@@ -3023,6 +3172,8 @@ CREATE TRIGGER forget_vectors AFTER UPDATE OF content ON pgmemory.messages FOR E
 CREATE TRIGGER index_words BEFORE INSERT OR UPDATE OF content, key, language ON pgmemory.facts FOR EACH ROW EXECUTE FUNCTION pgmemory._index_fact();
 
 CREATE TRIGGER index_words BEFORE INSERT OR UPDATE OF content, tool_calls, language ON pgmemory.messages FOR EACH ROW EXECUTE FUNCTION pgmemory._index_message();
+
+CREATE TRIGGER keep_usage AFTER DELETE ON pgmemory.messages FOR EACH ROW WHEN (((old.usage IS NOT NULL) AND (NOT starts_with(old.thread_id, 'memory-storage:'::text)))) EXECUTE FUNCTION pgmemory._keep_usage();
 
 CREATE TRIGGER note_edit BEFORE UPDATE OF content, tool_calls, parts ON pgmemory.messages FOR EACH ROW WHEN ((((old.content IS DISTINCT FROM new.content) OR ((old.tool_calls)::text IS DISTINCT FROM (new.tool_calls)::text)) OR ((old.parts)::text IS DISTINCT FROM (new.parts)::text))) EXECUTE FUNCTION pgmemory._note_edit();
 
@@ -3057,6 +3208,9 @@ ALTER TABLE ONLY pgmemory.learning
 
 ALTER TABLE ONLY pgmemory.messages
     ADD CONSTRAINT messages_thread_fkey FOREIGN KEY (namespace, thread_id) REFERENCES pgmemory.threads(namespace, id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY pgmemory.recalls
+    ADD CONSTRAINT recalls_message_fkey FOREIGN KEY (namespace, thread_id, seq) REFERENCES pgmemory.messages(namespace, thread_id, seq) ON DELETE CASCADE;
 
 ALTER TABLE ONLY pgmemory.summaries
     ADD CONSTRAINT summaries_thread_fkey FOREIGN KEY (namespace, thread_id) REFERENCES pgmemory.threads(namespace, id) ON DELETE CASCADE;

@@ -391,6 +391,7 @@ facts = Table(
     ),
     _key("space_id", "The space that it belongs to. It then has no user_id.", nullable=True),
     _key("visitor_thread_id", "The visitor's thread that it belongs to, and goes with.", nullable=True),
+    _flag("by_operator", "An operator stated it, in the dashboard."),
     PrimaryKeyConstraint("namespace", "id", name="facts_pkey"),
     CheckConstraint("num_nonnulls(user_id, space_id, visitor_thread_id) <= 1", name="facts_one_owner"),
     _child_of("threads", "facts_visitor_fkey", visitor_thread_id="id"),
@@ -596,8 +597,19 @@ learning_usage = Table(
     Column("call_count", BigInteger, nullable=False, comment="The calls to the learner, failed ones too."),
     Column("input_tokens", BigInteger, nullable=False, comment="The tokens that the model read."),
     Column("output_tokens", BigInteger, nullable=False, comment="The tokens that it wrote."),
-    PrimaryKeyConstraint("namespace", "day", "model", name="learning_usage_pkey"),
-    comment="What learners have spent: a row for each day and model.",
+    _key("user_id", "The user whose turns were learned, until that user is erased.", nullable=True),
+    _key("space_id", "The space whose turns were learned, until that is erased.", nullable=True),
+    Index(
+        "learning_usage_by_owner",
+        "namespace",
+        "user_id",
+        "space_id",
+        "day",
+        "model",
+        unique=True,
+        postgresql_nulls_not_distinct=True,
+    ),
+    comment="What learners have spent: a row for each day, model, user and space.",
 )
 
 leases = Table(
@@ -673,6 +685,46 @@ removed_messages = Table(
     comment="The messages that have been deleted, so that record() does not add them again.",
 )
 
+recalls = Table(
+    "recalls",
+    metadata,
+    _namespace(),
+    _key("thread_id", "The reply's thread."),
+    Column("seq", BigInteger, nullable=False, comment="Its place there."),
+    Column(
+        "memories",
+        JSONB,
+        nullable=False,
+        comment="In order: a fact's id, or a digest of a thread's id and the id of a message there.",
+    ),
+    PrimaryKeyConstraint("namespace", "thread_id", "seq", name="recalls_pkey"),
+    _child_of("messages", "recalls_message_fkey", thread_id="thread_id", seq="seq"),
+    comment="What each reply was reminded of. The view recalled_memories reads it.",
+)
+
+past_usage = Table(
+    "past_usage",
+    metadata,
+    _namespace(),
+    Column(
+        "digest",
+        LargeBinary,
+        nullable=False,
+        comment="Of the message's ids, time and usage, so that it counts once if it is stored again.",
+    ),
+    Column("day", Date, nullable=False, comment="The date, in UTC."),
+    _key("user_id", "The message's user, until that user is erased.", nullable=True),
+    _key("space_id", "Its space, until that is erased.", nullable=True),
+    _key("agent", "Who wrote it.", nullable=True),
+    _key("model", "The model that wrote it.", nullable=True),
+    Column("input_tokens", BigInteger, nullable=False, comment="The tokens that the model read."),
+    Column("output_tokens", BigInteger, nullable=False, comment="The tokens that it wrote."),
+    Column("cached_tokens", BigInteger, nullable=False, comment="The input tokens that came from a cache."),
+    PrimaryKeyConstraint("namespace", "digest", name="past_usage_pkey"),
+    Index("past_usage_by_user", "namespace", "user_id", postgresql_where=text("user_id IS NOT NULL")),
+    comment="What deleted messages had cost. The view token_usage counts it.",
+)
+
 __all__ = [
     "assertions",
     "contexts",
@@ -687,7 +739,9 @@ __all__ = [
     "messages",
     "metadata",
     "namespaces",
+    "past_usage",
     "projects",
+    "recalls",
     "removed_messages",
     "summaries",
     "threads",

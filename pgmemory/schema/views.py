@@ -91,6 +91,11 @@ token_usage = _view(
     **_counts("message"),
     space_id=Text,
 )
+recalled_memories = _view(
+    "recalled_memories",
+    **_of(tables.messages, "thread_id seq user_id created_at"),
+    **{"rank": BigInteger, "fact_id": Text, "source_thread_id": Text, "source_seq": BigInteger},
+)
 stored_items = _view(
     "stored_items",
     user_id=Text,
@@ -154,6 +159,7 @@ __all__ = [
     "handoffs",
     "learning_backlog",
     "live_messages",
+    "recalled_memories",
     "stored_items",
     "stored_memories",
     "thread_stats",

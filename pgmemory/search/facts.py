@@ -9,6 +9,8 @@ from pgmemory.models.results import Fact
 from pgmemory.queries.base import fragments
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
+from pgmemory.search.bm25 import SHARE_OF_QUERY, Holds
+from pgmemory.search.relatedness import Relatedness
 
 # What holding every word of the query adds to a fact's cosine similarity.
 KEYWORD_WEIGHT = 0.5
@@ -24,6 +26,14 @@ class RankedFact(NamedTuple):
     is_pinned: bool
     is_standing: bool
     among: int  # how many facts were in scope
+
+    def grounds(self, relatedness: Relatedness) -> str | None:
+        """Why it bears on the query, as for a message in `fusion`."""
+        limits = relatedness.limits(self.among)
+        if self.distance is not None and self.distance <= (limits.farthest or 0):
+            return "near"
+        enough = self.distance is None or limits.sure == Holds.SOME or self.has_rare_word
+        return "words" if self.share and (enough or self.share >= SHARE_OF_QUERY) else None
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,7 @@
 """The statement that fuses the rankings by words and by meaning, with each match's context."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 from pgmemory.db.session import VectorNames
 from pgmemory.queries.base import fragments
@@ -16,14 +17,21 @@ DATED_CONTEXT = 0.1
 # A message of this many stems is not short.
 ENOUGH_STEMS = 6
 
+
+class ForRecall(NamedTuple):
+    facts: str  # the condition for those that are in reach
+    # To explain one: an expression for why it may not give `m`. That, and what has no grounds, is then given too.
+    excluded: str = ""
+
+
 NOTHING_NEAR = "SELECT true, NULL::float8, NULL::text, NULL::bigint"
 
 
 @lru_cache(maxsize=256)
 def fusion(
-    nearest: str, *, where: str, limit: int, vector: VectorNames | None, dated: bool, facts: str | None
+    nearest: str, *, where: str, limit: int, vector: VectorNames | None, dated: bool, recall: ForRecall | None
 ) -> str:
-    """Rows of (complete, score, keyword, vector, context, boost, distance, BOOSTS, outdated, *message), best first.
+    """Rows of (complete, score, keyword, vector, context, boost, distance, BOOSTS, outdated, grounds, *message).
 
     `nearest` is a statement of `search.nearest` for thread_id and seq. If it gives up, so does this one.
 
@@ -32,18 +40,19 @@ def fusion(
     later_senders; the `Limits`; with `vector`, the query's vector, model and dimensions; and if `dated`,
     period_starts, period_ends, period_loose, zone_slack and only_dated.
 
-    A hit is within `farthest`, or has no vector and matches by words. With `facts`, the condition for those in reach,
-    it is for a recall: a hit has to be `_RELATED`.
+    A hit is within `farthest`, or has no vector and matches by words. For a `recall`, it has to have `_GROUNDS`.
     """
-    size, recalling = max(limit, CANDIDATES), facts is not None
+    size, recalling = max(limit, CANDIDATES), recall is not None
     passes = "%(farthest)s::float8 IS NULL OR coalesce(nearest.distance <= %(farthest)s, by_words)"
-    given = f"{where} AND NOT {fragments.FORGOTTEN}" if recalling else where
-    best, steps, outdated = "best", "", "false"
-    if facts is not None:
+    best, steps, given, outdated, grounds = "best", "", where, "false", "best.grounds"
+    if recall is not None and recall.excluded:
+        grounds = f"coalesce({recall.excluded}, grounds)"
+    elif recall is not None:
+        given += f" AND NOT {fragments.FORGOTTEN}"
         if vector:
             best, steps = "with_later", with_later_turns(vector)
         cited = f"{best} hit, {fragments.message_at('hit')}"
-        outdated = f"(m.thread_id, m.id) IN ({sources.outdated(cited, facts)})"
+        outdated = f"(m.thread_id, m.id) IN ({sources.outdated(cited, recall.facts)})"
     return f"""
 WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
 ), verdict AS MATERIALIZED (
@@ -63,8 +72,7 @@ WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
 ), measured AS (
     SELECT thread_id, seq, holds, nearest.distance, %(w_vector)s * vector AS vector,
            CASE WHEN nearest.distance IS NULL THEN %(w_unmeasured)s ELSE %(w_keyword)s END * keyword AS keyword,
-           nearest.distance <= %(farthest)s OR holds >= %(sure)s
-           OR holds >= {Holds.MUCH} AND (nearest.distance > %(widest)s) IS NOT TRUE AS related
+           nearest.distance <= %(farthest)s OR {_HOLDS_ENOUGH.format("nearest.distance")} AS related
     FROM matches ranked, LATERAL ({_distance(vector)}) nearest (distance)
 ), weighed AS MATERIALIZED (
     -- The best match of all is never discounted: the assistant may be the only one to have said it.
@@ -112,29 +120,36 @@ WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
         OFFSET 0) boosts (by_sender, by_date, by_role, by_question, by_length)
     WHERE {where}
 ), boosted AS MATERIALIZED (
-    SELECT *, own_boost * by_thread AS boost, (keyword + vector + context) * (own_boost * by_thread) AS score FROM (
+    SELECT *, own_boost * by_thread AS boost, (keyword + vector + context) * (own_boost * by_thread) AS score,
+           {_GROUNDS if recalling else "NULL::text"} AS grounds
+    FROM (
         SELECT *, CASE WHEN row_number() OVER (
             PARTITION BY thread_id, is_query ORDER BY (keyword + vector + context) * own_boost DESC, seq DESC
         ) > 1 THEN %(w_same_thread)s ELSE 1 END AS by_thread FROM described) placed
 ), best AS MATERIALIZED (
     -- Sorted first, so that a neighbour's distance is measured only until there are enough hits.
     SELECT ranked.*, nearest.distance AS measure
-    FROM (SELECT * FROM boosted {f"WHERE {_RELATED}" if recalling else ""} ORDER BY {_BEST_FIRST} OFFSET 0) ranked,
+    FROM (SELECT * FROM boosted {"WHERE grounds IS NOT NULL" if recall and not recall.excluded else ""}
+          ORDER BY {_BEST_FIRST} OFFSET 0) ranked,
          LATERAL ({_distance(vector)}) nearest (distance)
     {"" if recalling else f"WHERE {passes}"}
     ORDER BY {_BEST_FIRST} LIMIT {limit}
 ){steps}
 SELECT verdict.complete, best.score, best.keyword, best.vector, best.context, best.boost, best.measure,
        ARRAY[by_sender, by_date, by_role, by_question, by_length, by_thread]::float8[], {outdated},
-       {fragments.MESSAGE_COLUMNS}
+       {grounds}, {fragments.MESSAGE_COLUMNS}
 FROM verdict LEFT JOIN ({best} best JOIN {fragments.message_at("best")} ON {given}) ON true
 ORDER BY best.score DESC, best.created_at DESC, best.thread_id, best.seq DESC"""
 
 
 _BEST_FIRST = "score DESC, created_at DESC, thread_id, seq DESC"
 
-# What a user tells is worth a weaker likeness than the rest. A tool call, which never has a vector, has to be related.
-_RELATED = "related OR by_sender > 1 OR tells AND distance <= %(widest)s OR by_words AND has_text AND distance IS NULL"
+_HOLDS_ENOUGH = f"(holds >= %(sure)s OR holds >= {Holds.MUCH} AND ({{}} > %(widest)s) IS NOT TRUE)"
+# Why a message bears on the query, as `explaining` words it. A tool call never has a vector, so it has to hold enough.
+_GROUNDS = f"""CASE WHEN distance <= %(farthest)s THEN 'near'
+    WHEN {_HOLDS_ENOUGH.format("distance")} OR by_words AND has_text AND distance IS NULL THEN 'words'
+    WHEN tells AND distance <= %(widest)s THEN 'told' WHEN by_sender > 1 THEN 'sender'
+    WHEN related THEN CASE WHEN by_date > 1 AND %(only_dated)s THEN 'period' ELSE 'beside' END END"""
 
 # Lengths are in bytes, which are known without fetching a long text from TOAST.
 _ASKS = """octet_length(m.content) < 2000 AND m.content COLLATE "C" ~ '[?]([^0-9A-Za-z]|$)|[？؟]'"""

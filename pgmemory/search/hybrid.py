@@ -37,6 +37,14 @@ class Recalling(NamedTuple):
 
     relatedness: Relatedness
     known: Collection[str]  # the texts that the model sees anyway
+    excluded: str = ""  # see `fusion.ForRecall`
+
+
+class Ranked(NamedTuple):
+    hits: list[Hit]
+    grounds: list[str | None]
+    query: EncodedQuery
+    limits: Limits
 
 
 class HybridSearch:
@@ -66,7 +74,7 @@ class HybridSearch:
         if limit == 0 or not query.strip():
             return []
         wanted = limit if reranker is None else max(limit, RERANKED)
-        hits, encoded = self.ranked(query, filters, wanted, weights, max_distance=max_distance)
+        hits, _, encoded, _ = self.ranked(query, filters, wanted, weights, max_distance=max_distance)
         hits = with_passages(self._scope, hits, encoded)
         return hits if reranker is None else rerank(query, hits, reranker, weights.rerank)[:limit]
 
@@ -79,7 +87,7 @@ class HybridSearch:
         *,
         max_distance: float | None = None,
         only: Recalling | None = None,
-    ) -> tuple[list[Hit], EncodedQuery]:
+    ) -> Ranked:
         """The best hits, with no passages chosen yet: in two round trips, or three in a large scope."""
         scope, size = self._scope, max(limit, fusion.CANDIDATES)
         params: dict[str, Any] = {
@@ -133,7 +141,7 @@ class HybridSearch:
             limit=limit,
             vector=None if vector is None else scope.db.vector,
             dated=bool(periods),
-            facts=scope.owner.facts if only else None,
+            recall=fusion.ForRecall(scope.owner.facts, only.excluded) if only else None,
         )
         if vector is not None and weights.vector:
             found = VectorSearch(scope).nearest(
@@ -143,7 +151,9 @@ class HybridSearch:
             every = scope.db.read(fused(fusion.NOTHING_NEAR), filters.params | params)
             found = [row[1:] for row in every if row[1] is not None]
         rarities = dict(zip(statistics.terms, by_words.rarities, strict=True)) if weights.keyword else {}
-        return [_hit(row) for row in found], EncodedQuery(rarities, vector)
+        return Ranked(
+            list(map(_hit, found)), [row[8] for row in found], EncodedQuery(rarities, vector), limits
+        )
 
     def _senders(self, query: str, statistics: bm25.Statistics) -> tuple[list[list[str]], str]:
         senders = set(filter(None, statistics.senders))
@@ -199,4 +209,4 @@ def _hit(row: Row) -> Hit:
     score, keyword, vector, context, boost, distance, factors, outdated = row[:8]
     boosts = {name: factor for name, factor in zip(fusion.BOOSTS, factors, strict=True) if factor != 1}
     why = ScoreParts(keyword=keyword, vector=vector, context=context, boost=boost, boosts=boosts)
-    return Hit(rows.read_message(row[8:]), score, distance, why, outdated=outdated)
+    return Hit(rows.read_message(row[9:]), score, distance, why, outdated=outdated)

@@ -46,9 +46,9 @@ def with_later_turns(vector: VectorNames) -> str:
     WHERE to_sum <= %(later_within)s AND {_IS_NEWS} LIMIT {LATER_TURNS}
 ), with_later AS (
     SELECT DISTINCT ON (thread_id, seq) * FROM (
-        SELECT {columns}, score, context, measure FROM best
+        SELECT {columns}, score, context, measure, grounds FROM best
         UNION ALL
-        SELECT {columns}, raised, raised / boost - keyword - vector, distance FROM later
+        SELECT {columns}, raised, raised / boost - keyword - vector, distance, coalesce(grounds, 'later') FROM later
     ) either ORDER BY thread_id, seq, score DESC
 )"""
 

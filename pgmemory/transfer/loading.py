@@ -13,7 +13,7 @@ from pgmemory.transfer.naming import Namer
 from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.storage import incoming
 from pgmemory.transfer.storage.documents import restore_document
-from pgmemory.transfer.storage.incoming import IncomingContext, IncomingFact, Outcome
+from pgmemory.transfer.storage.incoming import IncomingContext, IncomingFact, Outcome, Spent
 from pgmemory.transfer.storage.restoring import ThreadRestorer
 from pgmemory.transfer.storage.restoring_knowledge import (
     ContextRestorer,
@@ -30,7 +30,7 @@ class Loader:
         self._threads = ThreadRestorer(scope, dry_run=dry_run)
         self._contexts = ContextRestorer(scope, dry_run=dry_run)
         self._namer = Namer(self._threads)
-        self._batch: list[Chat | IncomingFact | IncomingContext] = []
+        self._batch: list[Chat | IncomingFact | IncomingContext | Spent] = []
 
     def load(self) -> int:
         """Returns how many items the file has."""
@@ -98,6 +98,7 @@ class Loader:
             self._count(restore_facts(self._scope, facts, dry_run=self._dry_run))
         if contexts := [item for item in batch if isinstance(item, IncomingContext)]:
             self._count(self._contexts.restore(contexts))
+        self._threads.restore_spent([item for item in batch if isinstance(item, Spent)])
 
     def _count(self, outcome: Outcome) -> Outcome:
         self._total.counts += outcome.counts

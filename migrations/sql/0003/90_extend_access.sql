@@ -1,15 +1,19 @@
--- What this revision adds gets the access that its older kin have: a table that of threads, and an internal function
--- that of lexemes.
+-- What this revision adds gets the access that its older kin have: a table that of threads, the view that of
+-- live_messages, and an internal function that of lexemes.
 DO $$
 DECLARE
     threads CONSTANT regclass := 'pgmemory.threads';
-    new_tables CONSTANT regclass[] := '{pgmemory.projects, pgmemory.removed_messages}';
+    new_tables CONSTANT regclass[] := '{pgmemory.projects, pgmemory.removed_messages, pgmemory.recalls, pgmemory.past_usage}';
     statement text;
 BEGIN
     FOR statement IN
         SELECT format('GRANT %s ON %s TO %s', a.privilege_type, name, coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC'))
         FROM unnest(new_tables) AS name, pg_catalog.pg_class AS kin, pg_catalog.aclexplode(kin.relacl) AS a
         WHERE kin.oid = threads AND a.grantee <> kin.relowner
+        UNION ALL
+        SELECT format('GRANT SELECT ON pgmemory.recalled_memories TO %s', coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC'))
+        FROM pg_catalog.pg_class AS kin, pg_catalog.aclexplode(kin.relacl) AS a
+        WHERE kin.oid = 'pgmemory.live_messages'::regclass AND a.grantee <> kin.relowner AND a.privilege_type = 'SELECT'
         UNION ALL
         SELECT format('GRANT EXECUTE ON FUNCTION %s TO %s', f.oid::regprocedure, coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC'))
         FROM pg_catalog.pg_proc AS f, pg_catalog.pg_proc AS kin,

@@ -20,6 +20,7 @@ from pgmemory.integrations.agent_framework.turns import Transcript, may_be_resen
 from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import INSTRUCTION_ROLES, NOTIFICATION_ROLE, STANDING, Message, MessageFields
+from pgmemory.models.references import References, references_of
 from pgmemory.models.window import TokenCounter, estimate_tokens
 from pgmemory.repositories import serving
 from pgmemory.repositories.store import Store
@@ -41,6 +42,7 @@ class _Run:
     # The time of its next input: its own start or, where each call to the model is stored, that of the last.
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
     noted: dict[int, MessageFields] = field(default_factory=dict)
+    recalled: References | None = None
 
     @property
     def askers_role(self) -> str:
@@ -117,7 +119,8 @@ class PgHistoryProvider(af.HistoryProvider):
             messages, 0 if is_new else len(messages), run.noted if run else None
         ).conversation
         mode = Mode.APPEND if is_new else Mode.RESENT
-        stored = (await serving.arecord(self._thread(session_id, run), conversation, mode)).added
+        thread = serving.reminded_of(self._thread(session_id, run).sync, run.recalled if run else None)
+        stored = (await serving.arecord(AsyncThread(thread), conversation, mode)).added
         if run is not None:
             run.stored += stored
             run.began = stored[-1].created_at if stored else run.began
@@ -258,10 +261,12 @@ class PgMemoryProvider(af.ContextProvider):
             # Neither need be in the context: the history may come later in the list.
             in_prompt = bool((history and history.load_messages) or context.service_session_id)
             prompt = to_texts(context.get_messages(include_input=True))
-            if block := await self._memory._recall(
+            found = await self._memory._recall(
                 prompt, session.session_id, context, thread_in_prompt=in_prompt
-            ):
-                place(block, self.source_id, agent, context)
+            )
+            run.recalled = [*(run.recalled or ()), *references_of(found)]
+            if found.text:
+                place(found.text, self.source_id, agent, context)
         except Exception:
             logger.exception("Recalling failed, so this run has no memories.")
 

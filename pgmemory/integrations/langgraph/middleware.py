@@ -128,16 +128,20 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _with_memories(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         store, thread_id = self._record(request.state, Mode.PROMPT)
-        run = request.state.get("pgmemory_input")
-        key = f"{id(self)} {run} {lc.request_id(request.messages)}"
-        if run is None or (block := recent.blocks.get(key)) is None:
-            recent.blocks.put(key, block := self._runs.recall(store, thread_id, lc.texts(request.messages)))
-        if not block:
+        run, key = request.state.get("pgmemory_input"), self._key(store, thread_id, request.state)
+        if run is None or (known := recent.blocks.get(key)) is None or known[0] != run:
+            recent.blocks.put(
+                key, known := (run, self._runs.recall(store, thread_id, lc.texts(request.messages)))
+            )
+        if not (block := known[1].text):
             return request
         at = lc.before_request(request.messages)
         return request.override(
             messages=[*request.messages[:at], HumanMessage(block), *request.messages[at:]]
         )
+
+    def _key(self, store: Store, thread_id: str, state: Any) -> tuple[object, ...]:
+        return id(self), store.user_id, thread_id, lc.request_id(state["messages"])
 
     def _record(self, state: Any, mode: Mode, *, only_replies: bool = False) -> tuple[Store, str]:
         """Record the state's messages, which the hooks before this point have redacted. Gives where."""
@@ -161,6 +165,8 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         name = "/".join(filter(None, [*(node for node, _, _ in graphs if not node.isdigit()), agent]))
         step = config.get("checkpoint_map", {}).get("", "") if graphs else ""
         node = Node(name, step, "/".join(task_id for _, _, task_id in graphs))
+        known = recent.blocks.get(self._key(store, thread.id, state))
+        thread = serving.reminded_of(thread, known[1].references if known else None)
         serving.record(thread, conversation, mode, node=node if name else None)
         return store, thread.id
 

@@ -1,13 +1,15 @@
 """What this process has seen of the runs that are under way. In the agent's state, it would be streamed and saved."""
 
-import threading
 import uuid
 from collections.abc import Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage
+
+from pgmemory.agents.latest import Latest
+from pgmemory.integrations.runs import Block
 
 T = TypeVar("T")
 
@@ -15,31 +17,14 @@ T = TypeVar("T")
 INPUT_MESSAGES = 100
 
 
-class _Latest(Generic[T]):
-    """A run that fails does not say so, so the oldest entries are dropped."""
-
-    def __init__(self, most: int) -> None:
-        self._most, self._lock = most, threading.Lock()
-        self._entries: dict[str | None, T] = {}
-
-    def get(self, key: str | None) -> T | None:
-        return self._entries.get(key)
-
-    def put(self, key: str | None, value: T) -> None:
-        with self._lock:
-            self._entries[key] = value
-            if len(self._entries) > self._most:
-                del self._entries[next(iter(self._entries))]
-
-
 # By its id, when a model or a tool made a message. It is stored a step or so later.
-times: _Latest[datetime] = _Latest(10_000)
+times: Latest[datetime] = Latest(10_000)
 # The ids of the messages that each run was given.
-inputs: _Latest[list[str | None]] = _Latest(1_000)
+inputs: Latest[list[str | None]] = Latest(1_000)
 # By the id of its request, the invocation that has resumed a run.
-resumed: _Latest[object] = _Latest(1_000)
-# By a run's input and its request, the block that was recalled. The same one keeps a provider's cache in a tool loop.
-blocks: _Latest[str] = _Latest(1_000)
+resumed: Latest[object] = Latest(1_000)
+# By a request, its run's input and the block for it. The same block keeps a provider's cache in a tool loop.
+blocks: Latest[tuple[object, Block]] = Latest(1_000)
 
 
 def note_input(messages: Sequence[BaseMessage]) -> str:

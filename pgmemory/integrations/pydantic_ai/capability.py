@@ -23,7 +23,7 @@ from pydantic_ai.models import ModelRequestContext
 from pgmemory.agents.handles import Spaces
 from pgmemory.aio import AsyncStore
 from pgmemory.integrations.pydantic_ai.messages import has_results, prompts, rows, unanswered, with_block
-from pgmemory.integrations.runs import Runs, UserSource, ZoneSource
+from pgmemory.integrations.runs import Block, Runs, UserSource, ZoneSource
 from pgmemory.models.message import Message
 from pgmemory.repositories import Store, serving
 from pgmemory.transcripts.planning import Mode
@@ -120,7 +120,7 @@ class _Run:
     def __init__(self, runs: Runs, outer: RunContext[Any] | None) -> None:
         self._runs, self._outer = runs, outer
         self._store: Store | None = None
-        self._memories: str | None = None
+        self._memories: Block | None = None
         self._history: list[pai.ModelMessage] = []
         # The times of the prompts that came from the run's caller. Tools and capabilities add others.
         self._asked: set[datetime] = set()
@@ -153,7 +153,7 @@ class _Run:
         if self._memories is None:
             prompt = [row for each in sent for row, _ in self._turns(ctx, each)]
             self._memories = self._runs.recall(self._store, self._thread_id(ctx), prompt)
-        return with_block(sent, self._memories, self._asked) if self._memories else sent
+        return with_block(sent, self._memories.text, self._asked) if self._memories.text else sent
 
     def record_replies(self, ctx: RunContext[Any]) -> None:
         """Record what has come since the last request. Before the first, nothing has been redacted yet."""
@@ -201,6 +201,7 @@ class _Run:
                 yield Turn(message, is_context=not is_own, is_new=is_own and not is_prompt)
 
         thread = self._runs.thread(store, self._thread_id(ctx))
+        thread = serving.reminded_of(thread, self._memories.references if self._memories else None)
         done = serving.record(thread, Conversation(range(len(messages)), convert), mode)
         self._recorded |= {message.id for message in done.added}
 

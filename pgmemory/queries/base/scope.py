@@ -14,6 +14,7 @@ from pgmemory.embedders.encoder import Encoder
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, InvalidInput, logger
 from pgmemory.models import checks
+from pgmemory.models.references import Reminder
 from pgmemory.queries.base import embedding_model
 from pgmemory.queries.base.estimates import Estimates
 from pgmemory.queries.base.owner import OPERATOR, Owner
@@ -37,6 +38,8 @@ class Scope:
     timezone: ZoneInfo | None = None
     # Messages are written without their vectors, which upkeep adds.
     defer_embedding: bool = False
+    # What the replies that are about to be written were reminded of.
+    reminder: Reminder | None = field(default=None, compare=False)
     # The vectors of texts that are about to be written.
     embedded: Mapping[str, Floats | None] = field(default_factory=dict, compare=False)
 

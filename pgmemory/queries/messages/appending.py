@@ -13,11 +13,12 @@ from pgmemory.db.session import WRITE_SETTINGS, Session, VectorNames
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models.message import Message, differences, equal_but_for_id
+from pgmemory.models.references import reminded
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.bulk import insert_messages
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing import backlog
-from pgmemory.queries.messages import taking_back
+from pgmemory.queries.messages import recalls, taking_back
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.taking_back import Facts
 from pgmemory.queries.messages.threads import Locked, ThreadKey, ThreadQueries, upsert
@@ -56,6 +57,7 @@ def _append(
     messages: int,
     vectors: int,
     enqueue: bool,
+    reminds: bool,
 ) -> str:
     """One round trip. It writes nothing, and gives no row, if an id is taken or the thread is another's."""
     types = {name: _GIVEN[name] for name in columns} | _DEFAULTED
@@ -95,7 +97,7 @@ WITH thread AS (
         coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), expires_at), {fragments.LANGUAGE}
     FROM thread, (VALUES {given}) AS given (back, {", ".join(types)})
     RETURNING seq, space_id, user_id, agent_id, expires_at, send_to
-){embedding if vectors else ""}{_DELIVERY if enqueue else ""}
+){embedding if vectors else ""}{_DELIVERY if enqueue else ""}{recalls.WITH_MESSAGES if reminds else ""}
 SELECT seq, space_id, user_id, agent_id, expires_at FROM message"""
 
 
@@ -176,6 +178,13 @@ class Appender:
                     self._thread, replacing, rewritten={message.id for message in messages}
                 )
             appended = self._add_all(session, thread, messages, values, vectors, ttl, ignore_id)
+            given = reminded(messages, self._scope.reminder).items()
+            recalls.note(
+                session,
+                self._scope.namespace,
+                self._thread.id,
+                {appended.messages[at].seq: each for at, each in given},
+            )
             if enqueue:
                 new = {
                     message.seq: message
@@ -220,6 +229,8 @@ class Appender:
                     strict=True,
                 )
             )
+        if given := reminded(messages, scope.reminder):
+            params |= {"replies": [count - 1 - at for at in given], "memories": list(given.values())}
         locking = upsert(
             scope.owner,
             "last_seq = t.last_seq + excluded.last_seq",
@@ -236,6 +247,7 @@ class Appender:
                     count,
                     len(vector_rows),
                     enqueue,
+                    bool(given),
                 ),
                 params,
             )

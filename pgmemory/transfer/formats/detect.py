@@ -32,10 +32,10 @@ from pgmemory.transfer.formats.table import Table
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.json_stream import JsonStream, Record, looks_like_json
 from pgmemory.transfer.reading import Reading
-from pgmemory.transfer.storage.incoming import IncomingContext, IncomingFact
+from pgmemory.transfer.storage.incoming import IncomingContext, IncomingFact, Spent
 from pgmemory.transfer.text import Unreadable, Unrecognised
 
-Item = Chat | IncomingFact | IncomingContext | native.Settings | native.Removed
+Item = Chat | IncomingFact | IncomingContext | native.Settings | native.Removed | Spent
 
 _CONVERSATIONS = {
     "chatgpt": chatgpt.conversation,

@@ -13,6 +13,7 @@ from pgmemory.db.session import HalfVec
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
 from pgmemory.models.message import Message, MessageFields
+from pgmemory.models.references import Reference, References
 from pgmemory.models.results import Fact
 from pgmemory.queries.base.fragments import STORAGE_PREFIX
 from pgmemory.queries.facts import former
@@ -33,6 +34,7 @@ from pgmemory.transfer.storage.incoming import (
     IncomingFact,
     IncomingThread,
     Learning,
+    Spent,
     StoredSummary,
     Vector,
 )
@@ -65,7 +67,7 @@ class Removed:
 
 def read(
     records: Iterator[Record], reading: Reading
-) -> Iterator[Chat | IncomingFact | IncomingContext | Settings | Removed]:
+) -> Iterator[Chat | IncomingFact | IncomingContext | Settings | Removed | Spent]:
     line, header = next(records)
     header = values.fields(header)
     version = _version(header, line, reading)
@@ -85,7 +87,7 @@ def read(
                     raise InvalidInput("a message must follow its thread's record")
                 thread.add(record)
                 continue
-            if kind not in (*RECORD_TYPES, "removed", "end"):
+            if kind not in (*RECORD_TYPES, "removed", "spent", "end"):
                 if not kind:
                     raise InvalidInput("the record has no type")
                 reading.skip("records of a type that this version does not know")
@@ -102,6 +104,8 @@ def read(
                 yield _context(record)
             elif kind == "removed":
                 yield _removed(record)
+            elif kind == "spent":
+                yield _spent(record)
             else:
                 if reading.skipped[INVALID] == invalid_before:
                     _check_counts(record, counts, line, reading)
@@ -226,7 +230,9 @@ class _Thread:
                         for each in ended
                     ]
                 )
-            self._entries.append(replace(entry, deliveries=deliveries))
+            self._entries.append(
+                replace(entry, deliveries=deliveries, recalled=_recalled(record, self._reading))
+            )
         self.spoiled = was_spoiled
 
     def chat(self) -> Iterator[Chat]:
@@ -317,7 +323,12 @@ def _fact(record: Fields, reading: Reading) -> Iterator[IncomingFact]:
             for each in values.items(record.get("assertions"), "assertions")
         ]
         yield IncomingFact(
-            fact, json_values.dump_jsonb(fact.metadata), _vectors(record), optional("chain_id"), said
+            fact,
+            json_values.dump_jsonb(fact.metadata),
+            _vectors(record),
+            optional("chain_id"),
+            said,
+            record.get("by_operator") is True,
         )
 
 
@@ -355,10 +366,32 @@ def _context(record: Fields) -> IncomingContext:
 
 
 def _removed(record: Fields) -> Removed:
-    digests = list(values.items(record.get("digests"), "digests"))
-    if not all(isinstance(each, str) and re.fullmatch("[0-9a-f]{32}", each) for each in digests):
+    return Removed(list(map(_digest, values.items(record.get("digests"), "digests"))))
+
+
+def _digest(value: object) -> bytes:
+    if not (isinstance(value, str) and re.fullmatch("[0-9a-f]{32}", value)):
         raise InvalidInput("a digest must be 32 hex digits")
-    return Removed(list(map(bytes.fromhex, digests)))
+    return bytes.fromhex(value)
+
+
+def _spent(record: Fields) -> Spent:
+    fields: list[Any] = [_digest(record.get("digest")), _time(record, "day").date()]
+    fields += [checks.optional_identifier(record.get(name), name) for name in Spent._fields[2:6]]
+    return Spent(
+        *fields, *(checks.whole_number(record.get(name), name, _MAX_SEQ) for name in Spent._fields[6:])
+    )
+
+
+def _recalled(record: Fields, reading: Reading) -> References | None:
+    def reference(value: object) -> Reference:
+        if isinstance(value, list) and len(value) == 2:
+            thread_id, message_id = (checks.identifier(each, "an id in recalled") for each in value)
+            return _prefixed(thread_id, reading), message_id
+        return checks.optional_identifier(value, "an id in recalled")
+
+    given = record.get("recalled")
+    return None if given is None else list(map(reference, values.items(given, "recalled")))
 
 
 def _vectors(record: Fields) -> list[Vector]:

@@ -14,7 +14,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.sources import AUTHORED
 from pgmemory.queries.projects import Project
 from pgmemory.schema import registry, tables
-from pgmemory.transfer.storage.incoming import Assertion, Delivery
+from pgmemory.transfer.storage.incoming import Assertion, Delivery, Spent
 
 # The timeouts would end an export that is merely large, or whose reader is slow.
 _BEGIN = """
@@ -81,6 +81,14 @@ _DELIVERIES = f"""CASE WHEN m.send_to <> '{{}}' THEN (
     SELECT json_agg(d ORDER BY d.consumer) FROM (
         SELECT {", ".join(Delivery._fields)} FROM pgmemory.deliveries
         WHERE {HERE} AND thread_id = m.thread_id AND seq = m.seq) d) END AS deliveries"""
+# With their threads' ids, which an import may change. A message that is gone is null.
+_RECALLED = f"""(
+    SELECT (SELECT coalesce(jsonb_agg(CASE WHEN jsonb_typeof(memory) = 'string' THEN memory ELSE (
+                SELECT jsonb_build_array(s.thread_id, s.id) FROM pgmemory.messages s
+                WHERE s.id = memory ->> 1 AND s.namespace = %(namespace)s COLLATE "POSIX"
+                  AND pgmemory._thread_digest(s.thread_id) = memory ->> 0 LIMIT 1) END ORDER BY rank), '[]')
+            FROM jsonb_array_elements(memories) WITH ORDINALITY AS given (memory, rank))
+    FROM pgmemory.recalls WHERE {HERE} AND thread_id = m.thread_id AND seq = m.seq) AS recalled"""
 
 # A record for each thread in which the user was a guest or a consumer. It gives the thread's id and place.
 # Only of a thread that the user began in a space does it give the title and the metadata.
@@ -112,7 +120,7 @@ SELECT type, record FROM (
     {_VISITED if chosen is _USER else ""}
     UNION ALL
     SELECT m.thread_id, m.seq, 'message', (SELECT row_to_json(r)::text FROM (
-        SELECT 'message' AS type, {_fields(tables.messages, "m")}, {_DELIVERIES}
+        SELECT 'message' AS type, {_fields(tables.messages, "m")}, {_DELIVERIES}, {_RECALLED}
             {_vectors("embeddings", "e.thread_id = m.thread_id AND e.seq = m.seq") if vectors else ""}) r)
     FROM ({chosen.messages}) m
 ) records ORDER BY thread_id, seq"""
@@ -151,6 +159,24 @@ FROM (SELECT digest, (row_number() OVER (ORDER BY digest) - 1) / 1000 AS line FR
 GROUP BY line ORDER BY line"""
 
 
+def _spent(chosen: _Rows) -> str:
+    owner = THEIRS if chosen is _USER else IN_SPACE if chosen is _SPACE else HERE
+    # What has expired is left out of a namespace's export, and not of an owner's.
+    return f"""
+SELECT 'spent', row_to_json(r)::text FROM (
+    SELECT 'spent' AS type, encode(digest, 'hex') AS digest, {", ".join(Spent._fields[1:])}
+    FROM pgmemory.past_usage WHERE {owner}
+    UNION ALL
+    SELECT 'spent', encode(pgmemory._usage_digest(thread_id, id, created_at, usage), 'hex'),
+           (created_at AT TIME ZONE 'UTC')::date, user_id, space_id,
+           pgmemory._agent(role, sent_from, user_id, agent_id), model, coalesce(pgmemory._input_tokens(usage), 0),
+           coalesce(pgmemory._output_tokens(usage), 0), coalesce(pgmemory._cached_tokens(usage), 0)
+    FROM pgmemory.messages m
+    WHERE {HERE} AND {chosen is _NAMESPACE} AND expires_at <= statement_timestamp() AND usage IS NOT NULL
+      AND {fragments.conversation()}
+) r ORDER BY r.day, r.digest"""
+
+
 def _header(chosen: _Rows) -> str:
     used = f"""AND application_id IN (
         SELECT application_id FROM ({chosen.threads}) t UNION SELECT application_id FROM ({chosen.facts}) f)"""
@@ -173,7 +199,7 @@ def dump(scope: Scope, *, vectors: bool, threads_only: bool) -> Generator[tuple[
     owner = scope.owner
     chosen = _SPACE if owner.space_id else _USER if owner.user_id else _NAMESPACE
     statements = [_header(chosen), _threads(chosen, vectors), _facts(chosen, vectors), _contexts(chosen)]
-    statements += [_REMOVED] if chosen is _NAMESPACE else []
+    statements += [_spent(chosen), *([_REMOVED] if chosen is _NAMESPACE else [])]
     params = {"namespace": scope.namespace, "user_id": owner.user_id, "space_id": owner.space_id}
     with scope.pool.session(dedicated=True) as session:
         session.script(_BEGIN)

@@ -4,12 +4,13 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, NamedTuple, Self, TypeVar
 
 from pgmemory.db.session import HalfVec
 from pgmemory.models.checks import MIB
 from pgmemory.models.message import Message
+from pgmemory.models.references import References
 from pgmemory.models.results import Fact
 from pgmemory.queries.base import rows
 
@@ -70,6 +71,24 @@ class Assertion(NamedTuple):
     metadata: str | None
 
 
+class Spent(NamedTuple):
+    """A row of past_usage."""
+
+    digest: bytes
+    day: date
+    user_id: str | None
+    space_id: str | None
+    agent: str | None
+    model: str | None
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+
+    @property
+    def size(self) -> int:
+        return 500
+
+
 @dataclass(frozen=True)
 class Entry:
     message: Message
@@ -79,6 +98,7 @@ class Entry:
     id_is_digest: bool
     size: int
     deliveries: Sequence[Delivery] = ()
+    recalled: References | None = None
 
     @classmethod
     def of(cls, message: Message, *, vectors: Sequence[Vector] = (), id_is_digest: bool = False) -> Self:
@@ -121,6 +141,7 @@ class IncomingFact:
     vectors: Sequence[Vector] = ()
     chain_id: str | None = None
     assertions: Sequence[Assertion] = ()
+    by_operator: bool = False
 
     @property
     def size(self) -> int:

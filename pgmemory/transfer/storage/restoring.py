@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from pgmemory.db.session import Session
+from pgmemory.models import references
 from pgmemory.models.message import Message, differences
 from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.bulk import EMBEDDING, insert_messages, insert_rows
@@ -19,6 +20,7 @@ from pgmemory.transfer.storage.incoming import (
     IncomingThread,
     Learning,
     Outcome,
+    Spent,
     StoredSummary,
     batches,
     variant,
@@ -114,6 +116,16 @@ class ThreadRestorer:
                 return False
             return holds_last or any(entry.message.id == newest for entry in incoming.entries)
         return False
+
+    def restore_spent(self, spent: Sequence[Spent]) -> None:
+        values, columns = [(self._scope.namespace, *each) for each in spent], ("namespace", *Spent._fields)
+        if values and not self._dry_run:
+            self._scope.db.transaction(
+                lambda session: insert_rows(
+                    session, "pgmemory.past_usage", columns, values, "ON CONFLICT DO NOTHING"
+                ),
+                idempotent=True,
+            )
 
     def restore_removed(self, digests: Sequence[bytes]) -> None:
         statement = """
@@ -270,7 +282,7 @@ class _Restoring:
         return stored
 
     def _insert(self, batch: list[tuple[_Target, Entry]]) -> None:
-        messages, vectors, queued = [], [], []
+        messages, vectors, queued, recalls = [], [], [], []
         for target, entry in batch:
             message, thread = entry.message, target.incoming
             seq = target.last_seq = max(target.last_seq + 1, message.seq or 0)
@@ -285,9 +297,14 @@ class _Restoring:
             messages.append((rows.as_stored(message, **filled_in), entry.values, None))
             vectors += [(self._scope.namespace, thread.id, seq, *vector) for vector in entry.vectors]
             queued += [(self._scope.namespace, thread.id, seq, *delivery) for delivery in entry.deliveries]
+            if entry.recalled is not None:
+                recalls.append((self._scope.namespace, thread.id, seq, references.stored(entry.recalled)))
         self._outcome.counts["messages"] += len(messages)
         if messages and not self._dry_run:
             insert_messages(self._scope, self._session, messages)
+            insert_rows(
+                self._session, "pgmemory.recalls", ("namespace", "thread_id", "seq", "memories"), recalls
+            )
             insert_rows(
                 self._session,
                 "pgmemory.deliveries",

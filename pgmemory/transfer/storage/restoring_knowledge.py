@@ -218,6 +218,7 @@ class _Facts:
                 self._language,
                 new.metadata,
                 new.chain_id,
+                new.by_operator,
                 *(getattr(new.fact, name) for name in _FACT_FIELDS),
             )
             for new in waiting
@@ -225,7 +226,7 @@ class _Facts:
         insert_rows(
             self._session,
             "pgmemory.facts",
-            ("namespace", "language", "metadata", "chain_id", *_FACT_FIELDS),
+            ("namespace", "language", "metadata", "chain_id", "by_operator", *_FACT_FIELDS),
             facts,
         )
         columns = ("namespace", "fact_id", *Assertion._fields)
