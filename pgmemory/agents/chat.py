@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import accumulate, pairwise, takewhile
 
 from pgmemory.models import chat_api, openai_chat
 from pgmemory.models.message import INSTRUCTION_ROLES, Message
@@ -66,6 +66,7 @@ class Chat:
     """Sendable messages, from which a prompt takes what fits."""
 
     def __init__(self, messages: Sequence[Message], count_tokens: TokenCounter) -> None:
+        self._is_whole = not messages or messages[-1].seq in (None, len(messages))
         messages = _instructions_first(_paired(messages))
         asked = [place for place, message in enumerate(messages) if message.role == "user"]
         self.messages = messages = list(map(_with_chat_role, messages))
@@ -88,20 +89,46 @@ class Chat:
     def within(self, max_tokens: int) -> list[Message]:
         """The leading instructions, the latest request and the newest step; then the rest from some start on.
 
-        Providers cache a prompt's unchanged start. So of the starts that fit and keep enough, it takes the one nearest
-        the roundest number, in binary, which stays the choice while the thread grows by a third of the room or more.
+        Providers cache a prompt's unchanged start, so that is one which stays the choice for many turns.
         """
+        fitting: dict[int, int] = {}  # newest first, with the size of the prompt
         begin, spent = len(self.messages), self.least
-        choices: list[tuple[int, int]] = []
         for start in self._starts:
             spent += sum(self._sizes[place] for place in range(start, begin) if place not in self._required)
             if spent > max_tokens:
-                _, begin = max(choices, default=(0, begin), key=lambda each: (each[0], -each[1]))
+                replayed = self._replayed(max_tokens) if self._is_whole else None
+                begin = (
+                    replayed
+                    if replayed is not None and replayed in fitting
+                    else self._roundest(fitting, max_tokens)
+                )
                 break
-            if spent >= KEPT_AT_LEAST * max_tokens:
-                choices.append(((self._number(start) ^ self._number(begin)).bit_length(), start))
-            begin = start
+            fitting[begin := start] = spent
         return [each for place, each in enumerate(self.messages) if place >= begin or place in self._required]
+
+    def _replayed(self, max_tokens: int) -> int:
+        """The start by now, had each prompt that outgrew its room been cut as far as may be."""
+        starts, before = self._starts[::-1], [0, *accumulate(self._sizes)]
+        room, chosen = max_tokens - before[len(self.leading)], 0
+        ends = [start + (self.messages[start].role == "user") for start in starts[1:]]
+        for newest, end in enumerate([*ends, len(self.messages)], 1):
+            if before[end] - before[starts[chosen]] > room:
+                while chosen < min(newest, len(starts) - 1) and (
+                    before[end] - before[starts[chosen]] > room
+                    or before[end] - before[starts[chosen + 1]] >= KEPT_AT_LEAST * room
+                ):
+                    chosen += 1
+        return starts[chosen]
+
+    def _roundest(self, fitting: dict[int, int], max_tokens: int) -> int:
+        """With the beginning unknown: of the starts that keep enough, the one at the roundest binary number."""
+        starts = [len(self.messages), *fitting]
+        choices = [
+            ((self._number(start) ^ self._number(following)).bit_length(), -start)
+            for following, start in pairwise(starts)
+            if fitting[start] >= KEPT_AT_LEAST * max_tokens
+        ]
+        return -max(choices)[1] if choices else starts[-1]
 
     def _number(self, place: int) -> int:
         """One that a message keeps as the thread grows."""

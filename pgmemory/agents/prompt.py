@@ -21,6 +21,7 @@ from pgmemory.repositories.thread import Thread
 
 # The room that is set aside for a context whose budget is not known.
 _USUAL_CONTEXT = 1000
+_SHORT_THREAD = 10_000
 
 
 async def build_prompt(
@@ -70,8 +71,9 @@ async def build_prompt(
     if isinstance(thread, ChatMessageStore) or not isinstance(thread, MessageStoreInterface):
         handle = thread.thread if isinstance(thread, ChatMessageStore) else async_thread(thread)
         handle = served_thread(handle, *providers)
-        # More than fits, to see whether anything has to be cut.
-        thread_id, history = handle.id, await handle.exchanges(max(room, 0) * 3 // 2, count_tokens)
+        # More than fits, to see whether anything has to be cut, and all of a short thread.
+        read = max(room * 3 // 2, min(room * 4, room + _SHORT_THREAD), 0)
+        thread_id, history = handle.id, await handle.exchanges(read, count_tokens)
     else:
         thread_id, history = None, as_messages(await thread.list_messages())
     chat = Chat(history, count_tokens)
@@ -83,18 +85,22 @@ async def build_prompt(
 
     # Where history is cut must not depend on what is recalled, so memory has its room whether it uses it or not.
     budget = memory._max_tokens if isinstance(memory, MemoryProvider) else _USUAL_CONTEXT
-    room -= 0 if memory is None else min(budget + MESSAGE_OVERHEAD, room // 3)
+    reserved = 0 if memory is None else min(budget + MESSAGE_OVERHEAD, room // 3)
+    room -= reserved
     window, quoted = chat.within(room), []
     summary = await _summary_of_the_rest(handle, history, chat, window) if handle else None
     # It comes out of the conversation's share, and takes half of that at most.
     spare = min(room - chat.least, room // 2) - MESSAGE_OVERHEAD
     if summary and (block := summary_block(summary, spare, count_tokens)):
         quoted = [Message(block)]
-        window = chat.within(room - cost(quoted))
+        # Rounded up, so that a summary that grows a little moves no cut.
+        window = chat.within(room - min(1 << cost(quoted).bit_length(), spare + MESSAGE_OVERHEAD))
     if isinstance(memory, ContextProvider):
         # Less what a message of its own, or joining it to the system message, costs.
         joining = max(cost(_system([*fixed, " "])) - cost(head) + 1, MESSAGE_OVERHEAD)
-        spare = max_tokens - cost([*head, *quoted, *window]) - joining
+        spare = max_tokens - cost([*head, *quoted, *window])
+        # What a cut has freed is for the turns to come. Memories would fill it with what no cache has.
+        spare = (spare if len(window) == len(chat.messages) else min(spare, reserved)) - joining
         memory = await memory.invoking(
             window, thread_id=thread_id, max_tokens=max(spare, 0), count_tokens=count_tokens
         )

@@ -1,6 +1,7 @@
 """A stored message can be in any provider's form. These are the messages that OpenAI's chat API accepts for it."""
 
 import json
+import mimetypes
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,6 +14,9 @@ from pgmemory.models.parts import Part
 FORWARDED = "[The attachments of the messages above]"
 _NOT_SENT = "[An attachment that cannot be sent: "
 _NOTE = re.compile(rf"\n?^{re.escape(_NOT_SENT)}.*\]$", re.MULTILINE)
+_IMAGES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp", "image/*")
+_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", "audio", "function_call")
+_FIELDS = ("url", "detail", "data", "format", "file_data", "file_id", "filename")
 _NOT_IN_TOOLS_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 
 
@@ -20,8 +24,10 @@ def accepted(messages: Sequence[Message]) -> list[dict[str, Any]]:
     """The messages, in which each call is followed by its results."""
     chat: list[dict[str, Any]] = []
     waiting: list[Part] = []
-    for message, following in zip(messages, [*messages[1:], None], strict=False):
-        if (sent := _accepted(message))["content"] or sent.keys() & {"tool_calls", "tool_call_id", "refusal"}:
+    asked = max((at for at, message in enumerate(messages) if message.role == "user"), default=-1)
+    for at, (message, following) in enumerate(zip(messages, [*messages[1:], None], strict=False)):
+        sent = _accepted(message, is_under_way=at > asked and bool(message.tool_calls))
+        if sent["content"] or sent.keys() & {"tool_calls", "tool_call_id"}:
             chat.append(sent)
         waiting += forwarded(message)
         if waiting and (following is None or following.tool_call_id is None):
@@ -51,20 +57,28 @@ def tool_name(name: str) -> str:
 
 
 def _sendable(part: Part) -> Part:
-    kind, (url, _) = part["type"], parts.location(part) or ("", None)
+    kind, (url, media_type) = part["type"], parts.location(part) or ("", None)
     is_accepted = {
-        "image_url": lambda: url.startswith(("data:", "http://", "https://")),
+        "image_url": lambda: url.startswith(("http://", "https://")) or media_type in _IMAGES,
         "input_audio": lambda: part[kind].get("format") in ("wav", "mp3"),
         "file": lambda: not url or url.startswith("data:"),
     }
     if parts.is_chat_form(part) and is_accepted[kind]():
-        return part | {kind: {key: value for key, value in part[kind].items() if value is not None}}
+        fields = {key: value for key, value in part[kind].items() if key in _FIELDS and value is not None}
+        if kind == "file" and url:  # data needs a name
+            fields.setdefault("filename", f"attachment{mimetypes.guess_extension(media_type or '') or ''}")
+        return {"type": kind, kind: fields}
     name = url if url and not url.startswith("data:") else url[5:].partition(";")[0] or kind
     return parts.text(f"{_NOT_SENT}{json.dumps(name[:500], ensure_ascii=False)}]")
 
 
-def _accepted(message: Message) -> dict[str, Any]:
-    chat = {key: value for key, value in message.to_openai().items() if value and key != "annotations"}
+def _accepted(message: Message, *, is_under_way: bool) -> dict[str, Any]:
+    """A step of a tool loop that `is_under_way` keeps its provider's own keys: some want their reasoning back."""
+    given = {key: value for key, value in message.to_openai().items() if value}
+    chat = {
+        key: value for key, value in given.items() if key in _KEYS or (is_under_way and key != "annotations")
+    }
+    chat["content"] = given.get("content") or given.get("refusal")
     role = chat["role"] = openai_chat.chat_role(chat["role"], "tool_calls" in chat, "tool_call_id" in chat)
     if isinstance(content := chat.get("content"), list):
         kept = [each for part in content for each in _in_content(part, role)]
@@ -79,6 +93,9 @@ def _accepted(message: Message) -> dict[str, Any]:
         chat["name"] = openai_chat.sendable_name(chat["name"])
     if isinstance(audio := chat.get("audio"), dict):
         chat["audio"] = {"id": audio.get("id")}
+    for call in chat.get("tool_calls", ()):
+        for key in call.keys() - {"id", "type", call["type"], *["extra_content"] * is_under_way}:
+            del call[key]
     for call in (each["function"] for each in chat.get("tool_calls", ()) if each["type"] == "function"):
         call["name"] = tool_name(call["name"])
         if not isinstance(call["arguments"], str):
@@ -90,4 +107,4 @@ def _in_content(part: Part, role: str) -> list[Part]:
     if parts.attachments([part]):
         return sendable([part]) if role == "user" else []
     words = parts.text_of([part])
-    return [part if part["type"] == "text" else parts.text(words)] if words else []
+    return [parts.text(words)] if words else []

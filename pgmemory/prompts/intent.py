@@ -35,7 +35,8 @@ _ASSENT = re.compile(
 _POINTS_BACK = re.compile(
     r"^\W*(?:and|but|then|also|what about|how about)\b"
     r"|\b(?:(?-i:[Ii]t)|that|this(?! (?:morning|afternoon|evening|week|weekend|month|year)\b)|them|these|those"
-    r"|the (?:\w+ )?ones?|(?<!is )(?<!are )there(?! is| are|['’]s)|again|same|instead|else)\b",
+    r"|the (?:\w+ )?ones?|(?<!is )(?<!are )there(?! is| are|['’]s)|again|same|instead|else"
+    r"|him|her|tell me more|elaborate|the (?:first|second|third|other) \w+)\b",
     re.IGNORECASE,
 )
 
@@ -46,7 +47,8 @@ _SAYING = (
 _OF_MEMORY = rf"{_SAYING}|know|knew|(?:remember|recall|happen)(?:ed)?|summar(?:y|i[sz]e)|recap"
 _FILLING = (
     r"what|do|did|done|have|has|had|been|was|were|can|could|you|i|we|me|my|myself|our|us|about|on|in|of|to|with|the|a"
-    r"|so|far|all|give|please|last|time|recently|earlier|before|after|since|between|and|today|everything|anything|s|ve"
+    r"|so|far|all|give|please|last time|last|recently"
+    r"|earlier|before|after|since|between|and|today|everything|anything|s|ve"
     r"|morning|afternoon|evening|night"
 )
 _CHINESE_SAYING = "说|說|聊|谈|談|讲|講|告诉|告訴|讨论|討論|提到|问|問"
@@ -55,9 +57,14 @@ _CHINESE_FILLING = "[我你您们們都了过過些什么麼啥吗嗎呢的跟�
 _ONLY_OF_MEMORY = re.compile(
     rf"(?:\W*+(?:(?:{_OF_MEMORY}|{_FILLING})\b|{_CHINESE_OF_MEMORY}|{_CHINESE_FILLING}))*+\W*", re.IGNORECASE
 )
+# "Tell me what to do" has only those words too.
 _NAMES_MEMORY = re.compile(
-    rf"\b(?:{_OF_MEMORY}|did \w+ do|have \w+ done)\b|{_CHINESE_OF_MEMORY}", re.IGNORECASE
+    r"\b(?:did|said|told|spoke|done|\w+ed|remember|recall|summar\w+|recap|conversations?"
+    r"|about (?:me|myself|us)|so far)\b"
+    rf"|(?:{_CHINESE_OF_MEMORY})[了过過]|记得|記得|总结|總結|关于我|關於我",
+    re.IGNORECASE,
 )
+_ACRONYM = re.compile(r"\b[A-Z]{2,}\b")
 _NAMES_SAYING = re.compile(
     rf"\b(?:i|we|you)(?:['’]ve| have)? (?:{_SAYING})\b|\b(?:our|['’]s) (?:chat|conversation)"
     rf"|[我你们們].{{0,8}}(?:{_CHINESE_SAYING})",
@@ -76,9 +83,10 @@ def asks_about_assistant(query: str) -> bool:
     return bool(_ASSISTANT.search(query)) and not _USER.search(query)
 
 
-def asks_about_memory(query: str) -> bool:
-    """It has no subject but what is remembered: "what do you know about me?"."""
-    return bool(_NAMES_MEMORY.search(query) and _ONLY_OF_MEMORY.fullmatch(query))
+def asks_about_memory(query: str, undated: str) -> bool:
+    """But for its dates, it has no subject but what is remembered: "what do you know about me?", and not "the US"."""
+    names_something = _ACRONYM.search(query) and not query.isupper()
+    return bool(not names_something and _NAMES_MEMORY.search(undated) and _ONLY_OF_MEMORY.fullmatch(undated))
 
 
 def asks_what_was_said(query: str) -> bool:

@@ -54,9 +54,9 @@ class Audience:
     def facts(self, scope: Scope) -> list[str]:
         """Conditions on `f`."""
         conditions = self._marks(scope, "f", "f.application_id", "f.visitor_thread_id IS NOT NULL")
-        return conditions + ["coalesce(f.source_thread_id = %(within)s, f.pinned)"] * (
-            self.within is not None
-        )
+        return conditions + [
+            "coalesce(f.visitor_thread_id = %(within)s, f.source_thread_id = %(within)s, f.pinned)"
+        ] * (self.within is not None)
 
     def marks_of_messages(self, scope: Scope) -> list[str]:
         return self._marks(scope, "m", _APPLICATION, _IN_VISIT)

@@ -148,7 +148,7 @@ def read_dates(query: str, now: datetime) -> Dated:
         periods = [period._replace(loose=False) for period in periods]
     for start, end, _ in mentions:
         text = f"{text[:start]}{' ' * (end - start)}{text[end:]}"
-    return Dated(sorted(set(periods)), asks_about_memory(_RECENT.sub(" ", text)))
+    return Dated(sorted(set(periods)), asks_about_memory(query, _RECENT.sub(" ", text)))
 
 
 def _mentions(text: str, now: datetime) -> Iterator[tuple[int, int, list[Period]]]:

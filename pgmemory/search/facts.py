@@ -16,6 +16,8 @@ from pgmemory.search.relatedness import Relatedness
 KEYWORD_WEIGHT = 0.5
 # So many of an owner's own facts are recalled whatever the query.
 STANDING_FACTS = 10
+# Several can have one key or one text.
+_CANDIDATES = 4 * STANDING_FACTS
 
 
 class RankedFact(NamedTuple):
@@ -89,10 +91,10 @@ WITH asked AS MATERIALIZED (
         UNION ALL
         SELECT unnest(ids), false, NULL, rarity, rare FROM by_term
         UNION ALL
-        SELECT unnest(own[:{STANDING_FACTS}]), false, NULL, NULL, false FROM totals  -- the newest may have no vector
+        SELECT unnest(own[:{_CANDIDATES}]), false, NULL, NULL, false FROM totals  -- the newest may have no vector
         UNION ALL
         (SELECT id, false, distance, NULL, false FROM measured WHERE chunk = 0 AND {_IS_OWN}
-         ORDER BY distance LIMIT {STANDING_FACTS})
+         ORDER BY distance LIMIT {_CANDIDATES})
         UNION ALL
         SELECT id, false, distance, NULL, false FROM measured
         WHERE chunk > 0 OR id IN (SELECT unnest(matching) FROM totals)
@@ -106,7 +108,7 @@ WITH asked AS MATERIALIZED (
     SELECT *, (coalesce(1 - distance, share / 2, 0) + {KEYWORD_WEIGHT} * coalesce(share, 0))::real AS score FROM scored
 ), standing AS MATERIALIZED (
     SELECT id FROM totalled WHERE {_IS_OWN}
-    ORDER BY score DESC, array_position((SELECT own[:{STANDING_FACTS}] FROM totals), id), id LIMIT {STANDING_FACTS}
+    ORDER BY score DESC, array_position((SELECT own[:{_CANDIDATES}] FROM totals), id), id LIMIT {_CANDIDATES}
 ), wanted AS MATERIALIZED (
     SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) + (SELECT count(*) FROM standing) AS facts FROM totals
 ), ranked AS (
@@ -159,4 +161,6 @@ def rank_facts(
         "vector": None if vector is None else HalfVec.of(vector),
     }
     found = scope.db.read(_statement(scope.db.vector, where, own), params)
-    return [RankedFact(read_fact(row[6:]), *row[:6]) for row in found]
+    ranked = [RankedFact(read_fact(row[6:]), *row[:6]) for row in found]
+    standing = list(dict.fromkeys(each.fact.content for each in ranked if each.is_standing))[:STANDING_FACTS]
+    return [each._replace(is_standing=each.is_standing and each.fact.content in standing) for each in ranked]

@@ -87,7 +87,8 @@ WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
     FROM weighed
     UNION ALL
     SELECT hit.thread_id, near.seq, 0, 0, (hit.keyword + hit.vector) * hit.role_boost * near.share, NULL, NULL,
-           hit.related AND near.speaker <> hit.speakers[1], NULL, hit.asks AND near.seq = hit.seqs[2]
+           hit.related AND near.speaker <> hit.speakers[1] AND (hit.holds IS NOT NULL OR NOT hit.is_filler),
+           NULL, hit.asks AND near.seq = hit.seqs[2]
     FROM weighed hit,
          LATERAL ({_turns("<", "DESC", 2)}) back,
          unnest(ARRAY[back.seqs[1], hit.seqs[2], back.seqs[2], hit.seqs[3]],
@@ -179,11 +180,14 @@ def _turns(comparison: str, direction: str, count: int) -> str:
     """The live messages on one side of `hit`, nearest first. By order, because seq has gaps."""
     return f"""
         SELECT array_agg(seq) AS seqs, array_agg(speaker) AS speakers, bool_or(asks) AS asks,
-               bool_or(is_reply) AS is_reply, bool_or(is_query) AS is_query
+               bool_or(is_reply) AS is_reply, bool_or(is_query) AS is_query, bool_or(is_filler) AS is_filler
         FROM (
             SELECT m.seq, m.role || ' ' || coalesce(m.sent_from, '') AS speaker, m.seq = hit.seq AND {_ASKS} AS asks,
                    m.seq = hit.seq AND m.role = 'assistant' AS is_reply,
-                   m.seq = hit.seq AND m.content = %(query)s AS is_query
+                   m.seq = hit.seq AND m.content = %(query)s AS is_query,
+                   -- "Got it." is near "thanks", and says nothing of the turn before it.
+                   m.seq = hit.seq AND m.role = 'assistant' AND octet_length(m.content) < 30
+                   AND NOT ({_ASKS}) AS is_filler
             FROM pgmemory.messages m
             WHERE m.namespace = %(namespace)s AND m.thread_id = hit.thread_id AND m.seq {comparison} hit.seq
               AND {fragments.live()}

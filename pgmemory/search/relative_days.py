@@ -9,16 +9,20 @@ _DIGITS = "一二三四五六七八九"
 
 # "Today" and "Monday" are as often ahead as behind. The nearest of these words, in their sentence, tells which.
 _TENSE = re.compile(
-    r"\b(?:(?P<past>did|didn['’]t|was|were|had|said|told|ate|went|saw|met|got|made|wrote|bought|spoke|been|done|so far"
-    r"|earlier|recap|summar(?:y|i[sz]e)|(?:have|has) (?:i|we|you)|(?:i|we|you)['’]ve|[a-z]{2,}[^e\W]ed)"
-    r"|(?:is|are|am|be)(?:(?: (?!i |we |you )\w+){0,3} \w+ed)?"  # "is the shop closed" is no past
-    r"|will|['’]ll|should|shall|can|could|would|going to|gonna|do (?:i|we|you)|does|needs?|wants?|let['’]s)\b"
+    r"\b(?:w(?:as|ere) (?:thinking|planning|hoping|wondering|going)"
+    r"|(?P<past>did|didn['’]t|was|were|had|said|told|ate|eaten|went|saw|seen|met|made|wrote|written|bought|spoke|spent"
+    r"|been|done|so far|earlier|recap|summar(?:y|i[sz]e)"
+    r"|(?:i|we|you|he|she|they|who|what)(?:['’]ve| have| has)?(?: just| \w+ly)? [a-z]+[^e\W]ed)"  # not "baked beans"
+    r"|will|['’]ll|should|shall|can|could|would|going to|gonna|is|are|am|['’]m|do (?:i|we|you)|does|needs?|wants?)\b"
 )
 _CHINESE_PAST = re.compile(
     r"[说說聊谈談讲講提问問做吃喝去买買见見看生诉訴论論干幹到][^，。？,?]{0,3}[了过過]|刚|剛|总结|總結|回顾|回顧"
 )
 # After these, a day is what is spoken of, and not when.
-_NOT_WHEN = re.compile(r"\b(?:about|for|by|next|every|each|black|good|cyber|easter)$|[下每][个個]?$")
+_NOT_WHEN = re.compile(
+    r"\b(?:(?<!talk )(?<!talked )(?<!chat )(?<!speak )(?<!talking )about"
+    r"|for|by|next|every|each|black|good|cyber|easter)$|[下每][个個]?$"
+)
 _SENTENCE_END = re.compile(r"[.!?;](?: |$)|[。！？；]")
 
 _WEEK = "(?:周|週|星期|礼拜|禮拜)"
@@ -28,24 +32,27 @@ _COUNTED = (
     rf"(?P<unit>天|[个個]?{_WEEK}|[个個]月|年)"
 )
 # Chinese has no spaces, so each word is guarded against the end of another: 目前 and 天气 do not make 前天.
-_LAST, _FORMER = "(?<![马馬晚早加赶趕网網线線])上", "(?<![目之以当當眼提从從先此面])前"
+_LAST, _FORMER = "(?<![马馬晚早加赶趕网網线線爱愛以])上", "(?<![目之以当當眼提从從先此面])前"
 _THIS = "(?:[这這][个個]?|(?<![日基根成版原])本)"
 _FROM_CHINESE = [
     (re.compile(pattern), english)
     for pattern, english in (
         ("大前天", "3 days ago"),
-        (f"{_FORMER}[天晚]", "2 days ago"),
+        ("大前年", "3 years ago"),
+        (f"{_FORMER}[几幾两兩]天", "past 5 days"),
+        (f"{_FORMER}天(?![气氣天])", "2 days ago"),
         ("昨[天日晚夜]", "yesterday"),
         ("(?<![如至当當])今[天日早晚]", "today"),
         (f"上上[个個]?{_WEEK}(?!末)", "2 weeks ago"),
         (f"{_LAST}[个個]?{_WEEK}末", "last weekend"),
         (f"{_LAST}[个個]?{_WEEK}", "last week"),
-        (f"{_THIS}{_WEEK}(?!末)", "this week"),
+        (f"{_THIS}{_WEEK}末", "this weekend"),
+        (f"{_THIS}{_WEEK}", "this week"),
         ("上上[个個]?月", "2 months ago"),
         (f"{_LAST}[个個]?月(?![球亮])", "last month"),
         (f"{_THIS}月", "this month"),
-        (f"{_FORMER}年", "2 years ago"),
-        ("(?<![过過失出回])去年", "last year"),
+        (f"{_FORMER}年(?![薪收龄齡轻輕终終度])", "2 years ago"),
+        ("(?<![过過失出回])去年(?![龄齡轻輕级級])", "last year"),
         ("(?<![如至当當])今年", "this year"),
     )
 ]
@@ -66,7 +73,7 @@ def as_counts(text: str, now: datetime) -> str:
     if not text.isascii():
         text = _from_chinese(text, now)
     text = re.sub(r"\b(?:the )?day before yesterday\b", "2 days ago", text)
-    text = re.sub(r"\b(?:yesterday|last night)\b", "1 day ago", text)
+    text = re.sub(r"\b(?:yesterday|(?<!the )last night)\b", "1 day ago", text)
 
     def of_week(found: re.Match[str]) -> str:
         weeks = {"this": 0, "last": 1, "2": 2}[found["week"] or found["first"]]
@@ -102,7 +109,7 @@ def _is_past(found: re.Match[str]) -> bool:
 def _from_chinese(text: str, now: datetime) -> str:
     text = re.sub("(去|今)年(?=[0-9]{1,2}月)", lambda found: f"{now.year - (found[1] == '去')}年", text)
     text = re.sub(f"(?:最近|过去|過去|近)的?{_COUNTED}", lambda found: f" past {_counted(found)} ", text)
-    text = re.sub(f"{_COUNTED}[之以]?前", lambda found: f" {_counted(found)} ago ", text)
+    text = re.sub(f"{_COUNTED}[之以]?前(?![端台景])", lambda found: f" {_counted(found)} ago ", text)
     # The word for a week stays for now, since in 上周五 it belongs to both 上周 and 周五.
     text = _CHINESE_WEEKDAY.sub(
         lambda found: f"{found[1]} {_WEEKDAYS['一二三四五六日'.find(found[2])]} ", text

@@ -129,6 +129,9 @@ class _Planner:
             message = self._message(place)
             if self._find(place, range(match.row - 1, last.row, -1), same_words=False):
                 continue
+            # A prompt has a late result right after its call.
+            if is_result(message) and self._find(place, range(match.row + 1, len(rows)), same_words=True):
+                continue
             if self._turns[place].is_new or (is_missing if is_compared(message) else gap <= 0):
                 self._added.append(place)
         return True
@@ -184,6 +187,10 @@ class _Planner:
         rows, turns = self._rows, self._turns
         step = self._step_after(last.row if goes_on else rows.last_shown)
         gap = rows.gap(last.row, step.stop) if goes_on else rows.gap(-1, 0)
+        if [words(self._message(at))[0] for at in self._open(last.turn, len(turns))] == ["assistant"]:
+            # What is missing just before a result is a call, and not the reply that ends the conversation.
+            calls = sum(is_result(rows[at].message) and rows.gap(at - 1, at) > 0 for at in step if goes_on)
+            gap -= 0 if turns[-1].message.tool_calls else calls
         unknown = 0
         for place in self._open(last.turn, len(turns)):
             unknown += is_compared(self._message(place))

@@ -87,6 +87,17 @@ CHATS = {
             "audio": None,
         }
     ],
+    "a late result": [calls("a"), "Hurry up", {"role": "tool", "tool_call_id": "a", "content": "found"}],
+    "other providers' keys": [
+        {"role": "assistant", "content": [WORDS | {"citations": [1]}], "reasoning_content": "Hm"},
+        {
+            "role": "assistant",
+            "tool_calls": [
+                {"id": "a", "index": 0, "type": "function", "function": {"name": "f", "arguments": "{}"}}
+            ],
+        },
+        {"role": "tool", "tool_call_id": "a", "content": "x"},
+    ],
     "a refusal": [{"role": "assistant", "content": None, "refusal": "No"}],
     "parsed arguments": [
         {
@@ -113,12 +124,41 @@ def test_a_prompt_has_only_what_the_sdk_knows_and_recording_it_changes_nothing(t
     stored, prompt = thread.messages(), run(build_prompt(thread, max_tokens=8000))
     for before, message in zip([{}, *prompt], prompt, strict=False):
         assert walked(MESSAGE.validate_python(message)) == message
-        assert message["content"] or message.keys() & {"tool_calls", "tool_call_id", "refusal"}
+        assert message["content"] or message.keys() & {"tool_calls", "tool_call_id"}
         assert message["role"] != "tool" or before.keys() & {"tool_calls", "tool_call_id"}
     assert not any(refused in str(prompt) for refused in ("files.read", "Ana Lima", "'file_data': 'http"))
     assert str(prompt).count("base64") == str(CHATS[name]).count("base64")
     thread.record([*prompt, {"role": "assistant", "content": "Bye"}])
     assert thread.messages()[:-1] == stored
+
+
+def test_a_step_that_is_under_way_keeps_the_reasoning_that_its_provider_wants_back(thread):
+    thread.add_many(
+        [
+            "Go",
+            calls("a") | {"reasoning_content": "Hm"},
+            {"role": "tool", "tool_call_id": "a", "content": "x"},
+        ]
+    )
+    assert run(build_prompt(thread, max_tokens=500))[1]["reasoning_content"] == "Hm"
+
+
+def test_a_reply_is_not_taken_for_a_call_that_was_removed(thread):
+    said = ["Hello there", Message("Hi", role="assistant"), "Weather in Oslo?", calls("a")]
+    call = thread.add_many([*said, {"role": "tool", "tool_call_id": "a", "content": "Sunny"}])[3]
+    thread.remove(call.id)
+    prompt = run(build_prompt(thread, max_tokens=500))
+    assert len(thread.record([*prompt, {"role": "assistant", "content": "It is sunny"}])) == 1
+
+
+def test_a_long_thread_is_cut_at_the_same_place_for_many_turns(thread):
+    thread.add_many([Message("word " * 30, role=role) for _ in range(200) for role in ("user", "assistant")])
+    prompts = []
+    for n in range(30):
+        thread.add(f"Question {n}")
+        prompts.append(run(build_prompt(thread, max_tokens=1200)))
+        thread.add("word " * 60, role="assistant")
+    assert repeated(prompts) > 65
 
 
 def prompts_of_a_chat(store, max_tokens, then=list):

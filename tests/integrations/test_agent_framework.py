@@ -309,6 +309,17 @@ def test_a_service_that_stores_the_conversation_is_not_sent_the_block_as_a_messa
     )
 
 
+def test_a_history_that_stores_each_call_does_not_store_the_block(store):
+    store.for_user("ana").facts.remember("Is deaf")
+    agent = agent_with(
+        PgMemoryProvider(store, user_id="ana"), require_per_service_call_history_persistence=True
+    )
+    session = agent.create_session()
+    for text in "Hello", "Thanks":
+        run(agent.run(text, session=session))
+    assert (str(agent.client.prompts[-1]).count("Is deaf"), "Is deaf" in str(session.to_dict())) == (1, False)
+
+
 def test_providers_on_different_namespaces_each_store_the_turn(store):
     other = store.with_namespace(f"{store.namespace}-other")
     say(agent_with(PgHistoryProvider(store), PgMemoryProvider(other, user_id="ana")), "Hello")

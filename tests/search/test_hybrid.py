@@ -307,4 +307,4 @@ def test_the_command_prints_hits_and_explains_them(store, cli):
         "[bold]\\x1b[31m",
     ]
     [hit] = json.loads(cli("search", "elsewhere", "--json").stdout)
-    assert (hit["message"]["thread_id"], hit["why"]["keyword"]) == ("u", 0.6)
+    assert (hit["message"]["thread_id"], hit["why"]["keyword"]) == ("u", 0.55)

@@ -158,3 +158,23 @@ def test_a_learner_is_told_the_days_of_the_zone_that_the_thread_was_written_in(s
     assert '"Wednesday 2024-05-08"' in told["ana"]
     assert '"Thursday 2024-05-09 01:00 UTC"' in told["bob"]
     assert copy.for_user("ana").facts.current()[0].valid_from == datetime(2024, 5, 9, 7, tzinfo=UTC)
+
+
+def test_facts_that_share_a_key_count_once_among_the_best(store):
+    ana = store.for_user("ana", timezone="UTC")
+    for application in "a", "b", "c":
+        for n in range(10):
+            ana.facts.remember(f"Has {n} in {application}", key=f"k{n}", application_id=application)
+    assert len({fact.key for fact in ana.recall("volcano", max_tokens=4000).facts}) == 10
+
+
+def test_a_visitors_own_facts_are_within_the_visit(store):
+    (visit := store.ownerless().thread("visit")).add("Hello")
+    visit.facts.remember("Is deaf")
+    assert contents(store.ownerless().recall("volcano", within="visit").facts) == ["Is deaf"]
+
+
+def test_a_stock_reply_brings_no_turn_with_it(real_store):
+    for text in "My mortgage is overdue", "The boiler was serviced in spring":
+        real_store.thread().add_many([text, Message("Got it.", role="assistant")])
+    assert {hit.message.role for hit in real_store.recall("thanks").hits} <= {"assistant"}

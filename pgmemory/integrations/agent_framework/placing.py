@@ -14,7 +14,7 @@ def place(block: str, source_id: str, agent: Any, context: af.SessionContext) ->
     ):  # it would keep every block, also once that is forgotten
         context.extend_instructions(source_id, block)
     elif isinstance(client, af.ChatMiddlewareLayer):
-        context.extend_middleware(source_id, _BeforeRequest(block))
+        context.extend_middleware(source_id, _BeforeRequest(block, source_id))
     else:  # such a client ignores middleware
         context.extend_messages(source_id, [af.Message("user", [block])])
 
@@ -28,16 +28,24 @@ def _service_stores(agent: Any, context: af.SessionContext) -> bool:
 
 
 class _BeforeRequest(af.ChatMiddleware):
-    """It sees the messages in their final order, and what it adds reaches no history provider."""
+    """It sees the messages in their final order."""
 
-    def __init__(self, block: str) -> None:
-        self._block = block
+    def __init__(self, block: str, source_id: str) -> None:
+        self._block, self._source_id = block, source_id
+        self._request: af.Message | None = None
 
     async def process(self, context: af.ChatContext, call_next: Callable[[], Awaitable[None]]) -> None:
         messages = context.messages
         opening = next((at for at, each in enumerate(messages) if each.role != "system"), len(messages))
-        at = max((at for at, each in enumerate(messages) if _is_request(each)), default=opening)
-        context.messages = [*messages[:at], af.Message("user", [self._block]), *messages[at:]]
+        requests = [at for at, each in enumerate(messages) if _is_request(each)]
+        # It stays before the run's own request, though a tool may add another.
+        own = [at for at in requests if self._request and messages[at].contents == self._request.contents]
+        at = max(own or requests, default=opening)
+        self._request = messages[at] if requests else None
+        # A history provider takes a message with no source for the run's input, and stores it.
+        source = {"_attribution": {"source_id": self._source_id}}
+        block = af.Message("user", [self._block], additional_properties=source)
+        context.messages = [*messages[:at], block, *messages[at:]]
         await call_next()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -77,21 +78,25 @@ def _since_reply(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 def texts(messages: Sequence[BaseMessage]) -> list[Message]:
     """Only who said what, which is all that a recall needs."""
     return [
-        Message(message.text[: checks.MAX_CONTENT_BYTES // 4], role=_role(message))
-        for message in messages
-        if not _is_summary(message)
+        row for message in messages if not _is_summary(message) for row in storable(partial(_said, message))
     ]
+
+
+def _said(message: BaseMessage) -> list[Message]:
+    calls = [{"name": call["name"], "arguments": call["args"]} for call in getattr(message, "tool_calls", ())]
+    return [Message(message.text[: checks.MAX_CONTENT_BYTES // 4], role=_role(message), tool_calls=calls)]
 
 
 def request_id(messages: Sequence[BaseMessage]) -> str | None:
     return next((message.id for message in reversed(messages) if _role(message) == "user"), None)
 
 
-def before_request(messages: Sequence[BaseMessage]) -> int:
-    """The place of the latest request, or else the first after the instructions."""
+def before_request(messages: Sequence[BaseMessage], request: str | None) -> int:
+    """The place of that request, or of the latest, or else the first after the instructions."""
     places = range(len(messages))
     opening = next((at for at in places if _role(messages[at]) not in INSTRUCTION_ROLES), len(messages))
-    return next((at for at in reversed(places) if _role(messages[at]) == "user"), opening)
+    asked = [at for at in places if _role(messages[at]) == "user"]
+    return max([at for at in asked if messages[at].id == request] or asked, default=opening)
 
 
 def _is_summary(message: BaseMessage) -> bool:

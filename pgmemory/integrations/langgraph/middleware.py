@@ -135,13 +135,13 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             )
         if not (block := known[1].text):
             return request
-        at = lc.before_request(request.messages)
+        at = lc.before_request(request.messages, _request_id(request.state))
         return request.override(
             messages=[*request.messages[:at], HumanMessage(block), *request.messages[at:]]
         )
 
     def _key(self, store: Store, thread_id: str, state: Any) -> tuple[object, ...]:
-        return id(self), store.user_id, thread_id, lc.request_id(state["messages"])
+        return id(self), store.user_id, thread_id, _request_id(state)
 
     def _record(self, state: Any, mode: Mode, *, only_replies: bool = False) -> tuple[Store, str]:
         """Record the state's messages, which the hooks before this point have redacted. Gives where."""
@@ -185,6 +185,14 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         if began and user_id in (None, ...):
             return began["user_id"] or ..., began["spaces"], began.get("timezone")
         return user_id, self._runs.spaces.of(runtime), self._runs.timezone.of(runtime)
+
+
+def _request_id(state: Any) -> str | None:
+    """That of the run's own request, though a tool may have added another."""
+    began = state.get("pgmemory_caller") or {}
+    return (began.get("request") if began and _is_same_run(state, began) else None) or lc.request_id(
+        state["messages"]
+    )
 
 
 def _configurable() -> dict[str, Any]:
