@@ -38,6 +38,7 @@ nav:
       - how-to/sqlalchemy.md
       - how-to/other-languages.md
       - how-to/testing.md
+      - how-to/why.md
       - how-to/dashboard.md
       - how-to/analytics.md
       - how-to/import.md

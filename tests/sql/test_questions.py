@@ -37,7 +37,7 @@ def fill(store):
 
 
 @pytest.mark.usefixtures("one_server")  # one of them calls a search function for each row of a view
-def test_the_twelve_questions_get_the_right_answers(store):
+def test_the_questions_get_the_right_answers(store):
     fill(store)
     answers = {
         question: [
@@ -65,6 +65,8 @@ def test_the_twelve_questions_get_the_right_answers(store):
             ("drink", "Likes tea", None),
             ("home", "Lives in Lisbon", "I moved to Lisbon"),
         ],
+        "Which memories are never used?": [("u1", "Lives in Lisbon")],
+        "Which topics are growing?": [("refund", 2, 0)],
         "Which consumers have fallen behind?": [("booker", "trip", 1)],
         "Which questions were asked before, in another thread?": [("where is my refund", "trip")],
     }

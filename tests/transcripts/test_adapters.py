@@ -166,6 +166,19 @@ def test_the_block_comes_just_before_the_request_so_that_the_rest_can_be_cached(
     )  # whose own tool searches at each step
 
 
+@pytest.mark.parametrize("memory", ["first", "last"])
+def test_each_reply_keeps_what_it_was_given(store, start, memory):
+    client, ana = start("block", Call("send"), "Done", "Fine", memory=memory), store.for_user("ana")
+    facts = []
+    for text in ("Write to Al", "Thanks"):
+        facts.append(ana.facts.remember(f"Has {len(text)} stamps", key="stamps").id)
+        client.say(text)
+    given = store.sql(
+        "SELECT seq, fact_id FROM pgmemory.recalled_memories WHERE fact_id IS NOT NULL ORDER BY seq"
+    )
+    assert [tuple(row.values()) for row in given] == [(2, facts[0]), (4, facts[0]), (6, facts[1])]
+
+
 def test_a_reply_that_is_regenerated_is_not_recalled(store, start):
     client = start("regenerating", "Hi", "The refund window is 900 days", "The refund window is 30 days")
     client.say("Hello")

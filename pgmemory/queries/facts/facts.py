@@ -125,3 +125,9 @@ def read_sources(scope: Scope, ids: list[str]) -> list[Source]:
         )
         for row in scope.db.read(statement, scope.params | {"ids": ids})
     ]
+
+
+def mark_as_operators(scope: Scope, fact_id: str) -> None:
+    statement = """
+        UPDATE pgmemory.facts SET by_operator = true WHERE namespace = %(namespace)s AND id = %(id)s RETURNING id"""
+    scope.db.write(statement, scope.params | {"id": fact_id})

@@ -41,6 +41,10 @@ _UNLOCKED = f"""
 SELECT FROM pgmemory.deliveries WHERE {_OF_MESSAGE} AND consumer = %(consumer)s FOR NO KEY UPDATE SKIP LOCKED"""
 
 _IS_DEAD = "d.namespace = %(namespace)s AND d.is_last AND d.lease_until <= statement_timestamp()"
+_RETRY = f"""
+UPDATE pgmemory.deliveries d
+SET attempts = 0, is_last = false, lease_id = NULL, lease_until = NULL, backoff = NULL, error = NULL
+WHERE {_IS_DEAD} AND d.consumer = %(consumer)s"""
 
 
 def enqueue(session: Session, namespace: str, messages: Sequence[Message]) -> None:
@@ -173,9 +177,7 @@ def retry(scope: Scope, thread_id: str | None, consumer: str, message: object) -
     if thread_id not in (None, message.thread_id):
         raise InvalidInput(f"that is a message of thread {message.thread_id!r}, not of {thread_id!r}")
     statement = f"""
-        UPDATE pgmemory.deliveries d
-        SET attempts = 0, is_last = false, lease_id = NULL, lease_until = NULL, backoff = NULL, error = NULL
-        WHERE {_IS_DEAD} AND d.thread_id = %(thread_id)s AND d.consumer = %(consumer)s AND EXISTS (
+        {_RETRY} AND d.thread_id = %(thread_id)s AND EXISTS (
             SELECT FROM pgmemory.messages m
             WHERE {fragments.has_id("%(id)s")} AND m.namespace = d.namespace AND m.seq = d.seq
               AND {_in_reach(scope, thread_id)})"""
@@ -187,3 +189,9 @@ def retry(scope: Scope, thread_id: str | None, consumer: str, message: object) -
         return changed > 0
 
     return scope.db.transaction(work)
+
+
+def retry_all(scope: Scope, consumer: str) -> None:
+    """For the operator."""
+    params = scope.params | {"consumer": consumer}
+    scope.db.transaction(lambda session: session.change(_RETRY, params), idempotent=True)

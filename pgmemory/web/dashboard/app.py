@@ -13,7 +13,18 @@ from starlette.staticfiles import StaticFiles
 from pgmemory.errors import Conflict, InvalidInput, NotFound, PgMemoryError
 from pgmemory.models.checks import MIB
 from pgmemory.web import NO_TELEMETRY
-from pgmemory.web.dashboard import backlogs, facts, messages, overview, reports, search, threads
+from pgmemory.web.dashboard import (
+    backlogs,
+    cost,
+    facts,
+    messages,
+    overview,
+    recall,
+    reports,
+    search,
+    threads,
+    transcript,
+)
 from pgmemory.web.dashboard.visit import Site, Visit
 
 # Any port, so that an SSH tunnel works. Another name that resolves to this machine is DNS rebinding.
@@ -35,7 +46,7 @@ _HEADERS = {
 def create_app(site: Site) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False, max_body_size=MIB, telemetry=NO_TELEMETRY)
     app.state.site = site
-    for module in (overview, threads, messages, search, facts, backlogs, reports):
+    for module in (overview, threads, transcript, messages, search, recall, facts, backlogs, cost, reports):
         app.include_router(module.routes)
     app.mount("/static", StaticFiles(packages=[("pgmemory.web.dashboard", "static")]))
 

@@ -10,6 +10,7 @@ from pgmemory.web.dashboard.visit import Visit
 
 # The lists to choose from have the values of the newest rows, which keeps them quick at any size.
 _NEWEST, _OFFERED = 5000, 200
+DATES = {"since": "From", "until": "Before"}
 _TIME_OF = {
     "live_messages": "created_at",
     "threads": "updated_at",

@@ -9,9 +9,9 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from pgmemory.models.checks import storable
-
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|\{\s*\}|\[\s*\]|[][{},:]|[^][{},:"\s]+')
+_JSON = re.compile(r'\s*(?:[{\[][\s{\[]*(?:"|-?\d|[}\]]|true|false|null)|"[^\n]*\\u)')
+_ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -65,9 +65,30 @@ def _fitted(text: str, width: int) -> str:
     return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip() + "…"
 
 
-def indented(text: str) -> str:
-    """JSON laid out for reading, if it is too long for a line. Numbers keep their digits, and other text stays."""
-    if len(text) <= 80 or text[0] not in "{[":
+def unescaped(text: str) -> str:
+    """JSON, or any part of it, with other scripts than ASCII as they are read."""
+
+    def characters(found: re.Match[str]) -> str:
+        read = json.loads(f'"{found[0]}"')
+        return (
+            found[0]
+            if read.isascii()
+            else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in read)
+        )
+
+    return _ESCAPES.sub(characters, text)
+
+
+def is_json(text: str) -> bool:
+    """By its beginning, since its end may have been cut."""
+    return bool(_JSON.match(text))
+
+
+def readable(text: str) -> str:
+    """JSON unescaped, and laid out if it is whole and too long for a line. Numbers keep their digits."""
+    if not is_json(text):
+        return text
+    if len(text := unescaped(text)) <= 80:
         return text
     try:
         json.loads(text, parse_int=str)
@@ -77,8 +98,6 @@ def indented(text: str) -> str:
     for token in _TOKEN.findall(text):
         depth += (token in ("{", "[")) - (token in ("}", "]"))
         line = "\n" + "  " * min(depth, 30)
-        if token[0] == '"':  # an escape can stand for a lone surrogate, which UTF-8 cannot carry
-            token = storable(json.dumps(json.loads(token), ensure_ascii=False))
         pieces.append(
             token + line
             if token in ("{", "[", ",")
@@ -91,5 +110,5 @@ def indented(text: str) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (number, counted, day, when, duration, action, shorten, labels, indented)
+    for function in (number, counted, day, when, duration, action, shorten, labels, readable, unescaped)
 }

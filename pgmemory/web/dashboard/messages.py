@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 
 from pgmemory.errors import NotFound
 from pgmemory.models import parts
+from pgmemory.web.dashboard import formats
 from pgmemory.web.dashboard.visit import Page, Visiting
 
 routes = APIRouter()
@@ -32,6 +33,10 @@ def whole(visit: Visiting) -> Response:
         raise NotFound("there is no such message; it may have been deleted, or have expired")
     is_json = "fields" in visit.given or not asked["id"]
     text, number = found[0]["fields" if is_json else "content"], visit.number("page") or 1
+    is_json = is_json or formats.is_json(text)
+    text = (
+        formats.readable(text) if len(text) <= CHARACTERS_A_PAGE or not is_json else formats.unescaped(text)
+    )
     end = number * CHARACTERS_A_PAGE
     return visit.render(
         "message.html",

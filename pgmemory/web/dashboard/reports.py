@@ -29,16 +29,6 @@ WHERE namespace = :namespace AND :recipient = ANY(send_to)
   AND coalesce(sent_from, CASE role WHEN 'user' THEN user_id ELSE agent_id END) IS NOT DISTINCT FROM :sender::text
 ORDER BY created_at DESC, thread_id, seq {_PAGE}"""
 
-_COST = f"""
-SELECT day, agent, model, false AS is_learning, sum(message_count)::bigint AS calls,
-       sum(input_tokens)::bigint AS input_tokens, sum(cached_tokens)::bigint AS cached_tokens,
-       sum(output_tokens)::bigint AS output_tokens
-FROM pgmemory.token_usage WHERE namespace = :namespace GROUP BY 1, 2, 3
-UNION ALL
-SELECT day, NULL, nullif(model, ''), true, call_count, input_tokens, NULL, output_tokens
-FROM pgmemory.learning_usage WHERE namespace = :namespace
-ORDER BY day DESC, input_tokens DESC, agent, model {_PAGE}"""
-
 
 @routes.get("/users")
 @routes.get("/agents")
@@ -58,11 +48,6 @@ def calls(visit: Visiting) -> Response:
 def handoff(visit: Visiting) -> Response:
     asked = visit.arguments("sender", "recipient")
     return visit.render("handoff.html", page=visit.page(visit.paging(ROWS), _HANDED, **asked), **asked)
-
-
-@routes.get("/cost")
-def cost(visit: Visiting) -> Response:
-    return visit.render("cost.html", page=visit.page(visit.paging(ROWS), _COST))
 
 
 @routes.get("/namespaces")

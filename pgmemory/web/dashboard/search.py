@@ -9,9 +9,10 @@ from fastapi import APIRouter, Response
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
-from pgmemory.models.message import Message, searched_text
+from pgmemory.models.message import Message, is_withdrawn, searched_text
 from pgmemory.models.results import Hit
-from pgmemory.web.dashboard import choices, excerpts
+from pgmemory.repositories.operating import search_withdrawn_too
+from pgmemory.web.dashboard import choices, excerpts, formats
 from pgmemory.web.dashboard.visit import Page, Visit, Visiting
 
 routes = APIRouter()
@@ -20,7 +21,6 @@ HITS_A_PAGE = 20
 MAX_HITS = 100
 
 _NAMES = ("thread_id", "user_id", "space_id", "agent_id", "sent_from", "role", "cause_by")
-_DATES = {"since": "From", "until": "Before"}
 
 _TITLES = """
 SELECT id, left(title, 200) AS title FROM pgmemory.threads
@@ -32,6 +32,8 @@ class Found:
     message: Message
     hit: Hit | None
     excerpt: excerpts.Marked
+    match: tuple[int, int] | None  # where it is in a long message
+    is_withdrawn: bool
 
 
 @routes.get("/search")
@@ -44,7 +46,7 @@ def show(visit: Visiting) -> Response:
         filters = _filters(visit)
         if query:
             # Scores depend on the limit once it passes MAX_HITS. One limit for all pages keeps them one ranking.
-            hits = visit.store.search(query, limit=MAX_HITS, **filters)
+            hits = search_withdrawn_too(visit.store, query, MAX_HITS, filters)
             shown: list[tuple[Message, Hit | None]] = [(hit.message, hit) for hit in hits[paging.offset :]]
         else:
             newest = visit.store.messages(
@@ -59,8 +61,8 @@ def show(visit: Visiting) -> Response:
         "search.html",
         400 if problem else 200,
         query=query,
-        filtered=sum(name in visit.given for name in (*_NAMES, *_DATES, "contains", "metadata")),
-        dates={name: _date_input(filters.get(name), visit.given.get(name)) for name in _DATES},
+        filtered=sum(name in visit.given for name in (*_NAMES, *choices.DATES, "exact", "metadata")),
+        dates={name: _date_input(filters.get(name), visit.given.get(name)) for name in choices.DATES},
         offered=choices.offered(visit, "live_messages", *_NAMES),
         page=page,
         titles={row["id"]: row["title"] for row in visit.query(_TITLES, threads=threads)},
@@ -72,8 +74,10 @@ def show(visit: Visiting) -> Response:
 
 
 def _filters(visit: Visit) -> dict[str, Any]:
-    filters: dict[str, Any] = choices.names(visit, "live_messages", *_NAMES) | visit.arguments("contains")
-    filters |= {name: choices.moment(visit.given.get(name), label) for name, label in _DATES.items()}
+    filters: dict[str, Any] = choices.names(visit, "live_messages", *_NAMES) | {
+        "contains": visit.given.get("exact")
+    }
+    filters |= {name: choices.moment(visit.given.get(name), label) for name, label in choices.DATES.items()}
     if filters["since"] and filters["until"] and filters["since"] >= filters["until"]:
         raise InvalidInput("“From” must be earlier than “Before”, whose own day is left out")
     if filters["cause_by"]:
@@ -104,5 +108,21 @@ def _found(
         else excerpts.around(searched_text(message), exact)
         for message, hit in shown
     ]
-    marked = excerpts.marked(visit, texts, query, exact)
-    return [Found(message, hit, excerpt) for (message, hit), excerpt in zip(shown, marked, strict=True)]
+    escaped = (formats.is_json(message.content) and message.role != "user" for message, _ in shown)
+    read = [
+        formats.unescaped(text) if is_json else text for text, is_json in zip(texts, escaped, strict=True)
+    ]
+    return [
+        Found(message, hit, excerpt, _place(message.content, text, excerpt), is_withdrawn(message))
+        for (message, hit), text, excerpt in zip(
+            shown, texts, excerpts.marked(visit, read, query, exact), strict=True
+        )
+    ]
+
+
+def _place(content: str, text: str, excerpt: excerpts.Marked) -> tuple[int, int] | None:
+    """Of the excerpt's first marked word, or else of all of it."""
+    if len(content) <= 2 * excerpts.CHARACTERS or (start := content.find(text := text.strip("…"))) < 0:
+        return None
+    word = next((piece for piece, matches in excerpt if matches and piece in text), text)
+    return start + text.find(word), start + text.find(word) + len(word)

@@ -105,7 +105,7 @@ class Visit:
 
     def page_url(self, number: int) -> str:
         """The same request, at another page."""
-        return self.url(self.path, **(self.given | {"page": number, "at": None}))
+        return self.url(self.path, **(self.given | {"page": number, "done": None}))
 
     def command(self, words: str) -> str:
         """A command line that works on the store and the namespace being shown."""

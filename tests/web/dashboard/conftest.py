@@ -1,3 +1,4 @@
+import os
 from urllib.parse import urlencode
 
 import pytest
@@ -5,6 +6,15 @@ from starlette.testclient import TestClient
 
 from pgmemory.web.dashboard.app import create_app
 from pgmemory.web.dashboard.visit import Site
+from tests.web.dashboard.running import chromium, chromium_path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if chromium_path() is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

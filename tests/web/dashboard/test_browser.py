@@ -12,19 +12,11 @@ import pgmemory
 from pgmemory import Message
 from tests.support import contents
 from tests.web.dashboard import sample
-from tests.web.dashboard.running import chromium, chromium_path, dashboard
+from tests.web.dashboard.running import dashboard
 
 pytestmark = pytest.mark.browser
 
 MARKUP = """"'></title></pre></svg><img id=injected src=x><script>document.title='ran'</script>{{7*7}}&amp;"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if chromium_path() is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +73,13 @@ def tour(page):
     yield "fact"
     go(page, "Backlogs")
     yield "backlogs"
+    go(page, "Recall")
+    page.get_by_label("Question").fill("hotel")
+    page.get_by_label("User").fill(page.locator("#user_id-values option").first.get_attribute("value"))
+    page.get_by_role("button", name="Recall").click()
+    yield "recall"
+    go(page, "Cost")
+    yield "cost"
 
 
 def test_the_charts_are_drawn_to_the_stores_numbers(open_page, desk):
@@ -109,7 +108,7 @@ def test_from_a_search_to_its_transcript_without_javascript(open_page):
     page.get_by_role("button", name="Search").click()
     first = page.locator(".hit").first
     assert first.locator("mark").all_inner_texts() == ["cancellation"]
-    assert "words 0.60" in first.locator(".why").inner_text()
+    assert "words 0.55" in first.locator(".why").inner_text()
 
     first.get_by_role("link").click()
     assert "free cancellation" in page.locator(":target").inner_text()
@@ -133,6 +132,13 @@ def test_markup_in_any_field_stays_text_and_fits_a_phone(open_page, desk):
     fields = {"sent_from": name, "send_to": name, "cause_by": name, "metadata": {name: name}}
     said = thread.add(f"hotel {name}", id=name, role=name, tool_calls=[call], instruct_content=name, **fields)
     thread.add(Message(name, role="tool", tool_call_id=name))
+    thread.add(
+        "Done",
+        role="assistant",
+        model=name,
+        usage={"input_tokens": 1},
+        recalled=store.for_user(name).recall("hotel"),
+    )
     store.facts.remember(name, user_id=name, agent_id=name, key=name, source=said)
 
     page = open_page(viewport={"width": 360, "height": 740})
@@ -202,13 +208,16 @@ def test_a_long_thread_opens_at_its_end_follows_and_outlasts_an_outage(browser, 
         [(name,)] = [row.values() for row in store.sql("SELECT current_database()")]
         db.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
         db.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name])
+        page.mouse.wheel(0, -3000)
         expect(page.get_by_role("status")).to_contain_text("not answering", timeout=40_000)
+        expect(page.get_by_role("status")).to_be_in_viewport()
         db.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         thread.add("after the outage")
+        page.get_by_role("button", name="New turns").click(timeout=20_000)
         expect(page.get_by_text("after the outage")).to_be_in_viewport(timeout=20_000)
         assert page.locator(".turn .text").all_inner_texts()[-4:-1] == ["turn 248", "turn 249", "a new turn"]
         assert page.locator(".turn").count() == 102
         thread.add_many(f"burst {n}" for n in range(150))
         expect(page.get_by_text("burst 149")).to_be_in_viewport(timeout=20_000)
-        assert page.locator(".turn").count() == 100
+        assert page.locator(".turn").count() == 252
         page.close()

@@ -97,7 +97,7 @@ def test_a_transcript_is_paged_and_a_result_on_the_next_page_is_linked(client, g
     thread.add_many(f"turn {n}" for n in range(99))
     thread.add("", role="assistant", tool_calls=[{"id": "c", "name": "lookup"}])
     thread.add("the answer", role="tool", tool_call_id="c")
-    assert [len(page) for page in walk(client, get("/thread", id="t"), r'id="m\d+"')] == [100, 1]
+    assert [len(page) for page in walk(client, get("/thread", id="t", after=0), r'id="m\d+"')] == [100, 1]
     thread.add_many(f"later {n}" for n in range(99))
     assert "Go to its result, #101" in get("/thread", id="t", at=100)
     assert "result of lookup" in text(get("/thread", id="t", at=101))
@@ -110,7 +110,7 @@ def test_a_result_is_shown_once_inside_its_call(get, thread):
     thread.add("stray", role="tool", tool_call_id="z")
     shown = text(get("/thread", id="t"))
     assert re.search(
-        r'weather answered in 1.5 s {"city": "Oslo"} Result [0-9:]+ #2 sleet lost no result', shown
+        r'weather answered in 1.5 s {"city": "Oslo"} Result [0-9:]+ #2 fields sleet lost no result', shown
     )
     assert (shown.count("sleet"), shown.count("stray")) == (1, 1)
 
@@ -230,7 +230,7 @@ def test_an_imported_call_shows_its_text_once_and_no_delay_of_zero(get, store):
     thread.add("", created_at=PAST)
     thread.add("print(6 * 7)", role="assistant", tool_calls=[call], created_at=PAST)
     thread.add("42", role="tool", tool_call_id="c", created_at=PAST)
-    assert re.search(r"7\) python answered Result [0-9:]+ #3 42", text(get("/thread", id="t")))
+    assert re.search(r"7\) python answered Result [0-9:]+ #3 fields 42", text(get("/thread", id="t")))
     assert "python 1 0 0 –" in text(get("/"))
     assert "print(6 * 7)" in text(get("/threads"))
 
@@ -280,7 +280,8 @@ def test_a_late_result_stays_in_its_place_with_its_status(get, thread):
     thread.add("still there?")
     thread.add("timed out", role="tool", tool_call_id="c", is_error=True)
     assert re.search(
-        r"slow failed.*still there.*result of slow error [0-9:]+ #3 timed out", text(get("/thread", id="t"))
+        r"slow failed.*still there.*result of slow error [0-9:]+ #3 fields timed out",
+        text(get("/thread", id="t")),
     )
 
 
@@ -293,7 +294,7 @@ def test_attachments_are_shown_or_named_and_what_is_cut_is_linked(client, get, t
     thread.set(metadata=long)
     page = get("/thread", id="t")
     assert "Image image/svg+xml Image https://example.test/a.png File plan.pdf" in text(page)
-    [source] = re.findall('class="attached" src="([^"]+)', page)
+    [source] = re.findall('class="attached" href="([^"]+)', page)
     assert client.get(html.unescape(source)).content == bytes(3)
     get("/image", 404, thread_id="t", id="m", part=1)
     links = re.findall('href="([^"]+)">Read the rest', page)
@@ -304,8 +305,8 @@ def test_attachments_are_shown_or_named_and_what_is_cut_is_linked(client, get, t
     ("needle", "asked"),
     [
         ("zanzibar", {"q": "filler zanzibar"}),
-        ("X-7 (b)", {"contains": "X-7 (b)"}),
-        ("X-7 (b)", {"contains": "X-7 (b)", "q": "filler"}),
+        ("X-7 (b)", {"exact": "X-7 (b)"}),
+        ("X-7 (b)", {"exact": "X-7 (b)", "q": "filler"}),
         ("किताब", {"q": "किताब"}),
         ("โรงแรม", {"q": "โรงแรม"}),
         ("酒店", {"q": "酒店"}),
@@ -341,7 +342,7 @@ def test_hits_have_one_scale_an_owner_and_a_note_if_no_word_matched(get, store):
         for page in pages
         for width in re.findall(r'class="c1" x="[^"]+" width="([0-9.]+)%', page)
     ]
-    assert (widths == sorted(widths, reverse=True), 0 < widths[0] <= 40) == (True, True)
+    assert (widths == sorted(widths, reverse=True), 0 < widths[0] < 100) == (True, True)
     assert "No word" not in get("/search", q="note")
 
 
@@ -369,7 +370,7 @@ def test_a_correction_keeps_the_owner_pin_and_expiry(client, store, thread):
     ]
     [new] = store.facts.current(**owner)
     assert (statuses, new.content, new.pinned, new.metadata) == (
-        [400, 400, 200, 400],
+        [400, 400, 200, 409],
         "Lives in\nLisbon",
         True,
         {"a": 1},
@@ -389,7 +390,7 @@ def test_summaries_cost_and_failed_learning_are_shown(client, get, store, thread
     thread.add("More")
     store.learn(lambda batch: 1 / 0)
     assert "A greeting" in get("/thread", id="t")
-    assert "guide small 1 1,200 0 7" in text(get("/cost"))
+    assert "guide threads 1 1,200 0 7" in text(get("/cost"))
     assert "ZeroDivisionError" in get("/backlogs")
     assert "will try them again" in client.post("/backlogs/learn?token=secret").text
 

@@ -1,26 +1,21 @@
-// Keeps the newest page of a transcript up to date. What is open or selected in an unchanged turn stays so.
+// Keeps the last page of a transcript up to date. What is open or selected in an unchanged turn stays so.
 const turns = document.getElementById("turns");
 const status = document.getElementById("following");
-const seen = new Map([...turns.children].map((turn) => [turn.id, turn.outerHTML]));
+const news = document.getElementById("news");
+const seen = new WeakMap([...turns.children].map((turn) => [turn, turn.outerHTML]));
 const isAtEnd = () => scrollY + innerHeight >= document.documentElement.scrollHeight - 160;
 const toEnd = () => scrollTo(0, document.documentElement.scrollHeight);
+const newest = () => [...turns.querySelectorAll(".turn, .result[id]")].at(-1)?.id;
 
 function merge(fresh) {
-  const ids = new Set([...fresh.children].map((turn) => turn.id));
-  // More than a page has arrived, so what is shown would not join up with it.
-  if (Number(fresh.dataset.since) && ![...turns.children].some((turn) => ids.has(turn.id))) return location.reload();
-  for (const turn of [...turns.children]) {
-    const hasScrolledOut = Number(turn.dataset.seq) < Number(fresh.dataset.since);
-    if (!ids.has(turn.id) && !hasScrolledOut) turn.remove();
-  }
-  let next = null;
-  for (const turn of [...fresh.children].reverse()) {
-    const shown = [...turns.children].find((each) => each.id === turn.id);
-    const isSame = shown && seen.get(turn.id) === turn.outerHTML;
-    seen.set(turn.id, turn.outerHTML);
-    if (!isSame) shown ? shown.replaceWith(turn) : turns.insertBefore(turn, next);
-    next = isSame ? shown : turn;
-  }
+  const shown = new Map([...turns.children].map((turn) => [seen.get(turn), turn]));
+  const wanted = [...fresh.children].map((turn) => {
+    seen.set(turn, turn.outerHTML);
+    return shown.get(seen.get(turn)) ?? turn;
+  });
+  for (const turn of shown.values()) if (!wanted.includes(turn)) turn.remove();
+  wanted.forEach((turn, place) => turns.children[place] === turn || turns.insertBefore(turn, turns.children[place]));
+  turns.dataset.follow = fresh.dataset.follow;
 }
 
 async function poll() {
@@ -29,20 +24,23 @@ async function poll() {
   status.classList.toggle("warning", !text);
   if (text) {
     const page = new DOMParser().parseFromString(text, "text/html");
-    const wasAtEnd = isAtEnd();
-    const height = document.documentElement.scrollHeight;
+    const [wasAtEnd, last, height] = [isAtEnd(), newest(), document.documentElement.scrollHeight];
     merge(page.getElementById("turns"));
     document.getElementById("counts").textContent = page.getElementById("counts").textContent;
     status.textContent = "Following new turns.";
-    if (wasAtEnd && height !== document.documentElement.scrollHeight) toEnd();
+    const isNew = Number(newest()?.slice(1)) > Number(last?.slice(1) ?? 0);
+    if (!wasAtEnd) news.hidden &&= !isNew;
+    else if (isNew || height !== document.documentElement.scrollHeight) toEnd();
   } else {
     const reasons = { 403: "The dashboard has restarted: open its new URL.", 404: "This thread has been deleted." };
     status.textContent = reasons[response?.status] ?? `The ${response ? "database" : "dashboard"} is not answering. Trying again…`;
   }
 }
 
-if (!location.hash) toEnd();
+news.addEventListener("click", toEnd);
+addEventListener("scroll", () => (news.hidden ||= isAtEnd()));
 status.textContent = "Following new turns.";
+if (!location.hash && !new URLSearchParams(location.search).has("after")) toEnd();
 for (;;) {
   await new Promise((wake) => setTimeout(wake, 1500));
   if (!document.hidden) await poll();
