@@ -60,6 +60,7 @@ def run(page, language, folder, programs, url=None):
     environment |= {
         "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
         "OPENAI_AGENTS_DISABLE_TRACING": "1",
+        "OTEL_SDK_DISABLED": str(not any("ConsoleSpanExporter" in each.code for each in found)),
     }
     command = ["python"] if language == "python" else ["bash", "-euo", "pipefail"]
     try:

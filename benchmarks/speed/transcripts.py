@@ -9,7 +9,7 @@ import psycopg
 import pgmemory
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.results import Result, Target, number, table
-from pgmemory.integrations.runs import Runs
+from pgmemory.integrations.runs import Block, Runs
 
 _SIZES, _TURNS, _WITHIN = (60, 6_000), 9, 2
 # This transaction's own reads of pgmemory's tables and indexes, from the cache or not.
@@ -18,8 +18,8 @@ SELECT sum(pg_stat_get_xact_blocks_fetched(oid))::int FROM pg_class WHERE relnam
 
 
 class _NoRecall(Runs):
-    def recall(self, *arguments: object) -> str:  # type: ignore[override]
-        return ""
+    def recall(self, *arguments: object) -> Block:  # type: ignore[override]
+        return Block("", [])
 
 
 def cost_of_a_turn(url: str, size: int, turns: int = _TURNS) -> tuple[float, float]:

@@ -131,7 +131,11 @@ class MemoryProvider(ContextProvider):
             budget=budget,
             count_tokens=count_tokens,
         )
-        self._reminders.put(thread_id, latest_request(prompt), references_of(found))
+        if thread_id is None:
+            with suppress(Conflict):
+                thread_id = self._conversation(None, prompt[-1:]).thread_id
+        is_named = run["thread_id"] is not None
+        self._reminders.put(thread_id, latest_request(prompt), references_of(found), is_named=is_named)
         return Context(found.text or None)
 
     async def invoked(
@@ -160,12 +164,18 @@ class MemoryProvider(ContextProvider):
         conversation = self._conversation(thread_id, [item.message for item in latest])
         thread = self._thread(conversation)
         stored = [each for each in held if (each.thread_id, each.user_id) == (thread.id, thread.user_id)]
-        pending = self._reminders.pop(thread.id, latest_request([item.message for item in requests]))
+        pending = self._reminders.get(
+            thread.id, request := latest_request([item.message for item in requests])
+        )
+        if len(turn) > len(requests):  # a run that failed may be tried again with the same context
+            self._reminders.drop(thread.id, request)
         added: list[Message] = []
         if stored != [item.message for item in turn]:
             reminded = serving.reminded_of(thread.sync, pending.references if pending else None)
             stored, added = await self._save(AsyncThread(reminded), turn, len(requests))
-        if pending and not pending.is_stored:  # another writer may have stored the reply without
+        if (
+            pending and pending.references is not None and not pending.is_stored
+        ):  # another writer may have stored the reply without
             await serving.anote_reminded(
                 thread, [each for each in stored if each not in added], pending.references
             )

@@ -120,8 +120,14 @@ class AgentThread:
                 [item.message for item in turns.given(messages)],
             )
             self._request = latest_request(turn) or self._request
-            given = list(filter(None, (each._reminders.get(thread.id, self._request) for each in providers)))
-            references = [reference for each in given for reference in each.references] if given else None
+            given = []
+            for reminders in (each._reminders for each in providers):
+                pending = reminders.get(thread.id, self._request)
+                if pending and pending.is_stored and latest_request(turn):  # it was for an earlier asking
+                    reminders.drop(thread.id, self._request)
+                elif pending and pending.references is not None:
+                    given.append(pending)
+            references = [one for each in given for one in each.references or ()] if given else None
             history.thread = AsyncThread(reminded_of(thread.sync, references))
             await history.add_messages(messages)
             for each in given:

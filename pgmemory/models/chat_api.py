@@ -15,7 +15,7 @@ FORWARDED = "[The attachments of the messages above]"
 _NOT_SENT = "[An attachment that cannot be sent: "
 _NOTE = re.compile(rf"\n?^{re.escape(_NOT_SENT)}.*\]$", re.MULTILINE)
 _IMAGES = ("image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp", "image/*")
-_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", "audio", "function_call")
+_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", "refusal", "audio", "function_call")
 _FIELDS = ("url", "detail", "data", "format", "file_data", "file_id", "filename")
 _NOT_IN_TOOLS_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 
@@ -24,10 +24,8 @@ def accepted(messages: Sequence[Message]) -> list[dict[str, Any]]:
     """The messages, in which each call is followed by its results."""
     chat: list[dict[str, Any]] = []
     waiting: list[Part] = []
-    asked = max((at for at, message in enumerate(messages) if message.role == "user"), default=-1)
-    for at, (message, following) in enumerate(zip(messages, [*messages[1:], None], strict=False)):
-        sent = _accepted(message, is_under_way=at > asked and bool(message.tool_calls))
-        if sent["content"] or sent.keys() & {"tool_calls", "tool_call_id"}:
+    for message, following in zip(messages, [*messages[1:], None], strict=False):
+        if (sent := _accepted(message))["content"] or sent.keys() & {"tool_calls", "tool_call_id", "refusal"}:
             chat.append(sent)
         waiting += forwarded(message)
         if waiting and (following is None or following.tool_call_id is None):
@@ -72,13 +70,10 @@ def _sendable(part: Part) -> Part:
     return parts.text(f"{_NOT_SENT}{json.dumps(name[:500], ensure_ascii=False)}]")
 
 
-def _accepted(message: Message, *, is_under_way: bool) -> dict[str, Any]:
-    """A step of a tool loop that `is_under_way` keeps its provider's own keys: some want their reasoning back."""
-    given = {key: value for key, value in message.to_openai().items() if value}
-    chat = {
-        key: value for key, value in given.items() if key in _KEYS or (is_under_way and key != "annotations")
-    }
-    chat["content"] = given.get("content") or given.get("refusal")
+def _accepted(message: Message) -> dict[str, Any]:
+    """One that calls a tool keeps its provider's own keys: some refuse it without their reasoning."""
+    given = {key: value for key, value in message.to_openai().items() if value and key != "annotations"}
+    chat = {key: value for key, value in given.items() if key in _KEYS or message.tool_calls}
     role = chat["role"] = openai_chat.chat_role(chat["role"], "tool_calls" in chat, "tool_call_id" in chat)
     if isinstance(content := chat.get("content"), list):
         kept = [each for part in content for each in _in_content(part, role)]
@@ -94,7 +89,7 @@ def _accepted(message: Message, *, is_under_way: bool) -> dict[str, Any]:
     if isinstance(audio := chat.get("audio"), dict):
         chat["audio"] = {"id": audio.get("id")}
     for call in chat.get("tool_calls", ()):
-        for key in call.keys() - {"id", "type", call["type"], *["extra_content"] * is_under_way}:
+        for key in call.keys() - {"id", "type", call["type"], "extra_content"}:
             del call[key]
     for call in (each["function"] for each in chat.get("tool_calls", ()) if each["type"] == "function"):
         call["name"] = tool_name(call["name"])
@@ -107,4 +102,4 @@ def _in_content(part: Part, role: str) -> list[Part]:
     if parts.attachments([part]):
         return sendable([part]) if role == "user" else []
     words = parts.text_of([part])
-    return [parts.text(words)] if words else []
+    return [parts.text(words) | {key: part[key] for key in part.keys() & {"cache_control"}}] if words else []

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
 from pgmemory.errors import InvalidInput
@@ -9,8 +10,8 @@ from pgmemory.models.message import Message
 from pgmemory.models.results import Recalled
 from pgmemory.models.window import is_request, is_speech
 
-# A fact's id, or a message's thread and id. None stands for a message that is gone.
-Reference = str | tuple[str, str] | None
+# A fact's id, or a message's thread, id and time. None stands for a message that is gone.
+Reference = str | tuple[str, str, datetime] | None
 References = Sequence[Reference]
 # For the replies to the latest request, or else for each message that a function gives some for.
 Reminder = References | Callable[[Message], References | None]
@@ -21,7 +22,7 @@ def references_of(found: Recalled) -> References:
         raise InvalidInput(f"recalled must be what recall() gave, not {type(found).__name__}")
     return [
         *(fact.id for fact in found.facts),
-        *((str(hit.message.thread_id), hit.message.id) for hit in found.hits),
+        *((str(hit.message.thread_id), hit.message.id, hit.message.created_at) for hit in found.hits),
     ]
 
 
@@ -44,10 +45,11 @@ def reminded(messages: Sequence[Message], reminder: Reminder | None) -> dict[int
 
 
 def stored(references: References) -> str:
-    """As the table recalls has them. The digest is that of pgmemory._thread_digest."""
-    return json.dumps(
-        [
-            (sha256(each[0].encode()).hexdigest()[:16], each[1]) if isinstance(each, tuple) else each
-            for each in references
-        ]
-    )
+    """As the table recalls has them."""
+    return json.dumps([_of_message(*each) if isinstance(each, tuple) else each for each in references])
+
+
+def _of_message(thread_id: str, message_id: str, created_at: datetime) -> tuple[str, str]:
+    """The digest is that of pgmemory._source_digest."""
+    microseconds = (created_at - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
+    return sha256(f"{thread_id} {microseconds}".encode()).hexdigest()[:16], message_id

@@ -787,6 +787,11 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._same_text(new pgmemory.facts, said pgmemory.assertions, moment timestamp with time zone) IS 'The fact that a keyless one, said at this moment, repeats or comes just before.';
 
+CREATE FUNCTION pgmemory._source_digest(thread text, created_at timestamp with time zone) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN encode(substr(sha256(convert_to(((thread || ' '::text) || ((EXTRACT(epoch FROM created_at) * (1000000)::numeric))::bigint), 'UTF8'::name)), 1, 8), 'hex'::text);
+COMMENT ON FUNCTION pgmemory._source_digest(thread text, created_at timestamp with time zone) IS 'Tells a message from others with its id. A thread''s id may name a user who is erased later, or be used again.';
+
 CREATE FUNCTION pgmemory._text_of_parts(parts jsonb) RETURNS text
     LANGUAGE plpgsql IMMUTABLE STRICT
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -826,11 +831,6 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION pgmemory._text_of_parts(parts jsonb) IS 'Internal, for add_message: the words of content parts, or an error that names one.';
-
-CREATE FUNCTION pgmemory._thread_digest(thread text) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE
-    RETURN encode(substr(sha256(convert_to(thread, 'UTF8'::name)), 1, 8), 'hex'::text);
-COMMENT ON FUNCTION pgmemory._thread_digest(thread text) IS 'What recalls keeps of a thread''s id, which may name a user who is erased later.';
 
 CREATE FUNCTION pgmemory._usage_digest(thread text, message text, created_at timestamp with time zone, usage jsonb) RETURNS bytea
     LANGUAGE sql STABLE PARALLEL SAFE
@@ -2577,7 +2577,7 @@ COMMENT ON TABLE pgmemory.recalls IS 'What each reply was reminded of. The view 
 COMMENT ON COLUMN pgmemory.recalls.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.recalls.thread_id IS 'The reply''s thread.';
 COMMENT ON COLUMN pgmemory.recalls.seq IS 'Its place there.';
-COMMENT ON COLUMN pgmemory.recalls.memories IS 'In order: a fact''s id, or a digest of a thread''s id and the id of a message there.';
+COMMENT ON COLUMN pgmemory.recalls.memories IS 'In order: a fact''s id, or a message''s _source_digest and id.';
 
 CREATE VIEW pgmemory.recalled_memories WITH (security_invoker='true') AS
  SELECT r.namespace,
@@ -2592,11 +2592,12 @@ CREATE VIEW pgmemory.recalled_memories WITH (security_invoker='true') AS
             ELSE NULL::text
         END COLLATE "C") AS fact_id,
     source.thread_id AS source_thread_id,
-    source.seq AS source_seq
+    source.seq AS source_seq,
+    reply.space_id
    FROM (((pgmemory.recalls r
      JOIN pgmemory.live_messages reply ON (((reply.namespace = r.namespace) AND (reply.thread_id = r.thread_id) AND (reply.seq = r.seq))))
      CROSS JOIN LATERAL jsonb_array_elements(r.memories) WITH ORDINALITY given(memory, rank))
-     LEFT JOIN pgmemory.messages source ON (((source.namespace = r.namespace) AND (source.id = (given.memory ->> 1)) AND (pgmemory._thread_digest(source.thread_id) = (given.memory ->> 0)) AND ((source.expires_at IS NULL) OR (source.expires_at > statement_timestamp())))));
+     LEFT JOIN pgmemory.messages source ON (((source.namespace = r.namespace) AND (source.id = (given.memory ->> 1)) AND (pgmemory._source_digest(source.thread_id, source.created_at) = (given.memory ->> 0)) AND ((source.expires_at IS NULL) OR (source.expires_at > statement_timestamp())))));
 COMMENT ON VIEW pgmemory.recalled_memories IS 'A row for each fact and message that a reply was reminded of.';
 COMMENT ON COLUMN pgmemory.recalled_memories.namespace IS 'The tenant. Filter on it, and join on it too.';
 COMMENT ON COLUMN pgmemory.recalled_memories.thread_id IS 'The reply''s thread.';
@@ -2607,6 +2608,7 @@ COMMENT ON COLUMN pgmemory.recalled_memories.rank IS 'From 1: the facts, then th
 COMMENT ON COLUMN pgmemory.recalled_memories.fact_id IS 'The fact, which may be gone; NULL for a message.';
 COMMENT ON COLUMN pgmemory.recalled_memories.source_thread_id IS 'The message''s thread; NULL for a fact, and once the message is gone.';
 COMMENT ON COLUMN pgmemory.recalled_memories.source_seq IS 'Its place there.';
+COMMENT ON COLUMN pgmemory.recalled_memories.space_id IS 'The space that the reply is in.';
 
 CREATE TABLE pgmemory.removed_messages (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -2770,7 +2772,11 @@ CREATE VIEW pgmemory.token_usage WITH (security_invoker='true') AS
             ((m.created_at AT TIME ZONE 'UTC'::text))::date AS day,
             m.user_id,
             m.space_id,
-            pgmemory._agent(m.role, m.sent_from, m.user_id, m.agent_id) AS agent,
+                CASE m.role
+                    WHEN 'user'::text THEN NULLIF(m.sent_from, m.user_id)
+                    WHEN 'tool'::text THEN NULL::text
+                    ELSE COALESCE(m.sent_from, m.agent_id)
+                END AS agent,
             m.model,
             pgmemory._input_tokens(m.usage) AS input_tokens,
             pgmemory._output_tokens(m.usage) AS output_tokens,

@@ -695,7 +695,7 @@ recalls = Table(
         "memories",
         JSONB,
         nullable=False,
-        comment="In order: a fact's id, or a digest of a thread's id and the id of a message there.",
+        comment="In order: a fact's id, or a message's _source_digest and id.",
     ),
     PrimaryKeyConstraint("namespace", "thread_id", "seq", name="recalls_pkey"),
     _child_of("messages", "recalls_message_fkey", thread_id="thread_id", seq="seq"),

@@ -95,6 +95,7 @@ recalled_memories = _view(
     "recalled_memories",
     **_of(tables.messages, "thread_id seq user_id created_at"),
     **{"rank": BigInteger, "fact_id": Text, "source_thread_id": Text, "source_seq": BigInteger},
+    space_id=Text,
 )
 stored_items = _view(
     "stored_items",

@@ -25,6 +25,7 @@ _GROUNDS = {
     "pinned": "It is pinned",
     "standing": f"It is one of its owner's {STANDING_FACTS} best facts",
     "near": "It is near the query in meaning",
+    "any": "The query asks for any memory, and it is among the best",
     "words": "It holds the query's words",
     "told": "The user told it, and it is fairly near the query in meaning",
     "later": "The user said it after a related turn, which it may change",
@@ -90,6 +91,7 @@ class Explanation:
         """Those that the recall had grounds for."""
         for each in weighed.facts:
             grounds = "pinned" if each.is_pinned else each.grounds(weighed.relatedness)
+            grounds = _with_cut_off(grounds, weighed)
             if grounds := grounds or ("standing" if each.is_standing else None):
                 if each.fact in self._block.facts:
                     yield _fact(each, _GROUNDS[grounds], included=True)
@@ -100,7 +102,8 @@ class Explanation:
         if (ranked := weighed.messages) is None:
             return
         left = []
-        for hit, grounds in zip(ranked.hits, map(str, ranked.grounds), strict=True):
+        for hit, grounds in zip(ranked.hits, ranked.grounds, strict=True):
+            grounds = str(_with_cut_off(grounds, weighed))
             if taken := self._hits.get(_place(hit)):
                 reason = _GROUNDS[grounds] + f", though it is {OUTDATED}" * taken.outdated
                 yield _message(taken, reason, included=True)
@@ -132,7 +135,12 @@ class Explanation:
             ):
                 yield _fact(each, "Another fact with its key prevails")
             elif grounds := each._replace(among=among).grounds(weighed.relatedness):
-                yield _fact(each, self._no_place(grounds, fact.content, self._limit))
+                yield _fact(
+                    each,
+                    self._no_place(
+                        str(_with_cut_off(grounds, weighed)), fact.content, len(self._block.facts)
+                    ),
+                )
             else:
                 yield _fact(each, _unrelated(each.distance, weighed.relatedness.limits(among)))
 
@@ -150,9 +158,9 @@ class Explanation:
         only, size = Recalling(weighed.relatedness, self._known, excluded), len(self._hits) + NEAR_MISSES
         ranked = HybridSearch(scope).ranked(weighed.query, filters, size, SearchWeights(), only=only)
         left = [
-            pair
-            for pair in zip(ranked.hits, ranked.grounds, strict=True)
-            if _place(pair[0]) not in self._hits
+            (hit, _with_cut_off(grounds, weighed))
+            for hit, grounds in zip(ranked.hits, ranked.grounds, strict=True)
+            if _place(hit) not in self._hits
         ]
         yield from self._left_out(left[:NEAR_MISSES], weighed.messages)
 
@@ -179,10 +187,15 @@ class Explanation:
         )
 
 
+def _with_cut_off(grounds: str | None, weighed: Weighed) -> str | None:
+    """Every text is near, if the distance is 2."""
+    return "any" if grounds == "near" and weighed.relatedness.given == 2 else grounds
+
+
 def _unrelated(distance: float | None, limits: Limits) -> str:
     if distance is None or (limits.farthest or 0) < 0:
         return "It shares too few words with the query, and its meaning cannot be judged"
-    return f"Its distance, {distance:.2f}, is over {limits.farthest:.2f}, and it shares too few words with the query"
+    return f"Its distance, {distance:.3f}, is over {limits.farthest:.3f}, and it shares too few words with the query"
 
 
 def _place(hit: Hit) -> tuple[str | None, int | None]:

@@ -48,7 +48,7 @@ def with_later_turns(vector: VectorNames) -> str:
     SELECT DISTINCT ON (thread_id, seq) * FROM (
         SELECT {columns}, score, context, measure, grounds FROM best
         UNION ALL
-        SELECT {columns}, raised, raised / boost - keyword - vector, distance, coalesce(grounds, 'later') FROM later
+        SELECT {columns}, raised, raised / boost - keyword - vector, distance, 'later' FROM later
     ) either ORDER BY thread_id, seq, score DESC
 )"""
 

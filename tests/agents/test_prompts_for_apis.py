@@ -124,7 +124,7 @@ def test_a_prompt_has_only_what_the_sdk_knows_and_recording_it_changes_nothing(t
     stored, prompt = thread.messages(), run(build_prompt(thread, max_tokens=8000))
     for before, message in zip([{}, *prompt], prompt, strict=False):
         assert walked(MESSAGE.validate_python(message)) == message
-        assert message["content"] or message.keys() & {"tool_calls", "tool_call_id"}
+        assert message["content"] or message.keys() & {"tool_calls", "tool_call_id", "refusal"}
         assert message["role"] != "tool" or before.keys() & {"tool_calls", "tool_call_id"}
     assert not any(refused in str(prompt) for refused in ("files.read", "Ana Lima", "'file_data': 'http"))
     assert str(prompt).count("base64") == str(CHATS[name]).count("base64")
@@ -132,7 +132,7 @@ def test_a_prompt_has_only_what_the_sdk_knows_and_recording_it_changes_nothing(t
     assert thread.messages()[:-1] == stored
 
 
-def test_a_step_that_is_under_way_keeps_the_reasoning_that_its_provider_wants_back(thread):
+def test_a_call_keeps_the_reasoning_that_its_provider_wants_back(thread):
     thread.add_many(
         [
             "Go",

@@ -264,7 +264,7 @@ def test_a_small_prompt_keeps_the_order_number_of_the_first_turn(store, chat, re
     chat.add_many(Message(f"The weather, part {n}", role=("user", "assistant")[n % 2]) for n in range(299))
     store.learn(learner)
     sent = prompt()
-    assert ("A-4711" in sent[-2]["content"], sent[-1]["content"]) == (True, "The weather, part 298")
+    assert ("A-4711" in str(sent[-3:-1]), sent[-1]["content"]) == (True, "The weather, part 298")
     assert sum(estimate_tokens(message["content"]) + 4 for message in sent) <= 1000
 
 

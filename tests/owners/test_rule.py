@@ -234,6 +234,7 @@ def test_every_view_shows_only_the_stores_namespace(store, cli):
         with suppress(KeyError), each.claim("w", max_attempts=1):
             raise KeyError
         each.facts.remember("x")
+        each.thread("u").add("reminded", recalled=each.recall("x"))
         each.items.put(("a",), "k", {})
         storage = MemoryStorage(store=each)
         storage.recover_memory("role")

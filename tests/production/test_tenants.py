@@ -120,7 +120,7 @@ def test_raw_sql_on_any_table_or_view_stays_in_its_namespace(populated, tenant, 
             with pytest.raises(errors.InsufficientPrivilege):
                 connection.execute(refused.format("pgmemory."))
             connection.rollback()
-        for name in before:
+        for name in ["pgmemory.messages", *before]:  # deleting messages fills other tables
             connection.execute(f"DELETE FROM {name}")
     assert not any(rows_of(db, "ours").values())
     assert rows_of(db, "theirs") == before

@@ -37,7 +37,7 @@ def write_everything(store):
         ]
     )
     trip.set(title="Lisbon")
-    assert trip.remove(trip.add("A slip").id)
+    assert trip.remove(trip.add("A slip", usage={"input_tokens": 1}).id)
     assert trip.add("Another") == trip.pop()
     with trip.consume("booker") as unread:
         assert contents(unread) == ["Book a hotel in Lisbon", "Found three"]
@@ -56,6 +56,7 @@ def write_everything(store):
     )
     store.facts.remember("Lives in Paris", user_id="ana", key="home")
     store.facts.remember("Lives in Lisbon", user_id="ana", key="home")
+    trip.add(trip.messages(role="assistant")[0], recalled=store.recall("Lisbon", user_id="ana"))
     assert store.facts.forget(store.facts.remember("Likes rain", user_id="ana").id)
     assert store.contexts.save("plan", {"goal": "hotel"}, expected_version=0).version == 1
 

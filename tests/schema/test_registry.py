@@ -3,6 +3,7 @@
 from sqlalchemy import Table, select
 
 from pgmemory import tables
+from pgmemory.queries import spending
 from pgmemory.schema.registry import TABLES
 
 RELATIONS = """
@@ -16,7 +17,9 @@ def test_the_registry_has_every_table_with_its_owner_and_expiry(db):
     stored = dict(db.execute(RELATIONS, ["r"]))
     assert {entry.table.name for entry in TABLES} == stored.keys()
     for entry in TABLES:
-        assert (entry.owner == "user_id") == ("user_id" in stored[entry.table.name])
+        assert (entry.owner == "user_id" or entry.table in spending.TABLES) == (
+            "user_id" in stored[entry.table.name]
+        )
         assert (entry.expiry == "expires_at") == ("expires_at" in stored[entry.table.name])
 
 

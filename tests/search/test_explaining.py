@@ -28,7 +28,7 @@ def test_it_gives_the_same_block_and_a_reason_for_each_line_and_near_miss(real_s
         "My manager is Priya.": (True, "near the query"),
         "Lives in Paris": (False, "superseded"),
         "Is retired": (False, "not hold yet"),
-        "The kettle is broken.": (False, "is over 0.74"),
+        "The kettle is broken.": (False, "is over 0.739"),
     }
     given = reasons(found)
     assert {text: (given[text][0], words in given[text][1]) for text, (_, words) in expected.items()} == {
@@ -53,6 +53,12 @@ def test_what_is_related_but_has_no_place(store, query, options, words):
         each.reason for each in store.recall(query, explain=True, **options).considered if not each.included
     ]
     assert any(words in reason for reason in missed), missed
+
+
+def test_a_query_with_no_subject_is_not_said_to_be_near(real_store):
+    real_store.thread().add("The kettle is broken.")
+    [only] = real_store.recall("What do you know about me?", explain=True).considered
+    assert (only.included, "any memory" in only.reason) == (True, True)
 
 
 def test_what_this_recall_may_not_give_is_named_without_its_text(store):

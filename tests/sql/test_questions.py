@@ -33,7 +33,14 @@ def fill(store):
     store.thread("help", user_id="u2").add(Message("where is my refund", created_at=PAST))
     store.facts.remember("Lives in Paris", user_id="u1", key="home", valid_from="2000-01-01")
     store.facts.remember("Lives in Lisbon", user_id="u1", key="home", source=moved)
-    store.facts.remember("Likes tea", user_id="u1", key="drink")
+    store.facts.remember("Likes tea", user_id="u1", key="drink", pinned=True)
+    trip.add(
+        "",
+        role="tool",
+        sent_from="booker",
+        recalled=store.for_user("u1").recall("", limit=0),
+        created_at=earlier,
+    )
 
 
 @pytest.mark.usefixtures("one_server")  # one of them calls a search function for each row of a view

@@ -1,7 +1,7 @@
 """What each reply was given, and what was spent, through deleting, erasing, export and import."""
 
 import json
-from asyncio import run
+from asyncio import Barrier, gather, run
 
 import pytest
 
@@ -70,11 +70,11 @@ def test_a_reply_keeps_references_to_what_it_was_given(store, ana, how):
 
 def test_a_source_that_is_gone_leaves_no_name_and_is_not_taken_for_another(store):
     team = store.for_user("ana", spaces=["team"]).space("team")
-    team.thread("of-ana").add("kiwi jam")
+    team.thread("of-ana").add("kiwi jam", id="1")
     bob = store.for_user("bob", spaces=["team"])
     bob.thread("t").add("Yes", role="assistant", recalled=bob.recall("kiwi"))
     store.erase(user_id="ana")
-    store.thread("of-ana", user_id="cy").add("plum")
+    store.thread("of-ana", user_id="cy").add("plum", id="1")
     assert given(store) == [("t", 1, 1, None, None, None)]
     assert "ana" not in kept(store)
 
@@ -108,6 +108,36 @@ def test_a_provider_records_what_it_gave(store, ana, how):
         await agent.on_new_messages(["kiwi", Message("Recalled nothing", role="assistant")])
 
     run(turn())
+    assert given(store) == expected(ana)
+
+
+def test_conversations_that_say_the_same_words_at_once_keep_their_own(store, ana):
+    memory, both = MemoryProvider(ana), Barrier(2)
+
+    async def chat(fruit):
+        await memory.thread_created(f"about {fruit}")
+        await memory.invoking([f"Any {fruit}?", Message("Shall I look?", role="assistant"), "Yes"])
+        await both.wait()
+        await memory.invoked("Yes", None, ConnectionError())
+        await memory.invoked("Yes", "Done")
+
+    async def at_once():
+        await gather(chat("kiwi"), chat("plum"))
+
+    run(at_once())
+    assert [(row[0], row[4]) for row in given(store) if row[4]] == [
+        ("about kiwi", "old"),
+        ("about plum", "other"),
+    ]
+
+
+def test_a_request_that_is_answered_again_without_a_recall_has_no_record(store, ana):
+    agent = AgentThread(message_store=ChatMessageStore(ana.thread("t")), context_provider=MemoryProvider(ana))
+    for recalls in True, False:
+        run(agent.on_new_messages("kiwi"))
+        if recalls:
+            run(build_prompt(agent, max_tokens=2000))
+        run(agent.on_new_messages(Message("Yes", role="assistant")))
     assert given(store) == expected(ana)
 
 

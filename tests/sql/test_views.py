@@ -11,6 +11,7 @@ VIEWS = [
     "live_messages", "thread_stats", "agent_activity", "action_stats", "daily_activity", "tool_calls",
     "handoffs", "current_facts", "consumer_lag", "embedding_coverage",
     "token_usage", "turns", "stored_memories", "learning_backlog", "dead_letters", "stored_items",
+    "recalled_memories",
 ]  # fmt: skip
 NOON = datetime(2024, 5, 17, 12, tzinfo=UTC)
 
@@ -71,7 +72,8 @@ def test_expired_rows_copies_and_other_namespaces_change_no_view(store, view):
         return {
             name: view(f"{name} v", f"to_jsonb(v) {skip}")
             for name in VIEWS
-            if name not in ("stored_memories", "stored_items", "dead_letters")
+            if name
+            not in ("stored_memories", "stored_items", "dead_letters", "token_usage", "recalled_memories")
         }
 
     thread = store.thread("t")

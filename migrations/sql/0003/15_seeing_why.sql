@@ -10,12 +10,12 @@ COMMENT ON TABLE pgmemory.recalls IS 'What each reply was reminded of. The view 
 COMMENT ON COLUMN pgmemory.recalls.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.recalls.thread_id IS 'The reply''s thread.';
 COMMENT ON COLUMN pgmemory.recalls.seq IS 'Its place there.';
-COMMENT ON COLUMN pgmemory.recalls.memories IS 'In order: a fact''s id, or a digest of a thread''s id and the id of a message there.';
+COMMENT ON COLUMN pgmemory.recalls.memories IS 'In order: a fact''s id, or a message''s _source_digest and id.';
 
-CREATE FUNCTION pgmemory._thread_digest(thread text) RETURNS text
+CREATE FUNCTION pgmemory._source_digest(thread text, created_at timestamptz) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN encode(substr(sha256(convert_to(thread, 'UTF8')), 1, 8), 'hex');
-COMMENT ON FUNCTION pgmemory._thread_digest IS 'What recalls keeps of a thread''s id, which may name a user who is erased later.';
+RETURN encode(substr(sha256(convert_to(thread || ' ' || (extract(epoch FROM created_at) * 1000000)::bigint, 'UTF8')), 1, 8), 'hex');
+COMMENT ON FUNCTION pgmemory._source_digest IS 'Tells a message from others with its id. A thread''s id may name a user who is erased later, or be used again.';
 
 -- A row for each message, and no running sums, which two transactions that delete could deadlock on.
 CREATE TABLE pgmemory.past_usage (

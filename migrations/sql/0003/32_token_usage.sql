@@ -6,7 +6,9 @@ SELECT u.namespace, u.day, u.user_id, u.agent, u.model,
        count(*) AS message_count, u.space_id
 FROM (
     SELECT m.namespace, (m.created_at AT TIME ZONE 'UTC')::date AS day, m.user_id, m.space_id,
-           pgmemory._agent(m.role, m.sent_from, m.user_id, m.agent_id) AS agent, m.model,
+           -- Spelled as the index messages_by_author.
+           CASE m.role WHEN 'user' THEN nullif(m.sent_from, m.user_id) WHEN 'tool' THEN NULL
+                       ELSE coalesce(m.sent_from, m.agent_id) END AS agent, m.model,
            pgmemory._input_tokens(m.usage) AS input_tokens, pgmemory._output_tokens(m.usage) AS output_tokens,
            pgmemory._cached_tokens(m.usage) AS cached_tokens
     FROM pgmemory.messages AS m

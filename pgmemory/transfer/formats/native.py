@@ -385,9 +385,9 @@ def _spent(record: Fields) -> Spent:
 
 def _recalled(record: Fields, reading: Reading) -> References | None:
     def reference(value: object) -> Reference:
-        if isinstance(value, list) and len(value) == 2:
-            thread_id, message_id = (checks.identifier(each, "an id in recalled") for each in value)
-            return _prefixed(thread_id, reading), message_id
+        if isinstance(value, list) and len(value) == 3:
+            thread_id, message_id = (checks.identifier(each, "an id in recalled") for each in value[:2])
+            return _prefixed(thread_id, reading), message_id, checks.moment(value[2], "a time in recalled")
         return checks.optional_identifier(value, "an id in recalled")
 
     given = record.get("recalled")

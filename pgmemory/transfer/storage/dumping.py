@@ -84,9 +84,10 @@ _DELIVERIES = f"""CASE WHEN m.send_to <> '{{}}' THEN (
 # With their threads' ids, which an import may change. A message that is gone is null.
 _RECALLED = f"""(
     SELECT (SELECT coalesce(jsonb_agg(CASE WHEN jsonb_typeof(memory) = 'string' THEN memory ELSE (
-                SELECT jsonb_build_array(s.thread_id, s.id) FROM pgmemory.messages s
+                SELECT jsonb_build_array(s.thread_id, s.id, s.created_at) FROM pgmemory.messages s
                 WHERE s.id = memory ->> 1 AND s.namespace = %(namespace)s COLLATE "POSIX"
-                  AND pgmemory._thread_digest(s.thread_id) = memory ->> 0 LIMIT 1) END ORDER BY rank), '[]')
+                  AND pgmemory._source_digest(s.thread_id, s.created_at) = memory ->> 0 LIMIT 1
+            ) END ORDER BY rank), '[]')
             FROM jsonb_array_elements(memories) WITH ORDINALITY AS given (memory, rank))
     FROM pgmemory.recalls WHERE {HERE} AND thread_id = m.thread_id AND seq = m.seq) AS recalled"""
 

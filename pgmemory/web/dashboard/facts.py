@@ -166,15 +166,15 @@ def correct(visit: Visiting, content: Text = "") -> Response:
 
 @routes.post("/fact/restore")
 def restore(visit: Visiting, content: Text = "") -> Response:
-    """A fact that has ended holds again, as it was or reworded. Under a key, it supersedes the current one."""
-    fact, store = _asked(visit), visit.store
-    store = store.space(fact.space_id) if fact.space_id else store
+    """A fact that has ended holds again, as it was or reworded, in place of any that has followed it."""
+    fact = _asked(visit)
+    _, current = _standing(visit, fact)
     try:
         new = operating.state(
-            store.thread(fact.visitor_thread_id).facts if fact.visitor_thread_id else store.facts,
+            visit.store.facts,
             _tidied(content),
-            user_id=fact.user_id or ...,
-            **{name: getattr(fact, name) for name in ("agent_id", "application_id", "key", "pinned")},
+            replaces=current["id"] if current else fact.id,
+            pinned=fact.pinned,
             **_kept(fact),
         )
     except InvalidInput as error:

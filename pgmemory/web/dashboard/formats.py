@@ -1,4 +1,4 @@
-"""Template filters. Each gives plain text, which the template then escapes."""
+"""Template filters. All but `labelled` give plain text, which the template then escapes."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from os.path import commonprefix
 from typing import Any
 
+from markupsafe import Markup, escape
 from rich.cells import cell_len, set_cell_size
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|\{\s*\}|\[\s*\]|[][{},:]|[^][{},:"\s]+')
@@ -108,7 +109,26 @@ def readable(text: str) -> str:
     return "".join(pieces)
 
 
+def labelled(cells: Markup, headings: Sequence[str]) -> Markup:
+    """Rendered cells, each with its column's heading, which a narrow page shows beside it."""
+    first, *rest = str(cells).split("<td")
+    labels = (f'<td data-label="{escape(heading.lstrip("#"))}"' for heading in headings)
+    return Markup(first + "".join(label + cell for label, cell in zip(labels, rest, strict=True)))
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (number, counted, day, when, duration, action, shorten, labels, readable, unescaped)
+    for function in (
+        number,
+        counted,
+        day,
+        when,
+        duration,
+        action,
+        shorten,
+        labels,
+        readable,
+        unescaped,
+        labelled,
+    )
 }

@@ -1,5 +1,7 @@
 """What an agent would be given for a question, and why."""
 
+import csv
+
 from fastapi import APIRouter, Response
 
 from pgmemory.errors import Conflict, InvalidInput
@@ -19,9 +21,13 @@ WHERE namespace = :namespace AND thread_id = :thread_id AND seq = :seq"""
 @routes.get("/recall")
 def show(visit: Visiting) -> Response:
     asked = choices.names(visit, "threads", "user_id", "agent_id", "application_id")
+    offered = choices.offered(visit, "threads", "user_id", "space_id", "agent_id", "application_id")
+    offered["space_id"] = sorted(
+        {*offered["space_id"], *choices.offered(visit, "facts", "space_id")["space_id"]}
+    )
     found, problem = None, None
     try:
-        spaces = [name.strip() for name in visit.given.get("spaces", "").split(",") if name.strip()]
+        spaces = _spaces(visit.given.get("spaces", "").strip(), offered["space_id"])
         store = served(
             visit.store, asked["user_id"] or ..., spaces, visit.given.get("timezone", "").strip() or None
         )
@@ -31,12 +37,11 @@ def show(visit: Visiting) -> Response:
                 agent_id=asked["agent_id"],
                 application_id=asked["application_id"],
                 outside=visit.given.get("outside"),
-                max_tokens=visit.number("max_tokens") or 1000,
+                max_tokens=1000 if (size := visit.number("max_tokens")) is None else size,
                 explain=True,
             )
     except (InvalidInput, Conflict) as error:  # shown beside the form, where it can be put right
         problem = str(error)
-    offered = choices.offered(visit, "threads", "user_id", "space_id", "agent_id", "application_id")
     return visit.render(
         "recall.html",
         400 if problem else 200,
@@ -48,6 +53,14 @@ def show(visit: Visiting) -> Response:
         problem=problem,
         offered=offered | {"spaces": offered["space_id"]},
     )
+
+
+def _spaces(typed: str, known: list[str]) -> list[str]:
+    """Commas part them, unless they are in quotes or in one known space's name."""
+    names = (
+        [typed] if typed in known else next(csv.reader([" ".join(typed.splitlines())], skipinitialspace=True))
+    )
+    return [name.strip() for name in names if name.strip()]
 
 
 def _withheld(visit: Visit, each: Considered) -> str:

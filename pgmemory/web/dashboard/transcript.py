@@ -100,6 +100,7 @@ def show(visit: Visiting) -> Response:
         last=ends["last"] or max((before or 0) - 1, after or 0),
         has_earlier=ends["has_earlier"],
         has_later=ends["has_later"],
+        is_trimmed=follows and len(messages) == FOLLOWED,
         turns=turns,
         reminders=reminders,
         cast=list(dict.fromkeys(turn["speaker"] for turn in turns)),

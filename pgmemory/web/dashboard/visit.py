@@ -89,7 +89,7 @@ class Visit:
         if (written := self.given.get(name)) is None:
             return None
         if not (written.isascii() and written.isdigit() and len(written) <= 12):
-            raise InvalidInput(f"{name} must be a whole number, not {written!r:.40}")
+            raise InvalidInput(f"{name} must be a whole number of up to 12 digits, not {written!r:.40}")
         return int(written)
 
     def paging(self, size: int) -> Paging:

@@ -128,6 +128,22 @@ def test_a_followed_transcript_stays_true(visit, thread):
     assert turns(page) == ["turn 0", "turn 2", *(f"more {n}" for n in range(99))]
 
 
+def test_the_turn_that_is_being_read_outlasts_a_flood(visit, thread):
+    thread.add_many(f"turn {n}" for n in range(60))
+    page = visit("/thread", id="t", after=0)
+    thread.add_many(f"more {n}" for n in range(320))
+    expect(page.get_by_role("button", name="New turns")).to_be_visible(timeout=20_000)
+    expect(page.get_by_text("turn 1", exact=True)).to_be_in_viewport()
+    page.get_by_role("button", name="New turns").click()
+    expect(page.get_by_text("more 319")).to_be_in_viewport(timeout=20_000)
+
+
+def test_a_space_may_have_a_comma_in_its_name(visit, store):
+    store.space("Acme, Inc").facts.remember("Sells anvils")
+    for spaces in "Acme, Inc", 'team, "Acme, Inc"':
+        expect(visit("/recall", q="anvils", spaces=spaces).locator("#block")).to_contain_text("Sells anvils")
+
+
 def test_a_hit_in_a_long_message_leads_to_its_match(visit, thread):
     thread.add("All was well. " * 2000 + "The vault code is zebrafish. " + "All was well. " * 2000)
     thread.add_many(f"turn {n}" for n in range(30))
@@ -207,21 +223,23 @@ def test_a_correction_in_a_stale_tab_keeps_its_text(visit, store):
     assert contents(store.facts.current()) == ["Lives in Porto"]
 
 
-def test_a_fact_that_a_learner_ended_is_restored_and_another_added(visit, store):
+@pytest.mark.parametrize("key", ["pet", None])
+def test_a_fact_that_a_learner_ended_is_restored_and_another_added(visit, store, key):
     ana = store.for_user("ana")
-    fact = ana.facts.remember("Has a dog", key="pet", agent_id="guide")
+    fact = ana.facts.remember("Has a dog", key=key, agent_id="guide")
     ana.thread(agent_id="guide").add("My hot dog is gone")
     store.learn(lambda batch: Learned(ended=[Ended(fact.id, batch.messages[0])]))
     page = visit("/fact", id=fact.id)
     expect(page.locator("#fact .warning")).to_have_text("Ended")
     twice(page, "Restore")
+    expect(visit("/fact", id=fact.id).locator("#current")).to_contain_text("Has a dog")
     page = visit("/facts", user_id="ana")
     page.get_by_text("Add a fact…").click()
     page.get_by_label("What is true").fill("Has a cat")
     page.get_by_role("button", name="Add").click()
     expect(page.get_by_role("status")).to_contain_text("holds from now")
     assert [(f.content, f.key, f.agent_id) for f in ana.facts.current()] == [
-        ("Has a dog", "pet", "guide"),
+        ("Has a dog", key, "guide"),
         ("Has a cat", None, None),
     ]
 
@@ -272,7 +290,7 @@ def test_a_phone_shows_every_column(visit, thread, path):
     thread.add("found", role="tool", tool_call_id="c", created_at=PAST + timedelta(seconds=1.5))
     page = visit(path)
     page.set_viewport_size({"width": 360, "height": 740})
-    edges = page.locator("td").evaluate_all(
+    edges = page.locator("td, nav a").evaluate_all(
         "(cells) => cells.map((cell) => cell.getBoundingClientRect().right)"
     )
-    assert 0 < max(edges) <= 348
+    assert 0 < max(edges) <= 350

@@ -25,10 +25,13 @@ async function poll() {
   if (text) {
     const page = new DOMParser().parseFromString(text, "text/html");
     const [wasAtEnd, last, height] = [isAtEnd(), newest(), document.documentElement.scrollHeight];
-    merge(page.getElementById("turns"));
+    const fresh = page.getElementById("turns");
+    // Old turns make way for new ones, but not under a reader's eyes.
+    const waits = !wasAtEnd && fresh.dataset.trimmed;
+    if (!waits) merge(fresh);
     document.getElementById("counts").textContent = page.getElementById("counts").textContent;
     status.textContent = "Following new turns.";
-    const isNew = Number(newest()?.slice(1)) > Number(last?.slice(1) ?? 0);
+    const isNew = waits || Number(newest()?.slice(1)) > Number(last?.slice(1) ?? 0);
     if (!wasAtEnd) news.hidden &&= !isNew;
     else if (isNew || height !== document.documentElement.scrollHeight) toEnd();
   } else {
