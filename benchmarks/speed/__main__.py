@@ -21,6 +21,7 @@ from benchmarks.speed import (
     report,
     searching,
     service,
+    tenants,
     transcripts,
     upkeep,
     writing,
@@ -48,6 +49,7 @@ WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "queue": queue.claims,
     "langgraph": items.as_a_store,
     "http": service.over_http,
+    "tenants": tenants.beside_a_flood,
     "million": growth.tenfold,
 }
 _PEERS = ("langgraph-checkpoint-postgres", "langchain-postgres", "mem0ai", "openai-agents")

@@ -16,7 +16,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.holding import FactOwner, hold_namespace
 from pgmemory.queries.facts.sources import AUTHORED, owners_of, said_where
-from pgmemory.queries.indexing.words import WordStatistics
+from pgmemory.queries.indexing.words import WordStatistics, forget_words
 from pgmemory.queries.messages.taking_back import Copies, Facts, take_back
 from pgmemory.schema import registry, tables
 
@@ -80,14 +80,11 @@ def erase(scope: Scope, owner: Owner, *, keys: bool = True) -> Erased:
 
     def work(session: Session) -> Erased:
         require_write_access(session, scope.namespace)
-        words = WordStatistics(scope.within(session))
-        had_counts = words.purge()
+        WordStatistics(scope).hold(session)
         erasure = _Erasure(session, scope.namespace, owner)
         (erasure.user if owner.user_id else erasure.space if owner.space_id else erasure.namespace)()
         if keys:
             erasure.revoke_keys()
-        if owner.restricted and had_counts:
-            words.refresh()  # anew, since they may hold words of messages that were deleted earlier
         deleted = erasure.deleted
         return Erased(
             threads=deleted["threads"],
@@ -121,6 +118,7 @@ class _Erasure:
 
     def space(self) -> None:
         self._lock(_TOUCHED.format(IN_SPACE, "false"))
+        forget_words(self._session, f"{IN_SPACE} AND {_IN_LOCKED}", self._params)
         self._delete(tables.messages, IN_SPACE)
         self._chains.hold([FactOwner(space_id=self._params["space_id"])])
         for entry in _TABLES:

@@ -146,9 +146,9 @@ def _bracket(connection: psycopg.Connection[Any]) -> tuple[str, str, str]:
 
 
 @contextmanager
-def new_transaction(pool: Pool) -> Iterator[psycopg.Connection[Any]]:
+def new_transaction(pool: Pool, namespace: str) -> Iterator[psycopg.Connection[Any]]:
     """One of the pool's connections, to join. Its transaction commits if the block succeeds."""
-    with pool.session() as session:
+    with pool.lanes.shares.transaction(namespace), pool.session() as session:
         session.script("BEGIN ISOLATION LEVEL READ COMMITTED")
         yield session.connection
         session.connection.commit()

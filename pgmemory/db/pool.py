@@ -1,43 +1,22 @@
-"""Borrowing a connection for each call, and carrying on after one is lost."""
+"""A store's connections, threads and timer, which a forked child makes anew."""
 
 import os
-import select
 import sys
 import threading
-import time
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, TypeVar, cast
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TypeVar
 
-import psycopg
-import tenacity
-from psycopg.pq import TransactionStatus
-from sqlalchemy.pool import PoolProxiedConnection
+from sqlalchemy import QueuePool
 
-from pgmemory.db import cancel
-from pgmemory.db.semaphore import FairSemaphore
-from pgmemory.db.session import WRITE_SETTINGS, Params, Row, Session, VectorNames
+from pgmemory.db.lane import Lane
+from pgmemory.db.renewal import Renewals
+from pgmemory.db.session import Params, Row, Session, VectorNames
+from pgmemory.db.shares import Shares
 from pgmemory.db.target import POOL_SIZE, Target
-from pgmemory.db.translate import DRIVER_ERRORS, WORTH_RETRYING, cause_of, translate, unwrap
 from pgmemory.db.workers import MAX_JOINED_WORKERS, Workers
-from pgmemory.db.writers import Writers
-from pgmemory.errors import Unavailable
 
 T = TypeVar("T")
-
-ATTEMPTS = 6
-LEFT_TO_READERS = 2
-# How long an open store waits for a server that is restarting.
-RECONNECT_SECONDS = 3
-# How long after its first failure a call is still tried again. A pooler may take minutes over each failure.
-RETRY_SECONDS = 15
-
-# A client that freezes, or whose machine vanishes, would otherwise hold its thread's row for hours.
-_IDLE = "idle_in_transaction_session_timeout"
-_BEGIN = (
-    f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {WRITE_SETTINGS}, "
-    f"set_config('{_IDLE}', coalesce(nullif(current_setting('{_IDLE}'), '0'), '60s'), true)"
-)
 
 
 class Pool:
@@ -49,222 +28,68 @@ class Pool:
         self.prepare = False
         self.sharded = False
         self.established = False
+        self.closed = False
         self.workers = Workers()
         self.joined_workers = Workers(MAX_JOINED_WORKERS)
-        self._closed = False
-        self._pid = os.getpid()
         self._fork_lock = threading.Lock()
-        self._new_queues()
+        self._lanes = _Lanes(self)
+
+    @property
+    def lanes(self) -> "_Lanes":
+        if self._lanes.pid != os.getpid():
+            with self._fork_lock:
+                if self._lanes.pid != os.getpid():
+                    self.target.engine.dispose(close=False)
+                    self.target.callers_engine.dispose(close=False)
+                    self._lanes = _Lanes(self)
+        return self._lanes
 
     def read(self, statement: str, params: Params, /) -> list[Row]:
-        return self._retry(lambda session: session.read(statement, params))
+        return self.lanes.main.read(statement, params)
 
     def write(self, statement: str, params: Params, /) -> list[Row]:
-        # Retried in a transaction of ours: the server's default isolation may be what made it fail.
-        def work(session: Session) -> list[Row]:
-            return session.write(statement, params)
-
-        return self._retry(work, again=lambda session: _atomically(session, work, idempotent=True))
+        return self.lanes.main.write(statement, params)
 
     def transaction(self, work: Callable[[Session], T], /, *, idempotent: bool = False) -> T:
-        return self._retry(lambda session: _atomically(session, work, idempotent=idempotent))
+        return self.lanes.main.transaction(work, idempotent=idempotent)
 
-    def writing(self, thread: Hashable) -> AbstractContextManager[None]:
-        """Around a write that locks a thread."""
-        if self._pid != os.getpid():
-            self._leave_parents_connections()
-        return self._writers.turn(thread)
-
-    @contextmanager
-    def session(self, *, dedicated: bool = False) -> Iterator[Session]:
-        """A connection in autocommit, with no retries. A transaction left open on it is rolled back.
-
-        A dedicated one does not count against the pool, and is closed afterwards.
-        """
-        try:
-            checkout = self._borrow()
-            try:
-                if dedicated:
-                    checkout.detach()
-                yield checkout.session
-            finally:
-                checkout.give_back()
-        except DRIVER_ERRORS as error:
-            cancel.checkpoint()
-            raise translate(error) from error
+    def session(self, *, dedicated: bool = False) -> AbstractContextManager[Session]:
+        return self.lanes.main.session(dedicated=dedicated)
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         self.workers.close()
         self.joined_workers.close()
+        self.lanes.close()
         if self.target.owns_engine:
-            for engine in (self.target.engine, self.target.callers_engine):
-                engine.dispose(close=self._pid == os.getpid())
+            self.target.engine.dispose()
+            self.target.callers_engine.dispose()
         if self.target.remove:
             self.target.remove()
 
-    def _retry(self, work: Callable[[Session], T], again: Callable[[Session], T] | None = None) -> T:
-        # The first attempt is made here, which spares nearly every call the cost of setting up retries.
-        try:
-            return self._attempt(work)
-        except _Transient:
-            retrying = tenacity.Retrying(
-                retry=tenacity.retry_if_exception_type(_Transient),
-                stop=tenacity.stop_after_attempt(ATTEMPTS - 1) | tenacity.stop_after_delay(RETRY_SECONDS),
-                wait=tenacity.wait_random_exponential(0.02),
-                sleep=cancel.sleep,
-                reraise=True,
-            )
-        try:
-            result: T = retrying(self._attempt, again or work)
-        except _Transient as failure:
-            raise translate(failure.error) from failure.error
-        return result
 
-    def _attempt(self, work: Callable[[Session], T]) -> T:
-        checkout = self._borrow()
-        try:
-            return work(checkout.session)
-        except psycopg.Error as error:
-            cancel.checkpoint()
-            if checkout.session.connection.closed or isinstance(error, WORTH_RETRYING):
-                raise _Transient(error) from error
-            raise translate(error) from error
-        finally:
-            checkout.give_back()
+class _Lanes:
+    """One process's. Each connection is opened when it is first needed."""
 
-    def _borrow(self) -> "_Checkout":
-        if self._closed:
-            raise Unavailable("this store is closed; call pgmemory.connect() again")
-        if self._pid != os.getpid():
-            self._leave_parents_connections()
-        # From now: in an outage, those in the queue must not each wait their full time in turn.
-        deadline = time.monotonic() + RECONNECT_SECONDS
-        semaphore = self._semaphore
-        semaphore.acquire()
-        try:
-            return self._connect(semaphore, deadline)
-        except BaseException:
-            semaphore.release()
-            raise
-
-    def _connect(self, semaphore: FairSemaphore, deadline: float) -> "_Checkout":
-        while True:
-            cancel.checkpoint()
-            try:
-                return _Checkout(self.target.engine.raw_connection(), self, semaphore)
-            except _Stale:
-                continue
-            except DRIVER_ERRORS as error:
-                waiting = self.established and isinstance(unwrap(error), psycopg.OperationalError)
-                if not waiting or time.monotonic() > deadline:
-                    raise translate(error) from error
-                cancel.sleep(0.1)
-
-    def _leave_parents_connections(self) -> None:
-        with self._fork_lock:
-            if self._pid != os.getpid():
-                self.target.engine.dispose(close=False)
-                self.target.callers_engine.dispose(close=False)
-                self._new_queues()
-                self._pid = os.getpid()
-
-    def _new_queues(self) -> None:
+    def __init__(self, pool: Pool) -> None:
+        engine = pool.target.engine
+        self.pid = os.getpid()
         # A caller's engine has other users, and does its own queueing.
-        size = POOL_SIZE if self.target.owns_engine else sys.maxsize
-        self._semaphore, self._writers = FairSemaphore(size), Writers(size - LEFT_TO_READERS)
+        self.main = Lane(pool, engine.raw_connection, POOL_SIZE if pool.target.owns_engine else sys.maxsize)
+        self.shares = Shares(_capacity(engine.pool))
+        # These connect as the engine does, and do not count against it. What runs on them waits for no row's lock.
+        self._extra = [engine.pool.recreate(), engine.pool.recreate()]
+        # For claims in a transaction, whose caller holds a connection and so must not wait for another.
+        self.aside = Lane(pool, self._extra[0].connect, 1)
+        self.renewals = Renewals(Lane(pool, self._extra[1].connect, 1))
+
+    def close(self) -> None:
+        self.renewals.close()
+        for connections in self._extra:
+            connections.dispose()
 
 
-class _Transient(Exception):
-    """A lost connection, a deadlock or a serialisation failure."""
-
-    def __init__(self, error: psycopg.Error) -> None:
-        self.error = error
-
-
-class _Stale(Exception):
-    """The pooled connection had been closed by the server."""
-
-
-class _Checkout:
-    def __init__(self, pooled: PoolProxiedConnection, pool: Pool, semaphore: FairSemaphore) -> None:
-        self.pooled = pooled
-        self._semaphore: FairSemaphore | None = semaphore
-        connection = cast("psycopg.Connection[Any]", pooled.driver_connection)
-        self._was_autocommit = connection.autocommit
-        try:
-            if not self._was_autocommit:
-                connection.autocommit = True
-            # An idle socket with something to read has most likely been told goodbye. Looking is
-            # free, where a ping would cost every call a round trip.
-            if _readable(connection.fileno()):
-                connection.execute("", prepare=False)
-            # A session that is kept keeps its cursor, which reuses its adapters when a statement repeats.
-            self._key = ("pgmemory", pool.vector, pool.prepare) if pool.target.owns_engine else None
-            self.session: Session = pooled.info.pop(self._key, None) or Session(
-                connection, pool.vector, prepare=pool.prepare
-            )
-        except BaseException as error:
-            lost = connection.closed and isinstance(error, psycopg.Error)
-            pooled.invalidate()
-            if lost:
-                raise _Stale from error
-            raise
-        cancel.watch(connection)
-
-    def detach(self) -> None:
-        self.pooled.detach()
-        self._release()
-
-    def give_back(self) -> None:
-        try:
-            self._return_connection()
-        finally:
-            self._release()
-
-    def _release(self) -> None:
-        semaphore, self._semaphore = self._semaphore, None
-        if semaphore:
-            semaphore.release()
-
-    def _return_connection(self) -> None:
-        cancel.watch(None)
-        connection = self.session.connection
-        try:
-            if connection.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
-                with suppress(psycopg.Error):
-                    connection.rollback()
-        finally:
-            if connection.pgconn.transaction_status != TransactionStatus.IDLE:
-                self.pooled.invalidate()
-            else:
-                if not self._was_autocommit:
-                    connection.autocommit = False
-                if self._key:
-                    self.session.forget_result()
-                    self.pooled.info[self._key] = self.session
-                self.pooled.close()
-
-
-def _atomically(session: Session, work: Callable[[Session], T], *, idempotent: bool) -> T:
-    session.script(_BEGIN)
-    result = work(session)
-    cancel.checkpoint()
-    try:
-        session.connection.commit()
-    except psycopg.Error as error:
-        if session.connection.closed and not idempotent:
-            raise Unavailable(
-                f"the connection was lost while committing ({cause_of(error)}), so the change may or may "
-                "not have been made; read before you repeat it"
-            ) from error
-        raise
-    return result
-
-
-def _readable(socket: int) -> bool:
-    if not hasattr(select, "poll"):  # Windows
-        return bool(select.select([socket], [], [], 0)[0])
-    poll = select.poll()
-    poll.register(socket, select.POLLIN)
-    return bool(poll.poll(0))
+def _capacity(connections: object) -> int:
+    if isinstance(connections, QueuePool) and connections._max_overflow >= 0:
+        return connections.size() + connections._max_overflow
+    return sys.maxsize

@@ -7,6 +7,7 @@ from collections import deque
 from pgmemory.db import cancel
 from pgmemory.errors import Unavailable
 
+# A waiter gives up when the queue has not moved for this long.
 WAIT_SECONDS = 30
 
 
@@ -21,6 +22,7 @@ class FairSemaphore:
         self._free = count
         self._waiting: deque[threading.Event] = deque()
         self._lock = threading.Lock()
+        self._moved = 0.0
 
     def __enter__(self) -> None:
         self.acquire()
@@ -34,13 +36,15 @@ class FairSemaphore:
                 self._free -= 1
                 return
             self._waiting.append(granted := threading.Event())
-        deadline = time.monotonic() + WAIT_SECONDS
+        arrived = time.monotonic()
         try:
             while not granted.wait(0.1):
                 cancel.checkpoint()
-                if time.monotonic() > deadline:
+                if time.monotonic() > max(arrived, self._moved) + WAIT_SECONDS:
                     raise Unavailable(
-                        "every pooled connection stayed busy; pass an Engine with a larger pool"
+                        "the connections that this call may use stayed busy; "
+                        "end transactions sooner, or pass an Engine "
+                        "with a larger pool"
                     )
         except BaseException:
             with self._lock:
@@ -56,6 +60,7 @@ class FairSemaphore:
 
     def _pass_on(self) -> None:
         if self._waiting:
+            self._moved = time.monotonic()
             self._waiting.popleft().set()
         else:
             self._free += 1

@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from queue import Empty, SimpleQueue
 from typing import TypedDict, cast
@@ -26,6 +26,7 @@ from pgmemory.models.message import Message
 from pgmemory.queries import spending
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import Progress
+from pgmemory.queries.indexing.namespaces import NamespaceQueries
 from pgmemory.queries.queue import leases
 from pgmemory.queries.queue.leases import Lease
 
@@ -99,7 +100,8 @@ class Runner:
         self._lock = threading.Lock()
         # By namespace and owner: the threads that wait. An owner is here until its worker has done them all.
         self._owners: dict[tuple[str, object], tuple[Scope, list[tuple[datetime, str]]]] = {}
-        self._unstarted: deque[tuple[str, object]] = deque()
+        # By namespace: the owners that no worker has. The namespaces take turns, in this order.
+        self._unstarted: dict[str, deque[tuple[str, object]]] = {}
         self._workers = 0
         self._leases: set[Lease] = set()
         self._calls: set[Call] = set()
@@ -108,9 +110,17 @@ class Runner:
         self._stopped = threading.Event()
         self._results: SimpleQueue[Counter[str] | BaseException | None] = SimpleQueue()
 
+    def submit_each(self, scope: Scope, namespaces: list[str]) -> None:
+        """`submit`, for those that have a thread to learn."""
+        behind = NamespaceQueries(scope).in_each(
+            namespaces, f"{_BEHIND} LIMIT 1", {"pause": self._policy.pause}
+        )
+        for name, *_ in behind:
+            self.submit(replace(scope, namespace=name))
+
     def submit(self, scope: Scope) -> None:
         """Start on each owner who has a thread that is due, and is not under way. Their other threads go along."""
-        if self._outages.pause or any(name == scope.namespace for name, _ in list(self._unstarted)):
+        if self._outages.pause or scope.namespace in self._unstarted:
             return  # a large backlog is not read again in every round
         waiting: dict[tuple[str, object], list[tuple[datetime, str]]] = {}
         due, held, failed_at = set(), set(), dict[tuple[str, object], float]()
@@ -131,8 +141,10 @@ class Runner:
                 due - held - self._owners.keys(), key=lambda each: (failed_at[each], min(waiting[each]))
             ):
                 self._owners[owner] = scope.unrestricted, sorted(waiting[owner])
-                self._unstarted.append(owner)
-            for _ in range(min(self._policy.workers - self._workers, len(self._unstarted))):
+                self._unstarted.setdefault(scope.namespace, deque()).append(owner)
+            for _ in range(
+                min(self._policy.workers - self._workers, sum(map(len, self._unstarted.values())))
+            ):
                 self._workers += 1
                 threading.Thread(target=self._work, name="pgmemory-learner", daemon=True).start()
 
@@ -166,17 +178,28 @@ class Runner:
                     self._workers -= 1
                     self._results.put(None)  # which wakes `collect`
                     return
-                scope, threads = self._owners[owner := self._unstarted.popleft()]
+                name = next(iter(self._unstarted))
+                owners = self._unstarted.pop(name)
+                scope, threads = self._owners[owner := owners.popleft()]
+                if owners:
+                    self._unstarted[name] = owners
+            gave_way = False
             try:
-                self._learn_in_order(scope, threads)
+                gave_way = self._learn_in_order(scope, threads)
             except BaseException as error:
                 self._results.put(error)
             finally:
                 with self._lock:
-                    del self._owners[owner]
+                    if gave_way:
+                        self._unstarted[name] = deque([owner, *self._unstarted.pop(name, ())])
+                    else:
+                        del self._owners[owner]
 
-    def _learn_in_order(self, scope: Scope, threads: list[tuple[datetime, str]]) -> None:
-        """As they were said, across the owner's threads: a correction can only end a fact that has been learned."""
+    def _learn_in_order(self, scope: Scope, threads: list[tuple[datetime, str]]) -> bool:
+        """As they were said, across the owner's threads: a correction can only end a fact that has been learned.
+
+        True if it stopped after a batch, to give another namespace its turn.
+        """
         stale = Counter[str]()
         while threads and self._may_call(len(threads)):
             _, thread_id = heapq.heappop(threads)
@@ -190,7 +213,7 @@ class Runner:
                 )
                 if done["busy"]:  # another learner has this owner, and takes their threads in order
                     self._results.put(Counter(busy=1 + len(threads)))
-                    return
+                    return False
                 # What has come since waits for its pause.
                 again = set() if step.is_last or done["failed"] else again
                 again |= step.threads_that_ended - {each for _, each in threads} if done["batches"] else set()
@@ -203,12 +226,15 @@ class Runner:
                 # Only a call that catches up waits here. The owner's later turns wait in any case, to keep their order.
                 if self._policy.pause is not None or not outage.has_asked_to_wait:
                     self._results.put(Counter(failed=1 + len(threads) * (self._policy.pause is None)))
-                    return
+                    return False
                 done = Counter()
             self._results.put(done)
             for each in again:
                 for (when,) in scope.db.read(_WHEN_NEXT, scope.params | {"thread_id": each}):
                     heapq.heappush(threads, (when, each))
+            if threads and (done["batches"] or done["failed"]) and {*self._unstarted} - {scope.namespace}:
+                return True
+        return False
 
     def _may_call(self, waiting: int) -> bool:
         """The loop comes back after an outage. A call that catches up waits a while, and then counts what is left."""

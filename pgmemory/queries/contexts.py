@@ -52,7 +52,8 @@ class ContextQueries:
             [(created_at,)] = session.write(_INSERT, params | {"version": latest + 1})
             return Version(latest + 1, json, created_at, self.owner.user_id)
 
-        return self._scope.db.transaction(work)
+        with self._scope.writing("context", self.owner.key, self.agent_id, name):
+            return self._scope.db.transaction(work)
 
     def load(self, name: str, version: int | None) -> Version | None:
         """That version, or by default the newest."""
@@ -67,8 +68,9 @@ class ContextQueries:
         )
         return [Version(*row) for row in found]
 
-    def names(self) -> list[str]:
-        found = self._scope.db.read(f"SELECT DISTINCT name {self._own} ORDER BY name", self._params())
+    def names(self, limit: int | None = None, offset: int = 0) -> list[str]:
+        statement = f"SELECT DISTINCT name {self._own} ORDER BY name LIMIT %(limit)s::bigint OFFSET %(offset)s::bigint"
+        found = self._scope.db.read(statement, self._params(limit=limit, offset=offset))
         return [name for (name,) in found]
 
     def delete(self, name: str) -> bool:
@@ -80,7 +82,8 @@ class ContextQueries:
                 require_write_access(session, self._scope.namespace)
             return deleted > 0
 
-        return self._scope.db.transaction(work)
+        with self._scope.writing("context", self.owner.key, self.agent_id, name):
+            return self._scope.db.transaction(work)
 
     def _params(self, **more: object) -> dict[str, Any]:
         return self._scope.params | {"agent": self.agent_id or "", **more}

@@ -4,13 +4,13 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from psycopg.errors import LockNotAvailable
 
 from pgmemory.db.session import WRITE_SETTINGS, Row, Session, VectorNames
 from pgmemory.embedders.vectors import Floats
@@ -18,6 +18,7 @@ from pgmemory.errors import Conflict
 from pgmemory.models import checks
 from pgmemory.models.results import Item
 from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base.bulk import EMBEDDING, insert_rows
 from pgmemory.queries.base.owner import GENERAL
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters import item_filters
@@ -32,9 +33,13 @@ _LOCK = f"""
 INSERT INTO pgmemory.threads AS t (namespace, id, user_id, space_id)
 VALUES (%(namespace)s, %(thread_id)s, {_NEW_THREAD})
 ON CONFLICT (namespace, id) DO UPDATE SET updated_at = excluded.updated_at"""
-_REFRESH = """
-UPDATE pgmemory.messages m SET expires_at = statement_timestamp() + make_interval(secs => %(ttl)s)
-WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = ANY(%(seqs)b::bigint[]) AND {}"""
+# A reader does not wait for whoever is replacing the item. Version 0.2 indexed an item's words.
+_REFRESH = f"""
+UPDATE pgmemory.messages m SET expires_at = statement_timestamp() + make_interval(secs => %(ttl)s), lexemes = ''
+WHERE {fragments.IN_THREAD} AND m.seq = ANY(ARRAY(
+    SELECT m.seq FROM pgmemory.messages m WHERE {fragments.AT_SEQS} AND {{}} FOR NO KEY UPDATE SKIP LOCKED))"""
+# An item with more vectors than this is written in several statements.
+_FEW_VECTORS = 32
 
 
 @lru_cache(maxsize=64)
@@ -100,6 +105,8 @@ class ItemQueries:
         """By path and key. None deletes the item."""
         scope = self._scope
         statements = [self._statement(path, key, row) for (path, key), row in changes.items()]
+        if not statements:
+            return
 
         def work(session: Session) -> None:
             for thread_id in sorted({self._thread(path) for (path, _), row in changes.items() if row}):
@@ -108,14 +115,22 @@ class ItemQueries:
                 others = f"SELECT FROM pgmemory.messages m WHERE {_THIS} AND NOT ({self._replaceable})"
                 if session.read(others, self._params(path, key)):
                     raise scope.owner.not_the_author(f"item {key!r:.80}")
-            for statement in statements:
-                session.change(*statement)
+            for statement, params, further in statements:
+                for (seq,) in session.write(statement, params):
+                    vectors = [
+                        (scope.namespace, params["thread_id"], seq, params["model"], *row) for row in further
+                    ]
+                    insert_rows(session, "pgmemory.embeddings", EMBEDDING, vectors)
 
-        if len(statements) == 1 and not (scope.pool.sharded or scope.owner.is_member):
-            with suppress(Conflict):
-                scope.db.write(*statements[0])
-                return
-        if statements:
+        statement, params, further = statements[0]
+        with scope.writing(params["thread_id"]):
+            if len(statements) == 1 and not (further or scope.pool.sharded or scope.owner.is_member):
+                try:
+                    scope.db.write(statement, params)
+                    return
+                except Conflict as error:
+                    if isinstance(error.__cause__, LockNotAvailable):
+                        raise
             scope.db.transaction(work, idempotent=True)
 
     def get(self, path: Labels, key: str) -> list[Row]:
@@ -153,7 +168,7 @@ class ItemQueries:
             if refresh and expires_at is not None:
                 expiring[thread_id, json.loads(payload)["ttl"]].append(seq)
         for (thread_id, ttl), seqs in expiring.items():
-            self._scope.db.write(
+            self._scope.unqueued.db.write(
                 _REFRESH.format(self._own),
                 self._scope.params | {"thread_id": thread_id, "seqs": seqs, "ttl": ttl},
             )
@@ -169,10 +184,13 @@ class ItemQueries:
             for distance, thread_id, _, payload, updated_at, _, created_at in found
         ]
 
-    def _statement(self, path: Labels, key: str, row: ItemRow | None) -> tuple[str, dict[str, Any]]:
+    def _statement(
+        self, path: Labels, key: str, row: ItemRow | None
+    ) -> tuple[str, dict[str, Any], list[Row]]:
+        """With its parameters, and the vectors that it leaves out."""
         scope, params = self._scope, self._params(path, key)
         if row is None:
-            return f"DELETE FROM pgmemory.messages m WHERE {_THIS} AND {self._replaceable}", params
+            return f"DELETE FROM pgmemory.messages m WHERE {_THIS} AND {self._replaceable}", params, []
         params |= {"content": row.content, "payload": row.payload, "ttl": row.ttl}
         params |= {"labels": list(path), "labelled": self._run_user if self._run_user in path else None}
         params["model"] = scope.encoder and scope.encoder.name
@@ -181,9 +199,10 @@ class ItemQueries:
             None if row.vectors is None else np.vstack(usable) if usable else np.empty((0, 0), np.float32)
         )
         signed = rows.signed(list(rows.vector_values(stacked)))
-        for dimensions, n, embedding, signature in signed:
+        few, further = signed[:_FEW_VECTORS], signed[_FEW_VECTORS:]
+        for dimensions, n, embedding, signature in few:
             params |= {f"dimensions{n}": dimensions, f"embedding{n}": embedding, f"signature{n}": signature}
-        return _put(scope.db.vector, len(signed), self._replaceable), params
+        return _put(scope.db.vector, len(few), self._replaceable), params, further
 
     def _params(self, path: Labels, key: str) -> dict[str, Any]:
         is_usable = 0 < len(key.encode()) <= checks.MAX_ID_BYTES and not key.startswith("~")

@@ -12,7 +12,7 @@ from pgmemory.models.checks import UserId
 from pgmemory.models.results import SavedContext
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.contexts import ContextQueries, Version
-from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -153,10 +153,10 @@ def _saved(
 class AsyncContexts(Mirror[Contexts]):
     """`store.aio.contexts`."""
 
-    save = mirror(Contexts.save)
+    save = mirror_write(Contexts.save)
     history = mirror(Contexts.history)
     names = mirror(Contexts.names)
-    delete = mirror(Contexts.delete)
+    delete = mirror_write(Contexts.delete)
 
     @overload
     async def load(

@@ -29,7 +29,7 @@ from pgmemory.queries.facts.remembering import (
 from pgmemory.queries.messages.derived import as_stored_now, require_unchanged
 from pgmemory.queries.messages.forgetting import forget_fact
 from pgmemory.queries.messages.threads import ThreadKey, ThreadQueries
-from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
 from pgmemory.repositories.tracing import traced
 from pgmemory.search.facts import rank_facts
 
@@ -127,7 +127,8 @@ class Facts:
                 require_own_fact(scope, session, fact.id)
             return fact
 
-        return self._scope.db.transaction(work, idempotent=True)
+        with scope.writing("fact", scope.owner.key, said.replaces or said.key or said.content):
+            return self._scope.db.transaction(work, idempotent=True)
 
     def get(self, fact_id: str) -> Fact:
         """The fact with this id, current or not; or NotFound."""
@@ -200,7 +201,8 @@ class Facts:
             NotFound: There is no such fact.
         """
         checks.flag(pinned, "pinned")
-        set_pinned(self._scope, self.get(fact_id).id, pinned)
+        with self._scope.writing("fact", self._scope.owner.key, _id(fact_id)):
+            set_pinned(self._scope, self.get(fact_id).id, pinned)
         return self.get(fact_id)
 
     @traced("delete_memory")
@@ -213,7 +215,8 @@ class Facts:
             >>> store.facts.forget(store.facts.remember("Likes rain").id)
             True
         """
-        return forget_fact(self._scope, _id(fact_id), restore=restore)
+        with self._scope.writing("fact", self._scope.owner.key, _id(fact_id)):
+            return forget_fact(self._scope, fact_id, restore=restore)
 
 
 def _id(fact_id: str) -> str:
@@ -223,11 +226,11 @@ def _id(fact_id: str) -> str:
 class AsyncFacts(Mirror[Facts]):
     """`store.aio.facts`."""
 
-    remember = mirror(Facts.remember)
+    remember = mirror_write(Facts.remember)
     get = mirror(Facts.get)
     sources = mirror(Facts.sources)
     current = mirror(Facts.current)
     history = mirror(Facts.history)
     search = mirror(Facts.search)
-    pin = mirror(Facts.pin)
-    forget = mirror(Facts.forget)
+    pin = mirror_write(Facts.pin)
+    forget = mirror_write(Facts.forget)

@@ -13,7 +13,7 @@ from pgmemory.models import checks, json_values
 from pgmemory.models.results import Item
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.items import COLUMNS, ItemQueries, ItemRow, Labels
-from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
 from pgmemory.repositories.tracing import traced
 from pgmemory.search.vector import VectorSearch
 
@@ -162,9 +162,9 @@ def _row(change: Change, texts: list[str], vectors: list[Floats] | None) -> Item
 class AsyncItems(Mirror[Items]):
     """`store.aio.items`."""
 
-    put = mirror(Items.put)
-    delete = mirror(Items.delete)
-    apply = mirror(Items.apply)
+    put = mirror_write(Items.put)
+    delete = mirror_write(Items.delete)
+    apply = mirror_write(Items.apply)
     get = mirror(Items.get)
     search = mirror(Items.search)
     paths = mirror(Items.paths)

@@ -12,6 +12,7 @@ from pgmemory.queries.messages.threads import without_visitors
 from pgmemory.repositories.foreign import from_metagpt
 from pgmemory.repositories.memory import Memory
 from pgmemory.repositories.memory_storage import MemoryStorage
+from pgmemory.repositories.mirror import on_worker
 from pgmemory.repositories.other_storage import OtherStorage
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
@@ -64,7 +65,7 @@ class LongTermMemory(Memory):
 
         A repeat is near in meaning and says the same words. What only another user has said is news.
         """
-        unseen = await self.thread._scope.pool.workers.run(partial(Memory.find_news, self, observed, k))
+        unseen = await on_worker(self.thread._scope, partial(Memory.find_news, self, observed, k))
         return [seen for seen in unseen if not await self._has_heard(from_metagpt(seen))]
 
     def clear(self) -> None:

@@ -1,5 +1,6 @@
 """The background loop."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -70,7 +71,8 @@ class Maintainer:
             timeout=checks.seconds(timeout, "timeout"),
             pause=checks.seconds(pause, "pause", allow_zero=True),
         )
-        self._rounds = Rounds(store._scope, self._warn, all_namespaces=all_namespaces)
+        self._scope, self._pid = store._scope.unqueued, os.getpid()
+        self._rounds = Rounds(self._scope, self._warn, all_namespaces=all_namespaces)
         self._runner = None if learner is None else Runner(learner, self._policy)
         self._logged: dict[str, float] = {}
         self._running: tuple[threading.Thread, Cancellation] | None = None
@@ -83,6 +85,7 @@ class Maintainer:
 
     def start(self) -> Self:
         """Run the rounds on a thread, until `stop`."""
+        self._leave_parents_work()
         if self._running is None:
             cancellation = Cancellation()
             thread = threading.Thread(
@@ -94,6 +97,7 @@ class Maintainer:
 
     def stop(self) -> None:
         """Roll back what is under way, and give up its leases. A batch that was not committed is learned later."""
+        self._leave_parents_work()
         if self._running is not None:
             (thread, cancellation), self._running = self._running, None
             deadline = time.monotonic() + _STOP_SECONDS
@@ -106,14 +110,20 @@ class Maintainer:
 
     def round(self) -> dict[str, int]:
         """One round, now. It starts the learner on what is due, and counts what that has finished since the last."""
+        self._leave_parents_work()
         learned: dict[str, Any] = {}
         if runner := self._runner:
-            for scope in self._rounds.scopes():
-                runner.submit(scope)
+            runner.submit_each(self._scope, self._rounds.namespaces())
         done = self._rounds.run()
         if runner:
             learned = dict(runner.collect(wait=False))
         return {name: done[name] for name in Maintained.__annotations__} | learned
+
+    def _leave_parents_work(self) -> None:
+        """A forked child has none of the threads, and the leases are the parent's to give up."""
+        if self._pid != os.getpid():
+            self._pid, self._running = os.getpid(), None
+            self._runner = None if self._learner is None else Runner(self._learner, self._policy)
 
     def _loop(self, cancellation: Cancellation) -> None:
         with suppress(Cancelled):

@@ -22,6 +22,7 @@ from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.threads import ThreadKey, without_visitors
 from pgmemory.repositories.default import default_store
 from pgmemory.repositories.foreign import from_metagpt, to_metagpt
+from pgmemory.repositories.mirror import on_worker
 from pgmemory.repositories.store import Store
 from pgmemory.repositories.thread import Thread
 from pgmemory.repositories.tracing import traced
@@ -122,7 +123,7 @@ class MemoryStorage:
         For a user's message, it leaves out other users'.
         """
         asked = from_metagpt(message)
-        found = await self._scope.pool.workers.run(lambda: self._similar(asked, k))
+        found = await on_worker(self._scope, lambda: self._similar(asked, k))
         return [to_metagpt(each) for each in found]
 
     def persist(self) -> None:

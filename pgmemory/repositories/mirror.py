@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from pgmemory.db.joined import Joined
-from pgmemory.db.workers import Workers
+from pgmemory.db.workers import TENANTS_WORKERS, Limit, for_reads, for_writes
 from pgmemory.queries.base.scope import Scope
 
 P = ParamSpec("P")
@@ -29,14 +29,26 @@ class Mirror(Generic[Sync]):
         return f"<async {self.sync!r}>"
 
     async def _run(self, call: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await (await self._workers()).run(functools.partial(call, *args, **kwargs))
+        return await on_worker(self.sync._scope, functools.partial(call, *args, **kwargs))
 
-    async def _workers(self) -> Workers:
-        scope = self.sync._scope
-        if not isinstance(scope.database, Joined):
-            return scope.pool.workers
+    async def _write(self, call: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """`_run`, for a call that may wait for a lock."""
+        scope, user_id = self.sync._scope, kwargs.get("user_id")
+        owner = user_id if isinstance(user_id, str) else scope.owner.key
+        limits = for_writes(scope.namespace, owner, getattr(self.sync, "id", None))
+        return await on_worker(scope, functools.partial(call, *args, **kwargs), *limits)
+
+
+async def on_worker(scope: Scope, call: Callable[[], R], *limits: Limit) -> R:
+    """Await a blocking call, within these limits on the workers, or by default that for a tenant's reads."""
+    workers = scope.pool.workers
+    limits = limits or for_reads(scope.namespace)
+    if isinstance(scope.database, Joined):
+        # A caller's transaction may hold a lock, and must not queue behind those that wait for it.
         await scope.database.connect()
-        return scope.pool.joined_workers
+        workers, limits = scope.pool.joined_workers, ((scope.database, TENANTS_WORKERS // 2),)
+    async with workers.turns.take(*limits):
+        return await workers.run(call)
 
 
 def mirror(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
@@ -50,16 +62,10 @@ def mirror(method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any
 def mirror_write(
     method: Callable[Concatenate[Any, P], R],
 ) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
-    """`mirror`, for a thread's method that locks the thread."""
+    """`mirror`, for a method that writes."""
 
     @functools.wraps(method)
     async def mirrored(self: Mirror[Any], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        scope = self.sync._scope
-        # A caller's transaction may hold the lock, and must not queue behind those that wait for it.
-        thread = (scope.namespace, self.sync.id, scope.database)
-        result: R = await (await self._workers()).run_write(
-            thread, functools.partial(method, self.sync, *args, **kwargs)
-        )
-        return result
+        return await self._write(method, self.sync, *args, **kwargs)
 
     return mirrored

@@ -5,16 +5,18 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any, cast
 
+from pgmemory.db.target import POOL_SIZE
 from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.models.results import DeadLetter
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.queue import deliveries
-from pgmemory.queries.queue.deliveries import Claim
+from pgmemory.queries.queue.claims import Claim
 from pgmemory.queries.queue.leases import LEASE_SECONDS
-from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.mirror import Mirror, mirror, mirror_write, on_worker
 
 Seconds = float | timedelta
 
@@ -39,12 +41,13 @@ class Queue:
 
         Args:
             lease: It is renewed while this worker lives, and lapses this many seconds after it dies.
-            max_attempts: An exception or a lapsed lease is one attempt. After this many, it is a dead letter.
+            max_attempts: An exception or a lapsed lease is one attempt, and a shutdown is none. After this many, it is
+                a dead letter.
             retry_after: The seconds before the second attempt. They double for each further one.
             wait: The seconds to wait for a message.
 
         Raises:
-            Conflict: At the end of the block, if another worker has the message by then, or it was deleted.
+            Conflict: At the end of the block, if another worker has the message, or it was edited or deleted.
 
         Examples:
             >>> _ = store.thread("jobs").add("Write the intro", send_to="writer")
@@ -54,9 +57,9 @@ class Queue:
         """
         options = {"lease": lease, "max_attempts": max_attempts, "retry_after": retry_after, "wait": wait}
         claim = Claim(self._scope, self._thread_id, consumer, **options)
-        while (message := claim.take()) is None and (pause := claim.pause()) is not None:
-            time.sleep(pause)
         try:
+            while (message := claim.take()) is None and (pause := claim.pause()) is not None:
+                time.sleep(pause)
             yield message
         except BaseException as error:
             claim.finish(error)
@@ -78,7 +81,7 @@ class Queue:
 
 class AsyncQueue:
     dead_letters = mirror(Queue.dead_letters)
-    retry = mirror(Queue.retry)
+    retry = mirror_write(Queue.retry)
 
     @asynccontextmanager
     async def claim(
@@ -93,12 +96,17 @@ class AsyncQueue:
         """`claim`, for `async with`. It holds no thread while it waits."""
         handle = cast(Mirror[Any], self)
         options = {"lease": lease, "max_attempts": max_attempts, "retry_after": retry_after, "wait": wait}
-        claim = Claim(handle.sync._scope, handle.sync._thread_id, consumer, **options)
+        scope = handle.sync._scope
+        claim, ends = (
+            Claim(scope, handle.sync._thread_id, consumer, **options),
+            ((scope.namespace, "acks"), POOL_SIZE),
+        )
         try:
             while (message := await handle._run(claim.take)) is None and (pause := claim.pause()) is not None:
                 await asyncio.sleep(pause)
             yield message
         except BaseException as error:
-            await handle._run(claim.finish, error)
+            await asyncio.shield(on_worker(scope, partial(claim.finish, error), ends))
             raise
-        await handle._run(claim.finish, None)
+        # The work is done, so a cancellation does not stop this.
+        await asyncio.shield(on_worker(scope, partial(claim.finish, None), ends))

@@ -13,9 +13,11 @@ from pgmemory.models import checks
 from pgmemory.models.checks import UserId
 from pgmemory.models.message import Message
 from pgmemory.models.references import References, Reminder, reminded
+from pgmemory.models.results import Fact
 from pgmemory.prompts.quoting import own_words
 from pgmemory.queries.base import fragments
 from pgmemory.queries.base.owner import GENERAL, OPERATOR, Owner
+from pgmemory.queries.facts.facts import fact_filters, list_facts
 from pgmemory.queries.messages import recalls
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.recording import Recorder
@@ -41,6 +43,31 @@ def served(store: Store, user_id: UserId = ..., spaces: object = None, timezone:
 
 def with_zone(store: Store, timezone: object) -> Store:
     return store._as(store._scope.owner, timezone)
+
+
+def bounded(store: Store, max_bytes: int) -> Store:
+    """The store, whose reads refuse to give more than this."""
+    return Store(replace(store._scope, max_bytes=max_bytes))
+
+
+def page_of_facts(
+    store: Store,
+    *,
+    history: bool,
+    limit: int | None = None,
+    offset: int,
+    as_of: str | None = None,
+    **filters: Any,
+) -> list[Fact]:
+    scope = store._scope
+    when = scope.local({"as_of": as_of})
+    return list_facts(
+        scope, *fact_filters(scope.namespace, scope.owner, filters, any_time=history, **when), limit, offset
+    )
+
+
+def page_of_contexts(store: Store, agent_id: str | None, limit: int | None, offset: int) -> list[str]:
+    return store.contexts._of(..., agent_id).names(limit, offset)
 
 
 def zone_of(store: Store) -> ZoneInfo | None:
@@ -119,6 +146,6 @@ def withdraw(thread: Thread, messages: Sequence[Message]) -> None:
 
 
 anewest_recallable = mirror(newest_recallable)
-anote_reminded = mirror(note_reminded)
+anote_reminded = mirror_write(note_reminded)
 arecord = mirror_write(record)
 awithdraw = mirror_write(withdraw)

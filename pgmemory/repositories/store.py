@@ -1,10 +1,13 @@
 """The store, and connecting to one."""
 
+import asyncio
 import os
+import threading
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from functools import partial
 from typing import Any, Self, Unpack
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -15,7 +18,7 @@ from pgmemory.admin.erasure import Erased, erase
 from pgmemory.db.borrowed import is_async
 from pgmemory.db.joined import AsyncJoinable, Joinable, Joined, new_transaction
 from pgmemory.db.opening import open_pool
-from pgmemory.db.target import Location
+from pgmemory.db.target import POOL_SIZE, Location
 from pgmemory.db.workers import calling_loop
 from pgmemory.embedders.resolve import chosen
 from pgmemory.errors import InvalidInput
@@ -30,14 +33,14 @@ from pgmemory.prompts.intent import queries_for
 from pgmemory.queries.base.owner import GENERAL, Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.learning_state import retry_failed
-from pgmemory.queries.indexing.namespaces import NamespaceQueries
+from pgmemory.queries.indexing.namespaces import LanguageSetup, NamespaceQueries
 from pgmemory.queries.messages.threads import ThreadFilters, ThreadKey, ThreadQueries
 from pgmemory.queries.user_sql.totals import totals
 from pgmemory.queries.user_sql.user_sql import TIMEOUT_SECONDS, Parameters, Statement, run_query
 from pgmemory.repositories.contexts import AsyncContexts, Contexts
 from pgmemory.repositories.facts import AsyncFacts, Facts
 from pgmemory.repositories.items import AsyncItems, Items
-from pgmemory.repositories.mirror import Mirror, mirror
+from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
 from pgmemory.repositories.queue import AsyncQueue, Queue
 from pgmemory.repositories.reader import AsyncReader, Reader
 from pgmemory.repositories.thread import AsyncThread, MessageLike, Thread
@@ -370,13 +373,20 @@ class Store(Reader, Queue):
 
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "Store":
         """Another tenant, on the same connections. If it is new, it takes the language given to `connect()`."""
-        scope = replace(self._scope, namespace=checks.identifier(namespace, "namespace"))
-        settings = NamespaceQueries(scope.unrestricted)
+        store = self._in_namespace(namespace, language)
+        if store._scope.setup is not None:
+            store._scope.setup()
+        return store
+
+    def _in_namespace(self, namespace: str, language: str | None) -> "Store":
+        """It runs no statement."""
+        scope = replace(self._scope, namespace=checks.identifier(namespace, "namespace"), setup=None)
         if language is not None:
             scope.owner.require_operator("setting a language")
-            settings.set_language(language)
-        elif self._language is not None and settings.is_new():
-            settings.set_language(self._language)
+        if (wanted := self._language if language is None else checks.label(language, "language")) is not None:
+            scope = replace(
+                scope, setup=LanguageSetup(scope.unrestricted, wanted, only_if_new=language is None)
+            )
         return Store(scope, self._language)
 
     def using(self, connection: Joinable) -> "Store":
@@ -411,7 +421,9 @@ class Store(Reader, Queue):
         """
         if self._scope.database is not self._scope.pool:
             raise InvalidInput("this store is in a transaction already")
-        with new_transaction(self._scope.pool) as connection:
+        if self._scope.setup is not None:
+            self._scope.setup()
+        with new_transaction(self._scope.pool, self.namespace) as connection:
             yield self._joined(connection)
 
     def _joined(self, connection: "Joinable | AsyncJoinable") -> "Store":
@@ -584,9 +596,9 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
     sql = mirror(Store.sql)
     maintain = mirror(Store.maintain)
     learn = mirror(Store.learn)
-    retry_learning = mirror(Store.retry_learning)
-    set_retention = mirror(Store.set_retention)
-    erase = mirror(Store.erase)
+    retry_learning = mirror_write(Store.retry_learning)
+    set_retention = mirror_write(Store.set_retention)
+    erase = mirror_write(Store.erase)
     close = mirror(Store.close)
 
     async def __aenter__(self) -> Self:
@@ -665,18 +677,31 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
         ]
 
     def with_namespace(self, namespace: str, *, language: str | None = None) -> "AsyncStore":
-        return AsyncStore(self.sync.with_namespace(namespace, language=language))
+        """`Store.with_namespace`. The language is set by the handle's first call."""
+        return AsyncStore(self.sync._in_namespace(namespace, language))
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator["AsyncStore"]:
         """`Store.transaction`, for `async with`."""
-        stack = ExitStack()
+        # The block holds a connection, so no step of it waits for a worker that others can keep busy.
+        workers, stack, lock = self.sync._scope.pool.joined_workers, ExitStack(), threading.Lock()
+
+        def begin() -> Store:
+            with lock:
+                return stack.enter_context(self.sync.transaction())
+
+        def end(error: BaseException | None = None) -> None:
+            with lock:
+                stack.__exit__(None if error is None else type(error), error, None)
+
         try:
-            yield AsyncStore(await self._run(lambda: stack.enter_context(self.sync.transaction())))
+            async with workers.turns.take((self.namespace, POOL_SIZE)):
+                atomic = await workers.run(begin)
+            yield AsyncStore(atomic)
+            await workers.run(end)
         except BaseException as error:
-            await self._run(stack.__exit__, type(error), error, error.__traceback__)
+            await asyncio.shield(workers.run(partial(end, error)))
             raise
-        await self._run(stack.close)
 
     def using(self, connection: "Joinable | AsyncJoinable") -> "AsyncStore":
         """`Store.using`, also on psycopg's AsyncConnection, or SQLAlchemy's AsyncConnection or AsyncSession."""

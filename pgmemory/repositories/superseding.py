@@ -12,7 +12,7 @@ from pgmemory.queries.facts.facts import get_fact
 from pgmemory.queries.facts.holding import FactOwner
 from pgmemory.queries.facts.remembering import give_key, require_own_fact
 from pgmemory.repositories.facts import Facts
-from pgmemory.repositories.mirror import mirror
+from pgmemory.repositories.mirror import mirror_write
 from pgmemory.repositories.store import Store
 
 
@@ -73,4 +73,4 @@ def remember_in_project(
     return scope.db.transaction(work)
 
 
-aremember_in_project = mirror(remember_in_project)
+aremember_in_project = mirror_write(remember_in_project)

@@ -450,7 +450,7 @@ class AsyncThread(Mirror[Thread], AsyncReader, AsyncQueue):
         worker = Consumer(self.sync._scope, self.id, consumer, lease)
         try:
             yield await self._run(worker.claim, checks.positive(limit, "limit"))
-            await self._run(worker.acknowledge)
+            await self._write(worker.acknowledge)
         finally:
             await self._run(worker.release)
 

@@ -29,6 +29,7 @@ TABLES = (
     Registered(tables.summaries, exported_in="thread"),
     Registered(tables.learning, exported_in="thread"),
     Registered(tables.deliveries, exported_in="message"),
+    Registered(tables.acknowledgements, exported_in="message"),
     Registered(tables.recalls, exported_in="message"),
     Registered(tables.embeddings, exported_in="message"),
     Registered(tables.messages, owner="user_id", expiry="expires_at", exported_in="message"),

@@ -167,6 +167,18 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._copy_fact(tenant text, original text, ends timestamp with time zone) IS 'A second row for a fact, with its vectors and no assertions, for _rechain to place.';
 
+CREATE FUNCTION pgmemory._copy_owner() RETURNS trigger
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    SELECT m.user_id, m.space_id INTO NEW.user_id, NEW.space_id FROM pgmemory.messages AS m
+    WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._copy_owner() IS 'Gives a delivery its message''s user and space.';
+
 CREATE FUNCTION pgmemory._elapsed(since timestamp with time zone, until timestamp with time zone) RETURNS interval
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN CASE WHEN ((until - since) >= '00:00:00.001'::interval) THEN (until - since) ELSE NULL::interval END;
@@ -176,6 +188,26 @@ CREATE FUNCTION pgmemory._facts_lock(tenant text, of_user text, of_space text, o
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN hashtextextended((json_build_array('facts', tenant, of_user, of_space, of_visitor))::text, (0)::bigint);
 COMMENT ON FUNCTION pgmemory._facts_lock(tenant text, of_user text, of_space text, of_visitor text) IS 'The key of the advisory lock on an owner''s facts; with three empty strings, on all of the namespace''s. remember takes both shared. What changes several chains takes the owner''s exclusively.';
+
+CREATE FUNCTION pgmemory._follow_task() RETURNS trigger
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    IF (OLD.user_id, OLD.space_id) IS DISTINCT FROM (NEW.user_id, NEW.space_id) THEN
+        UPDATE pgmemory.deliveries SET user_id = NEW.user_id, space_id = NEW.space_id
+        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq;
+    END IF;
+    IF (OLD.content, OLD.parts::text, OLD.instruct_content::text, OLD.tool_calls::text, OLD.payload::text) IS DISTINCT FROM
+       (NEW.content, NEW.parts::text, NEW.instruct_content::text, NEW.tool_calls::text, NEW.payload::text) THEN
+        UPDATE pgmemory.deliveries
+        SET lease_id = NULL, lease_until = least(lease_until, statement_timestamp()), error = 'It was edited while a worker had it.'
+        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq AND lease_id IS NOT NULL;
+    END IF;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._follow_task() IS 'Keeps a delivery''s owner in step, and fails the attempt of a worker that has an old text.';
 
 CREATE FUNCTION pgmemory._forget_fact_vectors() RETURNS trigger
     LANGUAGE plpgsql
@@ -234,7 +266,8 @@ CREATE FUNCTION pgmemory._index_message() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
 BEGIN
-    NEW.lexemes := CASE WHEN NEW.tool_calls IS NULL THEN pgmemory.lexemes(NEW.content, NEW.language)
+    NEW.lexemes := CASE WHEN starts_with(NEW.thread_id, 'memory-storage:~items.') THEN ''
+                        WHEN NEW.tool_calls IS NULL THEN pgmemory.lexemes(NEW.content, NEW.language)
                         ELSE pgmemory._message_lexemes(NEW.content, NEW.tool_calls, NEW.language) END;
     RETURN NEW;
 END
@@ -842,21 +875,49 @@ CREATE FUNCTION pgmemory._why_failed(lease_id uuid, error text) RETURNS text
     RETURN CASE WHEN ((lease_id IS NULL) AND (error IS NOT NULL)) THEN error ELSE ('its worker died, stalled or rolled back, and the lease lapsed'::text || COALESCE(('; before that: '::text || error), ''::text)) END;
 COMMENT ON FUNCTION pgmemory._why_failed(lease_id uuid, error text) IS 'Why a dead letter''s last attempt failed.';
 
+CREATE FUNCTION pgmemory._within_reply(row_count bigint, bytes bigint, max_bytes bigint) RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+    AS $$
+BEGIN
+    IF row_count > 1 AND bytes > max_bytes THEN
+        RAISE invalid_parameter_value USING MESSAGE = format(
+            'limit must be given, or be lower: the reply would be over %s MiB. Page through a list with limit, and after or offset',
+            max_bytes >> 20);
+    END IF;
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._within_reply(row_count bigint, bytes bigint, max_bytes bigint) IS 'Stops a read of the HTTP service that has grown too large.';
+
 CREATE FUNCTION pgmemory.ack(namespace text, receipt text) RETURNS boolean
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET enable_seqscan TO 'off'
     AS $$
+#variable_conflict use_column
 DECLARE
+    tenant CONSTANT text COLLATE "C" := ack.namespace;
     held record := pgmemory._read_receipt(receipt);
 BEGIN
+    -- The message first, as whoever deletes it does.
+    PERFORM FROM pgmemory.messages AS m
+    WHERE m.namespace = tenant AND m.thread_id = held.thread_id COLLATE "C" AND m.seq = held.seq FOR KEY SHARE;
     DELETE FROM pgmemory.deliveries AS d
-    WHERE d.namespace = ack.namespace COLLATE "C" AND d.thread_id = held.thread_id COLLATE "C"
+    WHERE d.namespace = tenant AND d.thread_id = held.thread_id COLLATE "C"
       AND d.consumer = held.consumer COLLATE "C" AND d.seq = held.seq AND d.lease_id = held.lease_id;
+    IF FOUND THEN
+        INSERT INTO pgmemory.acknowledgements (namespace, thread_id, seq, consumer, lease_id)
+        VALUES (tenant, held.thread_id, held.seq, held.consumer, held.lease_id)
+        ON CONFLICT (namespace, thread_id, seq, consumer) DO UPDATE SET lease_id = excluded.lease_id;
+    ELSE
+        PERFORM FROM pgmemory.acknowledgements AS a
+        WHERE a.namespace = tenant AND a.thread_id = held.thread_id COLLATE "C"
+          AND a.consumer = held.consumer COLLATE "C" AND a.seq = held.seq AND a.lease_id = held.lease_id;
+    END IF;
     RETURN FOUND;
 END
 $$;
-COMMENT ON FUNCTION pgmemory.ack(namespace text, receipt text) IS 'Finishes a claimed message. False if the lease is another''s by now, or the message is gone.';
+COMMENT ON FUNCTION pgmemory.ack(namespace text, receipt text) IS 'Finishes a claimed message, and can be repeated. False if the lease is another''s by now, or the message was edited or is gone.';
 
 CREATE FUNCTION pgmemory.add_message(namespace text, thread_id text, role text, content text, id text DEFAULT NULL::text, user_id text DEFAULT pgmemory._anyone(), agent_id text DEFAULT NULL::text, cause_by text DEFAULT NULL::text, sent_from text DEFAULT NULL::text, send_to text[] DEFAULT NULL::text[], tool_calls json DEFAULT NULL::json, tool_call_id text DEFAULT NULL::text, metadata jsonb DEFAULT NULL::jsonb, instruct_content json DEFAULT NULL::json, payload json DEFAULT NULL::json, created_at timestamp with time zone DEFAULT NULL::timestamp with time zone, expires_at timestamp with time zone DEFAULT NULL::timestamp with time zone, ttl interval DEFAULT NULL::interval, embedding public.vector DEFAULT NULL::public.vector, model text DEFAULT NULL::text, message_user_id text DEFAULT NULL::text, parts json DEFAULT NULL::json, usage jsonb DEFAULT NULL::jsonb, is_error boolean DEFAULT NULL::boolean, message_model text DEFAULT NULL::text, space_id text DEFAULT pgmemory._anyone(), is_visitor boolean DEFAULT false) RETURNS bigint
     LANGUAGE plpgsql
@@ -1022,7 +1083,7 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory.add_message(namespace text, thread_id text, role text, content text, id text, user_id text, agent_id text, cause_by text, sent_from text, send_to text[], tool_calls json, tool_call_id text, metadata jsonb, instruct_content json, payload json, created_at timestamp with time zone, expires_at timestamp with time zone, ttl interval, embedding public.vector, model text, message_user_id text, parts json, usage jsonb, is_error boolean, message_model text, space_id text, is_visitor boolean) IS 'Appends a message to a thread, creating the thread if need be, and returns its seq. The same message again, under the same id, returns the stored one''s seq; other content under that id, or a user_id whose thread it is not, raises unique_violation. message_user_id, with no user_id, is for a guest. cause_by => '''' stores no action. With space_id the thread is that space''s, and user_id is the author. With is_visitor a new thread is a visitor''s. model names the embedder if embedding is given, and otherwise the model that wrote the message, as message_model does. Keyword search finds the message at once; maintain() adds its vector, unless embedding and model are given.';
 
-CREATE FUNCTION pgmemory.claim(namespace text, consumer text, lease interval DEFAULT '00:00:15'::interval, max_attempts integer DEFAULT 5, retry_after interval DEFAULT '00:00:01'::interval, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), ownerless boolean DEFAULT false, in_spaces text[] DEFAULT ARRAY[pgmemory._anyone()]) RETURNS TABLE(receipt text, attempt integer, thread_id text, seq bigint, id text, role text, content text, cause_by text, sent_from text, send_to text[], user_id text, agent_id text, instruct_content json, tool_calls json, tool_call_id text, is_error boolean, parts json, model text, usage jsonb, metadata jsonb, payload json, created_at timestamp with time zone, expires_at timestamp with time zone, space_id text)
+CREATE FUNCTION pgmemory.claim(namespace text, consumer text, lease interval DEFAULT '00:00:15'::interval, max_attempts integer DEFAULT 5, retry_after interval DEFAULT '00:00:01'::interval, in_thread text DEFAULT NULL::text, of_user text DEFAULT pgmemory._anyone(), ownerless boolean DEFAULT false, in_spaces text[] DEFAULT ARRAY[pgmemory._anyone()], claim_id uuid DEFAULT NULL::uuid) RETURNS TABLE(receipt text, attempt integer, thread_id text, seq bigint, id text, role text, content text, cause_by text, sent_from text, send_to text[], user_id text, agent_id text, instruct_content json, tool_calls json, tool_call_id text, is_error boolean, parts json, model text, usage jsonb, metadata jsonb, payload json, created_at timestamp with time zone, expires_at timestamp with time zone, space_id text)
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET enable_seqscan TO 'off'
@@ -1033,7 +1094,9 @@ DECLARE
     tenant CONSTANT text COLLATE "C" := claim.namespace;
     addressee CONSTANT text COLLATE "C" := pgmemory._checked_text(coalesce(claim.consumer, ''), 'consumer', 1, 512);
     next record;
-    token CONSTANT uuid := gen_random_uuid();
+    token CONSTANT uuid := coalesce(claim_id, gen_random_uuid());
+    is_repeat boolean := false;
+    any_space CONSTANT boolean := in_spaces = ARRAY[pgmemory._anyone()];
 BEGIN
     lease := pgmemory._checked_interval(lease, 'lease');
     retry_after := pgmemory._checked_interval(retry_after, 'retry_after', true);
@@ -1043,52 +1106,81 @@ BEGIN
         RETURN;
     END IF;
 
-    IF in_thread IS NULL THEN
-        -- Across threads, a message goes by its own user and space. Only its thread's id finds a visitor's.
+    IF in_thread IS NOT NULL AND NOT pgmemory._owns_thread(tenant, in_thread, of_user, in_spaces, ownerless) THEN
+        RETURN;
+    ELSIF claim_id IS NOT NULL THEN
+        SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
+        WHERE d.namespace = tenant AND d.lease_id = token AND d.consumer || '' = addressee
+          AND coalesce(d.thread_id = in_thread COLLATE "POSIX", pgmemory._reaches(d.user_id, d.space_id, of_user, in_spaces, ownerless))
+        FOR NO KEY UPDATE;
+        is_repeat := FOUND;
+    END IF;
+
+    -- Each branch has an index, and the collation leaves the planner no other.
+    -- Within a thread, a message goes by the thread's owner, and across threads by its own.
+    IF is_repeat THEN
+        NULL;
+    ELSIF in_thread IS NOT NULL THEN
         SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
         WHERE d.namespace = tenant AND d.consumer = addressee AND NOT d.is_last
+          AND d.thread_id = in_thread COLLATE "C" AND (ownerless IS NOT TRUE OR d.user_id IS NULL AND d.space_id IS NULL)
           AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
-          AND (SELECT (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
-                      AND pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, ownerless) AND (ownerless IS NOT TRUE OR (
-                          SELECT pgmemory._reaches(t.user_id, t.space_id, of_user, in_spaces, true) AND NOT t.is_visitor
-                          FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = m.thread_id))
-               FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
+          AND (SELECT m.expires_at IS NULL OR m.expires_at > statement_timestamp() FROM pgmemory.messages AS m
+               WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
+        ORDER BY d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+    ELSIF ownerless OR any_space AND of_user NOT IN (pgmemory._anyone(), '') THEN
+        -- Only its thread's id finds a visitor's.
+        SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
+        WHERE d.namespace = tenant AND d.consumer = addressee COLLATE "POSIX" AND NOT d.is_last
+          AND coalesce(d.user_id, '') = (CASE WHEN ownerless THEN '' ELSE of_user END) COLLATE "C"
+          AND (d.user_id IS NOT NULL OR d.space_id IS NULL)
+          AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
+          AND (SELECT m.expires_at IS NULL OR m.expires_at > statement_timestamp() FROM pgmemory.messages AS m
+               WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
+          AND (ownerless IS NOT TRUE OR (SELECT t.user_id IS NULL AND t.space_id IS NULL AND NOT t.is_visitor
+                                         FROM pgmemory.threads AS t WHERE t.namespace = tenant AND t.id = d.thread_id))
+        ORDER BY d.enqueued_at, d.thread_id, d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+    ELSIF of_user = pgmemory._anyone() AND cardinality(in_spaces) = 1 AND NOT any_space THEN
+        SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
+        WHERE d.namespace = tenant AND d.consumer = addressee COLLATE "POSIX" AND NOT d.is_last
+          AND d.space_id = in_spaces[array_lower(in_spaces, 1)] COLLATE "C"
+          AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
+          AND (SELECT m.expires_at IS NULL OR m.expires_at > statement_timestamp() FROM pgmemory.messages AS m
+               WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
         ORDER BY d.enqueued_at, d.thread_id, d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
     ELSE
-        -- Within one, it goes by the thread's.
-        IF NOT pgmemory._owns_thread(tenant, in_thread, of_user, in_spaces, ownerless) THEN
-            RETURN;
-        END IF;
         SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
-        WHERE d.namespace = tenant AND d.thread_id = in_thread COLLATE "C" AND d.consumer = addressee AND NOT d.is_last
+        WHERE d.namespace = tenant AND d.consumer = addressee AND NOT d.is_last
+          AND pgmemory._reaches(d.user_id, d.space_id, of_user, in_spaces, ownerless)
           AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
-          AND (SELECT (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
-                      AND (ownerless IS NOT TRUE OR pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, true))
-               FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
-        ORDER BY d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+          AND (SELECT m.expires_at IS NULL OR m.expires_at > statement_timestamp() FROM pgmemory.messages AS m
+               WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
+        ORDER BY d.enqueued_at, d.thread_id, d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
     END IF;
     IF NOT FOUND THEN
         RETURN;
     END IF;
 
     -- The attempt counts from now, so a worker that dies needs nobody to notice: its lease and the backoff just pass.
+    attempt := next.attempts + CASE WHEN is_repeat THEN 0 ELSE 1 END;
     lease := lease + (clock_timestamp() - statement_timestamp());
-    retry_after := make_interval(secs => least(extract(epoch FROM retry_after) * 2 ^ least(next.attempts, 60), 1e10));
+    retry_after := make_interval(secs => least(extract(epoch FROM retry_after) * 2 ^ least(attempt - 1, 60), 1e10));
     RETURN QUERY
     WITH taken AS (
         UPDATE pgmemory.deliveries AS d
-        SET attempts = d.attempts + 1, is_last = d.attempts + 1 >= max_attempts, lease_id = token,
+        SET attempts = attempt, is_last = attempt >= max_attempts, lease_id = token,
             lease_until = statement_timestamp() + lease, backoff = retry_after
         WHERE d.namespace = tenant AND d.thread_id = next.thread_id AND d.consumer = addressee AND d.seq = next.seq
     )
-    SELECT concat_ws(':', token, next.seq, length(addressee), addressee || next.thread_id) COLLATE "default", next.attempts + 1,
+    SELECT concat_ws(':', token, next.seq, length(addressee), addressee || next.thread_id) COLLATE "default", attempt,
            m.thread_id, m.seq, m.id, m.role, m.content, m.cause_by, m.sent_from, m.send_to, m.user_id, m.agent_id,
            m.instruct_content, m.tool_calls, m.tool_call_id, m.is_error, m.parts, m.model, m.usage, m.metadata, m.payload,
            m.created_at, m.expires_at, m.space_id
-    FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = next.thread_id AND m.seq = next.seq;
+    FROM pgmemory.messages AS m WHERE m.namespace = tenant AND m.thread_id = next.thread_id AND m.seq = next.seq
+      AND (m.expires_at IS NULL OR m.expires_at > statement_timestamp());
 END
 $$;
-COMMENT ON FUNCTION pgmemory.claim(namespace text, consumer text, lease interval, max_attempts integer, retry_after interval, in_thread text, of_user text, ownerless boolean, in_spaces text[]) IS 'Leases the oldest waiting message whose send_to names the consumer, and returns it with a receipt; no row if there is none. Pass the receipt to ack, fail or extend. After a failure or a lapsed lease the message comes again after retry_after, doubling, until it has had max_attempts. Commit the claim before you work, or a rollback undoes the attempt.';
+COMMENT ON FUNCTION pgmemory.claim(namespace text, consumer text, lease interval, max_attempts integer, retry_after interval, in_thread text, of_user text, ownerless boolean, in_spaces text[], claim_id uuid) IS 'Leases the oldest waiting message whose send_to names the consumer, and returns it with a receipt; no row if there is none. Pass the receipt to ack, fail or extend. After a failure or a lapsed lease the message comes again after retry_after, doubling, until it has had max_attempts. Commit the claim before you work, or a rollback undoes the attempt. With a random claim_id of your own, a claim whose reply was lost can be repeated, and gives the same receipt.';
 
 CREATE FUNCTION pgmemory.extend(namespace text, receipt text, lease interval DEFAULT '00:00:15'::interval) RETURNS boolean
     LANGUAGE plpgsql
@@ -1358,6 +1450,7 @@ DECLARE
     repeated record;
     chain text;
     keys_differ boolean;
+    is_joining boolean;
     source_space text;
     source_visitor text;
     name text;
@@ -1483,10 +1576,16 @@ BEGIN
     IF new.key IS NULL THEN
         same_text := pgmemory._same_text(new, said, coalesce(valid_from, least(written_at, clock_timestamp())));
     END IF;
+    -- Only a fact that joins two chains needs their history, to give it one chain_id.
+    is_joining := old.id IS NOT NULL AND (old.key = new.key) IS NOT TRUE;
+    IF is_joining AND old.chain_id IS NOT NULL THEN
+        is_joining := EXISTS (SELECT FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = same_text COLLATE "C"
+                                AND f.chain_id IS DISTINCT FROM old.chain_id) OR new.key IS NOT NULL;
+    END IF;
     members := pgmemory._open_chain(
         tenant, new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id,
         array_remove(ARRAY[new.key, old.key], NULL), array_remove(ARRAY[same_text, old.id], NULL),
-        CASE WHEN old.id IS NULL THEN least(coalesce(valid_from, written_at), clock_timestamp()) ELSE '-infinity' END, false);
+        CASE WHEN is_joining THEN '-infinity' ELSE least(coalesce(valid_from, written_at), old.valid_from, clock_timestamp()) END, false);
     IF old.id <> ALL (members) AND old.id IS NOT NULL THEN
         RAISE no_data_found USING MESSAGE = format('there is no fact %L to replace; it has just been forgotten', replaces);
     END IF;
@@ -1555,7 +1654,7 @@ BEGIN
         VALUES (tenant, said.fact_id, said.id, said.said_at, said.lasts_until, said.source_thread_id, said.source_message_id,
                 said.source_seq, said.source_user_id, said.source_expires_at, said.created_at, said.author_id, new.metadata);
     END IF;
-    chain := coalesce(chain, old.id);
+    chain := coalesce(chain, CASE WHEN is_joining THEN old.id END);
     IF chain IS NOT NULL THEN
         UPDATE pgmemory.facts AS f SET chain_id = chain
         WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") AND f.chain_id IS DISTINCT FROM chain COLLATE "C";
@@ -1745,6 +1844,22 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION pgmemory.similar_to_vector(namespace text, query public.vector, model text, max_distance double precision, max_results integer, in_thread text, of_user text, of_agent text, with_role text, in_spaces text[]) IS 'The live messages within a cosine distance of `query`, nearest first. Exact at any size. Only vectors of `model` and of that width are compared. NULL lifts max_distance or max_results. The filters are those of keyword_search.';
+
+CREATE TABLE pgmemory.acknowledgements (
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    thread_id text NOT NULL COLLATE pg_catalog."C",
+    seq bigint NOT NULL,
+    consumer text NOT NULL COLLATE pg_catalog."C",
+    lease_id uuid
+);
+ALTER TABLE ONLY pgmemory.acknowledgements ALTER COLUMN thread_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.acknowledgements ALTER COLUMN consumer SET STATISTICS 0;
+COMMENT ON TABLE pgmemory.acknowledgements IS 'What each consumer has claimed and finished, so that consume does not give it again.';
+COMMENT ON COLUMN pgmemory.acknowledgements.namespace IS 'The tenant. It is part of every key: join on it too.';
+COMMENT ON COLUMN pgmemory.acknowledgements.thread_id IS 'The message''s thread.';
+COMMENT ON COLUMN pgmemory.acknowledgements.seq IS 'The message''s place in its thread.';
+COMMENT ON COLUMN pgmemory.acknowledgements.consumer IS 'A name in its send_to.';
+COMMENT ON COLUMN pgmemory.acknowledgements.lease_id IS 'The claim that finished it, whose worker may repeat its ack.';
 
 CREATE TABLE pgmemory.messages (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -1994,12 +2109,17 @@ CREATE TABLE pgmemory.deliveries (
     lease_id uuid,
     lease_until timestamp with time zone,
     backoff interval,
-    error text
+    error text,
+    user_id text COLLATE pg_catalog."C",
+    space_id text COLLATE pg_catalog."C",
+    handed_back integer DEFAULT 0 NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='2000', vacuum_index_cleanup='on');
 ALTER TABLE ONLY pgmemory.deliveries ALTER COLUMN thread_id SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.deliveries ALTER COLUMN consumer SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.deliveries ALTER COLUMN error SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.deliveries ALTER COLUMN user_id SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.deliveries ALTER COLUMN space_id SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.deliveries IS 'The queue: a row for each addressee of a message, until it is acknowledged.';
 COMMENT ON COLUMN pgmemory.deliveries.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.deliveries.thread_id IS 'The message''s thread.';
@@ -2012,6 +2132,9 @@ COMMENT ON COLUMN pgmemory.deliveries.lease_id IS 'Set by a claim, and cleared w
 COMMENT ON COLUMN pgmemory.deliveries.lease_until IS 'When the last attempt ended, or will unless it is renewed.';
 COMMENT ON COLUMN pgmemory.deliveries.backoff IS 'How long after lease_until it can be claimed again.';
 COMMENT ON COLUMN pgmemory.deliveries.error IS 'The last failure that a worker reported.';
+COMMENT ON COLUMN pgmemory.deliveries.user_id IS 'The message''s user, copied so that a user''s claim reads nobody else''s jobs.';
+COMMENT ON COLUMN pgmemory.deliveries.space_id IS 'Its space, likewise.';
+COMMENT ON COLUMN pgmemory.deliveries.handed_back IS 'How often a worker that was shut down has given it back, at no attempt.';
 
 CREATE TABLE pgmemory.threads (
     namespace text NOT NULL COLLATE pg_catalog."C",
@@ -2096,7 +2219,9 @@ CREATE VIEW pgmemory.consumer_lag WITH (security_invoker='true') AS
              LEFT JOIN LATERAL ( SELECT count(*) AS unread_count,
                     min(m.created_at) AS oldest_unread_at
                    FROM pgmemory.messages m
-                  WHERE ((m.namespace = c.namespace) AND (m.thread_id = c.thread_id) AND (m.seq > c.seq) AND ((m.expires_at IS NULL) OR (m.expires_at > statement_timestamp())) AND ((m.send_to = '{}'::text[]) OR (c.consumer = ANY (m.send_to))) AND (m.sent_from IS DISTINCT FROM c.consumer))) unread ON (true))
+                  WHERE ((m.namespace = c.namespace) AND (m.thread_id = c.thread_id) AND (m.seq > c.seq) AND ((m.expires_at IS NULL) OR (m.expires_at > statement_timestamp())) AND ((m.send_to = '{}'::text[]) OR (c.consumer = ANY (m.send_to))) AND (m.sent_from IS DISTINCT FROM c.consumer) AND (NOT (EXISTS ( SELECT
+                           FROM pgmemory.acknowledgements a
+                          WHERE ((a.namespace = m.namespace) AND (a.thread_id = m.thread_id) AND (a.seq = m.seq) AND (a.consumer = c.consumer))))))) unread ON (true))
              LEFT JOIN LATERAL ( SELECT bool_or(q.is_held) AS is_held,
                     sum(q.attempts) AS attempts,
                     count(*) FILTER (WHERE q.is_dead) AS dead_count
@@ -3013,6 +3138,9 @@ COMMENT ON COLUMN pgmemory.word_stats.namespace IS 'The tenant. It is part of ev
 COMMENT ON COLUMN pgmemory.word_stats.word IS 'A lexeme.';
 COMMENT ON COLUMN pgmemory.word_stats.message_count IS 'How many messages held it when counted.';
 
+ALTER TABLE ONLY pgmemory.acknowledgements
+    ADD CONSTRAINT acknowledgements_pkey PRIMARY KEY (namespace, thread_id, seq, consumer);
+
 ALTER TABLE ONLY pgmemory.alembic_version
     ADD CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num);
 
@@ -3081,7 +3209,14 @@ CREATE INDEX assertions_by_source ON pgmemory.assertions USING btree (namespace,
 
 CREATE UNIQUE INDEX contexts_by_space ON pgmemory.contexts USING btree (namespace, space_id, agent_id, name, version) WHERE (space_id <> ''::text);
 
-CREATE INDEX deliveries_at_end ON pgmemory.deliveries USING btree (namespace) WHERE is_last;
+CREATE INDEX deliveries_at_end ON pgmemory.deliveries USING btree (namespace, enqueued_at, thread_id, seq, consumer, user_id, space_id) WHERE is_last;
+
+CREATE UNIQUE INDEX deliveries_by_claim ON pgmemory.deliveries USING btree (lease_id, namespace) WHERE (lease_id IS NOT NULL);
+
+CREATE INDEX deliveries_by_space ON pgmemory.deliveries USING btree (namespace, consumer COLLATE "POSIX", space_id, enqueued_at, thread_id, seq) WHERE ((NOT is_last) AND (space_id IS NOT NULL));
+
+CREATE INDEX deliveries_by_user ON pgmemory.deliveries USING btree (namespace, consumer COLLATE "POSIX", COALESCE(user_id, ''::text), enqueued_at, thread_id, seq) WHERE ((NOT is_last) AND ((user_id IS NOT NULL) OR (space_id IS NULL)));
+ALTER INDEX pgmemory.deliveries_by_user ALTER COLUMN 3 SET STATISTICS 0;
 
 CREATE INDEX deliveries_in_order ON pgmemory.deliveries USING btree (namespace, consumer, enqueued_at, thread_id, seq) WHERE (NOT is_last);
 
@@ -3153,6 +3288,10 @@ CREATE INDEX messages_by_user ON pgmemory.messages USING btree (namespace, user_
 
 CREATE INDEX messages_by_word ON pgmemory.messages USING gin (lexemes) WITH (gin_pending_list_limit='1024');
 
+CREATE INDEX messages_general ON pgmemory.messages USING btree (namespace) WHERE ((user_id IS NULL) AND (space_id IS NULL));
+
+CREATE INDEX messages_with_calls ON pgmemory.messages USING btree (namespace, created_at) WHERE (tool_calls IS NOT NULL);
+
 CREATE INDEX past_usage_by_user ON pgmemory.past_usage USING btree (namespace, user_id) WHERE (user_id IS NOT NULL);
 
 CREATE INDEX threads_by_author ON pgmemory.threads USING btree (namespace, author_id) WHERE (author_id IS NOT NULL);
@@ -3165,7 +3304,11 @@ CREATE INDEX threads_by_user ON pgmemory.threads USING btree (namespace, user_id
 
 CREATE INDEX threads_to_learn ON pgmemory.threads USING btree (namespace) WHERE ((kind = 'conversation'::text) AND (learn_from IS NOT NULL));
 
+CREATE TRIGGER copy_owner BEFORE INSERT ON pgmemory.deliveries FOR EACH ROW EXECUTE FUNCTION pgmemory._copy_owner();
+
 CREATE TRIGGER count_usage_once AFTER INSERT ON pgmemory.messages FOR EACH ROW WHEN ((new.usage IS NOT NULL)) EXECUTE FUNCTION pgmemory._keep_usage();
+
+CREATE TRIGGER follow_task AFTER UPDATE OF user_id, space_id, content, parts, instruct_content, tool_calls, payload ON pgmemory.messages FOR EACH ROW WHEN ((new.send_to <> '{}'::text[])) EXECUTE FUNCTION pgmemory._follow_task();
 
 CREATE TRIGGER forget_parts BEFORE UPDATE OF content ON pgmemory.messages FOR EACH ROW WHEN (((old.content <> new.content) AND ((old.parts)::text = (new.parts)::text))) EXECUTE FUNCTION pgmemory._forget_parts();
 
@@ -3190,6 +3333,9 @@ CREATE TRIGGER note_progress BEFORE INSERT OR UPDATE OF last_seq, embedded_with,
 CREATE TRIGGER note_removal AFTER DELETE ON pgmemory.messages FOR EACH ROW WHEN (((NOT starts_with(old.thread_id, 'memory-storage:'::text)) AND (old.role <> 'document'::text))) EXECUTE FUNCTION pgmemory._note_removal();
 
 CREATE TRIGGER note_unlearned BEFORE UPDATE OF last_seq ON pgmemory.threads FOR EACH ROW WHEN (((new.learn_from IS NULL) AND (new.last_seq > old.last_seq))) EXECUTE FUNCTION pgmemory._note_unlearned();
+
+ALTER TABLE ONLY pgmemory.acknowledgements
+    ADD CONSTRAINT acknowledgements_message_fkey FOREIGN KEY (namespace, thread_id, seq) REFERENCES pgmemory.messages(namespace, thread_id, seq) ON DELETE CASCADE;
 
 ALTER TABLE ONLY pgmemory.assertions
     ADD CONSTRAINT assertions_fact_fkey FOREIGN KEY (namespace, fact_id) REFERENCES pgmemory.facts(namespace, id) ON DELETE CASCADE;

@@ -277,6 +277,8 @@ messages = Table(
     ),
     _partial("messages_by_user", "user_id", "created_at", where="user_id IS NOT NULL"),
     _partial("messages_by_space", "space_id", "created_at", where="space_id IS NOT NULL"),
+    _partial("messages_general", where="user_id IS NULL AND space_id IS NULL"),
+    _partial("messages_with_calls", "created_at", where="tool_calls IS NOT NULL"),
     _partial("messages_by_agent", "agent_id", where="agent_id IS NOT NULL"),
     _partial("messages_by_sender", "sent_from", where="sent_from IS NOT NULL"),
     _partial("messages_by_action", "cause_by", where="cause_by IS NOT NULL"),
@@ -653,11 +655,72 @@ deliveries = Table(
     ),
     Column("backoff", Interval, comment="How long after lease_until it can be claimed again."),
     Column("error", Text, comment="The last failure that a worker reported."),
+    _key(
+        "user_id",
+        "The message's user, copied so that a user's claim reads nobody else's jobs.",
+        nullable=True,
+    ),
+    _key("space_id", "Its space, likewise.", nullable=True),
+    Column(
+        "handed_back",
+        Integer,
+        nullable=False,
+        server_default=text("0"),
+        comment="How often a worker that was shut down has given it back, at no attempt.",
+    ),
     PrimaryKeyConstraint("namespace", "thread_id", "seq", "consumer", name="deliveries_pkey"),
     _child_of("messages", "deliveries_message_fkey", thread_id="thread_id", seq="seq"),
     _partial("deliveries_in_order", "consumer", "enqueued_at", "thread_id", "seq", where="NOT is_last"),
-    _partial("deliveries_at_end", where="is_last"),
+    _partial(
+        "deliveries_at_end",
+        "enqueued_at",
+        "thread_id",
+        "seq",
+        "consumer",
+        "user_id",
+        "space_id",
+        where="is_last",
+    ),
+    _partial(
+        "deliveries_by_user",
+        text('consumer COLLATE "POSIX"'),
+        text("COALESCE(user_id, ''::text)"),
+        "enqueued_at",
+        "thread_id",
+        "seq",
+        where="NOT is_last AND (user_id IS NOT NULL OR space_id IS NULL)",
+        info={PRIVATE: [3]},
+    ),
+    _partial(
+        "deliveries_by_space",
+        text('consumer COLLATE "POSIX"'),
+        "space_id",
+        "enqueued_at",
+        "thread_id",
+        "seq",
+        where="NOT is_last AND space_id IS NOT NULL",
+    ),
+    Index(
+        "deliveries_by_claim",
+        "lease_id",
+        "namespace",
+        unique=True,
+        postgresql_where=text("lease_id IS NOT NULL"),
+    ),
     comment="The queue: a row for each addressee of a message, until it is acknowledged.",
+)
+
+acknowledgements = Table(
+    "acknowledgements",
+    metadata,
+    _namespace(),
+    _key("thread_id", "The message's thread."),
+    Column("seq", BigInteger, nullable=False, comment="The message's place in its thread."),
+    _key("consumer", "A name in its send_to."),
+    Column("lease_id", Uuid, comment="The claim that finished it, whose worker may repeat its ack."),
+    PrimaryKeyConstraint("namespace", "thread_id", "seq", "consumer", name="acknowledgements_pkey"),
+    _child_of("messages", "acknowledgements_message_fkey", thread_id="thread_id", seq="seq"),
+    comment="What each consumer has claimed and finished, so that consume does not give it again.",
 )
 
 projects = Table(
@@ -726,6 +789,7 @@ past_usage = Table(
 )
 
 __all__ = [
+    "acknowledgements",
     "assertions",
     "contexts",
     "cursors",

@@ -97,7 +97,7 @@ class VectorSearch:
                 f"many messages in namespace {scope.namespace!r} have no vector from {scope.require_encoder().name} "
                 "yet, and a search by meaning would pass over them; run store.maintain() or `pgmemory maintain`"
             )
-        embeddings = EmbeddingWriter(scope.unrestricted, MESSAGES)
+        embeddings = EmbeddingWriter(scope.unrestricted.unqueued, MESSAGES)
         parts = list(embeddings.encode(missing))
         # A search holds no locks in a caller's transaction. A standby or a read-only role refuses the write.
         if scope.database is scope.pool:

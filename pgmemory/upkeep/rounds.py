@@ -1,4 +1,4 @@
-"""One round of the background loop. It goes by marks and indexes, so an idle one costs the same at any size."""
+"""One round of the background loop. It goes by marks and indexes, so an idle one is one statement at any size."""
 
 import time
 from collections import Counter
@@ -8,8 +8,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from pgmemory.db.session import Row, Session
-from pgmemory.errors import EmbeddingError, PgMemoryError
+from pgmemory.db.session import Row
+from pgmemory.errors import EmbeddingError, InvalidInput, PgMemoryError
 from pgmemory.queries.base import embedding_model, fragments
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing import backlog
@@ -40,6 +40,7 @@ _RETENTION_SECONDS = 3600
 _BATCHES_A_ROUND = 8
 
 _HERE = "namespace = %(namespace)s"
+_THREADS = f"FROM pgmemory.threads WHERE {_HERE} AND kind = 'conversation'"
 _PROBE = f"""
 SELECT coalesce(least((SELECT min(expires_at) FROM pgmemory.messages WHERE {_HERE}),
                       (SELECT min(expires_at) FROM pgmemory.facts WHERE {_HERE})) <= statement_timestamp(), false),
@@ -48,7 +49,9 @@ SELECT coalesce(least((SELECT min(expires_at) FROM pgmemory.messages WHERE {_HER
        (SELECT min(id) FROM pgmemory.facts WHERE {_HERE} AND needs_vector) IS NOT NULL,
        (SELECT max(created_at) FROM pgmemory.messages m WHERE {_HERE} AND {fragments.conversation()}),
        (SELECT counted_at FROM pgmemory.namespaces WHERE {_HERE}),
-       {retention.NEWEST_OLD}"""
+       {retention.NEWEST_OLD},
+       ARRAY[(SELECT min(caught_up_with) {_THREADS}), (SELECT max(caught_up_with) {_THREADS}),
+             (SELECT model FROM pgmemory.namespaces WHERE {_HERE})]"""
 
 _NOT_REJECTED = "ROW({})::text <> ALL(%(rejected)s::text[])"
 _MESSAGES = f"""
@@ -71,6 +74,7 @@ class _Due(NamedTuple):
     newest: datetime | None
     counted_at: datetime | None
     newest_old: datetime | None
+    models: list[str | None]  # the first and last of those that its threads have caught up with, and its own
 
 
 class Rounds:
@@ -87,31 +91,28 @@ class Rounds:
         self._counted: dict[str, datetime | None] = {}
         # By namespace: the newest old message that the retention policy left, such as a document.
         self._spared: dict[str, datetime] = {}
+        # By namespace: `_Due.models`, when no thread was behind.
+        self._caught_up: dict[str, list[str | None]] = {}
 
-    def scopes(self) -> list[Scope]:
+    def namespaces(self) -> list[str]:
         if self._all_namespaces and self._is_due("namespaces"):
             with self._paced("namespaces"):
                 self._names = NamespaceQueries(self._scope).all()
-        return [replace(self._scope, namespace=name) for name in self._names]
+        return self._names
 
     def run(self) -> Counter[str]:
         done = Counter[str]()
-        for scope in self.scopes():
+        for name, *due in NamespaceQueries(self._scope).in_each(self.namespaces(), _PROBE, {}):
             with self._carrying_on():
-                self._namespace(scope, done)
+                self._namespace(replace(self._scope, namespace=name), _Due(*due), done)
         if self._is_due("indexes"):
             with self._carrying_on(), self._paced("indexes", _SLOW_SECONDS, rest=1):
                 done["indexes_built"], done["indexes_dropped"] = indexes.build_missing(self._scope.pool)
                 indexes.vacuum(self._scope.pool)
         return done
 
-    def _namespace(self, scope: Scope, done: Counter[str]) -> None:
+    def _namespace(self, scope: Scope, due: _Due, done: Counter[str]) -> None:
         name = scope.namespace
-
-        def probe(session: Session) -> _Due:  # in a transaction, whose settings rule out a scan of a table
-            return _Due(*session.read(_PROBE, scope.params)[0])
-
-        due = scope.db.transaction(probe, idempotent=True)
         if due.expired and self._is_due(("sweep", name)):
             with self._carrying_on():
                 done["expired"] += (count := sum(sweep_expired(scope)))
@@ -121,7 +122,8 @@ class Rounds:
         if due.newest_old is not None:
             with self._carrying_on():
                 self._retain(scope, due.newest_old, done)
-        if scope.embedder is not None and (due.newest or due.facts) and self._is_due(("embed", name)):
+        may_lack_vectors = due.facts or (due.newest and due.models != self._caught_up.get(name))
+        if scope.embedder is not None and may_lack_vectors and self._is_due(("embed", name)):
             with self._carrying_on(), self._paced(("embed", name), rest=0, after_error=5):
                 self._embed(scope.with_model(), due, done)
         if due.unsigned:
@@ -157,6 +159,8 @@ class Rounds:
             "mark": encoder.identity,
         }
         is_behind = scope.db.transaction(lambda session: session.read(_IS_BEHIND, params), idempotent=True)
+        if not is_behind and due.models[0] == due.models[1] == encoder.identity:
+            self._caught_up[scope.namespace] = due.models
         lease = Lease(scope, "embed")  # several loops would each pay for the same vectors
         if not (is_behind or due.facts) or not lease.take():
             return
@@ -199,7 +203,7 @@ class Rounds:
         began = time.monotonic()
         try:
             yield
-        except EmbeddingError:
+        except (EmbeddingError, InvalidInput):  # the second is a model that this client lacks
             seconds = after_error
             raise
         finally:

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from pgmemory import Conflict, NotFound
-from pgmemory.db import pool
+from pgmemory.db import lane
 from pgmemory.learning import Learned, NewFact
 from tests.learning.support import known
 from tests.support import wait_until
@@ -50,9 +50,9 @@ def test_an_open_transaction_holds_up_no_other_key_and_no_other_user(store):
 
 
 def test_no_mix_of_writers_deadlocks(store, db, monkeypatch, one_server):
-    retried, transient = [], pool._Transient.__init__
+    retried, transient = [], lane._Transient.__init__
     monkeypatch.setattr(
-        pool._Transient, "__init__", lambda self, error: retried.append(error) or transient(self, error)
+        lane._Transient, "__init__", lambda self, error: retried.append(error) or transient(self, error)
     )
 
     def work(seed):

@@ -122,10 +122,10 @@ def test_a_caller_that_gives_up_waiting_costs_the_pool_no_connection(store, thre
     for _ in range(2):
         with ThreadPoolExecutor(POOL_SIZE) as pool, psycopg.connect(store.url) as other:
             other.execute("LOCK pgmemory.messages")
-            blocked = [pool.submit(store.count) for _ in range(POOL_SIZE)]
+            blocked = [pool.submit(store.with_namespace(str(n)).count) for n in range(POOL_SIZE)]
             wait_until(lambda: run_sql(store.url, waiting) == [(POOL_SIZE,)])
             with pytest.raises(Unavailable, match="stayed busy"):
                 store.count()
             with pytest.raises(TimeoutError):
                 asyncio.run(asyncio.wait_for(store.aio.count(), 0.05))
-        assert [task.result() for task in blocked] == [1] * POOL_SIZE
+        assert [task.result() for task in blocked] == [0] * POOL_SIZE

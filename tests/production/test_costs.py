@@ -13,8 +13,7 @@ import pgmemory
 from benchmarks.speed import agent
 from benchmarks.speed.relay import Relay
 from pgmemory import Conflict, Message
-from pgmemory.db.target import POOL_SIZE
-from pgmemory.db.writers import AT_ONCE
+from pgmemory.db.shares import AT_ONCE
 from tests.support import contents, wait_until, with_settings
 
 WAITING = (
@@ -59,7 +58,7 @@ def hold(store, url, stack, *threads):
     return holder
 
 
-@pytest.mark.parametrize(("threads", "waiting"), [(["t"], AT_ONCE), (list("abcdefghij"), POOL_SIZE - 2)])
+@pytest.mark.parametrize(("threads", "waiting"), [(["t"], AT_ONCE), (list("abcdefghij"), 6)])
 def test_writers_that_wait_for_held_threads_leave_connections_to_others(url, db, embedder, threads, waiting):
     with (
         pgmemory.connect(url, embedder=embedder) as store,

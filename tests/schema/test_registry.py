@@ -17,7 +17,8 @@ def test_the_registry_has_every_table_with_its_owner_and_expiry(db):
     stored = dict(db.execute(RELATIONS, ["r"]))
     assert {entry.table.name for entry in TABLES} == stored.keys()
     for entry in TABLES:
-        assert (entry.owner == "user_id" or entry.table in spending.TABLES) == (
+        # A delivery's user is a copy, and goes with its message.
+        assert (entry.owner == "user_id" or entry.table in (*spending.TABLES, tables.deliveries)) == (
             "user_id" in stored[entry.table.name]
         )
         assert (entry.expiry == "expires_at") == ("expires_at" in stored[entry.table.name])

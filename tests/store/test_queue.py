@@ -1,7 +1,8 @@
 import json
 import time
-from asyncio import gather, run
+from asyncio import CancelledError, gather, run
 from contextlib import suppress
+from uuid import uuid4
 
 import psycopg
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import pgmemory
 from pgmemory import Conflict, InvalidInput, Memory, MemoryStorage, Message
 from pgmemory.agents import ChatMessageStore
+from pgmemory.queries.queue.claims import FREE_SHUTDOWNS
 from pgmemory.transfer import export, import_files
 from tests.store.test_plans import rows_read
 from tests.support import PAST, explained, wait_until
@@ -227,3 +229,96 @@ def test_a_claim_joins_a_serializable_transaction(store, thread, url):
         with store.using(connection).claim("w", max_attempts=1):
             store.using(connection).thread("effects").add("done")
     assert (lag(store, "*"), store.thread("effects").count()) == ([], 1)
+
+
+def consumed(thread):
+    with thread.consume("w") as unread:
+        return [message.content for message in unread]
+
+
+def test_claim_and_consume_under_one_name_hand_a_task_out_once(store, thread, tmp_path):
+    thread.add_many([Message(name, send_to="w") for name in ("dead", "done", "held", "free")] + ["to all"])
+    fail(store, max_attempts=1)
+    with store.claim("w"):
+        pass
+    with store.claim("w") as held, thread.consume("w") as unread:
+        assert (held.content, [message.content for message in unread]) == ("held", ["free", "to all"])
+        assert drain(store) == []
+    assert (drain(store), consumed(thread), len(store.dead_letters())) == ([], [], 1)
+
+    store.thread("other").add("claimed", send_to="w")
+    drain(store)
+    export(store, tmp_path / "all.jsonl")
+    import_files(copy := store.with_namespace(f"{store.namespace}-copy"), tmp_path / "all.jsonl")
+    assert consumed(copy.thread("other")) == []
+
+
+def test_what_a_consumer_gives_up_can_be_claimed_and_a_follower_holds_each_task(store, thread):
+    thread.add_many(Message(name, send_to="w") for name in "abc")
+    with suppress(ZeroDivisionError), thread.consume("w"):
+        _ = 1 / 0
+    for message in thread.follow("w", timeout=0):
+        if message.content == "b":
+            assert drain(store) == ["c"]
+    assert (message.content, drain(store)) == ("b", [])
+
+
+def test_a_batch_ends_before_a_task_that_is_being_claimed(store, thread):
+    thread.add_many(["first", Message("task", send_to="w"), "last"])
+    with psycopg.connect(store.url) as claiming:
+        claiming.execute("SELECT pgmemory.claim(%s, 'w')", [store.namespace])
+        assert (consumed(thread), consumed(thread)) == (["first"], [])
+        claiming.rollback()
+    assert consumed(thread) == ["task", "last"]
+
+
+@pytest.mark.parametrize("change", [{"content": "Book Oslo"}, {"instruct_content": {"nights": 3}}])
+def test_an_edited_task_fails_its_attempt_and_comes_again(store, thread, change):
+    said = thread.add("Book Rome", send_to="w", instruct_content={"nights": 2})
+    with pytest.raises(Conflict, match="was edited"), store.claim("w", retry_after=0):
+        edited = thread.update(said.id, **change)
+    with store.claim("w") as task:
+        assert task == edited
+        thread.update(said.id, metadata={"state": "begun"})
+    assert drain(store) == []
+
+
+@pytest.mark.parametrize("shutdown", [KeyboardInterrupt, SystemExit, CancelledError])
+def test_a_shutdown_costs_no_attempt_unless_a_task_keeps_meeting_one(store, thread, shutdown):
+    async def work():
+        with suppress(shutdown):
+            async with store.aio.claim("w", max_attempts=1, retry_after=600) as task:
+                assert task
+                raise shutdown
+
+    thread.add("Task", send_to="w")
+    for _ in range(FREE_SHUTDOWNS):
+        run(work())
+    assert store.dead_letters() == []
+    run(work())
+    assert [letter.attempts for letter in store.dead_letters()] == [1]
+
+
+def test_sql_repeats_a_claim_by_its_id_and_an_ack_by_its_receipt(store, db):
+    store.for_user("ana").thread().add_many(Message(name, send_to="w") for name in "ab")
+    claim = "SELECT receipt, attempt, content FROM pgmemory.claim(%s, 'w', of_user => %s, claim_id => %s)"
+    claim_id = uuid4()
+    first, again, others = (
+        db.execute(claim, [store.namespace, user, claim_id]).fetchall() for user in ("ana", "ana", "bob")
+    )
+    assert (first, first[0][1:], others) == (again, (1, "a"), [])
+    ack = "SELECT pgmemory.ack(%s, %s)"
+    receipts = [first[0][0], first[0][0], f"{uuid4()}{first[0][0][36:]}"]
+    assert [db.execute(ack, [store.namespace, each]).fetchone()[0] for each in receipts] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_a_job_follows_its_message_to_another_user(store, db):
+    store.thread("t").add("Task", send_to="w")
+    store.thread("t").set(user_id="ana")
+    assert drain(store.ownerless()) == []
+    db.execute("UPDATE pgmemory.messages SET user_id = 'bob' WHERE namespace = %s", [store.namespace])
+    assert (drain(store.for_user("ana")), drain(store.for_user("bob"))) == ([], ["Task"])

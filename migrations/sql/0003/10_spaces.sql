@@ -9,11 +9,13 @@ CREATE INDEX threads_by_author ON pgmemory.threads (namespace, author_id) WHERE 
 
 ALTER TABLE pgmemory.messages ADD COLUMN space_id text COLLATE "C";
 COMMENT ON COLUMN pgmemory.messages.space_id IS 'The space of its thread. user_id is then its author.';
--- A large table gets this index from maintain(), which builds it without blocking anybody.
+-- A large table gets these indexes from maintain(), which builds them without blocking anybody.
 DO $$
 BEGIN
     IF NOT EXISTS (SELECT 1 FROM pgmemory.messages OFFSET 20000 LIMIT 1) THEN
         CREATE INDEX messages_by_space ON pgmemory.messages (namespace, space_id, created_at) WHERE space_id IS NOT NULL;
+        CREATE INDEX messages_general ON pgmemory.messages (namespace) WHERE user_id IS NULL AND space_id IS NULL;
+        CREATE INDEX messages_with_calls ON pgmemory.messages (namespace, created_at) WHERE tool_calls IS NOT NULL;
     END IF;
 END
 $$;

@@ -36,6 +36,7 @@ DECLARE
     repeated record;
     chain text;
     keys_differ boolean;
+    is_joining boolean;
     source_space text;
     source_visitor text;
     name text;
@@ -161,10 +162,16 @@ BEGIN
     IF new.key IS NULL THEN
         same_text := pgmemory._same_text(new, said, coalesce(valid_from, least(written_at, clock_timestamp())));
     END IF;
+    -- Only a fact that joins two chains needs their history, to give it one chain_id.
+    is_joining := old.id IS NOT NULL AND (old.key = new.key) IS NOT TRUE;
+    IF is_joining AND old.chain_id IS NOT NULL THEN
+        is_joining := EXISTS (SELECT FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = same_text COLLATE "C"
+                                AND f.chain_id IS DISTINCT FROM old.chain_id) OR new.key IS NOT NULL;
+    END IF;
     members := pgmemory._open_chain(
         tenant, new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id,
         array_remove(ARRAY[new.key, old.key], NULL), array_remove(ARRAY[same_text, old.id], NULL),
-        CASE WHEN old.id IS NULL THEN least(coalesce(valid_from, written_at), clock_timestamp()) ELSE '-infinity' END, false);
+        CASE WHEN is_joining THEN '-infinity' ELSE least(coalesce(valid_from, written_at), old.valid_from, clock_timestamp()) END, false);
     IF old.id <> ALL (members) AND old.id IS NOT NULL THEN
         RAISE no_data_found USING MESSAGE = format('there is no fact %L to replace; it has just been forgotten', replaces);
     END IF;
@@ -233,7 +240,7 @@ BEGIN
         VALUES (tenant, said.fact_id, said.id, said.said_at, said.lasts_until, said.source_thread_id, said.source_message_id,
                 said.source_seq, said.source_user_id, said.source_expires_at, said.created_at, said.author_id, new.metadata);
     END IF;
-    chain := coalesce(chain, old.id);
+    chain := coalesce(chain, CASE WHEN is_joining THEN old.id END);
     IF chain IS NOT NULL THEN
         UPDATE pgmemory.facts AS f SET chain_id = chain
         WHERE f.namespace = tenant AND f.id = ANY (members COLLATE "C") AND f.chain_id IS DISTINCT FROM chain COLLATE "C";

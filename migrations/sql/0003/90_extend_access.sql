@@ -3,7 +3,7 @@
 DO $$
 DECLARE
     threads CONSTANT regclass := 'pgmemory.threads';
-    new_tables CONSTANT regclass[] := '{pgmemory.projects, pgmemory.removed_messages, pgmemory.recalls, pgmemory.past_usage}';
+    new_tables CONSTANT regclass[] := '{pgmemory.projects, pgmemory.removed_messages, pgmemory.recalls, pgmemory.past_usage, pgmemory.acknowledgements}';
     statement text;
 BEGIN
     FOR statement IN

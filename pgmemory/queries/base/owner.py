@@ -42,6 +42,11 @@ class Owner:
         return cls(True, user_id, space_id)
 
     @property
+    def key(self) -> str | None:
+        """Whose turn a call waits for. The operator's and the general rows are nobody's in particular."""
+        return self.user_id or self.space_id
+
+    @property
     def is_general(self) -> bool:
         return self.restricted and self.user_id is None and self.space_id is None
 

@@ -1,15 +1,17 @@
 """The scope of a query: its database, namespace, owner and embedding model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from types import EllipsisType
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from pgmemory.db.bounded import BoundedDatabase
 from pgmemory.db.pool import Pool
 from pgmemory.db.restricted import RestrictedDatabase
 from pgmemory.db.session import Database, Session
+from pgmemory.db.shares import Shared
 from pgmemory.embedders.encoder import Encoder
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import EmbeddingError, InvalidInput, logger
@@ -42,6 +44,11 @@ class Scope:
     reminder: Reminder | None = field(default=None, compare=False)
     # The vectors of texts that are about to be written.
     embedded: Mapping[str, Floats | None] = field(default_factory=dict, compare=False)
+    queues: bool = field(default=True, compare=False)
+    # A read that would give more is refused.
+    max_bytes: int | None = field(default=None, compare=False)
+    # What an async handle, which is made without waiting, left for its first call to do.
+    setup: Callable[[], None] | None = field(default=None, compare=False)
 
     def __deepcopy__(self, memo: object) -> "Scope":
         return self  # frameworks copy the objects that hold a store
@@ -49,7 +56,20 @@ class Scope:
     @property
     def db(self) -> Database:
         """Where statements run."""
-        return RestrictedDatabase(self.database) if self.owner.restricted else self.database
+        if self.setup is not None:
+            self.setup()
+        database = self.database
+        if self.queues and database is self.pool:
+            lanes = self.pool.lanes
+            database = Shared(lanes.main, lanes.shares, self.namespace, self.owner.key)
+        if self.max_bytes is not None:
+            database = BoundedDatabase(database, self.max_bytes)
+        return RestrictedDatabase(database) if self.owner.restricted else database
+
+    @property
+    def unqueued(self) -> "Scope":
+        """For a reader or a background loop, whose writes do not queue behind a tenant's that wait for a lock."""
+        return replace(self, queues=False)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -80,9 +100,16 @@ class Scope:
         """The same scope, in a transaction that is under way."""
         return replace(self, database=session)
 
-    def writing(self, thread_id: str) -> AbstractContextManager[None]:
-        """Queue behind this process's other writers of the thread, unless in a transaction, which may hold its lock."""
-        return self.pool.writing((self.namespace, thread_id)) if self.database is self.pool else nullcontext()
+    def writing(self, *what: Hashable) -> AbstractContextManager[None]:
+        """Queue behind this process's other writers of a thread, a fact or the like.
+
+        Not in a transaction, which may hold its lock.
+        """
+        return (
+            self.pool.lanes.shares.turn((self.namespace, *what))
+            if self.database is self.pool
+            else nullcontext()
+        )
 
     def require_own_transactions(self, what: str) -> None:
         if self.database is not self.pool:

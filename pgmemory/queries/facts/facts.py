@@ -81,11 +81,14 @@ def read_fact(row: Row) -> Fact:
     )
 
 
-def list_facts(scope: Scope, where: str, params: dict[str, Any]) -> list[Fact]:
+def list_facts(
+    scope: Scope, where: str, params: dict[str, Any], limit: int | None = None, offset: int = 0
+) -> list[Fact]:
     """The facts that pass `fact_filters`, oldest first."""
     statement = f"""
-        SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} ORDER BY f.valid_from, f.created_at, f.id"""
-    return [read_fact(row) for row in scope.db.read(statement, params)]
+        SELECT {FACT_COLUMNS} FROM pgmemory.facts f WHERE {where} ORDER BY f.valid_from, f.created_at, f.id
+        LIMIT %(limit)s::bigint OFFSET %(offset)s::bigint"""
+    return [read_fact(row) for row in scope.db.read(statement, params | {"limit": limit, "offset": offset})]
 
 
 def get_fact(scope: Scope, fact_id: str) -> Fact | None:

@@ -38,7 +38,18 @@ class FilterArguments(OwnerFilters, total=False):
 
 
 _INDEXED = frozenset(
-    {"id", "thread_id", "user_id", "space_id", "agent_id", "cause_by", "sent_from", "since", "until"}
+    {
+        "id",
+        "thread_id",
+        "user_id",
+        "space_id",
+        "general",
+        "agent_id",
+        "cause_by",
+        "sent_from",
+        "since",
+        "until",
+    }
 )
 _COMMON_ROLES = frozenset({"user", "assistant"})
 _UNINDEXED = ' COLLATE "POSIX"'

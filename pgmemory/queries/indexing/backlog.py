@@ -76,7 +76,7 @@ class Backlog:
         self, *, thread_id: str | None = None, overrule: bool = False, at_most: int | None = None
     ) -> None:
         """Advance embedded_through in the threads that are behind. With `overrule`, in those of another model too."""
-        db = self._scope.unrestricted.db
+        db = self._scope.unrestricted.unqueued.db
         params = self._params | {"thread_id": thread_id, "overrule": overrule, "at_most": at_most}
         statement = f"""
             SELECT id FROM ({behind(thread_id is not None)}) t

@@ -1,10 +1,11 @@
 """The namespaces of a database, and each one's language."""
 
+import threading
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from pgmemory.db.session import Session
+from pgmemory.db.session import Row, Session
 from pgmemory.errors import InvalidInput, logger
 from pgmemory.models import checks
 from pgmemory.queries.base.bulk import in_batches
@@ -40,6 +41,9 @@ SELECT namespace FROM (
     UNION ALL SELECT DISTINCT namespace, 0 FROM pgmemory.contexts
     UNION ALL SELECT namespace, 0 FROM pgmemory.namespaces
 ) used GROUP BY namespace ORDER BY sum(last_seq) DESC, namespace"""
+# The subquery hides their number, which would have the statement compiled in every round.
+_IN_EACH = """
+SELECT listed.name, found.* FROM unnest((SELECT %(names)b::text[])) AS listed (name), LATERAL ({} OFFSET 0) found"""
 
 
 class NamespaceQueries:
@@ -49,6 +53,25 @@ class NamespaceQueries:
     def all(self) -> list[str]:
         """Every namespace that this role can see, the busiest first."""
         return [name for (name,) in self._scope.db.read(_ALL, {})]
+
+    def in_each(self, names: list[str], statement: str, params: dict[str, Any]) -> list[Row]:
+        """The rows of a statement about %(namespace)s in each of these, with its name before them."""
+        scope = self._scope
+
+        def work(
+            session: Session,
+        ) -> list[Row]:  # in a transaction, whose settings rule out a scan of a table
+            if scope.pool.sharded:  # Citus has to see the namespace
+                return [
+                    (name, *row)
+                    for name in names
+                    for row in session.read(statement, params | {"namespace": name})
+                ]
+            return session.read(
+                _IN_EACH.format(statement.replace("%(namespace)s", "listed.name")), params | {"names": names}
+            )
+
+        return scope.db.transaction(work, idempotent=True)
 
     def language(self) -> str:
         return str(self._scope.db.read(f"SELECT {LANGUAGE}", {"namespace": self._scope.namespace})[0][0])
@@ -125,6 +148,20 @@ class NamespaceQueries:
         for table in (MESSAGES.texts, FACTS.texts):
             change = f"UPDATE {table} SET language = %(language)s"
             yield from in_batches(self._scope, change, table, "language <> %(language)s", BATCH, params)
+
+
+class LanguageSetup:
+    """Sets a namespace's language, the first time that it is called."""
+
+    def __init__(self, scope: Scope, language: str, *, only_if_new: bool) -> None:
+        self._settings, self._language, self._only_if_new = NamespaceQueries(scope), language, only_if_new
+        self._lock, self._is_done = threading.Lock(), False
+
+    def __call__(self) -> None:
+        with self._lock:
+            if not self._is_done and (not self._only_if_new or self._settings.is_new()):
+                self._settings.set_language(self._language)
+            self._is_done = True
 
 
 def _change(statement: str, params: dict[str, Any], session: Session) -> int:

@@ -47,15 +47,23 @@ WHERE namespace = %(namespace)s AND message_count IS NOT NULL"""
 
 # A search is right without these words, and scores up to this many more messages for each, until the next count.
 _FEW = 100
+# Other counts are lowered, so that a word which goes a few messages at a time goes in the end.
 _FORGET_WORDS = f"""
-DELETE FROM pgmemory.word_stats WHERE namespace = %(namespace)s AND word = ANY(ARRAY(
-    SELECT w.word FROM (
-        SELECT word COLLATE "C", count(*) AS messages
-        FROM (SELECT m.lexemes FROM pgmemory.messages m WHERE {{}} OFFSET 0) m, unnest(tsvector_to_array(lexemes)) word
+WITH counted AS (
+    SELECT w.word, w.message_count - gone.messages AS remaining, w.message_count - gone.counted AS lowered FROM (
+        SELECT word COLLATE "C", count(*) AS messages, count(*) FILTER (WHERE created_at <= (
+            SELECT counted_at FROM pgmemory.namespaces WHERE namespace = %(namespace)s)) AS counted
+        FROM (SELECT m.lexemes, m.created_at FROM pgmemory.messages m WHERE {{}} OFFSET 0) m,
+            unnest(tsvector_to_array(lexemes)) word
         GROUP BY 1) gone, LATERAL (
-        SELECT word FROM pgmemory.word_stats
-        WHERE namespace = %(namespace)s AND word = gone.word AND message_count <= gone.messages + {_FEW}
-        FOR UPDATE SKIP LOCKED) w))"""
+        SELECT word, message_count FROM pgmemory.word_stats WHERE namespace = %(namespace)s AND word = gone.word
+        FOR UPDATE SKIP LOCKED) w
+), lowered AS (
+    INSERT INTO pgmemory.word_stats (namespace, word, message_count)
+    SELECT %(namespace)s, word, lowered FROM counted WHERE remaining > {_FEW}
+    ON CONFLICT (namespace, word) DO UPDATE SET message_count = excluded.message_count)
+DELETE FROM pgmemory.word_stats
+WHERE namespace = %(namespace)s AND word = ANY(ARRAY(SELECT word FROM counted WHERE remaining <= {_FEW}))"""
 
 
 def forget_words(session: Session, messages: str, params: Params) -> None:
@@ -73,15 +81,19 @@ class WordStatistics:
         """Count the words again if the namespace is large and has changed, and say how many were stored."""
         return self._scope.db.transaction(self._refresh, idempotent=True)
 
+    def hold(self, session: Session) -> None:
+        """Wait for a count that is under way, which may have seen messages that are about to go, and allow no other."""
+        session.read(f"SELECT {locks.acquire()}", self._params)
+
     def purge(self) -> int:
         """Delete the statistics, and say how many words they held.
 
         Call it in the transaction that deletes or rewrites messages, and before that transaction locks the
-        namespace's row. It waits for a count that is under way, which may have seen those messages.
+        namespace's row.
         """
 
         def work(session: Session) -> int:
-            session.read(f"SELECT {locks.acquire()}", self._params)
+            self.hold(session)
             return self._forget(session)
 
         return self._scope.db.transaction(work, idempotent=True)

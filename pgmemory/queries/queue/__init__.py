@@ -1,1 +1,1 @@
-"""Handing work out: deliveries for `claim`, cursors for `consume`, and leases for background jobs."""
+"""Handing work out: deliveries and claims for `claim`, cursors for `consume`, and leases for background jobs."""

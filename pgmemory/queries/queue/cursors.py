@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -37,22 +36,39 @@ _SKIP = f"""
 UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), lease_id = NULL, lease_until = NULL
 WHERE {_CURSOR}"""
 _MINE = f"{_CURSOR} AND lease_id = %(lease)s"
+# A batch's messages that are in the consumer's queue are leased there too, with no lease_id, against claims.
+_QUEUED = f"{_CURSOR} AND seq = ANY(%(seqs)b::bigint[])"
+_UNCLAIMED = "NOT is_last AND (lease_id IS NULL OR lease_until <= statement_timestamp())"
+_LOCK_QUEUED = (
+    f"SELECT seq FROM pgmemory.deliveries WHERE {_QUEUED} AND {_UNCLAIMED} FOR NO KEY UPDATE SKIP LOCKED"
+)
+_TAKE_QUEUED = f"""
+UPDATE pgmemory.deliveries SET lease_id = NULL, lease_until = {_LEASE_END}, backoff = '0' WHERE {_QUEUED}"""
+_MY_QUEUED = f"""{_CURSOR} AND seq = ANY(ARRAY(
+    SELECT seq FROM pgmemory.deliveries WHERE {_QUEUED} AND lease_id IS NULL AND NOT is_last AND backoff = '0'
+    FOR NO KEY UPDATE SKIP LOCKED))"""
 # Skips a row that is locked, as it is while a caller's own transaction holds the batch.
 _RENEW = f"""
-UPDATE pgmemory.cursors SET lease_until = {_LEASE_END}
-WHERE {_MINE} AND lease_until IS NOT NULL
-  AND EXISTS (SELECT FROM pgmemory.cursors WHERE {_MINE} FOR NO KEY UPDATE SKIP LOCKED)"""
+WITH renewed AS (
+    UPDATE pgmemory.cursors SET lease_until = {_LEASE_END}
+    WHERE {_MINE} AND lease_until IS NOT NULL
+      AND EXISTS (SELECT FROM pgmemory.cursors WHERE {_MINE} FOR NO KEY UPDATE SKIP LOCKED)
+    RETURNING 1)
+UPDATE pgmemory.deliveries SET lease_until = {_LEASE_END} WHERE EXISTS (SELECT FROM renewed) AND {_MY_QUEUED}"""
 # It leaves lease_id set, so that the statement can be repeated after a lost connection.
 _ACKNOWLEDGE = f"""
 UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), updated_at = statement_timestamp(),
     lease_until = CASE WHEN NOT %(release)s THEN lease_until END
 WHERE {_MINE} RETURNING 1"""
 # A message that a consumer has handled by its cursor leaves that consumer's queue too.
-_DELIVERED = """
-DELETE FROM pgmemory.deliveries
-WHERE namespace = %(namespace)s AND thread_id = %(thread_id)s AND consumer = %(consumer)s
-  AND seq = ANY(%(seqs)b::bigint[])"""
+_DELIVERED = f"DELETE FROM pgmemory.deliveries WHERE {_QUEUED}"
 _RELEASE = f"UPDATE pgmemory.cursors SET lease_until = NULL WHERE {_MINE}"
+_RELEASE_QUEUED = f"UPDATE pgmemory.deliveries SET lease_until = NULL WHERE {_MY_QUEUED}"
+# Whether `m` waits in the consumer's queue. NULL if a claim has it, has finished it or has left a dead letter.
+_IS_QUEUED = f"""CASE WHEN m.send_to = '{{}}' THEN false
+    WHEN EXISTS (SELECT FROM pgmemory.deliveries WHERE {_CURSOR} AND seq = m.seq OFFSET 0)
+        THEN (SELECT nullif({_UNCLAIMED}, false) FROM pgmemory.deliveries WHERE {_CURSOR} AND seq = m.seq)
+    WHEN NOT EXISTS (SELECT FROM pgmemory.acknowledgements WHERE {_CURSOR} AND seq = m.seq OFFSET 0) THEN false END"""
 _PLACE = f"SELECT created_at = %(created_at)s, (SELECT seq FROM pgmemory.cursors WHERE {_CURSOR}) {_THREAD}"
 
 
@@ -72,10 +88,11 @@ class _Reads:
             SELECT seq FROM pgmemory.cursors WHERE {_CURSOR} AND {_FREE} AND {owner.thread}
             FOR NO KEY UPDATE SKIP LOCKED"""
         self.addressed = f"""
-            SELECT {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
+            SELECT {_IS_QUEUED} AS is_queued, {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
             WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq > %(seq)s::bigint
               AND {fragments.live()} AND (m.send_to = '{{}}' OR %(consumer)s::text = ANY(m.send_to))
               AND m.sent_from IS DISTINCT FROM %(consumer)s::text AND {owner.messages_of_thread}
+              AND {_IS_QUEUED} IS NOT NULL
             ORDER BY m.seq LIMIT (SELECT %(limit)s::bigint)"""
         # One statement, so that last_seq and the messages come from one snapshot, which has every earlier seq.
         self.unread = f"""
@@ -100,12 +117,11 @@ class Consumer:
             "lease": uuid4(),
         }
         self._end = 0
-        self._addressed: list[int | None] = []
         self._renewing: Renewal | None = None
 
     def claim(self, limit: int) -> list[Message]:
         """The next unread messages; none if there are none, or if another worker holds the cursor."""
-        db, params = self._scope.db, self._params
+        db, params = self._scope.unqueued.db, self._params  # it skips what is locked
         look = db.read(self._reads.look, params)
         if not look or not look[0][1]:
             return []
@@ -120,23 +136,34 @@ class Consumer:
                 require_write_access(session, params["namespace"])
                 return []
             found = session.read(self._reads.unread, params | {"seq": locked[0][0], "limit": limit})
-            batch = [rows.read_message(row[1:]) for row in found if row[1] is not None]
+            unread = [row[1:] for row in found if row[1] is not None]
             # If the batch is not full, the rest of the thread is not for this consumer, and can be skipped.
-            self._end = found[-1][-1] if len(batch) == limit else found[0][0]
+            self._end = unread[-1][-1] if len(unread) == limit else found[0][0]
+            params["seqs"] = [row[-1] for row in unread if row[0]]
+            if params["seqs"]:
+                self._take_queued(session)
+            batch = [rows.read_message(row[1:]) for row in unread if row[-1] <= self._end]
             session.change(_TAKE if batch else _SKIP, params | {"seq": self._end})
             return batch
 
         batch = db.transaction(take, idempotent=True)
         if batch:
             params["created_at"] = look[0][2]
-            self._addressed = [message.seq for message in batch if message.send_to]
-            self._renewing = Renewal(partial(self._scope.pool.write, _RENEW, params), params["seconds"] / 4)
+            self._renewing = self._scope.pool.lanes.renewals.start(_RENEW, params, params["seconds"] / 4)
         return batch
 
+    def _take_queued(self, session: Session) -> None:
+        """The batch ends before a message that someone is claiming or changing just now."""
+        params = self._params
+        if busy := set(params["seqs"]) - {seq for (seq,) in session.read(_LOCK_QUEUED, params)}:
+            self._end = min(busy) - 1
+            params["seqs"] = [seq for seq in params["seqs"] if seq <= self._end]
+        session.change(_TAKE_QUEUED, params)
+
     def after(self, message: Message) -> Message | None:
-        """The consumer's next message, as it is now."""
+        """The consumer's next message, as it is now, unless only a new batch can take it from the queue."""
         found = self._scope.db.read(self._reads.addressed, self._params | {"seq": message.seq, "limit": 1})
-        return rows.read_message(found[0]) if found else None
+        return rows.read_message(found[0][1:]) if found and not found[0][0] else None
 
     def acknowledge(self, message: Message | None = None, *, keep_lease: bool = False) -> None:
         """Move the cursor past this message, or by default past the whole batch."""
@@ -144,17 +171,19 @@ class Consumer:
             return
         db = self._scope.unrestricted.db
         params = self._params | {"seq": message.seq if message else self._end, "release": not keep_lease}
-        if not keep_lease:
-            self._stop_renewing()
-        params["seqs"] = [message.seq] * bool(message.send_to) if message else self._addressed
+        params["seqs"] = [seq for seq in self._params["seqs"] if message is None or seq == message.seq]
 
         def work(session: Session) -> bool:
             if (moved := bool(session.write(_ACKNOWLEDGE, params))) and params["seqs"]:
                 session.change(_DELIVERED, params)
             return moved
 
-        if db.transaction(work, idempotent=True):
-            return
+        try:
+            if db.transaction(work, idempotent=True):
+                return
+        finally:
+            if not keep_lease:
+                self._stop_renewing()
         deleted = f"thread {params['thread_id']!r} was deleted while {params['consumer']!r} was reading it"
         if not (thread := db.read(_PLACE, params)):
             logger.warning(
@@ -175,9 +204,11 @@ class Consumer:
         if self._renewing is not None:
             self._stop_renewing()
             with suppress(PgMemoryError):  # it lapses anyway, and the caller may have an error of its own
-                self._scope.unrestricted.db.transaction(
-                    lambda session: session.change(_RELEASE, self._params)
-                )
+                self._scope.unrestricted.db.transaction(self._release)
+
+    def _release(self, session: Session) -> None:
+        if session.change(_RELEASE, self._params) and self._params["seqs"]:
+            session.change(_RELEASE_QUEUED, self._params)
 
     @contextmanager
     def batch(self, limit: int) -> Iterator[list[Message]]:

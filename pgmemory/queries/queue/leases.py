@@ -3,7 +3,6 @@
 from contextlib import suppress
 from contextvars import Context
 from datetime import datetime, timedelta
-from functools import partial
 from uuid import uuid4
 
 from pgmemory.db.renewal import Renewal
@@ -25,6 +24,10 @@ VALUES (%(namespace)s, %(job)s, %(user_id)s, %(lease)s, {_END})
 ON CONFLICT (namespace, job, user_id) DO UPDATE SET lease_id = excluded.lease_id, lease_until = excluded.lease_until
 WHERE l.lease_id = excluded.lease_id OR excluded.lease_until - l.lease_until >= %(length)s
 RETURNING 1"""
+# While its holder's transaction has the row, nobody can take it.
+_RENEW = f"""
+UPDATE pgmemory.leases SET lease_until = {_END}
+WHERE {_MINE} AND EXISTS (SELECT FROM pgmemory.leases WHERE {_MINE} FOR NO KEY UPDATE SKIP LOCKED)"""
 
 
 class Lease:
@@ -42,8 +45,7 @@ class Lease:
     def take(self) -> bool:
         """False if another worker holds it."""
         if self._pool.write(_TAKE, self._params):
-            renew = f"UPDATE pgmemory.leases SET lease_until = {_END} WHERE {_MINE}"
-            self._renewal = Renewal(partial(self._pool.write, renew, self._params), RENEW_SECONDS)
+            self._renewal = self._pool.lanes.renewals.start(_RENEW, self._params, RENEW_SECONDS)
         return self._renewal is not None
 
     def lapses_at(self) -> datetime | None:

@@ -74,7 +74,9 @@ def run_query(
     require_query(text)
     text, values = numbered(text, params)
     shown = "" if all_namespaces else scope.namespace
-    return scope.db.transaction(lambda session: _run(session, shown, text, values, seconds), idempotent=True)
+    return scope.unqueued.db.transaction(
+        lambda session: _run(session, shown, text, values, seconds), idempotent=True
+    )
 
 
 def _run(session: Session, shown: str, text: str, values: list[Any], seconds: float) -> Answer:

@@ -218,6 +218,10 @@ class _Thread:
         if not self._reading.skip_if_expired(message.expires_at):
             queued = map(_delivery, map(values.fields, values.items(record.get("deliveries"), "deliveries")))
             deliveries = list({each.consumer: each for each in queued}.values())
+            done = {
+                checks.identifier(name, "acknowledged")
+                for name in values.items(record.get("acknowledged"), "acknowledged")
+            }
             entry = Entry.of(message, vectors=_vectors(record))
             entry.values["is_edited"] = (
                 edited if isinstance(edited := record.get("is_edited"), bool) else None
@@ -231,7 +235,12 @@ class _Thread:
                     ]
                 )
             self._entries.append(
-                replace(entry, deliveries=deliveries, recalled=_recalled(record, self._reading))
+                replace(
+                    entry,
+                    deliveries=deliveries,
+                    acknowledged=sorted(done),
+                    recalled=_recalled(record, self._reading),
+                )
             )
         self.spoiled = was_spoiled
 

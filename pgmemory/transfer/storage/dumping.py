@@ -80,7 +80,10 @@ def _of_thread(table: str, name: str, columns: str) -> str:
 _DELIVERIES = f"""CASE WHEN m.send_to <> '{{}}' THEN (
     SELECT json_agg(d ORDER BY d.consumer) FROM (
         SELECT {", ".join(Delivery._fields)} FROM pgmemory.deliveries
-        WHERE {HERE} AND thread_id = m.thread_id AND seq = m.seq) d) END AS deliveries"""
+        WHERE {HERE} AND thread_id = m.thread_id AND seq = m.seq) d) END AS deliveries,
+    CASE WHEN m.send_to <> '{{}}' THEN (
+        SELECT json_agg(consumer ORDER BY consumer) FROM pgmemory.acknowledgements
+        WHERE {HERE} AND thread_id = m.thread_id AND seq = m.seq) END AS acknowledged"""
 # With their threads' ids, which an import may change. A message that is gone is null.
 _RECALLED = f"""(
     SELECT (SELECT coalesce(jsonb_agg(CASE WHEN jsonb_typeof(memory) = 'string' THEN memory ELSE (

@@ -98,6 +98,7 @@ class Entry:
     id_is_digest: bool
     size: int
     deliveries: Sequence[Delivery] = ()
+    acknowledged: Sequence[str] = ()
     recalled: References | None = None
 
     @classmethod

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from pgmemory.db.session import Session
+from pgmemory.db.session import Row, Session
 from pgmemory.models import references
 from pgmemory.models.message import Message, differences
 from pgmemory.queries.base import fragments, rows
@@ -240,7 +240,7 @@ class _Restoring:
                 changed[position] = (target, _as_variant(entry))
         stored |= self._stored(changed.values())
 
-        new, finished = [], []
+        new, finished, done = [], [], []
         for position, pair in enumerate(batch):
             target, entry = changed.get(position, pair)
             twin = stored.get((target.incoming.id, entry.message.id))
@@ -260,11 +260,19 @@ class _Restoring:
             if target.incoming.exact:
                 waiting = {delivery.consumer for delivery in entry.deliveries}
                 finished += [(twin.thread_id, twin.seq, name) for name in entry.message.send_to - waiting]
+                done += [
+                    (self._scope.namespace, twin.thread_id, twin.seq, name) for name in entry.acknowledged
+                ]
         # A delivery that the export shows as finished is finished here too.
         if finished and not self._dry_run:
             keys = zip(("threads", "seqs", "consumers"), map(list, zip(*finished, strict=True)), strict=True)
             self._session.change(_FINISHED, self._here | dict(keys))
+            self._acknowledge(done)
         return new
+
+    def _acknowledge(self, done: Sequence[Row]) -> None:
+        columns = ("namespace", "thread_id", "seq", "consumer")
+        insert_rows(self._session, "pgmemory.acknowledgements", columns, done, "ON CONFLICT DO NOTHING")
 
     def _stored(self, batch: Iterable[tuple[_Target, Entry]]) -> dict[tuple[str, str], Message]:
         """The live messages that have these ids. Expired ones are deleted, which frees their ids."""
@@ -282,7 +290,7 @@ class _Restoring:
         return stored
 
     def _insert(self, batch: list[tuple[_Target, Entry]]) -> None:
-        messages, vectors, queued, recalls = [], [], [], []
+        messages, vectors, queued, done, recalls = [], [], [], [], []
         for target, entry in batch:
             message, thread = entry.message, target.incoming
             seq = target.last_seq = max(target.last_seq + 1, message.seq or 0)
@@ -297,11 +305,13 @@ class _Restoring:
             messages.append((rows.as_stored(message, **filled_in), entry.values, None))
             vectors += [(self._scope.namespace, thread.id, seq, *vector) for vector in entry.vectors]
             queued += [(self._scope.namespace, thread.id, seq, *delivery) for delivery in entry.deliveries]
+            done += [(self._scope.namespace, thread.id, seq, name) for name in entry.acknowledged]
             if entry.recalled is not None:
                 recalls.append((self._scope.namespace, thread.id, seq, references.stored(entry.recalled)))
         self._outcome.counts["messages"] += len(messages)
         if messages and not self._dry_run:
             insert_messages(self._scope, self._session, messages)
+            self._acknowledge(done)
             insert_rows(
                 self._session, "pgmemory.recalls", ("namespace", "thread_id", "seq", "memories"), recalls
             )

@@ -1,13 +1,16 @@
 """The application, and the gate that each request passes before its body is read."""
 
+from contextlib import AsyncExitStack
 from importlib.metadata import version
 from typing import Any
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -18,9 +21,11 @@ from pgmemory.repositories.store import Store
 from pgmemory.web import NO_TELEMETRY
 from pgmemory.web.service import callers, knowledge, problems, search, threads
 from pgmemory.web.service.mcp import Mcp
+from pgmemory.web.service.pacing import Pacing
+from pgmemory.web.service.receiving import MAX_BODY_BYTES, require_length, whole_body
 
-# Room for one message of the largest size.
-MAX_BODY_BYTES = 20 * MIB
+# Each tenant has its share of them.
+_THREADS = 256
 _OPEN = ("/healthz", "/openapi.json")
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": problems.Problem, "description": "The request is refused, and nothing was written."},
@@ -40,7 +45,6 @@ def create_app(store: Store) -> ASGIApp:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         responses=_FAILURES,
-        max_body_size=MAX_BODY_BYTES,
         lifespan=mcp.lifespan,
         telemetry=NO_TELEMETRY,
     )
@@ -83,10 +87,11 @@ async def _check_query(request: Request) -> None:
 
 class _Gate:
     def __init__(self, api: ASGIApp, store: Store, keys: ApiKeys) -> None:
-        self._api, self._store, self._keys = api, store, keys
+        self._api, self._store, self._keys, self._pacing = api, store, keys, Pacing()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
+            current_default_thread_limiter().total_tokens = _THREADS
             return await self._api(scope, receive, send)
         has_answered = False
 
@@ -96,21 +101,25 @@ class _Gate:
             await send(message)
 
         try:
-            await self._api(await self._admitted(scope), receive, sending)
+            await self._serve(scope, receive, sending)
+        except ClientDisconnect:
+            pass
         except Exception as error:  # uvicorn would log its text, which may quote the request
             if not has_answered:
                 await problems.answer(error)(scope, receive, send)
         return None
 
-    async def _admitted(self, scope: Scope) -> Scope:
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = Headers(scope=scope), scope["raw_path"].decode("latin-1")
-        if int(headers.get("Content-Length", 0)) > MAX_BODY_BYTES:
-            raise HTTPException(
-                413, f"the body is over the limit of {MAX_BODY_BYTES // MIB} MiB; send less at once"
-            )
-        caller = (
-            None
-            if path in _OPEN
-            else await run_in_threadpool(callers.admit, self._store, self._keys, headers)
-        )
-        return {**scope, "path": path, "state": {"caller": caller}}
+        require_length(int(headers.get("Content-Length", 0)))
+        if path in _OPEN:
+            return await self._api({**scope, "path": path}, receive, send)
+        caller = await run_in_threadpool(callers.admit, self._store, self._keys, headers)
+        async with AsyncExitStack() as held:
+            unread = [await whole_body(receive, caller.store.namespace, held)]
+
+            async def replay() -> Message:
+                return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+            async with self._pacing.turn(caller.store.namespace):
+                return await self._api({**scope, "path": path, "state": {"caller": caller}}, replay, send)

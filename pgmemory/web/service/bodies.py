@@ -4,14 +4,14 @@ from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import unquote
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from pgmemory.models import checks
 
 # The gate routes on the path as it was sent, so that an id can hold a slash.
 PathId = Annotated[str, AfterValidator(lambda sent: checks.identifier(unquote(sent, errors="strict"), "it"))]
 Name = Annotated[str, Field(min_length=1, max_length=checks.MAX_ID_BYTES)]
-Names = Name | list[Name]
+Names = Name | Annotated[list[Name], Field(fail_fast=True)]
 Time = Annotated[
     str, Field(description="ISO 8601; UTC if it has no offset.", examples=["2030-05-17T09:30:00Z"])
 ]
@@ -20,10 +20,20 @@ Count = Annotated[int, Field(ge=0, le=checks.MAX_ROWS)]
 Limit = Annotated[int, Field(ge=0, le=1000)]
 Distance = Annotated[float, Field(ge=0, description="A cosine distance, from 0 to 2.")]
 Object = dict[str, Any]
+Objects = Annotated[list[Object], Field(fail_fast=True)]
 
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_unknown(cls, sent: Any) -> Any:
+        """Of the unknown fields, only the first is left for pydantic, which makes an error of each."""
+        if not isinstance(sent, dict) or len(sent) <= len(cls.model_fields):
+            return sent
+        unknown = next(name for name in sent if name not in cls.model_fields)
+        return {name: sent[name] for name in (*cls.model_fields, unknown) if name in sent}
 
     def given(self, *but: str) -> dict[str, Any]:
         """The fields that were sent with a value, as arguments for the store."""

@@ -11,10 +11,11 @@ from starlette.exceptions import HTTPException
 
 from pgmemory.models import checks
 from pgmemory.repositories.keys import ApiKeys
-from pgmemory.repositories.serving import served
+from pgmemory.repositories.serving import bounded, served
 from pgmemory.repositories.store import Store
 from pgmemory.web.service.problems import BadField, about
 
+MAX_REPLY_BYTES = 20 * checks.MIB
 _USER, _SPACES, _SPACE, _ZONE = "X-User-Id", "X-Spaces", "X-Space-Id", "X-Timezone"
 _NO_OWNER = (
     f"name the user in {_USER}, or act in a space with {_SPACE}; "
@@ -107,17 +108,15 @@ async def _reader(
         Header(alias=_ZONE, description="The user's zone, such as Asia/Tokyo. Days are that zone's."),
     ] = None,
 ) -> Store:
-    caller: Caller = request.state.caller
-    return caller.store
+    return bounded(request.state.caller.store, MAX_REPLY_BYTES)
 
 
 Reading = Annotated[Store, Depends(_reader)]
 
 
-async def _writer(request: Request, store: Reading) -> Store:
-    if cause := request.state.caller.read_only:
-        raise HTTPException(403, cause)
+async def writer(store: Reading) -> Store:
+    """It marks a route that writes, which `Route` closes to a read-only caller."""
     return store
 
 
-Writing = Annotated[Store, Depends(_writer)]
+Writing = Annotated[Store, Depends(writer)]

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
 from pgmemory.errors import NotFound
-from pgmemory.repositories.serving import erase_but_keys
+from pgmemory.repositories.serving import erase_but_keys, page_of_contexts, page_of_facts
 from pgmemory.web.service.bodies import (
     Body,
     Count,
@@ -23,8 +23,9 @@ from pgmemory.web.service.bodies import (
 )
 from pgmemory.web.service.callers import Reading, Writing
 from pgmemory.web.service.problems import BadField
+from pgmemory.web.service.route import Route
 
-routes = APIRouter()
+routes = APIRouter(route_class=Route)
 
 
 class Source(Body):
@@ -47,6 +48,8 @@ class NewFact(Body):
 
 class FactQuery(Body, strict=False):
     history: bool = Field(False, description="Superseded facts too.")
+    limit: Count | None = None
+    offset: Count = 0
     as_of: Time | None = None
     key: Name | None = None
     agent_id: Name | None = None
@@ -111,9 +114,7 @@ def list_facts(query: Annotated[FactQuery, Query()], store: Reading) -> object:
     """What holds now, or held at `as_of`, oldest first."""
     if query.history and query.as_of is not None:
         raise BadField("as_of", "it does not go with history")
-    return {
-        "facts": (store.facts.history if query.history else store.facts.current)(**query.given("history"))
-    }
+    return {"facts": page_of_facts(store, **query.given())}
 
 
 @routes.post("/facts/search", response_model=Facts, tags=["facts"])
@@ -137,8 +138,10 @@ def forget(
 
 
 @routes.get("/contexts", response_model=ContextNames, tags=["contexts"])
-def list_contexts(store: Reading, agent_id: Name | None = None) -> object:
-    return {"names": store.contexts.names(agent_id=agent_id)}
+def list_contexts(
+    store: Reading, agent_id: Name | None = None, limit: Count | None = None, offset: Count = 0
+) -> object:
+    return {"names": page_of_contexts(store, agent_id, limit, offset)}
 
 
 @routes.put("/contexts/{name}", response_model=Context, tags=["contexts"])

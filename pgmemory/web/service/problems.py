@@ -37,6 +37,8 @@ def answer(error: Exception) -> Response:
     match error:
         case RequestValidationError():
             return _invalid(error)
+        case HTTPException(__cause__=RequestValidationError() as cause):  # as FastAPI wraps that of `Route`
+            return _invalid(cause)
         case HTTPException():
             return _problem(error.status_code, error.detail, headers=error.headers)
         case InvalidInput():

@@ -17,8 +17,9 @@ from pgmemory.web.service.bodies import (
     Time,
 )
 from pgmemory.web.service.callers import Reading
+from pgmemory.web.service.route import Route
 
-routes = APIRouter(tags=["search"])
+routes = APIRouter(route_class=Route, tags=["search"])
 
 
 class Search(Body):

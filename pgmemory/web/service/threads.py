@@ -15,6 +15,7 @@ from pgmemory.web.service.bodies import (
     Name,
     Names,
     Object,
+    Objects,
     PathId,
     Reply,
     Seconds,
@@ -22,23 +23,22 @@ from pgmemory.web.service.bodies import (
 )
 from pgmemory.web.service.callers import Reading, Writing
 from pgmemory.web.service.problems import BadField
+from pgmemory.web.service.route import Route
 
-routes = APIRouter(tags=["threads"])
+routes = APIRouter(route_class=Route, tags=["threads"])
 
 MAX_BATCH = 1000
 
 
 class NewMessage(Body):
-    content: str | list[Object] | None = Field(
-        description="A text, or content parts as OpenAI's API has them."
-    )
+    content: str | Objects | None = Field(description="A text, or content parts as OpenAI's API has them.")
     id: Name | None = Field(None, description="Give one, and a retry adds nothing.")
     role: str = "user"
     cause_by: str | None = None
     sent_from: str | None = None
     send_to: Names | None = None
     instruct_content: Any = None
-    tool_calls: list[Object] | None = None
+    tool_calls: Objects | None = None
     tool_call_id: str | None = None
     is_error: bool | None = None
     model: Name | None = None
@@ -51,14 +51,14 @@ class NewMessage(Body):
 
 
 class NewMessages(Body):
-    messages: list[NewMessage] = Field(max_length=MAX_BATCH)
+    messages: list[NewMessage] = Field(max_length=MAX_BATCH, fail_fast=True)
     ttl: Seconds | None = None
     agent_id: Name | None = None
     application_id: Name | None = None
 
 
 class MessageChanges(Body):
-    content: str | list[Object] | None = None
+    content: str | Objects | None = None
     metadata: Object | None = None
 
 

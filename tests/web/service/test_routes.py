@@ -76,7 +76,7 @@ def test_bad_headers_and_bodies_are_refused(http, new_key):
         (as_json, '{"query": "x", "\\ud800": 1}', 422, "unicode"),
         (as_json, "[" * 100_000, 400, "body"),
         ([*key, ("Content-Length", str(MAX_BODY_BYTES + 1))], "{}", 413, "20 MiB"),
-        (as_json, iter([b" " * (MAX_BODY_BYTES + 1)]), 413, "Too Large"),
+        (as_json, iter([b" " * (MAX_BODY_BYTES + 1)]), 413, "20 MiB"),
     ):
         response = http.post("/v1/search", content=body, headers=headers)
         assert (response.status_code, says in response.text) == (status, True), response.text
