@@ -4,7 +4,7 @@ import select
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import psycopg
 import tenacity
@@ -14,11 +14,9 @@ from sqlalchemy.pool import PoolProxiedConnection
 from pgmemory.db import cancel
 from pgmemory.db.semaphore import FairSemaphore
 from pgmemory.db.session import WRITE_SETTINGS, Params, Row, Session, VectorNames
+from pgmemory.db.target import Target
 from pgmemory.db.translate import DRIVER_ERRORS, WORTH_RETRYING, cause_of, translate, unwrap
 from pgmemory.errors import Unavailable
-
-if TYPE_CHECKING:
-    from pgmemory.db.pool import Pool
 
 T = TypeVar("T")
 
@@ -36,11 +34,23 @@ _BEGIN = (
 )
 
 
+class Settings(Protocol):
+    """What a lane reads of its pool."""
+
+    target: Target
+    vector: VectorNames
+    prepare: bool
+    established: bool
+    closed: bool
+
+
 class Lane:
     """A Database on some of a pool's connections, which no other lane can take."""
 
-    def __init__(self, pool: "Pool", connect: Callable[[], PoolProxiedConnection], size: int) -> None:
+    def __init__(self, pool: Settings, connect: Callable[[], PoolProxiedConnection], size: int) -> None:
         self._pool, self._connect, self._semaphore = pool, connect, FairSemaphore(size)
+        # Connections of the store's own engine stay checked out, which spares each call the engine's bookkeeping.
+        self._idle: list[_Checkout] = []
 
     @property
     def vector(self) -> VectorNames:
@@ -69,13 +79,22 @@ class Lane:
             checkout = self._borrow()
             try:
                 if dedicated:
-                    checkout.detach()
+                    checkout.pooled.detach()
+                    self._semaphore.release()
                 yield checkout.session
             finally:
-                checkout.give_back()
+                if not dedicated:
+                    self._give_back(checkout)
+                elif checkout.finish():
+                    checkout.pooled.close()
         except DRIVER_ERRORS as error:
             cancel.checkpoint()
             raise translate(error) from error
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().pooled.invalidate()
 
     def _retry(self, work: Callable[[Session], T], again: Callable[[Session], T] | None = None) -> T:
         # The first attempt is made here, which spares nearly every call the cost of setting up retries.
@@ -105,7 +124,7 @@ class Lane:
                 raise _Transient(error) from error
             raise translate(error) from error
         finally:
-            checkout.give_back()
+            self._give_back(checkout)
 
     def _borrow(self) -> "_Checkout":
         if self._pool.closed:
@@ -123,14 +142,30 @@ class Lane:
         while True:
             cancel.checkpoint()
             try:
-                return _Checkout(self._connect(), self._pool, self._semaphore)
-            except _Stale:
-                continue
+                try:
+                    checkout = self._idle.pop()
+                except IndexError:
+                    checkout = _Checkout(self._connect())
+                if checkout.begin(self._pool):
+                    return checkout
             except DRIVER_ERRORS as error:
                 waiting = self._pool.established and isinstance(unwrap(error), psycopg.OperationalError)
                 if not waiting or time.monotonic() > deadline:
                     raise translate(error) from error
                 cancel.sleep(0.1)
+
+    def _give_back(self, checkout: "_Checkout") -> None:
+        try:
+            if not checkout.finish():
+                return
+            if self._pool.target.owns_engine and self._pool.established:
+                self._idle.append(checkout)
+            else:
+                checkout.pooled.close()
+            if self._pool.closed:
+                self.close()
+        finally:
+            self._semaphore.release()
 
 
 class _Transient(Exception):
@@ -140,16 +175,17 @@ class _Transient(Exception):
         self.error = error
 
 
-class _Stale(Exception):
-    """The pooled connection had been closed by the server."""
-
-
 class _Checkout:
-    def __init__(self, pooled: PoolProxiedConnection, pool: "Pool", semaphore: FairSemaphore) -> None:
+    session: Session
+
+    def __init__(self, pooled: PoolProxiedConnection) -> None:
         self.pooled = pooled
-        self._semaphore: FairSemaphore | None = semaphore
-        connection = cast("psycopg.Connection[Any]", pooled.driver_connection)
-        self._was_autocommit = connection.autocommit
+        self._connection = cast("psycopg.Connection[Any]", pooled.driver_connection)
+        self._was_autocommit = self._connection.autocommit
+
+    def begin(self, pool: Settings) -> bool:
+        """False if the server had closed the connection."""
+        connection = self._connection
         try:
             if not self._was_autocommit:
                 connection.autocommit = True
@@ -157,51 +193,31 @@ class _Checkout:
             # free, where a ping would cost every call a round trip.
             if _readable(connection.fileno()):
                 connection.execute("", prepare=False)
-            # A session that is kept keeps its cursor, which reuses its adapters when a statement repeats.
-            self._key = ("pgmemory", pool.vector, pool.prepare) if pool.target.owns_engine else None
-            self.session: Session = pooled.info.pop(self._key, None) or Session(
-                connection, pool.vector, prepare=pool.prepare
-            )
+            if not hasattr(self, "session"):
+                self.session = Session(connection, pool.vector, prepare=pool.prepare)
         except BaseException as error:
             lost = connection.closed and isinstance(error, psycopg.Error)
-            pooled.invalidate()
+            self.pooled.invalidate()
             if lost:
-                raise _Stale from error
+                return False
             raise
         cancel.watch(connection)
+        return True
 
-    def detach(self) -> None:
-        self.pooled.detach()
-        self._release()
-
-    def give_back(self) -> None:
-        try:
-            self._return_connection()
-        finally:
-            self._release()
-
-    def _release(self) -> None:
-        semaphore, self._semaphore = self._semaphore, None
-        if semaphore:
-            semaphore.release()
-
-    def _return_connection(self) -> None:
+    def finish(self) -> bool:
+        """Leave the connection as it was found. False if it had to be closed."""
         cancel.watch(None)
-        connection = self.session.connection
+        connection = self._connection
         try:
             if connection.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
                 with suppress(psycopg.Error):
                     connection.rollback()
         finally:
-            if connection.pgconn.transaction_status != TransactionStatus.IDLE:
+            if not (is_usable := connection.pgconn.transaction_status == TransactionStatus.IDLE):
                 self.pooled.invalidate()
-            else:
-                if not self._was_autocommit:
-                    connection.autocommit = False
-                if self._key:
-                    self.session.forget_result()
-                    self.pooled.info[self._key] = self.session
-                self.pooled.close()
+        if is_usable and not self._was_autocommit:
+            connection.autocommit = False
+        return is_usable
 
 
 def _atomically(session: Session, work: Callable[[Session], T], *, idempotent: bool) -> T:

@@ -81,10 +81,13 @@ class _Lanes:
         self._extra = [engine.pool.recreate(), engine.pool.recreate()]
         # For claims in a transaction, whose caller holds a connection and so must not wait for another.
         self.aside = Lane(pool, self._extra[0].connect, 1)
-        self.renewals = Renewals(Lane(pool, self._extra[1].connect, 1))
+        self._renewing = Lane(pool, self._extra[1].connect, 1)
+        self.renewals = Renewals(self._renewing)
 
     def close(self) -> None:
         self.renewals.close()
+        for lane in (self.main, self.aside, self._renewing):
+            lane.close()
         for connections in self._extra:
             connections.dispose()
 

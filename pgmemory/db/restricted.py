@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from psycopg import Cursor
+
 from pgmemory.db.session import Database, Params, Row, Session
 
 T = TypeVar("T")
@@ -39,9 +41,9 @@ class _Restricted(Session):
         vars(self).update(vars(session))
         self._checked = False
 
-    def change(self, statement: str, params: Params, /) -> int:
+    def _execute(self, statement: str, params: Params) -> Cursor[Row]:
         self._check(statement)
-        return super().change(statement, params)
+        return super()._execute(statement, params)
 
     def script(self, statements: str) -> list[Row]:
         self._check(statements)

@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -30,6 +29,8 @@ _FOR_WRITES = {
 }
 WRITE_SETTINGS = ", ".join(f"set_config('{name}', {value}, true)" for name, value in _FOR_WRITES.items())
 WRITE_SETTING_NAMES = list(_FOR_WRITES)
+
+_KEPT_CURSORS = 32
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,6 @@ class _BinaryDumper(Dumper):
         return obj
 
 
-@lru_cache(maxsize=128)
-def _same_object(statement: str) -> str:
-    """A cursor keeps its adapters only for the very string that it ran last, not for an equal one."""
-    return statement
-
-
 class Database(Protocol):
     """A pool, a caller's transaction, or a transaction of our own."""
 
@@ -120,18 +115,11 @@ class Session:
         self.connection = connection
         self.vector = vector
         self._prepare = None if prepare else False
-        # Not connection.cursor(): a caller's connection may have factories of its own.
-        self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
-        self._cursor.adapters.register_dumper(Binary, _BinaryDumper)
-
-    def forget_result(self) -> None:
-        """Free the last result, which may be large, before the session is put by."""
-        if self._cursor.pgresult is not None:
-            self._cursor.pgresult.clear()
+        # A cursor keeps its adapters only for the very string that it ran last, so each statement has its own.
+        self._cursors: dict[str, tuple[str, psycopg.Cursor[Row]]] = {}
 
     def read(self, statement: str, params: Params, /) -> list[Row]:
-        self.change(statement, params)
-        return self._cursor.fetchall() if self._cursor.rownumber is not None else []
+        return _rows(self._execute(statement, params))
 
     write = read
 
@@ -140,21 +128,52 @@ class Session:
 
     def change(self, statement: str, params: Params, /) -> int:
         """Run one statement, and count the rows that it touched."""
-        cancel.checkpoint()
-        self._cursor.execute(_same_object(statement), params, prepare=self._prepare, binary=True)
-        return self._cursor.rowcount
+        cursor = self._execute(statement, params)
+        count = cursor.rowcount
+        _free(cursor)
+        return count
 
     def script(self, statements: str) -> list[Row]:
         """Run statements that have no parameters, in one round trip, and give the last one's rows."""
-        self._cursor.execute(statements, prepare=False)
-        while self._cursor.nextset():
+        _, cursor = self._cursor_for("")
+        cursor.execute(statements, prepare=False)
+        while cursor.nextset():
             pass
-        return self._cursor.fetchall() if self._cursor.rownumber is not None else []
+        return _rows(cursor)
 
     def copy(self, table: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
         """Load rows by binary COPY. `columns` maps each name to the type whose binary form is sent."""
         cancel.checkpoint()
-        with self._cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
+        _, cursor = self._cursor_for("")
+        with cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT BINARY)") as copy:
             copy.set_types(list(columns.values()))
             for row in rows:
                 copy.write_row(row)
+
+    def _execute(self, statement: str, params: Params) -> psycopg.Cursor[Row]:
+        cancel.checkpoint()
+        statement, cursor = self._cursor_for(statement)
+        return cursor.execute(statement, params, prepare=self._prepare, binary=True)
+
+    def _cursor_for(self, statement: str) -> tuple[str, psycopg.Cursor[Row]]:
+        if statement not in self._cursors:
+            if len(self._cursors) >= _KEPT_CURSORS:
+                self._cursors.clear()
+            # Not connection.cursor(): a caller's connection may have factories of its own.
+            cursor = psycopg.Cursor(self.connection, row_factory=tuple_row)
+            cursor.adapters.register_dumper(Binary, _BinaryDumper)
+            self._cursors[statement] = statement, cursor
+        return self._cursors[statement]
+
+
+def _rows(cursor: psycopg.Cursor[Row]) -> list[Row]:
+    rows = cursor.fetchall() if cursor.rownumber is not None else []
+    _free(cursor)
+    return rows
+
+
+def _free(cursor: psycopg.Cursor[Row]) -> None:
+    """The cursor is kept, and its parameters and result may be large."""
+    cursor._query = None
+    if cursor.pgresult is not None:
+        cursor.pgresult.clear()

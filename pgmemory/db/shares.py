@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -31,19 +32,18 @@ class _All:
     """A place in each queue. The narrowest comes first, so that whoever waits holds up only their own kind."""
 
     def __init__(self, queues: list[_Queue]) -> None:
-        self._queues, self._held = queues, 0
+        self._queues = queues
 
     def __enter__(self) -> None:
-        try:
-            for queue in self._queues:
+        for held, queue in enumerate(self._queues):
+            try:
                 queue.acquire()
-                self._held += 1
-        except BaseException:
-            self.__exit__()
-            raise
+            except BaseException:
+                _All(self._queues[:held]).__exit__()
+                raise
 
     def __exit__(self, *error: object) -> None:
-        for queue in reversed(self._queues[: self._held]):
+        for queue in reversed(self._queues):
             queue.release()
 
 
@@ -55,12 +55,14 @@ class Shares:
         self._queues: WeakValueDictionary[Hashable, _Queue] = WeakValueDictionary()
         self._lock = threading.Lock()
         self._everyones = _Queue(self._tenths(_EVERYONES))
+        # A queue lasts while something refers to it. These keep the busy ones from being made for each call.
+        self.read, self.write = lru_cache(self._read), lru_cache(self._write)
 
-    def read(self, namespace: str) -> FairSemaphore:
+    def _read(self, namespace: str) -> FairSemaphore:
         """Around one read, so that a tenant's flood queues apart from the others' calls."""
         return self._queue(("reads", namespace), self._tenths(_TENANTS_READS))
 
-    def write(self, namespace: str, owner: Hashable) -> _All:
+    def _write(self, namespace: str, owner: Hashable) -> _All:
         """Around one write. The operator is no owner."""
         own = [] if owner is None else [(("owner", namespace, owner), _OWNERS_WRITES)]
         return self._share(namespace, *own, (("writes", namespace), _TENANTS_WRITES))

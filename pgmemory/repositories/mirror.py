@@ -5,8 +5,8 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from pgmemory.db.joined import Joined
-from pgmemory.db.workers import TENANTS_WORKERS, Limit, for_reads, for_writes
 from pgmemory.queries.base.scope import Scope
+from pgmemory.repositories.fairness import TENANTS_WORKERS, Limit, for_reads, for_writes, turn
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -47,7 +47,7 @@ async def on_worker(scope: Scope, call: Callable[[], R], *limits: Limit) -> R:
         # A caller's transaction may hold a lock, and must not queue behind those that wait for it.
         await scope.database.connect()
         workers, limits = scope.pool.joined_workers, ((scope.database, TENANTS_WORKERS // 2),)
-    async with workers.turns.take(*limits):
+    async with turn(workers, *limits):
         return await workers.run(call)
 
 

@@ -39,6 +39,7 @@ from pgmemory.queries.user_sql.totals import totals
 from pgmemory.queries.user_sql.user_sql import TIMEOUT_SECONDS, Parameters, Statement, run_query
 from pgmemory.repositories.contexts import AsyncContexts, Contexts
 from pgmemory.repositories.facts import AsyncFacts, Facts
+from pgmemory.repositories.fairness import turn
 from pgmemory.repositories.items import AsyncItems, Items
 from pgmemory.repositories.mirror import Mirror, mirror, mirror_write
 from pgmemory.repositories.queue import AsyncQueue, Queue
@@ -695,7 +696,7 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
                 stack.__exit__(None if error is None else type(error), error, None)
 
         try:
-            async with workers.turns.take((self.namespace, POOL_SIZE)):
+            async with turn(workers, (self.namespace, POOL_SIZE)):
                 atomic = await workers.run(begin)
             yield AsyncStore(atomic)
             await workers.run(end)

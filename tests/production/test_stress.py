@@ -1,4 +1,4 @@
-"""200 callers, sync and async, on one pool. PGMEMORY_STRESS_SECONDS makes it longer, and then adds kills."""
+"""200 callers, sync and async, on one pool. PGMEMORY_TEST_SECONDS makes it longer, and then adds kills."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ from pgmemory.learning import Learned
 from tests.production.servers import run_sql
 from tests.support import WordEmbedder, start_python
 
-SECONDS = float(os.environ.get("PGMEMORY_STRESS_SECONDS", 0))
+SECONDS = float(os.environ.get("PGMEMORY_TEST_SECONDS", 0))
 CLAIM = {"lease": 4, "retry_after": 0, "max_attempts": 1000}
 CONNECTIONS = "FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'pgmemory%'"
 KILL_ONE = f"SELECT pg_terminate_backend(pid) FROM (SELECT pid {CONNECTIONS} ORDER BY random() LIMIT 1) one"

@@ -127,14 +127,14 @@ BEGIN
     -- The message first, as whoever deletes it does.
     PERFORM FROM pgmemory.messages AS m
     WHERE m.namespace = tenant AND m.thread_id = held.thread_id COLLATE "C" AND m.seq = held.seq FOR KEY SHARE;
-    DELETE FROM pgmemory.deliveries AS d
-    WHERE d.namespace = tenant AND d.thread_id = held.thread_id COLLATE "C"
-      AND d.consumer = held.consumer COLLATE "C" AND d.seq = held.seq AND d.lease_id = held.lease_id;
-    IF FOUND THEN
-        INSERT INTO pgmemory.acknowledgements (namespace, thread_id, seq, consumer, lease_id)
-        VALUES (tenant, held.thread_id, held.seq, held.consumer, held.lease_id)
-        ON CONFLICT (namespace, thread_id, seq, consumer) DO UPDATE SET lease_id = excluded.lease_id;
-    ELSE
+    WITH done AS (
+        DELETE FROM pgmemory.deliveries AS d
+        WHERE d.namespace = tenant AND d.thread_id = held.thread_id COLLATE "C"
+          AND d.consumer = held.consumer COLLATE "C" AND d.seq = held.seq AND d.lease_id = held.lease_id
+        RETURNING d.thread_id, d.seq, d.consumer, d.lease_id)
+    INSERT INTO pgmemory.acknowledgements (namespace, thread_id, seq, consumer, lease_id) SELECT tenant, * FROM done
+    ON CONFLICT (namespace, thread_id, seq, consumer) DO UPDATE SET lease_id = excluded.lease_id;
+    IF NOT FOUND THEN
         PERFORM FROM pgmemory.acknowledgements AS a
         WHERE a.namespace = tenant AND a.thread_id = held.thread_id COLLATE "C"
           AND a.consumer = held.consumer COLLATE "C" AND a.seq = held.seq AND a.lease_id = held.lease_id;

@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
-from pgmemory.db.workers import Turns
 from pgmemory.models.checks import MIB
+from pgmemory.repositories.fairness import turn
 
 # Room for one message of the largest size.
 MAX_BODY_BYTES = 20 * MIB
@@ -22,7 +22,6 @@ SMALL_BYTES, _LARGE_AT_ONCE, SILENT_SECONDS = 64 * 1024, 2, 30
 
 # All up to the next comma or opening bracket that is in no string.
 _TO_NEXT_VALUE = re.compile(rb'(?:[^",\[{]++|"[^"\\]*+(?:\\.[^"\\]*+)*+"?)*+.?', re.DOTALL)
-_turns = Turns()
 
 
 def require_length(length: int) -> None:
@@ -47,7 +46,7 @@ async def whole_body(receive: Receive, namespace: str, held: AsyncExitStack) -> 
         require_length(length := length + len(chunks[-1]))
         if length > SMALL_BYTES and not is_large:
             is_large = True
-            await held.enter_async_context(_turns.take((namespace, _LARGE_AT_ONCE)))
+            await held.enter_async_context(turn("bodies", (namespace, _LARGE_AT_ONCE)))
         if not message.get("more_body"):
             break
     body = b"".join(chunks)

@@ -11,11 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from pgmemory.db.workers import Turns, for_reads, for_writes
+from pgmemory.repositories.fairness import for_reads, for_writes, turn
 from pgmemory.web.service.callers import Caller, writer
 from pgmemory.web.service.receiving import SMALL_BYTES
-
-_turns = Turns()
 
 
 class Route(APIRoute):
@@ -48,7 +46,7 @@ class Route(APIRoute):
                 limits = for_writes(
                     store.namespace, store.user_id or store.space_id, request.path_params.get("thread_id")
                 )
-            async with _turns.take(*limits):
+            async with turn("requests", *limits):
                 return await handle(Parsing(request.scope, request.receive))
 
         return in_turn
