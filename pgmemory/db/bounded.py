@@ -12,7 +12,7 @@ ROW_BYTES = 1024
 
 _BOUNDED = f"""
 SELECT given.*, pgmemory._within_reply(
-    count(*) OVER so_far, sum(greatest(octet_length(given::text), {ROW_BYTES})) OVER so_far, {{}})
+    count(*) OVER so_far, sum(greatest(octet_length(to_json(given)::text), {ROW_BYTES})) OVER so_far, {{}})
 FROM ({{}}) given WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)"""
 
 

@@ -16,6 +16,7 @@ from pgmemory.db import cancel
 from pgmemory.db.borrowed import borrowed, is_async
 from pgmemory.db.pool import Pool
 from pgmemory.db.session import WRITE_SETTING_NAMES, WRITE_SETTINGS, Params, Row, Session
+from pgmemory.db.shares import in_block
 from pgmemory.db.target import require_psycopg
 from pgmemory.db.translate import DRIVER_ERRORS, translate
 from pgmemory.errors import InvalidInput
@@ -148,7 +149,7 @@ def _bracket(connection: psycopg.Connection[Any]) -> tuple[str, str, str]:
 @contextmanager
 def new_transaction(pool: Pool, namespace: str) -> Iterator[psycopg.Connection[Any]]:
     """One of the pool's connections, to join. Its transaction commits if the block succeeds."""
-    with pool.lanes.shares.transaction(namespace), pool.session() as session:
+    with pool.lanes.shares.transaction(namespace), pool.session() as session, in_block():
         session.script("BEGIN ISOLATION LEVEL READ COMMITTED")
         yield session.connection
         session.connection.commit()

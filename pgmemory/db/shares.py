@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -21,6 +22,24 @@ AT_ONCE = 2
 # In tenths of the pool. The last tenth is left to readers.
 _OWNERS_WRITES, _TENANTS_WRITES, _TENANTS_TRANSACTIONS, _TRANSACTIONS, _TENANTS, _EVERYONES = 4, 6, 7, 8, 8, 9
 _TENANTS_READS = 9
+
+# Not empty while the caller's `transaction()` block is open. A task that was started in it may outlast it.
+_block: ContextVar[list[bool] | None] = ContextVar("pgmemory_block", default=None)
+
+
+def is_in_block() -> bool:
+    return bool(_block.get())
+
+
+@contextmanager
+def in_block() -> Iterator[None]:
+    outer, is_open = _block.get(), [True]
+    _block.set(is_open)
+    try:
+        yield
+    finally:
+        is_open.clear()
+        _block.set(outer)
 
 
 class _Queue(FairSemaphore):
@@ -67,8 +86,12 @@ class Shares:
         own = [] if owner is None else [(("owner", namespace, owner), _OWNERS_WRITES)]
         return self._share(namespace, *own, (("writes", namespace), _TENANTS_WRITES))
 
+    def nested(self, namespace: str) -> FairSemaphore:
+        """Around a block's write outside its transaction, since those who fill the shares may wait for the block."""
+        return self._queue(("nested", namespace), self._tenths(1))
+
     def transaction(self, namespace: str) -> _All:
-        """Around a caller's block. Blocks never take all of a share, since their code may make other calls."""
+        """Around a caller's block. Blocks leave some of the pool, since their code may make other calls."""
         return self._share(
             namespace, (("transactions", namespace), _TENANTS_TRANSACTIONS), ("transactions", _TRANSACTIONS)
         )
@@ -115,9 +138,12 @@ class Shared:
             return self._database.read(statement, params)
 
     def write(self, statement: str, params: Params, /) -> list[Row]:
-        with self._shares.write(*self._whose):
+        with self._share():
             return self._database.write(statement, params)
 
     def transaction(self, work: Callable[[Session], T], /, *, idempotent: bool = False) -> T:
-        with self._shares.write(*self._whose):
+        with self._share():
             return self._database.transaction(work, idempotent=idempotent)
+
+    def _share(self) -> AbstractContextManager[None]:
+        return self._shares.nested(self._whose[0]) if is_in_block() else self._shares.write(*self._whose)

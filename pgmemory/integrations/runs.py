@@ -1,7 +1,7 @@
 """What the adapters that serve many users with one agent share: whose run it is, and what to recall for it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pgmemory.agents.handles import RunSpaces, RunZone, Spaces, Zone, user_store
 from pgmemory.aio import AsyncStore
@@ -12,6 +12,7 @@ from pgmemory.models.message import Message
 from pgmemory.models.references import References, references_of
 from pgmemory.repositories import Store, Thread, serving
 
+T = TypeVar("T")
 UserSource = UserId | Callable[[Any], object]
 ZoneSource = Zone | Callable[[Any], Zone]
 
@@ -59,6 +60,9 @@ class Runs:
         self._agent_id = checks.optional_identifier(agent_id, "agent_id")
         self._application_id = checks.optional_identifier(application_id, "application_id")
         self._max_tokens = checks.whole_number(max_tokens, "max_tokens")
+
+    async def off_loop(self, step: Callable[..., T], /, *arguments: Any) -> T:
+        return await serving.off_loop(self._store, step, *arguments)
 
     def user(self, run: object, *contexts: object) -> object:
         """What the function finds, or else the contexts' first `user_id`. `...` if none of them has such a field."""

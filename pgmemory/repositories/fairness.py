@@ -16,8 +16,9 @@ TENANTS_WORKERS = 16
 _queues: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
 
 
-def for_reads(namespace: str) -> tuple[Limit, ...]:
-    return (((namespace, "reads"), TENANTS_WORKERS),)
+def for_reads(namespace: str, owner: str | None = None) -> tuple[Limit, ...]:
+    own = [] if owner is None else [((namespace, "reader", owner), TENANTS_WORKERS * 3 // 4)]
+    return *own, ((namespace, "reads"), TENANTS_WORKERS)
 
 
 def for_writes(namespace: str, owner: str | None, thread_id: str | None) -> tuple[Limit, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from pgmemory.db.joined import Joined
+from pgmemory.db.shares import is_in_block
 from pgmemory.queries.base.scope import Scope
 from pgmemory.repositories.fairness import TENANTS_WORKERS, Limit, for_reads, for_writes, turn
 
@@ -47,6 +48,8 @@ async def on_worker(scope: Scope, call: Callable[[], R], *limits: Limit) -> R:
         # A caller's transaction may hold a lock, and must not queue behind those that wait for it.
         await scope.database.connect()
         workers, limits = scope.pool.joined_workers, ((scope.database, TENANTS_WORKERS // 2),)
+    elif is_in_block():
+        workers, limits = scope.pool.joined_workers, for_reads(scope.namespace)
     async with turn(workers, *limits):
         return await workers.run(call)
 

@@ -3,9 +3,10 @@
 An adapter's arguments come from the application, so unlike `for_user` they can add spaces to a user's store.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from pgmemory.admin.erasure import Erased, erase
@@ -21,6 +22,7 @@ from pgmemory.queries.facts.facts import fact_filters, list_facts
 from pgmemory.queries.messages import recalls
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.recording import Recorder
+from pgmemory.repositories.fairness import for_reads, for_writes, turn
 from pgmemory.repositories.items import Items
 from pgmemory.repositories.mirror import mirror, mirror_write
 from pgmemory.repositories.store import Store
@@ -28,6 +30,8 @@ from pgmemory.repositories.thread import Thread
 from pgmemory.repositories.tracing import traced
 from pgmemory.transcripts.planning import Mode, Plan
 from pgmemory.transcripts.turns import Conversation, Node
+
+T = TypeVar("T")
 
 
 def served(store: Store, user_id: UserId = ..., spaces: object = None, timezone: object = None) -> Store:
@@ -43,6 +47,15 @@ def served(store: Store, user_id: UserId = ..., spaces: object = None, timezone:
 
 def with_zone(store: Store, timezone: object) -> Store:
     return store._as(store._scope.owner, timezone)
+
+
+async def off_loop(store: Store, call: Callable[..., T], /, *arguments: Any, writes: bool = True) -> T:
+    """Await an adapter's blocking step. In the loop's own few threads, one tenant's waits would stall everything."""
+    scope = store._scope
+    limits = for_writes(scope.namespace, scope.owner.key, None) if writes else for_reads(scope.namespace)
+    # The step may await a call of the store in turn, so it takes none of the workers that those need.
+    async with turn(scope.pool, *limits):
+        return await scope.pool.joined_workers.run(partial(call, *arguments))
 
 
 def bounded(store: Store, max_bytes: int) -> Store:

@@ -18,6 +18,7 @@ from pgmemory.admin.erasure import Erased, erase
 from pgmemory.db.borrowed import is_async
 from pgmemory.db.joined import AsyncJoinable, Joinable, Joined, new_transaction
 from pgmemory.db.opening import open_pool
+from pgmemory.db.shares import in_block
 from pgmemory.db.target import POOL_SIZE, Location
 from pgmemory.db.workers import calling_loop
 from pgmemory.embedders.resolve import chosen
@@ -698,7 +699,8 @@ class AsyncStore(Mirror[Store], AsyncReader, AsyncQueue):
         try:
             async with turn(workers, (self.namespace, POOL_SIZE)):
                 atomic = await workers.run(begin)
-            yield AsyncStore(atomic)
+            with in_block():
+                yield AsyncStore(atomic)
             await workers.run(end)
         except BaseException as error:
             await asyncio.shield(workers.run(partial(end, error)))

@@ -452,7 +452,7 @@ class AsyncThread(Mirror[Thread], AsyncReader, AsyncQueue):
             yield await self._run(worker.claim, checks.positive(limit, "limit"))
             await self._write(worker.acknowledge)
         finally:
-            await self._run(worker.release)
+            await asyncio.shield(self._run(worker.release))
 
     async def follow(
         self,
@@ -472,4 +472,4 @@ class AsyncThread(Mirror[Thread], AsyncReader, AsyncQueue):
                 else:
                     return
         finally:
-            await self._run(follower.consumer.release)
+            await asyncio.shield(self._run(follower.consumer.release))

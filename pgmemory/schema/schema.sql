@@ -200,9 +200,12 @@ BEGIN
     END IF;
     IF (OLD.content, OLD.parts::text, OLD.instruct_content::text, OLD.tool_calls::text, OLD.payload::text) IS DISTINCT FROM
        (NEW.content, NEW.parts::text, NEW.instruct_content::text, NEW.tool_calls::text, NEW.payload::text) THEN
+        -- A claim holds it by its lease_id, and a batch of consume by a backoff of 0.
         UPDATE pgmemory.deliveries
-        SET lease_id = NULL, lease_until = least(lease_until, statement_timestamp()), error = 'It was edited while a worker had it.'
-        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq AND lease_id IS NOT NULL;
+        SET lease_id = NULL, lease_until = least(lease_until, statement_timestamp()),
+            backoff = CASE WHEN lease_id IS NOT NULL THEN backoff END,
+            error = CASE WHEN lease_id IS NULL THEN error ELSE 'It was edited while a worker had it.' END
+        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq AND (lease_id IS NOT NULL OR backoff = '0');
     END IF;
     RETURN NULL;
 END
@@ -881,7 +884,7 @@ CREATE FUNCTION pgmemory._within_reply(row_count bigint, bytes bigint, max_bytes
 BEGIN
     IF row_count > 1 AND bytes > max_bytes THEN
         RAISE invalid_parameter_value USING MESSAGE = format(
-            'limit must be given, or be lower: the reply would be over %s MiB. Page through a list with limit, and after or offset',
+            'limit must be given, or be lower: over %s MiB would be read. Page through a list with after or offset; a search has to find less',
             max_bytes >> 20);
     END IF;
     RETURN true;
@@ -1580,7 +1583,11 @@ BEGIN
     is_joining := old.id IS NOT NULL AND (old.key = new.key) IS NOT TRUE;
     IF is_joining AND old.chain_id IS NOT NULL THEN
         is_joining := EXISTS (SELECT FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = same_text COLLATE "C"
-                                AND f.chain_id IS DISTINCT FROM old.chain_id) OR new.key IS NOT NULL;
+                                AND f.chain_id IS DISTINCT FROM old.chain_id)
+            OR EXISTS (SELECT FROM pgmemory.facts AS f
+                       WHERE f.namespace = tenant AND f.key = new.key AND f.chain_id IS DISTINCT FROM old.chain_id
+                         AND (f.user_id = new.user_id OR f.space_id = new.space_id OR f.visitor_thread_id = new.visitor_thread_id
+                              OR f.user_id IS NULL AND f.space_id IS NULL AND f.visitor_thread_id IS NULL));
     END IF;
     members := pgmemory._open_chain(
         tenant, new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id,

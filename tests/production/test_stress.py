@@ -3,13 +3,14 @@
 import asyncio
 import os
 import random
-import subprocess
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
+
+import pytest
 
 import pgmemory
 from pgmemory import Conflict, Message, NotFound, PgMemoryError, Unavailable
@@ -152,7 +153,7 @@ def kill(url, stopped):
     """In turn, one of the store's connections, and a worker's process in the middle of a job."""
     kills = Counter()
     while SECONDS and not stopped.is_set():
-        with start_python(DOOMED_WORKER, url, stderr=subprocess.DEVNULL) as worker:
+        with start_python(DOOMED_WORKER, url) as worker:
             for _ in range(3):
                 stopped.wait(2)
                 kills["connections"] += len(run_sql(url, KILL_ONE))
@@ -161,6 +162,7 @@ def kill(url, stopped):
     return kills
 
 
+@pytest.mark.timeout(SECONDS + 600)
 def test_no_call_fails_and_each_job_is_done_once(url):
     def learner(batch):
         return Learned(summary="A chat")

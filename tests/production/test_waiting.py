@@ -13,6 +13,7 @@ import pgmemory
 from benchmarks.speed.relay import Relay
 from pgmemory import Message
 from pgmemory.db import semaphore
+from pgmemory.integrations.langgraph import PgStore
 from pgmemory.learning import Learned
 from tests.production.test_costs import WAITING
 from tests.support import WordEmbedder, finish, start_python, wait_until
@@ -240,3 +241,48 @@ def test_a_maintainer_that_runs_in_the_parent_can_be_started_in_a_forked_child(u
         maintainer.stop()
     """
     assert finish(start_python(code, url)).strip() == "[{'user_id': 'ana'}]"
+
+
+def test_a_batch_whose_commit_is_lost_is_given(url):
+    with closing(Relay(url)) as relay, pgmemory.connect(relay.url, embedder=None) as store:
+        store.thread("t").add("Task", send_to="w")
+        relay.lose = b"COMMIT"
+        with store.thread("t").consume("w") as unread:
+            assert (len(unread), relay.lose) == (1, None)
+
+
+def test_blocks_write_outside_their_transactions_while_others_wait_for_them(url):
+    together = threading.Barrier(8)
+
+    def block(number):
+        with store.transaction() as atomic:
+            atomic.thread(str(number)).add("Held")
+            together.wait(30)
+            wait_until(
+                lambda: waiting.done() or store.sql(WAITING)[0]["count"] or store.thread("log").count()
+            )
+            store.thread("log").add("Outside")
+
+    def outsider():
+        together.wait(30)
+        return store.thread("0").add("Waited")
+
+    with pgmemory.connect(url, embedder=None) as store, ThreadPoolExecutor(8) as pool:
+        waiting = pool.submit(outsider)
+        list(pool.map(block, range(7)))
+        assert waiting.result().seq == 2
+
+
+def test_an_adapters_waiting_writes_stall_neither_the_loops_threads_nor_another_tenant(url):
+    async def main():
+        writes = [asyncio.ensure_future(PgStore(store).aput(("notes",), "key", {"n": n})) for n in range(40)]
+        await asyncio.to_thread(wait_until, lambda: store.sql(WAITING)[0]["count"] == 2)
+        await PgStore(store.with_namespace("other")).aput(("notes",), "key", {})
+        assert await PgStore(store).aget(("notes",), "key") is None
+        assert not any(each.done() for each in writes)
+        holder.commit()
+        await asyncio.gather(*writes)
+
+    with pgmemory.connect(url, embedder=None) as store, psycopg.connect(url) as holder:
+        store.using(holder).items.put(("notes",), "key", {})
+        asyncio.run(main())

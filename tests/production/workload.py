@@ -18,7 +18,7 @@ def write_everything(store):
     """Leaves rows in every table but word_stats, leases and api_keys, and in every view."""
     trip = store.thread("trip", user_id="ana", agent_id="planner")
     first = trip.add(
-        "Book a hostel", sent_from="ana", send_to=["booker", "payer", "mailer"], metadata={"n": 1}
+        "Book a hostel", sent_from="ana", send_to=["booker", "payer", "mailer", "filer"], metadata={"n": 1}
     )
     trip.update(first.id, content="Book a hotel in Lisbon")
     trip.add_many(
@@ -44,6 +44,8 @@ def write_everything(store):
     assert len(list(trip.follow("auditor", timeout=0))) == 2
     with suppress(KeyError), store.claim("payer", max_attempts=1):
         raise KeyError
+    with store.claim("filer") as task:
+        assert task.id == first.id
     store.items.put(("notes",), "k", {"text": "kiwi"})
     project_name(store._scope, "/srv/shop")
     storage = MemoryStorage(store=store)

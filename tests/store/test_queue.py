@@ -322,3 +322,26 @@ def test_a_job_follows_its_message_to_another_user(store, db):
     assert drain(store.ownerless()) == []
     db.execute("UPDATE pgmemory.messages SET user_id = 'bob' WHERE namespace = %s", [store.namespace])
     assert (drain(store.for_user("ana")), drain(store.for_user("bob"))) == ([], ["Task"])
+
+
+def test_a_consumer_is_told_of_a_task_that_was_edited_or_that_a_claim_took(store, thread, db):
+    said = thread.add("old", send_to="w")
+    with pytest.raises(Conflict, match="edited"), thread.consume("w"):
+        thread.update(said.id, content="new")
+
+    def lapse():
+        db.execute(
+            "UPDATE pgmemory.deliveries SET lease_until = now() WHERE namespace = %s", [store.namespace]
+        )
+        assert drain(store) == ["new"]
+
+    with pytest.raises(Conflict, match="a claim took it"), thread.consume("w", lease=600):
+        lapse()
+    assert consumed(thread) == []
+
+
+def test_a_first_consume_does_not_wait_for_a_thread_that_is_being_deleted(store, thread):
+    thread.add("Hello")
+    with psycopg.connect(store.url) as deleting:
+        store.using(deleting).thread(thread.id).delete()
+        assert consumed(thread) == []

@@ -3,7 +3,7 @@ LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
     IF row_count > 1 AND bytes > max_bytes THEN
         RAISE invalid_parameter_value USING MESSAGE = format(
-            'limit must be given, or be lower: the reply would be over %s MiB. Page through a list with limit, and after or offset',
+            'limit must be given, or be lower: over %s MiB would be read. Page through a list with after or offset; a search has to find less',
             max_bytes >> 20);
     END IF;
     RETURN true;

@@ -20,9 +20,12 @@ BEGIN
     END IF;
     IF (OLD.content, OLD.parts::text, OLD.instruct_content::text, OLD.tool_calls::text, OLD.payload::text) IS DISTINCT FROM
        (NEW.content, NEW.parts::text, NEW.instruct_content::text, NEW.tool_calls::text, NEW.payload::text) THEN
+        -- A claim holds it by its lease_id, and a batch of consume by a backoff of 0.
         UPDATE pgmemory.deliveries
-        SET lease_id = NULL, lease_until = least(lease_until, statement_timestamp()), error = 'It was edited while a worker had it.'
-        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq AND lease_id IS NOT NULL;
+        SET lease_id = NULL, lease_until = least(lease_until, statement_timestamp()),
+            backoff = CASE WHEN lease_id IS NOT NULL THEN backoff END,
+            error = CASE WHEN lease_id IS NULL THEN error ELSE 'It was edited while a worker had it.' END
+        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq AND (lease_id IS NOT NULL OR backoff = '0');
     END IF;
     RETURN NULL;
 END

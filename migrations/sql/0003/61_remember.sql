@@ -166,7 +166,11 @@ BEGIN
     is_joining := old.id IS NOT NULL AND (old.key = new.key) IS NOT TRUE;
     IF is_joining AND old.chain_id IS NOT NULL THEN
         is_joining := EXISTS (SELECT FROM pgmemory.facts AS f WHERE f.namespace = tenant AND f.id = same_text COLLATE "C"
-                                AND f.chain_id IS DISTINCT FROM old.chain_id) OR new.key IS NOT NULL;
+                                AND f.chain_id IS DISTINCT FROM old.chain_id)
+            OR EXISTS (SELECT FROM pgmemory.facts AS f
+                       WHERE f.namespace = tenant AND f.key = new.key AND f.chain_id IS DISTINCT FROM old.chain_id
+                         AND (f.user_id = new.user_id OR f.space_id = new.space_id OR f.visitor_thread_id = new.visitor_thread_id
+                              OR f.user_id IS NULL AND f.space_id IS NULL AND f.visitor_thread_id IS NULL));
     END IF;
     members := pgmemory._open_chain(
         tenant, new.user_id, new.space_id, new.visitor_thread_id, new.agent_id, new.application_id,

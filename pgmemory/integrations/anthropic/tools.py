@@ -1,6 +1,5 @@
 """The two tools, sync and async."""
 
-import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -14,7 +13,7 @@ from pgmemory.errors import InvalidInput
 from pgmemory.integrations.anthropic import commands
 from pgmemory.integrations.anthropic.files import Files, inside
 from pgmemory.models.checks import UserId
-from pgmemory.repositories import Store
+from pgmemory.repositories import Store, serving
 from pgmemory.repositories.serving import is_for_visitors
 
 Command = Callable[[Files, Any], str]
@@ -50,7 +49,9 @@ def _blocking(command: Command) -> Callable[..., str]:
 
 def _awaitable(command: Command) -> Callable[..., Coroutine[Any, Any, str]]:
     async def method(self: "AsyncPgMemoryTool", given: Any = None) -> str:
-        return await asyncio.to_thread(_run, self._store, command, given)
+        return await serving.off_loop(
+            self._store, _run, self._store, command, given, writes=command is not commands.view
+        )
 
     return method
 
@@ -103,4 +104,4 @@ class AsyncPgMemoryTool(BetaAsyncAbstractMemoryTool):
     clear_all_memory = _awaitable(commands.clear)
 
     async def history(self, path: str) -> list[str | None]:
-        return await asyncio.to_thread(Files(self._store).history, inside(path))
+        return await serving.off_loop(self._store, Files(self._store).history, inside(path), writes=False)

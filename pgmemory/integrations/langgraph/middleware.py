@@ -1,6 +1,5 @@
 """Middleware for LangChain's `create_agent`: it records the messages, and recalls before each call to the model."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
@@ -96,7 +95,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         return update
 
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
-        return await asyncio.to_thread(self.before_agent, state, runtime)
+        return await self._runs.off_loop(self.before_agent, state, runtime)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]) -> T:
         return recent.note_made(handler(self._with_memories(request)), request.state)
@@ -104,7 +103,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[T]]
     ) -> T:
-        told = await asyncio.to_thread(self._with_memories, request)
+        told = await self._runs.off_loop(self._with_memories, request)
         return recent.note_made(await handler(told), request.state)
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], T]) -> T:
@@ -114,7 +113,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             return recent.note_made(handler(request), request.state)
 
     async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[T]]) -> T:
-        store, _ = await asyncio.to_thread(self._record, request.state, Mode.APPEND)
+        store, _ = await self._runs.off_loop(self._record, request.state, Mode.APPEND)
         with _running_tool(store.user_id):
             return recent.note_made(await handler(request), request.state)
 
@@ -124,7 +123,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         return {"pgmemory_caller": None}
 
     async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
-        return await asyncio.to_thread(self.after_agent, state, runtime)
+        return await self._runs.off_loop(self.after_agent, state, runtime)
 
     def _with_memories(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         store, thread_id = self._record(request.state, Mode.PROMPT)

@@ -1,6 +1,5 @@
 """LangGraph's BaseStore, on `store.items`."""
 
-import asyncio
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
@@ -69,7 +68,10 @@ class PgStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await asyncio.to_thread(self.batch, list(ops))
+        ops = list(ops)
+        return await serving.off_loop(
+            self._store, self.batch, ops, writes=any(isinstance(op, PutOp) for op in ops)
+        )
 
     def _read(self, op: Op) -> Result:
         if isinstance(op, GetOp):

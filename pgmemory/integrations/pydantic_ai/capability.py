@@ -90,19 +90,19 @@ class PgMemoryCapability(AbstractCapability[Any]):
         try:
             return await handler()
         finally:
-            await asyncio.shield(asyncio.to_thread(self._state.record_replies, ctx))
+            await asyncio.shield(self._runs.off_loop(self._state.record_replies, ctx))
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
         """A history processor may drop a step before the next request."""
         if self._state and isinstance(node, CallToolsNode) and node.model_response.tool_calls:
-            await asyncio.to_thread(self._state.record_replies, ctx)
+            await self._runs.off_loop(self._state.record_replies, ctx)
         return node
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         assert self._state is not None
-        messages = await asyncio.to_thread(self._state.with_memories, ctx, request_context.messages)
+        messages = await self._runs.off_loop(self._state.with_memories, ctx, request_context.messages)
         return replace(request_context, messages=messages)
 
 

@@ -22,7 +22,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.queue.cursors import poll_seconds
 
 # How a worker is shut down. A timeout around its block is a cancellation too, so only so many cost no attempt.
-_SHUTDOWNS = (KeyboardInterrupt, SystemExit, asyncio.CancelledError)
+_SHUTDOWNS = (KeyboardInterrupt, SystemExit, GeneratorExit, asyncio.CancelledError)
 FREE_SHUTDOWNS = 10
 
 _CLAIM = f"""

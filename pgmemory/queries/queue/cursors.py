@@ -1,5 +1,6 @@
 """Durable cursors: each consumer's place in a thread, and the lease by which its workers take turns."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -29,7 +30,7 @@ _LEASE_END = "statement_timestamp() + make_interval(secs => %(seconds)s)"
 
 _CREATE = f"""
 INSERT INTO pgmemory.cursors (namespace, thread_id, consumer)
-SELECT namespace, id, %(consumer)s {_THREAD} FOR KEY SHARE
+SELECT namespace, id, %(consumer)s {_THREAD} FOR KEY SHARE SKIP LOCKED
 ON CONFLICT DO NOTHING"""
 _TAKE = f"UPDATE pgmemory.cursors SET lease_id = %(lease)s, lease_until = {_LEASE_END} WHERE {_CURSOR}"
 _SKIP = f"""
@@ -61,7 +62,12 @@ UPDATE pgmemory.cursors SET seq = greatest(seq, %(seq)s::bigint), updated_at = s
     lease_until = CASE WHEN NOT %(release)s THEN lease_until END
 WHERE {_MINE} RETURNING 1"""
 # A message that a consumer has handled by its cursor leaves that consumer's queue too.
-_DELIVERED = f"DELETE FROM pgmemory.deliveries WHERE {_QUEUED}"
+_DELIVERED = (
+    f"DELETE FROM pgmemory.deliveries WHERE {_QUEUED} AND lease_id IS NULL AND backoff = '0' RETURNING seq"
+)
+# Of the others, those that were not just deleted or sent to someone else.
+_LOST = f"""
+SELECT FROM pgmemory.deliveries WHERE {_QUEUED} UNION ALL SELECT FROM pgmemory.acknowledgements WHERE {_QUEUED}"""
 _RELEASE = f"UPDATE pgmemory.cursors SET lease_until = NULL WHERE {_MINE}"
 _RELEASE_QUEUED = f"UPDATE pgmemory.deliveries SET lease_until = NULL WHERE {_MY_QUEUED}"
 # Whether `m` waits in the consumer's queue. NULL if a claim has it, has finished it or has left a dead letter.
@@ -85,7 +91,7 @@ class _Reads:
         # Without the lock, this would wait for a caller's open transaction that has created the same cursor.
         self.may_create = f"SELECT {locks.try_acquire()} WHERE {owner.thread}"
         self.lock = f"""
-            SELECT seq FROM pgmemory.cursors WHERE {_CURSOR} AND {_FREE} AND {owner.thread}
+            SELECT seq FROM pgmemory.cursors WHERE {_CURSOR} AND ({_FREE} OR lease_id = %(lease)s) AND {owner.thread}
             FOR NO KEY UPDATE SKIP LOCKED"""
         self.addressed = f"""
             SELECT {_IS_QUEUED} AS is_queued, {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
@@ -115,9 +121,13 @@ class Consumer:
             "consumer": checks.identifier(name, "the consumer's name"),
             "seconds": seconds,
             "lease": uuid4(),
+            "seqs": [],
         }
         self._end = 0
         self._renewing: Renewal | None = None
+        # A `claim` that was interrupted may have taken a batch, and under a cancelled task may still be running.
+        self._may_hold = False
+        self._lock = threading.Lock()
 
     def claim(self, limit: int) -> list[Message]:
         """The next unread messages; none if there are none, or if another worker holds the cursor."""
@@ -146,10 +156,13 @@ class Consumer:
             session.change(_TAKE if batch else _SKIP, params | {"seq": self._end})
             return batch
 
-        batch = db.transaction(take, idempotent=True)
-        if batch:
-            params["created_at"] = look[0][2]
-            self._renewing = self._scope.pool.lanes.renewals.start(_RENEW, params, params["seconds"] / 4)
+        with self._lock:
+            self._may_hold = True
+            batch = db.transaction(take, idempotent=True)
+            self._may_hold = bool(batch)
+            if batch:
+                params["created_at"] = look[0][2]
+                self._renewing = self._scope.pool.lanes.renewals.start(_RENEW, params, params["seconds"] / 4)
         return batch
 
     def _take_queued(self, session: Session) -> None:
@@ -170,20 +183,28 @@ class Consumer:
         if self._renewing is None:
             return
         db = self._scope.unrestricted.db
-        params = self._params | {"seq": message.seq if message else self._end, "release": not keep_lease}
-        params["seqs"] = [seq for seq in self._params["seqs"] if message is None or seq == message.seq]
+        seqs = [seq for seq in self._params["seqs"] if message is None or seq == message.seq]
+        params = self._params | {
+            "seq": message.seq if message else self._end,
+            "release": not keep_lease,
+            "seqs": seqs,
+        }
 
         def work(session: Session) -> bool:
-            if (moved := bool(session.write(_ACKNOWLEDGE, params))) and params["seqs"]:
-                session.change(_DELIVERED, params)
+            if (moved := bool(session.write(_ACKNOWLEDGE, params))) and seqs:
+                left = set(seqs) - {seq for (seq,) in session.write(_DELIVERED, params)}
+                if left and session.read(_LOST, params | {"seqs": list(left)}):
+                    raise Conflict(
+                        f"a task was edited while {params['consumer']!r} had it, or the lease lapsed and "
+                        "a claim took it; the rest of the batch comes again, as does an edited task"
+                    )
             return moved
 
-        try:
-            if db.transaction(work, idempotent=True):
-                return
-        finally:
-            if not keep_lease:
-                self._stop_renewing()
+        moved = db.transaction(work, idempotent=True)
+        if not keep_lease:
+            self._stop_renewing()
+        if moved:
+            return
         deleted = f"thread {params['thread_id']!r} was deleted while {params['consumer']!r} was reading it"
         if not (thread := db.read(_PLACE, params)):
             logger.warning(
@@ -201,9 +222,12 @@ class Consumer:
 
     def release(self) -> None:
         """Leave what is not acknowledged to the next worker."""
-        if self._renewing is not None:
-            self._stop_renewing()
-            with suppress(PgMemoryError):  # it lapses anyway, and the caller may have an error of its own
+        with (
+            self._lock,
+            suppress(PgMemoryError),
+        ):  # it lapses anyway, and the caller may have an error of its own
+            if self._may_hold:
+                self._stop_renewing()
                 self._scope.unrestricted.db.transaction(self._release)
 
     def _release(self, session: Session) -> None:
@@ -219,6 +243,7 @@ class Consumer:
             self.release()
 
     def _stop_renewing(self) -> None:
+        self._may_hold = False
         if self._renewing is not None:
             self._renewing.stop()
             self._renewing = None

@@ -22,7 +22,14 @@ from pgmemory.web import NO_TELEMETRY
 from pgmemory.web.service import callers, knowledge, problems, search, threads
 from pgmemory.web.service.mcp import Mcp
 from pgmemory.web.service.pacing import Pacing
-from pgmemory.web.service.receiving import MAX_BODY_BYTES, require_length, whole_body
+from pgmemory.web.service.streams import (
+    MAX_BODY_BYTES,
+    MAX_MCP_VALUES,
+    MAX_VALUES,
+    require_length,
+    send_in_pieces,
+    whole_body,
+)
 
 # Each tenant has its share of them.
 _THREADS = 256
@@ -98,7 +105,7 @@ class _Gate:
         async def sending(message: Message) -> None:
             nonlocal has_answered
             has_answered = True
-            await send(message)
+            await send_in_pieces(send, message)
 
         try:
             await self._serve(scope, receive, sending)
@@ -116,10 +123,14 @@ class _Gate:
             return await self._api({**scope, "path": path}, receive, send)
         caller = await run_in_threadpool(callers.admit, self._store, self._keys, headers)
         async with AsyncExitStack() as held:
-            unread = [await whole_body(receive, caller.store.namespace, held)]
+            unread = [
+                await whole_body(receive, caller, held, MAX_MCP_VALUES if path == "/mcp" else MAX_VALUES)
+            ]
 
             async def replay() -> Message:
                 return {"type": "http.request", "body": unread.pop()} if unread else await receive()
 
             async with self._pacing.turn(caller.store.namespace):
-                return await self._api({**scope, "path": path, "state": {"caller": caller}}, replay, send)
+                return await self._api(
+                    {**scope, "path": path, "state": {"caller": caller, "held": held}}, replay, send
+                )

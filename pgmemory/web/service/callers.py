@@ -30,6 +30,10 @@ class Caller:
     read_only: str | None
     has_users_key: bool
 
+    @property
+    def owner(self) -> str | None:
+        return self.store.user_id or self.store.space_id
+
 
 def admit(store: Store, keys: ApiKeys, headers: Headers) -> Caller:
     scheme, _, given = headers.get("Authorization", "").partition(" ")
@@ -62,7 +66,7 @@ def admit(store: Store, keys: ApiKeys, headers: Headers) -> Caller:
         zone = checks.optional_zone(name)
     tenant = store.with_namespace(key.namespace)
     reached = served(tenant.space(space_id) if space_id else tenant, user_id or ..., spaces, zone)
-    return Caller(reached, read_only, key.user_id is not None)
+    return Caller(bounded(reached, MAX_REPLY_BYTES), read_only, key.user_id is not None)
 
 
 def _named(headers: Headers, header: str) -> str | None:
@@ -108,7 +112,8 @@ async def _reader(
         Header(alias=_ZONE, description="The user's zone, such as Asia/Tokyo. Days are that zone's."),
     ] = None,
 ) -> Store:
-    return bounded(request.state.caller.store, MAX_REPLY_BYTES)
+    caller: Caller = request.state.caller
+    return caller.store
 
 
 Reading = Annotated[Store, Depends(_reader)]

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 
 from pgmemory.repositories.fairness import for_reads, for_writes, turn
 from pgmemory.web.service.callers import Caller, writer
-from pgmemory.web.service.receiving import SMALL_BYTES
+from pgmemory.web.service.streams import SMALL_BYTES
 
 
 class Route(APIRoute):
@@ -39,14 +39,13 @@ class Route(APIRoute):
             caller: Caller = request.state.caller
             store = caller.store
             if not writes:
-                limits = for_reads(store.namespace)
+                limits = for_reads(store.namespace, caller.owner)
             elif caller.read_only:
                 raise HTTPException(403, caller.read_only)
             else:
-                limits = for_writes(
-                    store.namespace, store.user_id or store.space_id, request.path_params.get("thread_id")
-                )
-            async with turn("requests", *limits):
-                return await handle(Parsing(request.scope, request.receive))
+                limits = for_writes(store.namespace, caller.owner, request.path_params.get("thread_id"))
+            # Until the reply has been sent, since it is in memory for that long.
+            await request.state.held.enter_async_context(turn("requests", *limits))
+            return await handle(Parsing(request.scope, request.receive))
 
         return in_turn

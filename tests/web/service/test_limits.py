@@ -1,14 +1,16 @@
 """What one request may cost the service, and the others."""
 
+import asyncio
 import json
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+from starlette.requests import ClientDisconnect
 
-from pgmemory.web.service import callers
-from pgmemory.web.service.receiving import MAX_VALUES
+from pgmemory.web.service import callers, streams
+from pgmemory.web.service.streams import MAX_VALUES
 from tests.support import wait_until
 
 MANY = 100_000
@@ -66,6 +68,8 @@ def test_a_reply_past_the_limit_is_refused_and_can_be_paged(store, as_, new_key,
     assert send("GET", "/facts?offset=1")["facts"][0]["content"][0] == "1"
     assert send("GET", "/contexts?limit=5&offset=1") == {"names": ["1"]}
 
+    ana.thread("escaped").add_many(["\x01" * 100_000] * 2)
+    send("GET", "/threads/escaped/messages", status=422)
     ana.thread("small").add_many(map(str, range(1100)))
     send("GET", "/threads/small/messages", status=422)
     assert [each["seq"] for each in send("GET", "/threads/small/messages?after=100")["messages"]] == [
@@ -92,3 +96,24 @@ def test_writes_that_wait_for_a_fact_stall_no_other_request(store, http, as_, ne
         assert not any(each.done() for each in writes)
         holder.commit()
     assert len({each.result()["id"] for each in writes}) == 1
+
+
+def test_a_reply_that_is_not_read_is_given_up(monkeypatch):
+    async def stuck(message):
+        sent.append(len(message["body"]))
+        if len(sent) > 1:
+            await asyncio.Event().wait()
+
+    monkeypatch.setattr(streams, "SILENT_SECONDS", 0.05)
+    sent = []
+    with pytest.raises(ClientDisconnect):
+        asyncio.run(streams.send_in_pieces(stuck, {"type": "http.response.body", "body": bytes(1 << 24)}))
+    assert sent == [streams.SMALL_BYTES] * 2
+
+
+def test_bodies_in_another_encoding_and_wide_ones_for_mcp_are_refused(http, new_key):
+    headers = {"Authorization": f"Bearer {new_key('ana')}", "Content-Type": "application/json"}
+    assert (
+        http.post("/v1/search", content='{"query": "x"}'.encode("utf-16"), headers=headers).status_code == 415
+    )
+    assert http.post("/mcp", json=[1] * 10_000, headers=headers).status_code == 413
