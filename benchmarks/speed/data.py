@@ -32,11 +32,13 @@ class Row:
     project: str
     text: str
     vector: Vectors
+    action: str | None = None
+    space: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """A search in one namespace. The keys of `where` are among user, role and project."""
+    """A search in one namespace. The keys of `where` are among user, space, role, action and project."""
 
     namespace: str
     text: str

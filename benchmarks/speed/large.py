@@ -1,84 +1,116 @@
-"""pgmemory alone, in one large namespace: what a user's search costs there, and what the index costs a writer."""
+"""One large namespace: filtered searches beside a plain table, and hybrid search for one user."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.contenders.pgmemory_store import PgMemory, PgMemorySearch
-from benchmarks.speed.data import corpus, namespace_name, thread_rows
-from benchmarks.speed.databases import execute, warmed
-from benchmarks.speed.results import Result, Target, number, table
-from benchmarks.speed.searching import WARM_UP, ask
+from benchmarks.speed.contenders.plain import PlainTable
+from benchmarks.speed.data import THREAD_LENGTH, Query, Row, corpus, namespace_name, nearest, thread_rows
+from benchmarks.speed.databases import warmed
+from benchmarks.speed.results import Result, faster, number, table
+from benchmarks.speed.searching import WARM_UP, ask, recall_target, score
 from benchmarks.speed.timing import interleave
 from pgmemory import SearchWeights
 
-_USERS = 20
-_SIZE = "SELECT pg_database_size(current_database())"
+_USERS, _ACTIONS, _FEW = 20, 7, 1_000
 
 
-class _WholeSearch(PgMemorySearch):
+class WholeSearch(PgMemorySearch):
     weights = SearchWeights()
 
 
-def _within_twice(goal: str, ours: float, base: float) -> Target:
-    return Target(goal=f"{goal}: within 2x", measured=f"{ours / base:.2f}x", met=ours <= 2 * base)
+def with_words(bench: Bench, asked: list[Query]) -> list[Query]:
+    """Each gets eight words, as frequent as those of the messages."""
+    words = [" ".join(row.text.split()[:8]) for row in thread_rows(asked[0].namespace, "queries", len(asked))]
+    asked = [replace(query, text=text) for query, text in zip(asked, words, strict=True)]
+    bench.lookup.learn(asked)
+    return asked
+
+
+def _threads(size: int) -> Iterator[list[Row]]:
+    """One user writes in a space, and one more has few messages."""
+    numbers = count()
+    few = (
+        thread_rows(namespace_name(size), f"few-{n}", THREAD_LENGTH, user="few")
+        for n in range(_FEW // THREAD_LENGTH)
+    )
+    for place, rows in enumerate(corpus({size: 1}, rows_per_user=size // _USERS)):
+        space = "team" if rows[0].user == "user-2" else None
+        yield [replace(row, action=f"action-{next(numbers) % _ACTIONS}", space=space) for row in rows]
+        if place % (size // _FEW) == 0:
+            yield next(few)
 
 
 def one_namespace(bench: Bench) -> Result:
-    size, name = bench.scale.large, f"{PgMemory.key}_large"
-    namespace = namespace_name(size)
+    size = bench.scale.large
+    namespace, threads, many = namespace_name(size), list(_threads(size)), f"{size // _USERS:,}"
+    rows = [row for thread in threads for row in thread]
+    bench.lookup.learn(rows)
 
     def load(url: str) -> None:
-        with PgMemory(url, bench.lookup) as store:
-            for rows in corpus({size: 1}, rows_per_user=size // _USERS):
-                bench.lookup.learn(rows)
-                store.add_many(rows)
+        with PgMemory(url, bench.lookup) as store, PlainTable(url, bench.lookup) as plain:
+            for thread in threads:
+                store.add_many(thread)
+                plain.add_many(thread)
             store.build_index()
 
-    url = warmed(bench.databases.kept(name, load))
-    near = ask(bench, namespace)
-    # Eight words, as frequent as those of the messages.
-    words = [" ".join(row.text.split()[:8]) for row in thread_rows(namespace, "queries", len(near))]
-    asked = [replace(query, text=text) for query, text in zip(near, words, strict=True)]
-    bench.lookup.learn(asked)
-    with PgMemory(url, bench.lookup) as similar, _WholeSearch(url, bench.lookup) as search:
-        everyone, one_user = (
+    url = warmed(bench.databases.kept(f"{PgMemory.key}_large", load))
+    by_role = ask(bench, namespace, {"role": "tool"})
+    stored = [row for row in rows if row.role == "tool"]
+    near = [Query(namespace, row.text, row.vector, {"role": "tool"}, 0.1) for row in stored[: len(by_role)]]
+    # Each with how many times as fast as the plain table it should be.
+    cases = {
+        "A role with 10%": (by_role, 3),
+        "The same, within 0.1": (near, 4),
+        "An action with 14%": (ask(bench, namespace, {"action": "action-1"}), 3),
+        f"A user with {many}": (ask(bench, namespace, {"user": "user-1"}), 1.2),
+        "That user and a role": (ask(bench, namespace, {"user": "user-1", "role": "tool"}), 1.2),
+        f"A space with {many}": (ask(bench, namespace, {"space": "team"}), 1.2),
+        "No filter": (ask(bench, namespace), 3),
+    }
+    scopes = {
+        f"A user with {_FEW:,}": {"user": "few"},
+        f"A user with {many}": {"user": "user-1"},
+        "No filter": {},
+    }
+    with (
+        PgMemory(url, bench.lookup) as ours,
+        PlainTable(url, bench.lookup) as plain,
+        WholeSearch(url, bench.lookup) as whole,
+    ):
+        contenders = {PgMemory.label: ours, PlainTable.label: plain}
+        scores = {name: score(contenders, asked, nearest(rows, asked)) for name, (asked, _) in cases.items()}
+        hybrid = [
             interleave(
-                {"`similar`": similar, "`search`": search},
+                {"": whole},
                 lambda store: store.similar,
-                [replace(query, where=where) for query in asked],
+                with_words(bench, ask(bench, namespace, where)),
                 warm_up=WARM_UP,
             )
-            for where in ({}, {"user": "user-1"})
-        )
-
-    appended = thread_rows(namespace, "appended", 20 + bench.scale.appends)
-    bench.lookup.learn(appended)
-    with (
-        bench.databases.scratch("indexed", copy_of=name) as indexed,
-        bench.databases.scratch("bare", copy_of=name) as bare,
-    ):
-        execute(bare, "DROP INDEX pgmemory.embeddings_by_signature")
-        with PgMemory(warmed(indexed), bench.lookup) as one, PgMemory(warmed(bare), bench.lookup) as other:
-            appends = interleave(
-                {"with": one, "without": other}, lambda store: store.add, appended, warm_up=20
-            )
-        disk = execute(indexed, _SIZE)[0][0] / execute(bare, _SIZE)[0][0] - 1
-
-    rows = [[call, number(everyone[call].ms()), number(one_user[call].ms())] for call in everyone]
-    with_index, without = appends["with"].ms(), appends["without"].ms()
+            for where in scopes.values()
+        ]
+    times = {name: (case[PgMemory.label], case[PlainTable.label]) for name, case in scores.items()}
     return Result(
         title=f"One namespace of {size:,}",
         blocks=[
-            table(["p50 ms", "unfiltered", f"a user with {size // _USERS:,}"], rows),
-            f"An append takes {number(with_index)} ms, and {number(without)} ms without the index of signatures, "
-            f"which adds {disk:.0%} to the database's size.",
+            "The plain table has the filters' columns, the text and a `vector(384)`, with "
+            "B-trees on the user and the space. It is scanned exactly, through psycopg.",
+            table(
+                ["Top 10 by `similar`, p50 ms (recall)", "pgmemory", "The plain table"],
+                [[name, str(ours), number(plain.ms)] for name, (ours, plain) in times.items()],
+            ),
+            table(["p50 ms", *scopes], [["`search`", *(number(each[""].ms()) for each in hybrid)]]),
         ],
         targets=[
-            _within_twice(
-                f"`search` for a user with {size // _USERS:,} of {size:,}, against an unfiltered one",
-                one_user["`search`"].ms(),
-                everyone["`search`"].ms(),
+            recall_target("in one large namespace", scores),
+            *(
+                target
+                for name, (ours, plain) in times.items()
+                for target in faster(
+                    f"{name}, against a plain table", cases[name][1], ours.ms, {"exact": plain.ms}
+                )
             ),
-            _within_twice(f"Append among {size:,}, against one with no index", with_index, without),
         ],
     )

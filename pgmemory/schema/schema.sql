@@ -167,6 +167,24 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._copy_fact(tenant text, original text, ends timestamp with time zone) IS 'A second row for a fact, with its vectors and no assertions, for _rechain to place.';
 
+CREATE FUNCTION pgmemory._copy_filters() RETURNS trigger
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    -- Whoever is changing the message cannot see a vector that is new to it, so one of the two has to wait.
+    IF (OLD.namespace, OLD.thread_id, OLD.seq) IS DISTINCT FROM (NEW.namespace, NEW.thread_id, NEW.seq) THEN
+        PERFORM FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq FOR SHARE;
+    END IF;
+    SELECT pgmemory._filter_hash(m.user_id), pgmemory._filter_hash(m.space_id), pgmemory._filter_hash(m.agent_id),
+           pgmemory._filter_hash(m.role), pgmemory._filter_hash(m.cause_by)
+    INTO NEW.user_hash, NEW.space_hash, NEW.agent_hash, NEW.role_hash, NEW.action_hash
+    FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._copy_filters() IS 'Fills in a vector''s hashes, whenever it is written with no user_hash or moves to another message.';
+
 CREATE FUNCTION pgmemory._copy_owner() RETURNS trigger
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -188,6 +206,22 @@ CREATE FUNCTION pgmemory._facts_lock(tenant text, of_user text, of_space text, o
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN hashtextextended((json_build_array('facts', tenant, of_user, of_space, of_visitor))::text, (0)::bigint);
 COMMENT ON FUNCTION pgmemory._facts_lock(tenant text, of_user text, of_space text, of_visitor text) IS 'The key of the advisory lock on an owner''s facts; with three empty strings, on all of the namespace''s. remember takes both shared. What changes several chains takes the owner''s exclusively.';
+
+CREATE FUNCTION pgmemory._filter_hash(value text) RETURNS integer
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN COALESCE((((('x'::text || encode(substr(sha256(convert_to(value, 'UTF8'::name)), 1, 4), 'hex'::text)))::bit(32))::integer | 1), 0);
+COMMENT ON FUNCTION pgmemory._filter_hash(value text) IS 'What embeddings has for a user, a space, an agent, a role or an action. It is 0 for NULL, and otherwise odd.';
+
+CREATE FUNCTION pgmemory._follow_filters() RETURNS trigger
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    UPDATE pgmemory.embeddings SET user_hash = NULL WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._follow_filters() IS 'Has the hashes of a message''s vectors filled in again.';
 
 CREATE FUNCTION pgmemory._follow_task() RETURNS trigger
     LANGUAGE plpgsql
@@ -1705,7 +1739,7 @@ BEGIN
     IF namespace IS NULL OR query IS NULL OR max_results NOT BETWEEN 0 AND 10000 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'namespace and query must not be NULL, and max_results must be from 0 to 10,000';
     END IF;
-    -- As in Python's search, each part runs from 1 for its best match to 0 for the last of a full list, at the default weights.
+    -- As in Python's search, each part runs from 1 for its best match to 0 for the last of a full list.
     RETURN QUERY
     WITH found AS (
         SELECT k.*, 0.6 AS weight, NULL::float8 AS distance
@@ -1786,8 +1820,16 @@ DECLARE
     wanted_model CONSTANT text COLLATE "C" := similar_to_vector.model;
     width CONSTANT integer := vector_dims(query);
     unit CONSTANT halfvec := l2_normalize(query);
-    by_owner CONSTANT boolean := of_user IS DISTINCT FROM pgmemory._anyone() OR of_agent IS NOT NULL
-        OR in_spaces IS DISTINCT FROM ARRAY[pgmemory._anyone()];
+    by_user CONSTANT boolean := of_user IS DISTINCT FROM pgmemory._anyone();
+    by_space CONSTANT boolean := in_spaces IS DISTINCT FROM ARRAY[pgmemory._anyone()];
+    by_hashes CONSTANT boolean := in_thread IS NULL AND (by_user OR by_space OR of_agent IS NOT NULL OR with_role IS NOT NULL);
+    user_key CONSTANT integer := pgmemory._filter_hash(of_user);
+    agent_key CONSTANT integer := pgmemory._filter_hash(of_agent);
+    role_key CONSTANT integer := pgmemory._filter_hash(with_role);
+    space_keys CONSTANT integer[] := ARRAY(SELECT pgmemory._filter_hash(space) FROM unnest(in_spaces) AS space);
+    -- So many of the nearest vectors nearly always hold the answer, and spare sorting the rest.
+    ranked_first bigint := CASE WHEN max_distance IS NULL THEN 10 * (max_results + 10::bigint) END;
+    given bigint := 0;
     stored text;
 BEGIN
     IF wanted_model IS NULL THEN
@@ -1800,44 +1842,51 @@ BEGIN
         RETURN;  -- It has no direction, so nothing is near it.
     END IF;
 
-    RETURN QUERY
-    WITH vectors AS NOT MATERIALIZED (
-        SELECT e.thread_id, e.seq, e.embedding FROM pgmemory.embeddings AS e
-        WHERE e.namespace = tenant AND e.model = wanted_model AND e.dimensions = width
-          AND (in_thread IS NULL OR e.thread_id = in_thread COLLATE "C")
-    ), measured AS (
-        SELECT v.thread_id, v.seq, v.embedding <=> unit AS distance FROM vectors AS v WHERE NOT by_owner
-        UNION ALL
-        -- One owner's share of a namespace is small, and has an index of its own.
-        SELECT m.thread_id, m.seq, v.embedding <=> unit
-        FROM pgmemory.messages AS m,
-             LATERAL (SELECT embedding FROM vectors WHERE thread_id = m.thread_id AND seq = m.seq OFFSET 0) AS v
-        WHERE by_owner AND m.namespace = tenant
+    LOOP
+        RETURN QUERY
+        WITH hashed AS NOT MATERIALIZED (
+            -- Only the indexes of the hashes have this collation.
+            SELECT * FROM pgmemory.embeddings AS e
+            WHERE by_hashes AND e.namespace = tenant COLLATE ucs_basic AND e.dimensions > 0 AND NOT starts_with(e.thread_id, 'memory-storage:')
+        ), passing AS NOT MATERIALIZED (
+            SELECT * FROM hashed WHERE (of_agent IS NULL OR agent_hash = agent_key) AND (with_role IS NULL OR role_hash = role_key)
+        ), vectors AS (
+            SELECT * FROM pgmemory.embeddings AS e
+            WHERE NOT by_hashes AND e.namespace = tenant AND (in_thread IS NULL OR e.thread_id = in_thread COLLATE "C")
+            UNION ALL SELECT * FROM passing WHERE NOT (by_user OR by_space)
+            UNION ALL SELECT * FROM passing WHERE by_user AND of_user IS NOT NULL AND user_hash = user_key
+            UNION ALL SELECT * FROM passing WHERE by_space AND space_hash = ANY(space_keys) AND space_hash <> 0
+            UNION ALL SELECT * FROM hashed WHERE user_hash IS NULL
+        ), measured AS (
+            SELECT v.thread_id, v.seq, v.embedding <=> unit AS distance FROM vectors AS v
+            WHERE v.model = wanted_model AND v.dimensions = width AND (max_distance IS NULL OR v.embedding <=> unit <= max_distance)
+            ORDER BY 3, 1, 2 LIMIT ranked_first
+        ), ranked AS (
+            -- A long message is as near as its nearest chunk.
+            SELECT thread_id, seq, min(distance) AS distance FROM measured WHERE distance <= 2 GROUP BY thread_id, seq ORDER BY 3, 1, 2
+        )
+        -- Messages are looked up nearest first, until enough have passed.
+        SELECT r.thread_id, r.seq, m.id, m.role, m.sent_from, m.user_id, m.agent_id, m.content, m.created_at, r.distance,
+               m.space_id
+        FROM ranked AS r,
+             LATERAL (SELECT * FROM pgmemory.messages
+                      WHERE namespace = tenant AND thread_id = r.thread_id AND seq = r.seq OFFSET 0) AS m
+        WHERE (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
+          AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
+          AND NOT m.metadata ? 'pgmemory_withdrawn'
           AND pgmemory._reaches(m.user_id, m.space_id, of_user, in_spaces, false)
           AND (of_agent IS NULL OR m.agent_id = of_agent COLLATE "C")
-        OFFSET 0
-    ), ranked AS (
-        -- A long message is as near as its nearest chunk.
-        SELECT thread_id, seq, min(distance) AS distance FROM measured
-        WHERE distance <= coalesce(max_distance, 2)
-        GROUP BY thread_id, seq
-        ORDER BY 3, 1, 2
-    )
-    -- Messages are looked up nearest first, until enough have passed.
-    SELECT r.thread_id, r.seq, m.id, m.role, m.sent_from, m.user_id, m.agent_id, m.content, m.created_at, r.distance,
-           m.space_id
-    FROM ranked AS r,
-         LATERAL (SELECT * FROM pgmemory.messages
-                  WHERE namespace = tenant AND thread_id = r.thread_id AND seq = r.seq OFFSET 0) AS m
-    WHERE (m.expires_at IS NULL OR m.expires_at > statement_timestamp())
-      AND (in_thread IS NOT NULL OR NOT starts_with(m.thread_id, 'memory-storage:'))
-      AND NOT m.metadata ? 'pgmemory_withdrawn'
-      AND (with_role IS NULL OR m.role = with_role COLLATE "C")
-    ORDER BY r.distance, r.thread_id, r.seq
-    LIMIT max_results;
+          AND (with_role IS NULL OR m.role = with_role COLLATE "C")
+        ORDER BY r.distance, r.thread_id, r.seq
+        OFFSET given LIMIT max_results - given;
+        EXIT WHEN ranked_first IS NULL;
+        GET DIAGNOSTICS given = ROW_COUNT;
+        EXIT WHEN given = max_results;
+        ranked_first := NULL;
+    END LOOP;
 
     -- A misspelt model would otherwise look like a search that found nothing.
-    IF NOT FOUND AND NOT EXISTS (
+    IF NOT FOUND AND given = 0 AND NOT EXISTS (
         SELECT FROM pgmemory.embeddings AS e WHERE e.namespace = tenant AND e.model = wanted_model AND e.dimensions = width
     ) THEN
         SELECT string_agg(format('%L (%s)', model, dimensions), ', ' ORDER BY model, dimensions) INTO stored
@@ -2408,7 +2457,12 @@ CREATE TABLE pgmemory.embeddings (
     dimensions integer NOT NULL,
     chunk integer NOT NULL,
     embedding public.halfvec,
-    signature bit(768)
+    signature bit(768),
+    user_hash integer,
+    space_hash integer,
+    agent_hash integer,
+    role_hash integer,
+    action_hash integer
 )
 WITH (autovacuum_analyze_threshold='1000', autovacuum_vacuum_threshold='1000');
 ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN thread_id SET STATISTICS 0;
@@ -2416,6 +2470,11 @@ ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN embedding SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN embedding SET STORAGE MAIN;
 ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN signature SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN signature SET STORAGE PLAIN;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN user_hash SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN space_hash SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN agent_hash SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN role_hash SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN action_hash SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.embeddings IS 'The vectors of messages.';
 COMMENT ON COLUMN pgmemory.embeddings.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.embeddings.thread_id IS 'The message''s thread.';
@@ -2425,6 +2484,11 @@ COMMENT ON COLUMN pgmemory.embeddings.dimensions IS 'The vector''s width; 0 when
 COMMENT ON COLUMN pgmemory.embeddings.chunk IS '0 for the whole text; from 1, a long text''s parts.';
 COMMENT ON COLUMN pgmemory.embeddings.embedding IS 'Of unit length; NULL if the model has none for this text.';
 COMMENT ON COLUMN pgmemory.embeddings.signature IS 'A SimHash of the vector, by which a search skips far ones. NULL until maintain() fills it in, if SQL wrote the row.';
+COMMENT ON COLUMN pgmemory.embeddings.user_hash IS 'A hash of the message''s user_id. NULL until maintain() fills it in, if an older version wrote the row.';
+COMMENT ON COLUMN pgmemory.embeddings.space_hash IS 'Likewise, of its space_id.';
+COMMENT ON COLUMN pgmemory.embeddings.agent_hash IS 'Likewise, of its agent_id.';
+COMMENT ON COLUMN pgmemory.embeddings.role_hash IS 'Likewise, of its role.';
+COMMENT ON COLUMN pgmemory.embeddings.action_hash IS 'Likewise, of its cause_by.';
 
 CREATE VIEW pgmemory.embedding_coverage WITH (security_invoker='true') AS
  WITH totals AS (
@@ -3227,9 +3291,13 @@ ALTER INDEX pgmemory.deliveries_by_user ALTER COLUMN 3 SET STATISTICS 0;
 
 CREATE INDEX deliveries_in_order ON pgmemory.deliveries USING btree (namespace, consumer, enqueued_at, thread_id, seq) WHERE (NOT is_last);
 
+CREATE INDEX embeddings_by_filter ON pgmemory.embeddings USING btree (namespace COLLATE ucs_basic, user_hash, role_hash, action_hash, agent_hash) INCLUDE (space_hash, seq, signature, thread_id) WHERE ((dimensions > 0) AND (NOT starts_with(thread_id, 'memory-storage:'::text)));
+
 CREATE INDEX embeddings_by_signature ON pgmemory.embeddings USING btree (namespace COLLATE "POSIX", thread_id COLLATE "POSIX") INCLUDE (seq, signature) WHERE (dimensions > 0);
 
-CREATE INDEX embeddings_to_sign ON pgmemory.embeddings USING btree (namespace COLLATE "POSIX") WHERE ((dimensions > 0) AND (signature IS NULL));
+CREATE INDEX embeddings_by_space ON pgmemory.embeddings USING btree (namespace COLLATE ucs_basic, space_hash, role_hash, action_hash, agent_hash) INCLUDE (user_hash, seq, signature, thread_id) WHERE ((dimensions > 0) AND (NOT starts_with(thread_id, 'memory-storage:'::text)) AND (space_hash <> 0));
+
+CREATE INDEX embeddings_to_index ON pgmemory.embeddings USING btree (namespace COLLATE "POSIX") WHERE ((dimensions > 0) AND ((signature IS NULL) OR (user_hash IS NULL)));
 
 CREATE INDEX facts_by_agent ON pgmemory.facts USING btree (namespace, agent_id, key) WHERE (agent_id IS NOT NULL);
 
@@ -3311,9 +3379,15 @@ CREATE INDEX threads_by_user ON pgmemory.threads USING btree (namespace, user_id
 
 CREATE INDEX threads_to_learn ON pgmemory.threads USING btree (namespace) WHERE ((kind = 'conversation'::text) AND (learn_from IS NOT NULL));
 
+CREATE TRIGGER copy_filters BEFORE INSERT OR UPDATE OF user_hash ON pgmemory.embeddings FOR EACH ROW WHEN ((new.user_hash IS NULL)) EXECUTE FUNCTION pgmemory._copy_filters();
+
+CREATE TRIGGER copy_filters_again BEFORE UPDATE OF namespace, thread_id, seq ON pgmemory.embeddings FOR EACH ROW EXECUTE FUNCTION pgmemory._copy_filters();
+
 CREATE TRIGGER copy_owner BEFORE INSERT ON pgmemory.deliveries FOR EACH ROW EXECUTE FUNCTION pgmemory._copy_owner();
 
 CREATE TRIGGER count_usage_once AFTER INSERT ON pgmemory.messages FOR EACH ROW WHEN ((new.usage IS NOT NULL)) EXECUTE FUNCTION pgmemory._keep_usage();
+
+CREATE TRIGGER follow_filters AFTER UPDATE OF user_id, space_id, agent_id, role, cause_by ON pgmemory.messages FOR EACH ROW WHEN (((old.user_id IS DISTINCT FROM new.user_id) OR (old.space_id IS DISTINCT FROM new.space_id) OR (old.agent_id IS DISTINCT FROM new.agent_id) OR (old.role <> new.role) OR (old.cause_by IS DISTINCT FROM new.cause_by))) EXECUTE FUNCTION pgmemory._follow_filters();
 
 CREATE TRIGGER follow_task AFTER UPDATE OF user_id, space_id, content, parts, instruct_content, tool_calls, payload ON pgmemory.messages FOR EACH ROW WHEN ((new.send_to <> '{}'::text[])) EXECUTE FUNCTION pgmemory._follow_task();
 

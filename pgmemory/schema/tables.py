@@ -97,6 +97,17 @@ def _partial(name: str, *columns: Any, where: str, **options: Any) -> Index:
     return Index(name, "namespace", *columns, postgresql_where=text(where), **options)
 
 
+def _by_hashes(name: str, owner: str, other: str, condition: str) -> Index:
+    """A filtered search reads it alone. No other index has its collation, which is how a statement chooses it."""
+    return Index(
+        name,
+        text("namespace COLLATE ucs_basic"),
+        *(owner, "role_hash", "action_hash", "agent_hash"),
+        postgresql_include=[other, "seq", "signature", "thread_id"],
+        postgresql_where=text(f"dimensions > 0 AND NOT starts_with(thread_id, 'memory-storage:'){condition}"),
+    )
+
+
 namespaces = Table(
     "namespaces",
     metadata,
@@ -333,6 +344,16 @@ embeddings = Table(
         comment="A SimHash of the vector, by which a search skips far ones. "
         "NULL until maintain() fills it in, if SQL wrote the row.",
     ),
+    Column(
+        "user_hash",
+        Integer,
+        comment="A hash of the message's user_id. "
+        "NULL until maintain() fills it in, if an older version wrote the row.",
+    ),
+    Column("space_hash", Integer, comment="Likewise, of its space_id."),
+    Column("agent_hash", Integer, comment="Likewise, of its agent_id."),
+    Column("role_hash", Integer, comment="Likewise, of its role."),
+    Column("action_hash", Integer, comment="Likewise, of its cause_by."),
     PrimaryKeyConstraint(
         "namespace", "thread_id", "seq", "model", "dimensions", "chunk", name="embeddings_pkey"
     ),
@@ -345,10 +366,12 @@ embeddings = Table(
         postgresql_include=["seq", "signature"],
         postgresql_where=text("dimensions > 0"),
     ),
+    _by_hashes("embeddings_by_filter", "user_hash", "space_hash", ""),
+    _by_hashes("embeddings_by_space", "space_hash", "user_hash", " AND space_hash <> 0"),
     Index(
-        "embeddings_to_sign",
+        "embeddings_to_index",
         text('namespace COLLATE "POSIX"'),
-        postgresql_where=text("dimensions > 0 AND signature IS NULL"),
+        postgresql_where=text("dimensions > 0 AND (signature IS NULL OR user_hash IS NULL)"),
     ),
     comment="The vectors of messages.",
 )

@@ -1,6 +1,6 @@
 """Which of an owner's rows a recall may give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pgmemory.models.message import INSTRUCTION_ROLES
@@ -49,6 +49,11 @@ class Audience:
         if self.agent_id is not None and self._needs_marks(scope) and not scope.owner.spaces:
             or_visit = " OR m.thread_id = %(visit)s" if scope.owner.visit else ""
             filters = filters.narrowed("agent_id", f"(m.agent_id = %(agent)s{or_visit})")  # for its index
+            if not or_visit:
+                hashed = tuple(
+                    f"{each} AND agent_hash = pgmemory._filter_hash(%(agent)s)" for each in filters.hashed
+                )
+                filters = replace(filters, hashed=hashed)
         return filters.narrowed("role", " AND ".join(conditions), **self.params)
 
     def facts(self, scope: Scope) -> list[str]:

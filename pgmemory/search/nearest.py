@@ -13,7 +13,6 @@ from pgmemory.db.session import VectorNames
 from pgmemory.queries.base import fragments, signatures
 from pgmemory.queries.indexing import backlog
 
-SIGNATURE_INDEX = "embeddings_by_signature"
 SAMPLE = 512
 
 
@@ -26,6 +25,7 @@ class VectorQuery:
     where: str
     guard: str
     one_thread: bool
+    hashed: tuple[str, ...]  # as in `Filters`, to read by these and not the whole namespace
     limit: int
     columns: str
     whole: bool  # compare whole messages only, not their chunks
@@ -71,16 +71,23 @@ def signature_scan(query: VectorQuery, lookups: int, at_most: int) -> str:
     A vector that has no signature is always on the shortlist, and within the cutoff.
     """
     hamming = f"signature {query.vector.hamming} %(signature)b::varbit"
-    every_signature = f"""SELECT thread_id COLLATE "C", seq, {hamming} AS hamming FROM pgmemory.embeddings
-    WHERE {_scanned(query, "POSIX")} AND dimensions > 0"""
+    every_signature = (
+        f"""SELECT thread_id COLLATE "C", seq, {hamming} AS hamming FROM {_scanned(query, "POSIX")}"""
+    )
+    # The size of a filter's scope is not known beforehand. In a small one, every vector is measured.
+    is_large = (
+        f"EXISTS (SELECT FROM {_scanned(query, 'POSIX')} OFFSET {50 * (query.limit + 50)})"
+        if query.hashed
+        else "true"
+    )
     by_degree = f"('{{{','.join(map(str, signatures.cutoffs()))}}}'::float8[])"
     steps = f"""
 guess AS MATERIALIZED (
     SELECT least({by_degree}[{_degrees("%(max_distance)s")}], (
         SELECT hamming FROM ({every_signature} LIMIT {SAMPLE}) sample ORDER BY hamming OFFSET {SAMPLE // 8} LIMIT 1
-    )) AS bits
+    )) AS bits WHERE {is_large}
 ), shortlist AS MATERIALIZED (
-    {every_signature} AND {_within(hamming, "guess")}
+    {every_signature} WHERE EXISTS (SELECT FROM guess) AND {_within(hamming, "guess")}
 ), seeds AS MATERIALIZED (
     SELECT s.hamming, e.distance FROM (
         SELECT thread_id, seq, min(hamming) AS hamming
@@ -97,7 +104,8 @@ guess AS MATERIALIZED (
 ), near AS MATERIALIZED (
     SELECT thread_id, seq FROM shortlist WHERE {_within("hamming", "cutoff")} LIMIT {at_most + 1}
 ), choice AS MATERIALIZED (
-    SELECT cutoff.bits <= guess.bits AND (SELECT count(*) FROM near) <= {at_most} AS few FROM cutoff, guess
+    SELECT EXISTS (SELECT FROM cutoff, guess
+                   WHERE cutoff.bits <= guess.bits AND (SELECT count(*) FROM near) <= {at_most}) AS few
 ), measured AS (
     SELECT s.thread_id, s.seq, e.distance
     FROM (SELECT DISTINCT * FROM near WHERE (SELECT few FROM choice) ORDER BY 1, 2) s, {_measured(query)}
@@ -109,8 +117,8 @@ guess AS MATERIALIZED (
 
 
 def _every_distance(query: VectorQuery) -> str:
-    return f"""SELECT thread_id, seq, {_distance(query)} AS distance FROM pgmemory.embeddings
-    WHERE {_scanned(query, "C")} AND model = (SELECT %(model)s::text) AND dimensions = {query.dimensions}
+    return f"""SELECT thread_id, seq, {_distance(query)} AS distance FROM {_scanned(query, "C")}
+    WHERE model = (SELECT %(model)s::text) AND dimensions = {query.dimensions}
       {"AND chunk = 0" if query.whole else ""}"""
 
 
@@ -163,17 +171,24 @@ ORDER BY best.distance, best.thread_id, best.seq"""
 
 
 def _scanned(query: VectorQuery, collation: str) -> str:
-    """The namespace's or the thread's vectors, by the primary key ("C") or the index of signatures ("POSIX")."""
+    """A FROM item: the vectors in scope, by their hashes, or else by the primary key ("C") or the signatures' index."""
+    collation = "ucs_basic" if query.hashed else collation
     # The subqueries hide the values, so that one plan serves every namespace and planning is paid only once.
     # The planner takes a range with unknown ends to be narrow, so that plan reads by the index.
     namespace = f'(SELECT %(namespace)s::text) COLLATE "{collation}"'
     if query.one_thread:
         scope = f'namespace = {namespace} AND thread_id = (SELECT %(thread_id)s::text) COLLATE "{collation}"'
+    elif query.hashed:
+        scope = f"namespace = {namespace} AND {fragments.conversation('e')}"
     else:
         scope = f"namespace BETWEEN ({namespace}) AND ({namespace})"
     if query.sharded:  # Citus has to see the namespace, to ask only its node
         scope += f' AND namespace = %(namespace)s COLLATE "{collation}"'
-    return scope
+    parts = (
+        f"SELECT * FROM pgmemory.embeddings e WHERE {scope} AND dimensions > 0 AND {each}"
+        for each in query.hashed or ["true"]
+    )
+    return f"({' UNION ALL '.join(parts)}) scanned"
 
 
 def _distance(query: VectorQuery) -> str:

@@ -17,7 +17,7 @@ from pgmemory.errors import InvalidInput, Unavailable
 from pgmemory.models import checks
 from pgmemory.models.results import Hit
 from pgmemory.queries.base import rows, signatures
-from pgmemory.queries.base.fragments import MESSAGE_COLUMNS
+from pgmemory.queries.base.fragments import MESSAGE_COLUMNS, conversation
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.filters.filters import Filters
 from pgmemory.queries.indexing.backlog import Backlog
@@ -41,7 +41,13 @@ SAME_VECTOR = 1e-6
 # The collation chooses the index of signatures, or the primary key.
 _COUNT = """
 SELECT count(*) FROM pgmemory.embeddings WHERE namespace = %(namespace)s COLLATE "{collation}" AND dimensions > 0"""
-_HAS_INDEX = f"SELECT FROM pg_index WHERE indexrelid = to_regclass('pgmemory.{nearest.SIGNATURE_INDEX}') AND indisvalid"
+# A vector that an older version wrote, and upkeep has not reached. A trigger fills in all others.
+_UNHASHED = f"""
+SELECT FROM pgmemory.embeddings e WHERE namespace = %(namespace)s COLLATE ucs_basic AND dimensions > 0
+  AND {conversation("e")} AND user_hash IS NULL LIMIT 1"""
+_INDEXES = """
+SELECT relname::text FROM pg_index JOIN pg_class ON oid = indexrelid
+WHERE indrelid = 'pgmemory.embeddings'::regclass AND indisvalid"""
 
 
 class _Behind(Exception):
@@ -143,12 +149,15 @@ class VectorSearch:
         if limit == 0:
             return []
         scope, model = self._scope, self._scope.require_encoder().name
+        size, has_index, has_hashes = self._vectors()
+        hashed = filters.hashed if has_hashes else ()
         query = VectorQuery(
             vector=scope.db.vector,
             dimensions=len(vector),
             where=filters.where,
             guard=filters.guard,
             one_thread=filters.thread_id is not None,
+            hashed=hashed,
             limit=limit,
             columns=columns,
             whole=whole,
@@ -165,10 +174,10 @@ class VectorSearch:
                 "max_distance": 2.0 if max_distance is None else max_distance,
             }
         )
-        size, has_index = self._vectors()
         narrowed = bool(filters.given) and not filters.only_thread
         use_signatures = not exact and size > VECTORS_PER_HIT * (limit + 20) and has_index
-        if narrowed and (found := self._if_selective(query, filters, size, params, inside)) is not None:
+        is_selective = narrowed and not (hashed and filters.is_hashed)
+        if is_selective and (found := self._if_selective(query, filters, size, params, inside)) is not None:
             return found
 
         # Behind a filter, most of the nearest may fail it.
@@ -219,16 +228,22 @@ class VectorSearch:
             raise _Behind
         return [row[1:] for row in found if row[1] is not None] if found[0][0] else None
 
-    def _vectors(self) -> tuple[int, bool]:
-        """About how many the namespace has, and whether their index exists: in an upgraded store it may not."""
+    def _vectors(self) -> tuple[int, bool, bool]:
+        """About how many the namespace has, and whether signatures and hashes are indexed, as upkeep sees to."""
         scope = self._scope.unrestricted
         if known := scope.estimates.vectors.get(scope.namespace):
             return known
-        has_index = bool(scope.db.read(_HAS_INDEX, {}))
+        indexes = {name for (name,) in scope.db.read(_INDEXES, {})}
+        has_index = "embeddings_by_signature" in indexes
+        has_hashes = {"embeddings_by_filter", "embeddings_by_space"} <= indexes and not scope.db.read(
+            _UNHASHED, scope.params
+        )
         [(size,)] = scope.db.read(_COUNT.format(collation="POSIX" if has_index else "C"), scope.params)
         # Three bits of it, so that few statements are prepared as a namespace grows.
         dropped = max(size.bit_length() - 3, 0)
-        return scope.estimates.vectors.put(scope.namespace, (size >> dropped << dropped, has_index))
+        return scope.estimates.vectors.put(
+            scope.namespace, (size >> dropped << dropped, has_index, has_hashes)
+        )
 
 
 def _hits(found: list[Row]) -> list[Hit]:

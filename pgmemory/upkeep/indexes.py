@@ -17,18 +17,17 @@ from pgmemory.schema import locks, tables
 
 SIGN_BATCH = 1000
 
-_COUNT_UNSIGNED = """
-SELECT count(*) FROM pgmemory.embeddings
-WHERE namespace = %(namespace)s COLLATE "POSIX" AND dimensions > 0 AND signature IS NULL"""
-_LOCK_UNSIGNED = """
-SELECT ctid::text, thread_id, seq, {schema}.halfvec_send(embedding) FROM pgmemory.embeddings
-WHERE namespace = %(namespace)s AND (thread_id, seq) >= (%(thread_id)s, %(seq)s::bigint)
-  AND embedding IS NOT NULL AND signature IS NULL
+_LACKING = "dimensions > 0 AND (signature IS NULL OR user_hash IS NULL)"
+UNSIGNED = f'FROM pgmemory.embeddings WHERE namespace = %(namespace)s COLLATE "POSIX" AND {_LACKING}'
+_LOCK_UNSIGNED = f"""
+SELECT ctid::text, thread_id, seq, CASE WHEN signature IS NULL THEN {{schema}}.halfvec_send(embedding) END
+FROM pgmemory.embeddings
+WHERE namespace = %(namespace)s AND (thread_id, seq) >= (%(thread_id)s, %(seq)s::bigint) AND {_LACKING}
 ORDER BY thread_id, seq LIMIT (SELECT %(batch)s::int) FOR NO KEY UPDATE SKIP LOCKED"""
-# By physical address, as in bulk.in_batches.
+# By physical address, as in bulk.in_batches. A trigger fills in the hashes.
 _SIGN = """
-UPDATE pgmemory.embeddings
-SET signature = ('x' || (%(signatures)b::text[])[array_position((SELECT %(rows)b::text[]::tid[]), ctid)])::varbit
+UPDATE pgmemory.embeddings SET user_hash = NULL, signature = coalesce(signature,
+    ('x' || (%(signatures)b::text[])[array_position((SELECT %(rows)b::text[]::tid[]), ctid)])::varbit)
 WHERE namespace = %(namespace)s COLLATE "POSIX" AND ctid = ANY((SELECT %(rows)b::text[]::tid[])::tid[])"""
 
 _INDEXES = """
@@ -54,18 +53,21 @@ WHERE oid = 'pgmemory.embeddings'::regclass"""
 
 
 def count_unsigned(scope: Scope) -> int:
-    """How many of the namespace's vectors lack a signature, and so are measured by every search."""
-    return int(scope.db.read(_COUNT_UNSIGNED, {"namespace": scope.namespace})[0][0])
+    """How many of the namespace's vectors lack a signature or their hashes, and so slow its searches."""
+    return int(scope.db.read(f"SELECT count(*) {UNSIGNED}", {"namespace": scope.namespace})[0][0])
 
 
 def sign(scope: Scope) -> Iterator[int]:
-    """Give those vectors their signatures, committing batch by batch, and yield each batch's size."""
+    """Give those vectors what they lack, committing batch by batch, and yield each batch's size."""
     params = {"namespace": scope.namespace, "thread_id": "", "seq": 0, "batch": SIGN_BATCH}
 
     def work(session: Session) -> list[Row]:
         batch = session.read(_LOCK_UNSIGNED.format(schema=session.vector.schema), params)
-        signed = rows.signed([(address, HalfVec(vector)) for address, _, _, vector in batch])
-        values = {"rows": [row[0] for row in signed], "signatures": [row[-1].hex_digits() for row in signed]}
+        signed = rows.signed([(address, vector and HalfVec(vector)) for address, _, _, vector in batch])
+        values = {
+            "rows": [row[0] for row in signed],
+            "signatures": [row[-1] and row[-1].hex_digits() for row in signed],
+        }
         session.change(_SIGN, params | values)
         return batch
 

@@ -45,7 +45,7 @@ _PROBE = f"""
 SELECT coalesce(least((SELECT min(expires_at) FROM pgmemory.messages WHERE {_HERE}),
                       (SELECT min(expires_at) FROM pgmemory.facts WHERE {_HERE})) <= statement_timestamp(), false),
        EXISTS (SELECT FROM pgmemory.namespaces WHERE {_HERE} AND stale_words),
-       EXISTS (SELECT FROM pgmemory.embeddings WHERE {_HERE} COLLATE "POSIX" AND dimensions > 0 AND signature IS NULL),
+       EXISTS (SELECT {indexes.UNSIGNED}),
        (SELECT min(id) FROM pgmemory.facts WHERE {_HERE} AND needs_vector) IS NOT NULL,
        (SELECT max(created_at) FROM pgmemory.messages m WHERE {_HERE} AND {fragments.conversation()}),
        (SELECT counted_at FROM pgmemory.namespaces WHERE {_HERE}),

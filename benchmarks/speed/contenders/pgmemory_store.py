@@ -8,6 +8,8 @@ from benchmarks.speed.contenders.base import Contender
 from benchmarks.speed.data import TOP, Lookup, Query, Row
 from pgmemory import Hit, Message, SearchWeights, Store
 
+_FILTERS = {"user": "user_id", "space": "space_id", "role": "role", "action": "cause_by"}
+
 
 class PgMemory(Contender):
     label = "pgmemory"
@@ -23,16 +25,19 @@ class PgMemory(Contender):
 
     def add_many(self, rows: Sequence[Row]) -> None:
         first = rows[0]
-        self.store.with_namespace(first.namespace).thread(first.thread, user_id=first.user).add_many(
-            [Message(content=row.text, role=row.role, metadata={"project": row.project}) for row in rows]
+        store = self.store.with_namespace(first.namespace)
+        (store.space(first.space) if first.space else store).thread(
+            first.thread, user_id=first.user
+        ).add_many(
+            [
+                Message(row.text, role=row.role, cause_by=row.action, metadata={"project": row.project})
+                for row in rows
+            ]
         )
 
     def similar(self, query: Query) -> list[str]:
         filters: dict[str, Any] = {"limit": TOP, "max_distance": query.max_distance}
-        if "user" in query.where:
-            filters["user_id"] = query.where["user"]
-        if "role" in query.where:
-            filters["role"] = query.where["role"]
+        filters |= {name: query.where[key] for key, name in _FILTERS.items() if key in query.where}
         if "project" in query.where:
             filters["metadata"] = {"project": query.where["project"]}
         hits = self._find(self.store.with_namespace(query.namespace), query.text, filters)

@@ -21,7 +21,7 @@ BEGIN
     IF namespace IS NULL OR query IS NULL OR max_results NOT BETWEEN 0 AND 10000 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'namespace and query must not be NULL, and max_results must be from 0 to 10,000';
     END IF;
-    -- As in Python's search, each part runs from 1 for its best match to 0 for the last of a full list, at the default weights.
+    -- As in Python's search, each part runs from 1 for its best match to 0 for the last of a full list.
     RETURN QUERY
     WITH found AS (
         SELECT k.*, 0.6 AS weight, NULL::float8 AS distance

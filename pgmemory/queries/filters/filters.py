@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks
 from pgmemory.models.message import Message, action_names
-from pgmemory.queries.base import fragments
+from pgmemory.queries.base import filter_hashes, fragments
 from pgmemory.queries.base.owner import GENERAL, GOES_WITH, Owner
 from pgmemory.queries.filters import metadata_filters
 
@@ -72,6 +72,8 @@ class Filters:
     hints: str = ""
     # The check of a thread's owner, which raises. `conditions` has it too, but is not evaluated if no row is found.
     guard: str = "true"
+    # Conditions on a vector's hashes. Each vector in scope passes one of them, and each has an index.
+    hashed: tuple[str, ...] = ()
 
     @property
     def where(self) -> str:
@@ -125,6 +127,11 @@ class Filters:
         return self.where + self.hints
 
     @property
+    def is_hashed(self) -> bool:
+        """Whether `hashed` leaves little for the other conditions to rule out."""
+        return bool(self.hashed) and self.given <= {*filter_hashes.COLUMNS, "general"}
+
+    @property
     def indexed(self) -> bool:
         """Whether an index can find the scope without reading the namespace."""
         return bool(self.hints) or not self.given.isdisjoint(_INDEXED)
@@ -174,7 +181,31 @@ def message_filters(
         frozenset(planned_as),
         "".join(f" AND {hint}" for hint in hints),
         "true" if thread_id is None else owner.thread,
+        () if "thread_id" in given else _hashed(owner, params),
     )
+
+
+def _hashed(owner: Owner, params: dict[str, Any]) -> tuple[str, ...]:
+    """From the parameters of the filters that were given. It adds its own."""
+
+    def among(name: str, column: str, values: str | Iterable[str | None]) -> str:
+        hashes = [filter_hashes.of(each) for each in ([values] if isinstance(values, str) else values)]
+        params[f"{name}_hash"] = hashes[0] if len(hashes) == 1 else hashes
+        test = f"= %({name}_hash)s::int" if len(hashes) == 1 else f"= ANY(%({name}_hash)s::int[])"
+        return f"{column} {test}" + " AND space_hash <> 0" * (column == "space_hash")
+
+    given = [
+        among(name, column, params[name]) for name, column in filter_hashes.COLUMNS.items() if name in params
+    ]
+    if not owner.restricted:
+        return (" AND ".join(given),) if given else ()
+    if owner.space_id is not None:
+        owners = [among("space", "space_hash", owner.space_id)]
+    else:
+        owners = [among("owner", "user_hash", [owner.user_id]) + " AND space_hash = 0" * owner.is_general]
+    if owner.is_searching and owner.spaces:
+        owners.append(among("spaces", "space_hash", owner.spaces))
+    return tuple(" AND ".join([each, *given]) for each in owners)
 
 
 def _hints(namespace: str, given: Mapping[str, Any], params: dict[str, Any]) -> list[str]:

@@ -14,7 +14,7 @@ from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models.message import Message, differences, equal_but_for_id
 from pgmemory.models.references import reminded
-from pgmemory.queries.base import fragments, rows
+from pgmemory.queries.base import filter_hashes, fragments, rows
 from pgmemory.queries.base.bulk import insert_messages
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing import backlog
@@ -75,9 +75,13 @@ def _append(
         for n in range(vectors)
     )
     embedding = f""", embedding AS (
-    INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding, signature)
-    SELECT %(namespace)s, %(thread_id)s, last_seq - back, %(model)s, dimensions, chunk, embedding, signature
-    FROM thread, (VALUES {embedded}) AS embedded (back, dimensions, chunk, embedding, signature)
+    INSERT INTO pgmemory.embeddings (
+        namespace, thread_id, seq, model, dimensions, chunk, embedding, signature,
+        {", ".join(filter_hashes.COLUMNS.values())})
+    SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, dimensions, chunk, embedding, signature,
+        {", ".join(f"pgmemory._filter_hash(message.{name})" for name in filter_hashes.COLUMNS)}
+    FROM thread, (VALUES {embedded}) AS embedded (back, dimensions, chunk, embedding, signature), message
+    WHERE seq = last_seq - back
 )"""
     return f"""
 WITH thread AS (
@@ -96,7 +100,7 @@ WITH thread AS (
         coalesce(given.agent_id, %(agent)s, thread.agent_id),
         coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), expires_at), {fragments.LANGUAGE}
     FROM thread, (VALUES {given}) AS given (back, {", ".join(types)})
-    RETURNING seq, space_id, user_id, agent_id, expires_at, send_to
+    RETURNING seq, space_id, user_id, agent_id, expires_at, send_to, role, cause_by
 ){embedding if vectors else ""}{_DELIVERY if enqueue else ""}{recalls.WITH_MESSAGES if reminds else ""}
 SELECT seq, space_id, user_id, agent_id, expires_at FROM message"""
 

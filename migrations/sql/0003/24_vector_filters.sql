@@ -1,0 +1,63 @@
+-- Beside each vector stand hashes of what its message is filtered by, so that a search reads only what passes.
+-- Hashes keep the index small, whatever the names' length. A search tests the message itself before it gives a hit.
+CREATE FUNCTION pgmemory._filter_hash(value text) RETURNS integer LANGUAGE sql STABLE PARALLEL SAFE
+RETURN coalesce(('x' || encode(substr(sha256(convert_to(value, 'UTF8')), 1, 4), 'hex'))::bit(32)::integer | 1, 0);
+COMMENT ON FUNCTION pgmemory._filter_hash IS 'What embeddings has for a user, a space, an agent, a role or an action. It is 0 for NULL, and otherwise odd.';
+
+ALTER TABLE pgmemory.embeddings ADD COLUMN user_hash integer, ADD COLUMN space_hash integer, ADD COLUMN agent_hash integer,
+    ADD COLUMN role_hash integer, ADD COLUMN action_hash integer;
+ALTER TABLE pgmemory.embeddings ALTER COLUMN user_hash SET STATISTICS 0, ALTER COLUMN space_hash SET STATISTICS 0,
+    ALTER COLUMN agent_hash SET STATISTICS 0, ALTER COLUMN role_hash SET STATISTICS 0, ALTER COLUMN action_hash SET STATISTICS 0;
+COMMENT ON COLUMN pgmemory.embeddings.user_hash IS 'A hash of the message''s user_id. NULL until maintain() fills it in, if an older version wrote the row.';
+COMMENT ON COLUMN pgmemory.embeddings.space_hash IS 'Likewise, of its space_id.';
+COMMENT ON COLUMN pgmemory.embeddings.agent_hash IS 'Likewise, of its agent_id.';
+COMMENT ON COLUMN pgmemory.embeddings.role_hash IS 'Likewise, of its role.';
+COMMENT ON COLUMN pgmemory.embeddings.action_hash IS 'Likewise, of its cause_by.';
+
+DROP INDEX IF EXISTS pgmemory.embeddings_to_sign;
+-- A large table gets these indexes from maintain(), which builds them without blocking anybody.
+DO $$
+BEGIN
+    IF NOT EXISTS (SELECT 1 FROM pgmemory.embeddings OFFSET 20000 LIMIT 1) THEN
+        CREATE INDEX embeddings_by_filter ON pgmemory.embeddings
+            (namespace COLLATE ucs_basic, user_hash, role_hash, action_hash, agent_hash) INCLUDE (space_hash, seq, signature, thread_id)
+            WHERE dimensions > 0 AND NOT starts_with(thread_id, 'memory-storage:');
+        CREATE INDEX embeddings_by_space ON pgmemory.embeddings
+            (namespace COLLATE ucs_basic, space_hash, role_hash, action_hash, agent_hash) INCLUDE (user_hash, seq, signature, thread_id)
+            WHERE dimensions > 0 AND NOT starts_with(thread_id, 'memory-storage:') AND space_hash <> 0;
+        CREATE INDEX embeddings_to_index ON pgmemory.embeddings (namespace COLLATE "POSIX")
+            WHERE dimensions > 0 AND (signature IS NULL OR user_hash IS NULL);
+    END IF;
+END
+$$;
+
+CREATE FUNCTION pgmemory._copy_filters() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    -- Whoever is changing the message cannot see a vector that is new to it, so one of the two has to wait.
+    IF (OLD.namespace, OLD.thread_id, OLD.seq) IS DISTINCT FROM (NEW.namespace, NEW.thread_id, NEW.seq) THEN
+        PERFORM FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq FOR SHARE;
+    END IF;
+    SELECT pgmemory._filter_hash(m.user_id), pgmemory._filter_hash(m.space_id), pgmemory._filter_hash(m.agent_id),
+           pgmemory._filter_hash(m.role), pgmemory._filter_hash(m.cause_by)
+    INTO NEW.user_hash, NEW.space_hash, NEW.agent_hash, NEW.role_hash, NEW.action_hash
+    FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq;
+    RETURN NEW;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._copy_filters IS 'Fills in a vector''s hashes, whenever it is written with no user_hash or moves to another message.';
+CREATE TRIGGER copy_filters BEFORE INSERT OR UPDATE OF user_hash ON pgmemory.embeddings FOR EACH ROW
+WHEN (NEW.user_hash IS NULL) EXECUTE FUNCTION pgmemory._copy_filters();
+CREATE TRIGGER copy_filters_again BEFORE UPDATE OF namespace, thread_id, seq ON pgmemory.embeddings FOR EACH ROW
+EXECUTE FUNCTION pgmemory._copy_filters();
+
+CREATE FUNCTION pgmemory._follow_filters() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    UPDATE pgmemory.embeddings SET user_hash = NULL WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._follow_filters IS 'Has the hashes of a message''s vectors filled in again.';
+CREATE TRIGGER follow_filters AFTER UPDATE OF user_id, space_id, agent_id, role, cause_by ON pgmemory.messages FOR EACH ROW
+WHEN (OLD.user_id IS DISTINCT FROM NEW.user_id OR OLD.space_id IS DISTINCT FROM NEW.space_id OR OLD.agent_id IS DISTINCT FROM NEW.agent_id
+      OR OLD.role <> NEW.role OR OLD.cause_by IS DISTINCT FROM NEW.cause_by)
+EXECUTE FUNCTION pgmemory._follow_filters();

@@ -1,0 +1,24 @@
+"""The hashes beside each vector, of what its message is filtered by. SQL has the same as pgmemory._filter_hash."""
+
+from functools import lru_cache
+from hashlib import sha256
+
+from pgmemory.models.message import Message
+
+# By the message's column: the vector's.
+COLUMNS = {
+    "user_id": "user_hash",
+    "space_id": "space_hash",
+    "agent_id": "agent_hash",
+    "role": "role_hash",
+    "cause_by": "action_hash",
+}
+
+
+@lru_cache(maxsize=1024)
+def of(value: str | None) -> int:
+    return 0 if value is None else int.from_bytes(sha256(value.encode()).digest()[:4], signed=True) | 1
+
+
+def of_message(message: Message) -> list[int]:
+    return [of(getattr(message, name)) for name in COLUMNS]
