@@ -34,6 +34,7 @@ from benchmarks.speed.results import Result
 WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "real": real.searches,
     "search": searching.by_size,
+    "alone": searching.one_tenant,
     "filtered": searching.filtered,
     "large": large.one_namespace,
     "append": writing.appends,

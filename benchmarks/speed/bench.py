@@ -17,6 +17,7 @@ class Scale:
     layout: Mapping[int, int]  # messages in a namespace: number of such namespaces
     queries: int = 100
     real: tuple[int, int] = (5_000, 50_000)
+    alone: int = 11_000
     large: int = 200_000
     appends: int = 300
     batch: int = 1_000
@@ -38,6 +39,7 @@ QUICK = Scale(
     {50: 20, 1_000: 3, 6_000: 1},
     queries=20,
     real=(2_500, 5_000),
+    alone=7_000,
     large=20_000,
     appends=40,
     batch=200,

@@ -9,7 +9,7 @@ from benchmarks.speed.bench import Bench, Corpus
 from benchmarks.speed.contenders.base import Contender
 from benchmarks.speed.contenders.floor import Floor
 from benchmarks.speed.contenders.pgmemory_store import PgMemory, PgMemorySearch
-from benchmarks.speed.data import Query, Truth, namespace_name, nearest, queries
+from benchmarks.speed.data import Query, Truth, corpus, namespace_name, nearest, queries
 from benchmarks.speed.databases import warmed
 from benchmarks.speed.results import Bar, Result, Target, faster, number, table
 from benchmarks.speed.timing import interleave
@@ -81,13 +81,14 @@ def run(
     corpus: Corpus,
     cases: Mapping[str, list[Query]],
     ours: Sequence[type[Contender]] = (PgMemory, Floor),
+    settings: Sequence[peers.Setting] = peers.SETTINGS,
 ) -> Scores:
     with ExitStack() as stack:
         # All are loaded first: a database cannot be copied while a contender is connected to it.
         theirs = [
             (f"{peer.label}, {setting.name}", peer, peers.loaded(bench, corpus, peer, setting))
             for peer in peers.vector_peers(bench)
-            for setting in peers.SETTINGS
+            for setting in settings
         ]
         url = warmed(bench.databases.url(loaded(bench, corpus)))
         contenders: dict[str, Contender] = {
@@ -155,6 +156,23 @@ def by_size(bench: Bench) -> Result:
             *speed_targets("Synthetic, top 10 of", 2, scores),
         ],
         panels={f"Top 10 of {size} synthetic vectors": bars(scores[size]) for size in list(scores)[1::2]},
+    )
+
+
+def one_tenant(bench: Bench) -> Result:
+    """With no other tenant in its graph, HNSW is at its best."""
+    size = bench.scale.alone
+    alone = Corpus("alone", list(corpus({size: 1})))
+    bench.lookup.learn(alone.rows)
+    scores = run(bench, alone, {f"{size:,}": ask(bench, namespace_name(size))}, (PgMemory,), [peers.DEFAULT])
+    [case] = scores.values()
+    theirs = {name: each.ms for name, each in case.items() if name.startswith("LangGraph")}
+    return Result(
+        title="Synthetic clusters: top 10 of a table's only tenant",
+        blocks=[times_table(scores)],
+        targets=faster(
+            f"Top 10 of {size:,}, against LangGraph's default", 1, case[PgMemory.label].ms, theirs
+        ),
     )
 
 

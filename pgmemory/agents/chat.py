@@ -29,12 +29,17 @@ def _paired(messages: Sequence[Message]) -> list[Message]:
     results: defaultdict[tuple[int, str], list[Message]] = defaultdict(list)
     caller: dict[str, int] = {}  # some models use one id again in every turn, or for calls in parallel
     for position, message in enumerate(messages):
-        caller |= {call.id: position for call in message.tool_calls}
+        for call in message.tool_calls:
+            caller[call.id] = position
         if message.tool_call_id is not None and message.tool_call_id in caller:
             results[caller[message.tool_call_id], message.tool_call_id].append(message)
 
     chat = []
     for position, message in enumerate(messages):
+        if not message.tool_calls:
+            if message.tool_call_id is None and _has_own_words(message):
+                chat.append(message)
+            continue
         calls, answers, ids = [], [], [call.id for call in message.tool_calls]
         for place, call in enumerate(message.tool_calls):
             # Calls that share an id take its results in turn, and the last takes the rest.
@@ -57,9 +62,12 @@ def _has_own_words(message: Message) -> bool:
 
 
 def tokens(messages: Sequence[Message], count_tokens: TokenCounter) -> int:
-    forwarding = sum(bool(chat_api.forwarded(message)) for message in messages)
-    size = sum(message_tokens(message, count_tokens) for message in messages)
-    return size + (forwarding and forwarding * (MESSAGE_OVERHEAD + count_tokens(chat_api.FORWARDED)))
+    return sum(_size(message, count_tokens) for message in messages)
+
+
+def _size(message: Message, count_tokens: TokenCounter) -> int:
+    size = message_tokens(message, count_tokens)
+    return size + MESSAGE_OVERHEAD + count_tokens(chat_api.FORWARDED) if chat_api.forwarded(message) else size
 
 
 class Chat:
@@ -70,7 +78,7 @@ class Chat:
         messages = _instructions_first(_paired(messages))
         asked = [place for place, message in enumerate(messages) if message.role == "user"]
         self.messages = messages = list(map(_with_chat_role, messages))
-        self._sizes = [tokens([message], count_tokens) for message in messages]
+        self._sizes = [_size(message, count_tokens) for message in messages]
         self.leading = list(takewhile(lambda message: message.role in INSTRUCTION_ROLES, messages))
         first, roles = len(self.leading), [message.role for message in messages]
         requests = [place for place, role in enumerate(roles) if role == "user"]

@@ -1,6 +1,7 @@
 """Assembling the messages of one call to a chat model."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from pgmemory.agents.chat import Chat, sendable, tokens
@@ -61,6 +62,7 @@ async def build_prompt(
         providers.append(thread.context_provider)
         memory, thread = memory or thread.context_provider, thread.message_store
     fixed = [rendered(part) for part in (instructions, long_term, working) if part is not None]
+    count_tokens = cache(count_tokens)  # so that each text is counted once
 
     def cost(messages: Sequence[Message]) -> int:
         return tokens(messages, count_tokens)

@@ -36,6 +36,8 @@ def accepted(messages: Sequence[Message]) -> list[dict[str, Any]]:
 
 def forwarded(message: Message) -> list[Part]:
     """What goes in a user's message after it. A reply's other parts, such as its thinking, were its provider's own."""
+    if not message.parts:
+        return []
     role = openai_chat.chat_role(message.role, bool(message.tool_calls), message.tool_call_id is not None)
     attached = [] if role == "user" else parts.attachments(message.parts)
     return sendable(part for part in attached if role != "assistant" or parts.converted(part))

@@ -177,8 +177,8 @@ BEGIN
         PERFORM FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq FOR SHARE;
     END IF;
     SELECT pgmemory._filter_hash(m.user_id), pgmemory._filter_hash(m.space_id), pgmemory._filter_hash(m.agent_id),
-           pgmemory._filter_hash(m.role), pgmemory._filter_hash(m.cause_by)
-    INTO NEW.user_hash, NEW.space_hash, NEW.agent_hash, NEW.role_hash, NEW.action_hash
+           pgmemory._filter_hash(m.role), pgmemory._filter_hash(m.cause_by), pgmemory._metadata_hashes(m.namespace, m.metadata)
+    INTO NEW.user_hash, NEW.space_hash, NEW.agent_hash, NEW.role_hash, NEW.action_hash, NEW.metadata_hashes
     FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq;
     RETURN NEW;
 END
@@ -391,6 +391,19 @@ EXCEPTION WHEN data_exception THEN
 END
 $$;
 COMMENT ON FUNCTION pgmemory._message_lexemes(content text, tool_calls json, language text) IS 'The searchable words of a message that has tool calls.';
+
+CREATE FUNCTION pgmemory._metadata_hashes(namespace text, metadata jsonb) RETURNS integer[]
+    LANGUAGE plpgsql STABLE PARALLEL SAFE
+    AS $$
+BEGIN
+    RETURN (SELECT array_agg(hash ORDER BY hash) FROM (
+        SELECT pgmemory._filter_hash(concat_ws(' ', namespace, key,
+                   CASE jsonb_typeof(value) WHEN 'number' THEN trunc(value::numeric)::text ELSE value #>> '{}' END)) AS hash
+        FROM jsonb_each(CASE jsonb_typeof(metadata) WHEN 'object' THEN metadata END)
+        WHERE jsonb_typeof(value) IN ('string', 'number', 'boolean')) AS hashes);
+END
+$$;
+COMMENT ON FUNCTION pgmemory._metadata_hashes(namespace text, metadata jsonb) IS 'What embeddings has for metadata: a hash of each key that has a string, a number or a boolean, with that value.';
 
 CREATE FUNCTION pgmemory._note_edit() RETURNS trigger
     LANGUAGE plpgsql
@@ -2462,7 +2475,8 @@ CREATE TABLE pgmemory.embeddings (
     space_hash integer,
     agent_hash integer,
     role_hash integer,
-    action_hash integer
+    action_hash integer,
+    metadata_hashes integer[]
 )
 WITH (autovacuum_analyze_threshold='1000', autovacuum_vacuum_threshold='1000');
 ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN thread_id SET STATISTICS 0;
@@ -2475,6 +2489,7 @@ ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN space_hash SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN agent_hash SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN role_hash SET STATISTICS 0;
 ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN action_hash SET STATISTICS 0;
+ALTER TABLE ONLY pgmemory.embeddings ALTER COLUMN metadata_hashes SET STATISTICS 0;
 COMMENT ON TABLE pgmemory.embeddings IS 'The vectors of messages.';
 COMMENT ON COLUMN pgmemory.embeddings.namespace IS 'The tenant. It is part of every key: join on it too.';
 COMMENT ON COLUMN pgmemory.embeddings.thread_id IS 'The message''s thread.';
@@ -2489,6 +2504,7 @@ COMMENT ON COLUMN pgmemory.embeddings.space_hash IS 'Likewise, of its space_id.'
 COMMENT ON COLUMN pgmemory.embeddings.agent_hash IS 'Likewise, of its agent_id.';
 COMMENT ON COLUMN pgmemory.embeddings.role_hash IS 'Likewise, of its role.';
 COMMENT ON COLUMN pgmemory.embeddings.action_hash IS 'Likewise, of its cause_by.';
+COMMENT ON COLUMN pgmemory.embeddings.metadata_hashes IS 'Likewise, of the plain values of its metadata. NULL if it has none.';
 
 CREATE VIEW pgmemory.embedding_coverage WITH (security_invoker='true') AS
  WITH totals AS (
@@ -3293,6 +3309,8 @@ CREATE INDEX deliveries_in_order ON pgmemory.deliveries USING btree (namespace, 
 
 CREATE INDEX embeddings_by_filter ON pgmemory.embeddings USING btree (namespace COLLATE ucs_basic, user_hash, role_hash, action_hash, agent_hash) INCLUDE (space_hash, seq, signature, thread_id) WHERE ((dimensions > 0) AND (NOT starts_with(thread_id, 'memory-storage:'::text)));
 
+CREATE INDEX embeddings_by_metadata ON pgmemory.embeddings USING gin (metadata_hashes) WITH (gin_pending_list_limit='128') WHERE ((metadata_hashes IS NOT NULL) AND (NOT starts_with(thread_id, 'memory-storage:'::text)));
+
 CREATE INDEX embeddings_by_signature ON pgmemory.embeddings USING btree (namespace COLLATE "POSIX", thread_id COLLATE "POSIX") INCLUDE (seq, signature) WHERE (dimensions > 0);
 
 CREATE INDEX embeddings_by_space ON pgmemory.embeddings USING btree (namespace COLLATE ucs_basic, space_hash, role_hash, action_hash, agent_hash) INCLUDE (user_hash, seq, signature, thread_id) WHERE ((dimensions > 0) AND (NOT starts_with(thread_id, 'memory-storage:'::text)) AND (space_hash <> 0));
@@ -3387,7 +3405,7 @@ CREATE TRIGGER copy_owner BEFORE INSERT ON pgmemory.deliveries FOR EACH ROW EXEC
 
 CREATE TRIGGER count_usage_once AFTER INSERT ON pgmemory.messages FOR EACH ROW WHEN ((new.usage IS NOT NULL)) EXECUTE FUNCTION pgmemory._keep_usage();
 
-CREATE TRIGGER follow_filters AFTER UPDATE OF user_id, space_id, agent_id, role, cause_by ON pgmemory.messages FOR EACH ROW WHEN (((old.user_id IS DISTINCT FROM new.user_id) OR (old.space_id IS DISTINCT FROM new.space_id) OR (old.agent_id IS DISTINCT FROM new.agent_id) OR (old.role <> new.role) OR (old.cause_by IS DISTINCT FROM new.cause_by))) EXECUTE FUNCTION pgmemory._follow_filters();
+CREATE TRIGGER follow_filters AFTER UPDATE OF user_id, space_id, agent_id, role, cause_by, metadata ON pgmemory.messages FOR EACH ROW WHEN (((old.user_id IS DISTINCT FROM new.user_id) OR (old.space_id IS DISTINCT FROM new.space_id) OR (old.agent_id IS DISTINCT FROM new.agent_id) OR (old.role <> new.role) OR (old.cause_by IS DISTINCT FROM new.cause_by) OR (old.metadata <> new.metadata))) EXECUTE FUNCTION pgmemory._follow_filters();
 
 CREATE TRIGGER follow_task AFTER UPDATE OF user_id, space_id, content, parts, instruct_content, tool_calls, payload ON pgmemory.messages FOR EACH ROW WHEN ((new.send_to <> '{}'::text[])) EXECUTE FUNCTION pgmemory._follow_task();
 

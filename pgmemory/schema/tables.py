@@ -354,6 +354,11 @@ embeddings = Table(
     Column("agent_hash", Integer, comment="Likewise, of its agent_id."),
     Column("role_hash", Integer, comment="Likewise, of its role."),
     Column("action_hash", Integer, comment="Likewise, of its cause_by."),
+    Column(
+        "metadata_hashes",
+        ARRAY(Integer),
+        comment="Likewise, of the plain values of its metadata. NULL if it has none.",
+    ),
     PrimaryKeyConstraint(
         "namespace", "thread_id", "seq", "model", "dimensions", "chunk", name="embeddings_pkey"
     ),
@@ -368,6 +373,15 @@ embeddings = Table(
     ),
     _by_hashes("embeddings_by_filter", "user_hash", "space_hash", ""),
     _by_hashes("embeddings_by_space", "space_hash", "user_hash", " AND space_hash <> 0"),
+    Index(
+        "embeddings_by_metadata",
+        "metadata_hashes",
+        postgresql_using="gin",
+        postgresql_with={"gin_pending_list_limit": 128},
+        postgresql_where=text(
+            "metadata_hashes IS NOT NULL AND NOT starts_with(thread_id, 'memory-storage:')"
+        ),
+    ),
     Index(
         "embeddings_to_index",
         text('namespace COLLATE "POSIX"'),

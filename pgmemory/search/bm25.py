@@ -122,12 +122,13 @@ def _steps(totals: str, scored: str, limit: int) -> str:
     """From the step `asked` (terms, rare, codes, frequencies) to the step `ranking`."""
     return f"""totals AS MATERIALIZED ({totals}
 ), occurrences AS MATERIALIZED (
-    SELECT m.thread_id, m.seq, m.created_at, length(m.lexemes) AS length, term.lexeme COLLATE "C" AS term,
-           coalesce(cardinality(term.positions), 1)::float8 AS term_frequency
-    FROM pgmemory.messages m,
-         -- The message's lexemes, less those that the query lacks.
-         unnest(ts_delete(m.lexemes, tsvector_to_array(ts_delete(m.lexemes, (SELECT terms FROM asked))))) term
-    WHERE {scored}
+    SELECT thread_id, seq, created_at, length, (term).lexeme COLLATE "C" AS term,
+           coalesce(cardinality((term).positions), 1)::float8 AS term_frequency
+    FROM (SELECT m.thread_id, m.seq, m.created_at, length(m.lexemes) AS length,
+                 -- The message's lexemes, less those that the query lacks.
+                 unnest(ts_delete(m.lexemes, tsvector_to_array(ts_delete(m.lexemes, (SELECT terms FROM asked)))))
+                     AS term
+          FROM pgmemory.messages m WHERE {scored}) held
 ), counted AS MATERIALIZED (
     -- As arrays: the planner expects few occurrences, and would join them to their terms by a nested loop.
     SELECT array_agg(frequency ORDER BY term) AS frequencies, array_agg(term ORDER BY term) AS terms,

@@ -144,8 +144,15 @@ class HybridSearch:
             recall=fusion.ForRecall(scope.owner.facts, only.excluded) if only else None,
         )
         if vector is not None and weights.vector:
+            is_small = filters.indexed and statistics.sampled <= words.SCORED_ROWS
             found = VectorSearch(scope).nearest(
-                vector, filters, limit=size, columns="m.thread_id, m.seq", inside=fused, extra=params
+                vector,
+                filters,
+                limit=size,
+                exact=is_small,
+                columns="m.thread_id, m.seq",
+                inside=fused,
+                extra=params,
             )
         else:
             every = scope.db.read(fused(fusion.NOTHING_NEAR), filters.params | params)

@@ -39,7 +39,7 @@ def with_later_turns(vector: VectorNames) -> str:
                    / sqrt(greatest(4 - 2 * earlier.measure, 0.001)) AS to_sum
         FROM earlier, boosted b
         WHERE b.tells AND NOT b.is_query AND b.distance IS NOT NULL
-          AND (b.user_id, b.sent_from) IS NOT DISTINCT FROM (earlier.user_id, earlier.sent_from)
+          AND (b.user_id, b.speaker) IS NOT DISTINCT FROM (earlier.user_id, earlier.speaker)
           AND (b.created_at > earlier.created_at OR b.thread_id = earlier.thread_id AND b.seq > earlier.seq)
         ORDER BY to_sum, b.created_at DESC, b.thread_id, b.seq DESC OFFSET 0
     ) told, {fragments.message_at("told")}

@@ -41,16 +41,30 @@ def filter_first(query: VectorQuery, where: str, at_most: int | None) -> str:
 scope AS MATERIALIZED (
     SELECT m.thread_id, m.seq FROM pgmemory.messages m WHERE {where}
     {"" if at_most is None else f"LIMIT {at_most + 1}"}
-), found AS (
+), ranked AS (
     -- One descent of the index fetches each thread's vectors.
     SELECT s.thread_id, e.seq, e.distance
-    FROM (SELECT thread_id, array_agg(seq) AS seqs FROM scope GROUP BY thread_id) s, LATERAL (
-        SELECT seq, min({_distance(query)}) AS distance FROM pgmemory.embeddings
-        WHERE {_comparable(query)} AND thread_id = s.thread_id AND seq = ANY(s.seqs) GROUP BY seq
+    FROM (SELECT thread_id, array_agg(seq) AS seqs FROM scope GROUP BY 1 ORDER BY 1) s, LATERAL (
+        SELECT seq, {_distance(query)} AS distance FROM pgmemory.embeddings
+        WHERE {_comparable(query)} AND thread_id = s.thread_id AND seq = ANY(s.seqs) OFFSET 0
     ) e
     WHERE {small}
 )"""
     return _statement(query, steps, small)
+
+
+@lru_cache(maxsize=512)
+def metadata_first(query: VectorQuery, condition: str, at_most: int) -> str:
+    """As `filter_first`, with a `condition` on the vectors themselves."""
+    # No index has this collation, so none is read beside that of the metadata.
+    steps = f"""
+ranked AS MATERIALIZED (
+    SELECT thread_id, seq, CASE WHEN {" OR ".join(query.hashed or ["true"])} THEN {_distance(query)} END AS distance
+    FROM pgmemory.embeddings e
+    WHERE {condition} AND {fragments.conversation("e")} AND {_comparable(query, ' COLLATE "default"')}
+    LIMIT {at_most + 1}
+)"""
+    return _statement(query, steps, f"(SELECT count(*) FROM ranked) <= {at_most}")
 
 
 @lru_cache(maxsize=512)
@@ -60,23 +74,25 @@ def exact_scan(query: VectorQuery, lookups: int) -> str:
 
 
 @lru_cache(maxsize=512)
-def signature_scan(query: VectorQuery, lookups: int, at_most: int) -> str:
+def signature_scan(query: VectorQuery, lookups: int, size: int, at_most: int, named: str | None) -> str:
     """As `exact_scan`, but measure only the messages whose signature is near enough, if they are `at_most`.
 
     Any `limit` messages that pass the filters give a radius within which the answer lies, and so a cutoff: the
     Hamming distance past which no vector needs measuring. They are sought among the best signatures.
 
     Sorting every signature would cost as much again as reading it, so the scan keeps a shortlist: the best
-    eighth, judging by a sample. If the cutoff lies beyond that, every vector is measured after all.
+    eighth or sixteenth, judging by a sample. If the cutoff lies beyond that, every vector is measured after all.
     A vector that has no signature is always on the shortlist, and within the cutoff.
+
+    The scope has `size` vectors at least. If the namespace is `named`, the planner sees how large it is,
+    and may read it in parallel.
     """
+    share = 16 if size >= 1000 * query.limit else 8
     hamming = f"signature {query.vector.hamming} %(signature)b::varbit"
-    every_signature = (
-        f"""SELECT thread_id COLLATE "C", seq, {hamming} AS hamming FROM {_scanned(query, "POSIX")}"""
-    )
+    columns = f'thread_id COLLATE "C", seq, {hamming} AS hamming'
     # The size of a filter's scope is not known beforehand. In a small one, every vector is measured.
     is_large = (
-        f"EXISTS (SELECT FROM {_scanned(query, 'POSIX')} OFFSET {50 * (query.limit + 50)})"
+        f"EXISTS (SELECT FROM {_scanned(query, 'POSIX')} OFFSET {120 * (query.limit + 15)})"
         if query.hashed
         else "true"
     )
@@ -84,10 +100,12 @@ def signature_scan(query: VectorQuery, lookups: int, at_most: int) -> str:
     steps = f"""
 guess AS MATERIALIZED (
     SELECT least({by_degree}[{_degrees("%(max_distance)s")}], (
-        SELECT hamming FROM ({every_signature} LIMIT {SAMPLE}) sample ORDER BY hamming OFFSET {SAMPLE // 8} LIMIT 1
+        SELECT hamming FROM (SELECT {columns} FROM {_scanned(query, "POSIX")} LIMIT {SAMPLE}) sample
+        ORDER BY hamming OFFSET {SAMPLE // share} LIMIT 1
     )) AS bits WHERE {is_large}
 ), shortlist AS MATERIALIZED (
-    {every_signature} WHERE EXISTS (SELECT FROM guess) AND {_within(hamming, "guess")}
+    SELECT {columns} FROM {_scanned(query, "POSIX", named)}
+    WHERE EXISTS (SELECT FROM guess) AND {_within(hamming, "guess")}
 ), seeds AS MATERIALIZED (
     SELECT s.hamming, e.distance FROM (
         SELECT thread_id, seq, min(hamming) AS hamming
@@ -124,19 +142,14 @@ def _every_distance(query: VectorQuery) -> str:
 
 def _nearest_that_pass(query: VectorQuery, steps: str, lookups: int) -> str:
     """Test the nearest `lookups` rows of the step `measured` (thread_id, seq, distance) against the filters."""
-    wanted = query.limit + 10  # several can be chunks of one message
     steps += f""", ranked AS MATERIALIZED (
-    SELECT * FROM measured ORDER BY distance, thread_id, seq LIMIT {lookups}
-), candidates AS MATERIALIZED (
-    SELECT r.* FROM ranked r, {fragments.message_at("r")} WHERE {query.where} LIMIT {wanted}
-), found AS (
-    SELECT thread_id, seq, min(distance) AS distance FROM candidates GROUP BY thread_id, seq
+    SELECT * FROM measured WHERE distance <= %(max_distance)s ORDER BY distance, thread_id, seq LIMIT {lookups}
 )"""
-    enough = f"(SELECT count(*) FROM found) >= {query.limit}"
-    past_threshold = "(SELECT max(distance) > %(max_distance)s FROM candidates)"
-    ran_out = f"(SELECT count(*) < {lookups} OR max(distance) > %(max_distance)s FROM ranked)"
-    complete = f"{enough} OR {past_threshold} OR (SELECT count(*) < {wanted} FROM candidates) AND {ran_out}"
-    return _statement(query, steps, complete)
+    return _statement(
+        query,
+        steps,
+        f"(SELECT count(*) FROM best) = {query.limit} OR (SELECT count(*) FROM ranked) < {lookups}",
+    )
 
 
 def _degrees(distance: str) -> str:
@@ -145,7 +158,8 @@ def _degrees(distance: str) -> str:
 
 
 def _within(hamming: str, step: str) -> str:
-    return f"({hamming} > (SELECT bits FROM {step})) IS NOT TRUE"
+    """NULL is within. The planner expects few rows of IS NULL, and so finds parallel workers worth their cost."""
+    return f"nullif({hamming} > (SELECT bits FROM {step}), false) IS NULL"
 
 
 def _measured(query: VectorQuery) -> str:
@@ -156,21 +170,24 @@ def _measured(query: VectorQuery) -> str:
 
 
 def _statement(query: VectorQuery, steps: str, complete: str) -> str:
-    """Rank the step `found` (thread_id, seq, distance), which has a row a message, if `complete` holds."""
+    """The best of the step `ranked` (thread_id, seq, distance) that pass the filters, if `complete` holds."""
     complete = f"({complete}) IS TRUE"
     if query.unless_behind:
-        complete = f"CASE WHEN NOT EXISTS ({backlog.behind(query.one_thread)}) THEN {complete} END"
+        complete = f"CASE WHEN NOT {backlog.any_behind(query.one_thread)} THEN {complete} END"
     return f"""
-WITH {steps}, best AS (
-    SELECT * FROM found WHERE distance <= %(max_distance)s ORDER BY distance, thread_id, seq LIMIT {query.limit}
+WITH {steps}, best AS MATERIALIZED (
+    SELECT r.distance, {query.columns}
+    FROM (SELECT thread_id, seq, min(distance) AS distance FROM ranked WHERE distance <= %(max_distance)s
+          GROUP BY 1, 2 ORDER BY 3, 1, 2 OFFSET 0) r,
+         {fragments.message_at("r")}
+    WHERE {query.where} ORDER BY r.distance, r.thread_id, r.seq LIMIT {query.limit}
 )
-SELECT verdict.complete, best.distance, {query.columns}
-FROM (SELECT {complete} AS complete WHERE {query.guard} OFFSET 0) verdict
-LEFT JOIN (best CROSS JOIN {fragments.message_at("best")}) ON verdict.complete
+SELECT verdict.complete, best.*
+FROM (SELECT {complete} AS complete WHERE {query.guard} OFFSET 0) verdict LEFT JOIN best ON verdict.complete
 ORDER BY best.distance, best.thread_id, best.seq"""
 
 
-def _scanned(query: VectorQuery, collation: str) -> str:
+def _scanned(query: VectorQuery, collation: str, named: str | None = None) -> str:
     """A FROM item: the vectors in scope, by their hashes, or else by the primary key ("C") or the signatures' index."""
     collation = "ucs_basic" if query.hashed else collation
     # The subqueries hide the values, so that one plan serves every namespace and planning is paid only once.
@@ -180,6 +197,8 @@ def _scanned(query: VectorQuery, collation: str) -> str:
         scope = f'namespace = {namespace} AND thread_id = (SELECT %(thread_id)s::text) COLLATE "{collation}"'
     elif query.hashed:
         scope = f"namespace = {namespace} AND {fragments.conversation('e')}"
+    elif named is not None:
+        scope = f'namespace = {fragments.literal(named)} COLLATE "{collation}"'
     else:
         scope = f"namespace BETWEEN ({namespace}) AND ({namespace})"
     if query.sharded:  # Citus has to see the namespace, to ask only its node
@@ -195,6 +214,6 @@ def _distance(query: VectorQuery) -> str:
     return f"embedding {query.vector.distance} %(vector)b::{query.vector.type}"
 
 
-def _comparable(query: VectorQuery) -> str:
+def _comparable(query: VectorQuery, collation: str = "") -> str:
     chunk = " AND chunk = 0" if query.whole else ""
-    return f"namespace = %(namespace)s AND model = %(model)s AND dimensions = {query.dimensions}{chunk}"
+    return f"namespace = %(namespace)s{collation} AND model = %(model)s AND dimensions = {query.dimensions}{chunk}"

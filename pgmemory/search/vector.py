@@ -27,11 +27,12 @@ from pgmemory.search import nearest
 from pgmemory.search.nearest import VectorQuery
 from pgmemory.search.passages import EncodedQuery, with_passages
 
-# Reading a signature costs a quarter of measuring a vector in a scan, and looking one up by its key costs eight
-# times as much. So signatures pay from this many vectors for each hit and for 20 more, and lookups pay for up to
-# an eighth of the namespace.
+# Reading a signature costs a quarter of measuring a vector, so signatures pay from this many vectors for each hit
+# and for 20 more. Looking a vector up by its key costs eight times as much as measuring it in a scan.
 VECTORS_PER_HIT = 200
 LOOKUP_COST = 8
+# From this many, parallel workers save more than they take to start.
+IN_PARALLEL = 100_000
 # So much is embedded within a search: a few seconds of the default model.
 SMALL_BACKLOG, SMALL_BACKLOG_CHARACTERS = 256, 200_000
 _MARKED_AT_ONCE = 2000
@@ -45,6 +46,7 @@ SELECT count(*) FROM pgmemory.embeddings WHERE namespace = %(namespace)s COLLATE
 _UNHASHED = f"""
 SELECT FROM pgmemory.embeddings e WHERE namespace = %(namespace)s COLLATE ucs_basic AND dimensions > 0
   AND {conversation("e")} AND user_hash IS NULL LIMIT 1"""
+_OF_HASHES = {"embeddings_by_filter", "embeddings_by_space", "embeddings_by_metadata"}
 _INDEXES = """
 SELECT relname::text FROM pg_index JOIN pg_class ON oid = indexrelid
 WHERE indrelid = 'pgmemory.embeddings'::regclass AND indisvalid"""
@@ -176,15 +178,23 @@ class VectorSearch:
         )
         narrowed = bool(filters.given) and not filters.only_thread
         use_signatures = not exact and size > VECTORS_PER_HIT * (limit + 20) and has_index
-        is_selective = narrowed and not (hashed and filters.is_hashed)
-        if is_selective and (found := self._if_selective(query, filters, size, params, inside)) is not None:
-            return found
+        if is_selective := narrowed and not (hashed and filters.is_hashed):
+            few = 256 + size // LOOKUP_COST
+            statement = (
+                nearest.metadata_first(query, filters.by_metadata, few)
+                if has_hashes and filters.by_metadata
+                else nearest.filter_first(query, filters.lookup, few)
+            )
+            if (found := self._unless_broad(statement, filters, params, inside)) is not None:
+                return found
 
         # Behind a filter, most of the nearest may fail it.
-        lookups = (limit + 10) * (30 if narrowed else 3)
+        lookups = (limit + 10) * (30 if is_selective or filters.has_more else 3)
         if use_signatures:
             params["signature"] = Bits.of(signatures.of(vector[None])[0])
-            scan = nearest.signature_scan(query, lookups, size // LOOKUP_COST)
+            scanned = 0 if hashed or query.one_thread else size
+            named = scope.namespace if scanned >= IN_PARALLEL else None
+            scan = nearest.signature_scan(query, lookups, scanned, size // LOOKUP_COST, named)
         else:
             scan = nearest.exact_scan(query, lookups)
         if (found := self._answer(inside(scan), params)) is None:
@@ -204,16 +214,10 @@ class VectorSearch:
             )
         return vector
 
-    def _if_selective(
-        self,
-        query: VectorQuery,
-        filters: Filters,
-        size: int,
-        params: dict[str, Any],
-        inside: Callable[[str], str],
+    def _unless_broad(
+        self, statement: str, filters: Filters, params: dict[str, Any], inside: Callable[[str], str]
     ) -> list[Row] | None:
         """The answer from measuring every message that passes the filters, unless a scan would be cheaper."""
-        statement = nearest.filter_first(query, filters.lookup, 256 + size // LOOKUP_COST)
         broad, key = self._scope.estimates.broad_filters, hash((statement, repr(filters.params)))
         if broad.get(key):
             return None
@@ -235,9 +239,7 @@ class VectorSearch:
             return known
         indexes = {name for (name,) in scope.db.read(_INDEXES, {})}
         has_index = "embeddings_by_signature" in indexes
-        has_hashes = {"embeddings_by_filter", "embeddings_by_space"} <= indexes and not scope.db.read(
-            _UNHASHED, scope.params
-        )
+        has_hashes = indexes >= _OF_HASHES and not scope.db.read(_UNHASHED, scope.params)
         [(size,)] = scope.db.read(_COUNT.format(collation="POSIX" if has_index else "C"), scope.params)
         # Three bits of it, so that few statements are prepared as a namespace grows.
         dropped = max(size.bit_length() - 3, 0)

@@ -108,7 +108,7 @@ def without_blocks(values: Iterable[object]) -> list[Message]:
 
 def turns_of(value: object, now: datetime) -> Iterator[Turn]:
     """Of a Message, a text or a chat API's message."""
-    said = value if isinstance(value, Mapping) else dict(value) if isinstance(value, BaseModel) else {}
+    said = value if isinstance(value, Mapping) else _fields(value)
     results = blocks.answered(said)
     messages = storable(
         lambda: _messages(value, now),
@@ -119,6 +119,10 @@ def turns_of(value: object, now: datetime) -> Iterator[Turn]:
     has_id = bool(said.get("id") and messages[0].id.startswith(str(said["id"])))
     for message in messages:
         yield Turn(message, has_id, keeps_id=has_id and not is_made_up(message.id))
+
+
+def _fields(value: object) -> Mapping[str, Any]:
+    return vars(value) | (value.model_extra or {}) if isinstance(value, BaseModel) else {}
 
 
 def _messages(value: object, now: datetime) -> list[Message]:

@@ -63,7 +63,7 @@ LIMIT {BATCH}"""
 _FACTS = f"""
 SELECT ROW(m.id)::text, m.id, {EMBEDDED_TEXT} FROM pgmemory.facts m
 WHERE m.{_HERE} AND m.needs_vector AND {FACTS.lacks_vector} AND {_NOT_REJECTED.format(FACTS.columns)} LIMIT {BATCH}"""
-_IS_BEHIND = f"SELECT 1 FROM ({backlog.behind(one_thread=False)}) t LIMIT 1"
+_IS_BEHIND = f"SELECT 1 WHERE {backlog.any_behind(one_thread=False)}"
 
 
 class _Due(NamedTuple):

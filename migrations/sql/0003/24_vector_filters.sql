@@ -4,15 +4,28 @@ CREATE FUNCTION pgmemory._filter_hash(value text) RETURNS integer LANGUAGE sql S
 RETURN coalesce(('x' || encode(substr(sha256(convert_to(value, 'UTF8')), 1, 4), 'hex'))::bit(32)::integer | 1, 0);
 COMMENT ON FUNCTION pgmemory._filter_hash IS 'What embeddings has for a user, a space, an agent, a role or an action. It is 0 for NULL, and otherwise odd.';
 
+CREATE FUNCTION pgmemory._metadata_hashes(namespace text, metadata jsonb) RETURNS integer[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN (SELECT array_agg(hash ORDER BY hash) FROM (
+        SELECT pgmemory._filter_hash(concat_ws(' ', namespace, key,
+                   CASE jsonb_typeof(value) WHEN 'number' THEN trunc(value::numeric)::text ELSE value #>> '{}' END)) AS hash
+        FROM jsonb_each(CASE jsonb_typeof(metadata) WHEN 'object' THEN metadata END)
+        WHERE jsonb_typeof(value) IN ('string', 'number', 'boolean')) AS hashes);
+END
+$$;
+COMMENT ON FUNCTION pgmemory._metadata_hashes IS 'What embeddings has for metadata: a hash of each key that has a string, a number or a boolean, with that value.';
+
 ALTER TABLE pgmemory.embeddings ADD COLUMN user_hash integer, ADD COLUMN space_hash integer, ADD COLUMN agent_hash integer,
-    ADD COLUMN role_hash integer, ADD COLUMN action_hash integer;
+    ADD COLUMN role_hash integer, ADD COLUMN action_hash integer, ADD COLUMN metadata_hashes integer[];
 ALTER TABLE pgmemory.embeddings ALTER COLUMN user_hash SET STATISTICS 0, ALTER COLUMN space_hash SET STATISTICS 0,
-    ALTER COLUMN agent_hash SET STATISTICS 0, ALTER COLUMN role_hash SET STATISTICS 0, ALTER COLUMN action_hash SET STATISTICS 0;
+    ALTER COLUMN agent_hash SET STATISTICS 0, ALTER COLUMN role_hash SET STATISTICS 0, ALTER COLUMN action_hash SET STATISTICS 0,
+    ALTER COLUMN metadata_hashes SET STATISTICS 0;
 COMMENT ON COLUMN pgmemory.embeddings.user_hash IS 'A hash of the message''s user_id. NULL until maintain() fills it in, if an older version wrote the row.';
 COMMENT ON COLUMN pgmemory.embeddings.space_hash IS 'Likewise, of its space_id.';
 COMMENT ON COLUMN pgmemory.embeddings.agent_hash IS 'Likewise, of its agent_id.';
 COMMENT ON COLUMN pgmemory.embeddings.role_hash IS 'Likewise, of its role.';
 COMMENT ON COLUMN pgmemory.embeddings.action_hash IS 'Likewise, of its cause_by.';
+COMMENT ON COLUMN pgmemory.embeddings.metadata_hashes IS 'Likewise, of the plain values of its metadata. NULL if it has none.';
 
 DROP INDEX IF EXISTS pgmemory.embeddings_to_sign;
 -- A large table gets these indexes from maintain(), which builds them without blocking anybody.
@@ -25,6 +38,8 @@ BEGIN
         CREATE INDEX embeddings_by_space ON pgmemory.embeddings
             (namespace COLLATE ucs_basic, space_hash, role_hash, action_hash, agent_hash) INCLUDE (user_hash, seq, signature, thread_id)
             WHERE dimensions > 0 AND NOT starts_with(thread_id, 'memory-storage:') AND space_hash <> 0;
+        CREATE INDEX embeddings_by_metadata ON pgmemory.embeddings USING gin (metadata_hashes) WITH (gin_pending_list_limit = 128)
+            WHERE metadata_hashes IS NOT NULL AND NOT starts_with(thread_id, 'memory-storage:');
         CREATE INDEX embeddings_to_index ON pgmemory.embeddings (namespace COLLATE "POSIX")
             WHERE dimensions > 0 AND (signature IS NULL OR user_hash IS NULL);
     END IF;
@@ -38,8 +53,8 @@ BEGIN
         PERFORM FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq FOR SHARE;
     END IF;
     SELECT pgmemory._filter_hash(m.user_id), pgmemory._filter_hash(m.space_id), pgmemory._filter_hash(m.agent_id),
-           pgmemory._filter_hash(m.role), pgmemory._filter_hash(m.cause_by)
-    INTO NEW.user_hash, NEW.space_hash, NEW.agent_hash, NEW.role_hash, NEW.action_hash
+           pgmemory._filter_hash(m.role), pgmemory._filter_hash(m.cause_by), pgmemory._metadata_hashes(m.namespace, m.metadata)
+    INTO NEW.user_hash, NEW.space_hash, NEW.agent_hash, NEW.role_hash, NEW.action_hash, NEW.metadata_hashes
     FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq;
     RETURN NEW;
 END
@@ -57,7 +72,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION pgmemory._follow_filters IS 'Has the hashes of a message''s vectors filled in again.';
-CREATE TRIGGER follow_filters AFTER UPDATE OF user_id, space_id, agent_id, role, cause_by ON pgmemory.messages FOR EACH ROW
+CREATE TRIGGER follow_filters AFTER UPDATE OF user_id, space_id, agent_id, role, cause_by, metadata ON pgmemory.messages FOR EACH ROW
 WHEN (OLD.user_id IS DISTINCT FROM NEW.user_id OR OLD.space_id IS DISTINCT FROM NEW.space_id OR OLD.agent_id IS DISTINCT FROM NEW.agent_id
-      OR OLD.role <> NEW.role OR OLD.cause_by IS DISTINCT FROM NEW.cause_by)
+      OR OLD.role <> NEW.role OR OLD.cause_by IS DISTINCT FROM NEW.cause_by OR OLD.metadata <> NEW.metadata)
 EXECUTE FUNCTION pgmemory._follow_filters();

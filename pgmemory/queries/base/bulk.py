@@ -56,7 +56,7 @@ EMBEDDING = {
     "embedding": "bytea",
     "signature": "bytea",
 }
-_HASHES = dict.fromkeys(filter_hashes.COLUMNS.values(), "int4")
+_HASHES = dict.fromkeys(filter_hashes.COLUMNS.values(), "int4") | {"metadata_hashes": "int4[]"}
 # Keeps an INSERT under psycopg's limit of 65,535 parameters, and quick to parse.
 _ROWS_PER_INSERT = 100
 
@@ -82,8 +82,11 @@ def insert_messages(
     ]  # fmt: skip
     load(session, "pgmemory.messages", _MESSAGE, message_rows)
     vector_rows = [
-        (*filter_hashes.of_message(m), namespace, m.thread_id, m.seq, scope.require_encoder().name, *vector)
-        for m, _, vectors in entries
+        (*hashes, namespace, m.thread_id, m.seq, scope.require_encoder().name, *vector)
+        for m, values, vectors in entries
+        for hashes in [
+            (*filter_hashes.of_message(m), filter_hashes.of_metadata(namespace, values["metadata"]))
+        ]
         for vector in rows.vector_values(vectors)
     ]
     if vector_rows:

@@ -1,6 +1,7 @@
 """The hashes beside each vector, of what its message is filtered by. SQL has the same as pgmemory._filter_hash."""
 
-from functools import lru_cache
+import json
+from decimal import Decimal
 from hashlib import sha256
 
 from pgmemory.models.message import Message
@@ -15,10 +16,19 @@ COLUMNS = {
 }
 
 
-@lru_cache(maxsize=1024)
 def of(value: str | None) -> int:
     return 0 if value is None else int.from_bytes(sha256(value.encode()).digest()[:4], signed=True) | 1
 
 
 def of_message(message: Message) -> list[int]:
     return [of(getattr(message, name)) for name in COLUMNS]
+
+
+def of_metadata(namespace: str, dumped: str) -> list[int] | None:
+    """As pgmemory._metadata_hashes. A number counts by its whole part, however it is spelled."""
+    hashes = [
+        of(f"{namespace} {key} {value if isinstance(value, str) else json.dumps(value)}")
+        for key, value in json.loads(dumped, parse_float=lambda digits: int(Decimal(digits))).items()
+        if isinstance(value, str | int)
+    ]
+    return sorted(hashes) or None

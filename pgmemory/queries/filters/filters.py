@@ -52,7 +52,6 @@ _INDEXED = frozenset(
     }
 )
 _COMMON_ROLES = frozenset({"user", "assistant"})
-_UNINDEXED = ' COLLATE "POSIX"'
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,10 @@ class Filters:
     guard: str = "true"
     # Conditions on a vector's hashes. Each vector in scope passes one of them, and each has an index.
     hashed: tuple[str, ...] = ()
+    # Whether a condition that is not among those `given` may rule out much, as a recall's do.
+    has_more: bool = False
+    # A condition on a vector's metadata_hashes, if that is the way to find the scope.
+    by_metadata: str = ""
 
     @property
     def where(self) -> str:
@@ -98,7 +101,9 @@ class Filters:
     def narrowed(self, like: str, condition: str, **params: Any) -> "Filters":
         """With one more condition on `m`, for which a search plans as it does for the filter `like`."""
         conditions = f"{self.conditions} AND {condition}"
-        return replace(self, conditions=conditions, params=self.params | params, given=self.given | {like})
+        return replace(
+            self, conditions=conditions, params=self.params | params, given=self.given | {like}, has_more=True
+        )
 
     def standing(self) -> "Filters":
         """Less the messages that have been withdrawn. They are few, so a search plans as it would have."""
@@ -121,9 +126,9 @@ class Filters:
         if metadata_filters.INDEXED in self.hints and self.given.isdisjoint({"role", *_INDEXED}):
             # messages_by_metadata holds the namespace already. The collation keeps the planner from also reading
             # all of the namespace's primary key, to intersect the two.
-            return self.within("%(namespace)s", collation=_UNINDEXED) + self.hints
+            return self.within("%(namespace)s", collation=" COLLATE ucs_basic") + self.hints
         if "id" in self.given:  # only messages_by_id has this collation
-            return self.within("%(namespace)s", collation=_UNINDEXED)
+            return self.within("%(namespace)s", collation=' COLLATE "POSIX"')
         return self.where + self.hints
 
     @property
@@ -182,6 +187,10 @@ def message_filters(
         "".join(f" AND {hint}" for hint in hints),
         "true" if thread_id is None else owner.thread,
         () if "thread_id" in given else _hashed(owner, params),
+        owner.is_general,
+        " AND ".join(metadata_filters.hashed(namespace, given.get("metadata", []), params))
+        if planned_as.isdisjoint(_INDEXED - {"general", "agent_id", "cause_by"})
+        else "",
     )
 
 

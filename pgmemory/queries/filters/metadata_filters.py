@@ -11,6 +11,7 @@ from typing import Any
 
 from pgmemory.errors import InvalidInput
 from pgmemory.models import checks, json_values
+from pgmemory.queries.base import filter_hashes
 
 MAX_TESTS = 1000
 # What messages_by_metadata indexes.
@@ -66,23 +67,42 @@ def hints(namespace: str, tests: list[Test], params: dict[str, Any]) -> list[str
     """Redundant conditions on `m`, spelled so that messages_by_metadata applies."""
     found = []
     for test in tests:
-        values = _listed(test.value) if test.operator == "$in" else [test.value]
-        plain = all(
-            _is_number(value) or (isinstance(value, str | bool | None) and not _is_typed(value))
-            for value in values
-        )
-        looked_up = test.operator in ("$eq", "$in", "$contains") and 0 < len(values) <= _MAX_LOOKED_UP
-        if plain and looked_up and not any("." in key for key in test.path):
-            options = []
-            for value in chain.from_iterable(map(_spellings, values)):
-                holds: object = [value] if test.operator == "$contains" else value
-                for key in reversed((namespace, *test.path)):
-                    holds = {key: holds}
-                options.append(json_values.dump_jsonb(holds, _WHAT))
+        options = []
+        for value in _looked_up(test):
+            holds: object = [value] if test.operator == "$contains" else value
+            for key in reversed((namespace, *test.path)):
+                holds = {key: holds}
+            options.append(json_values.dump_jsonb(holds, _WHAT))
+        if options:
             found.append(
                 f"m.metadata <> '{{}}' AND {INDEXED} @> ANY({_bind(params, options)}::text[]::jsonb[])"
             )
     return found
+
+
+def hashed(namespace: str, tests: list[Test], params: dict[str, Any]) -> list[str]:
+    """Likewise on a vector, for embeddings_by_metadata. The subquery lets one plan serve every value."""
+    found = []
+    for test in tests:
+        values = _looked_up(test) if len(test.path) == 1 and test.operator != "$contains" else []
+        if values and all(isinstance(value, str | int) for value in values):
+            dumped = (json_values.dump_jsonb({test.path[0]: value}, _WHAT) for value in values)
+            hashes = [each for one in dumped for each in filter_hashes.of_metadata(namespace, one) or ()]
+            found.append(f"metadata_hashes && (SELECT {_bind(params, hashes)}::int[])")
+    return found
+
+
+def _looked_up(test: Test) -> list[object]:
+    """The stored values that pass the test, if an index can find them."""
+    values = _listed(test.value) if test.operator == "$in" else [test.value]
+    plain = all(
+        _is_number(value) or (isinstance(value, str | bool | None) and not _is_typed(value))
+        for value in values
+    )
+    is_few = test.operator in ("$eq", "$in", "$contains") and len(values) <= _MAX_LOOKED_UP
+    if plain and is_few and not any("." in key for key in test.path):
+        return list(chain.from_iterable(map(_spellings, values)))
+    return []
 
 
 def _spellings(value: object) -> list[object]:

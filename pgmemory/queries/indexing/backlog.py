@@ -12,6 +12,7 @@ _THROUGH = "CASE WHEN embedded_with = %(mark)s THEN embedded_through ELSE 0 END"
 _MARKS = (
     f"SELECT id, {_THROUGH} AS through, embedded_with FROM pgmemory.threads WHERE namespace = %(namespace)s"
 )
+_CONVERSATIONS = "namespace = %(namespace)s AND kind = 'conversation'"
 # Two ranges rather than <>, which an index cannot serve.
 _BEHIND = " UNION ALL ".join(
     f"{_MARKS} AND kind = 'conversation' AND caught_up_with {side} %(mark)s" for side in "<>"
@@ -46,6 +47,17 @@ WHERE t.namespace = %(namespace)s AND t.id = ANY(%(threads)b::text[]) AND t.id =
 def behind(one_thread: bool) -> str:
     """The threads (id, through, embedded_with) that may lack vectors of the model %(mark)s, after the seq `through`."""
     return _THIS_BEHIND if one_thread else _BEHIND
+
+
+def any_behind(one_thread: bool) -> str:
+    """Whether there is one. For EXISTS, the planner would expect one soon, and read all threads."""
+    if one_thread:
+        return f"EXISTS ({_THIS_BEHIND})"
+    ends = " OR ".join(
+        f"(SELECT {end}(caught_up_with) FROM pgmemory.threads WHERE {_CONVERSATIONS}) <> %(mark)s"
+        for end in ("min", "max")
+    )
+    return f"coalesce({ends}, false)"
 
 
 class Backlog:

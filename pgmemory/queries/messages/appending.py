@@ -71,16 +71,16 @@ def _append(
     )
     embedded = ", ".join(
         f"(%(back{n})s::int, %(dimensions{n})s::int, %(chunk{n})s::int, "
-        f"%(embedding{n})b::{vector.type}, %(signature{n})b::varbit)"
+        f"%(embedding{n})b::{vector.type}, %(signature{n})b::varbit, %(hashes{n})s::int[])"
         for n in range(vectors)
     )
     embedding = f""", embedding AS (
     INSERT INTO pgmemory.embeddings (
-        namespace, thread_id, seq, model, dimensions, chunk, embedding, signature,
+        namespace, thread_id, seq, model, dimensions, chunk, embedding, signature, metadata_hashes,
         {", ".join(filter_hashes.COLUMNS.values())})
-    SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, dimensions, chunk, embedding, signature,
+    SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, dimensions, chunk, embedding, signature, hashes,
         {", ".join(f"pgmemory._filter_hash(message.{name})" for name in filter_hashes.COLUMNS)}
-    FROM thread, (VALUES {embedded}) AS embedded (back, dimensions, chunk, embedding, signature), message
+    FROM thread, (VALUES {embedded}) AS embedded (back, dimensions, chunk, embedding, signature, hashes), message
     WHERE seq = last_seq - back
 )"""
     return f"""
@@ -225,7 +225,9 @@ class Appender:
         vector_rows = [
             (count - 1 - n, *row) for n, each in enumerate(vectors) for row in rows.vector_values(each)
         ]
+        hashes = [filter_hashes.of_metadata(scope.namespace, each["metadata"]) for each in reversed(values)]
         for n, row in enumerate(rows.signed(vector_rows)):
+            params[f"hashes{n}"] = hashes[row[0]]
             params.update(
                 zip(
                     (f"back{n}", f"dimensions{n}", f"chunk{n}", f"embedding{n}", f"signature{n}"),
