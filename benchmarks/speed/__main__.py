@@ -37,6 +37,7 @@ WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "alone": searching.one_tenant,
     "filtered": searching.filtered,
     "large": large.one_namespace,
+    "large-real": large.real_namespace,
     "append": writing.appends,
     "batch": writing.batches,
     "last": reading.last_messages,

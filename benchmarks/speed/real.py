@@ -16,7 +16,7 @@ from benchmarks.speed.searching import FILTERS, WARM_UP, Scores
 _RARE = 20
 
 
-def _talk(bench: Bench, count: int) -> tuple[list[str], list[str]]:
+def talk_of(bench: Bench, count: int) -> tuple[list[str], list[str]]:
     """Messages, and questions about them."""
     if bench.talk is None:
         return texts.talk(count), texts.questions()
@@ -24,6 +24,12 @@ def _talk(bench: Bench, count: int) -> tuple[list[str], list[str]]:
     if len(given["messages"]) < count:
         raise SystemExit(f"{bench.talk} has fewer than the {count:,} messages that this scale needs")
     return given["messages"][:count], given["questions"]
+
+
+def embedded(bench: Bench, said: list[str]) -> dict[str, Vectors]:
+    print(f"embedding {len(said):,} texts, unless the folder has them", flush=True)
+    found = RememberingEmbedder(bench.folder / "vectors.sqlite").embed(said)
+    return {text: vector for text, vector in zip(said, found, strict=True) if vector is not None}
 
 
 def _namespace(name: str) -> str:
@@ -68,7 +74,7 @@ def _misses_table(scores: Scores) -> str:
 
 def searches(bench: Bench) -> Result:
     random, (small, large) = Random(0), bench.scale.real
-    talk, questions = _talk(bench, large)
+    talk, questions = talk_of(bench, large)
     rare, templates = texts.rare(_RARE), texts.templates(large // 5)
 
     def shuffled(messages: list[str]) -> list[str]:
@@ -86,9 +92,7 @@ def searches(bench: Bench) -> Result:
         mix_name: (shuffled(mix), rare, questions + about_orders),
     }
     every_text = list(dict.fromkeys(text for lists in namespaces.values() for each in lists for text in each))
-    print(f"embedding {len(every_text):,} texts, unless the folder has them", flush=True)
-    embedded = RememberingEmbedder(bench.folder / "vectors.sqlite").embed(every_text)
-    vectors = {text: vector for text, vector in zip(every_text, embedded, strict=True) if vector is not None}
+    vectors = embedded(bench, every_text)
     threads = [
         rows for name, (messages, _, _) in namespaces.items() for rows in _threads(name, messages, vectors)
     ]

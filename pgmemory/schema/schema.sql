@@ -183,7 +183,7 @@ BEGIN
     RETURN NEW;
 END
 $$;
-COMMENT ON FUNCTION pgmemory._copy_filters() IS 'Fills in a vector''s hashes, whenever it is written with no user_hash or moves to another message.';
+COMMENT ON FUNCTION pgmemory._copy_filters() IS 'Fills in a vector''s hashes, whenever it is written with no user_hash, or moves to another message.';
 
 CREATE FUNCTION pgmemory._copy_owner() RETURNS trigger
     LANGUAGE plpgsql

@@ -68,13 +68,7 @@ def first_pass(where: str, guard: str, limit: int, *, indexed: bool) -> str:
     # Without an index, a filter may have to read the namespace to find its sample.
     sampled, size = (where, words.SCORED_ROWS + 1) if indexed else ("m.namespace = %(namespace)s", SAMPLE)
     wanted = "(SELECT scored_whole AND %(by_words)s AND cardinality(terms) > 0 FROM statistics)"
-    totals = f"""
-    SELECT count(*)::float8 AS messages, avg(length(m.lexemes))::float8 AS average_length
-    FROM pgmemory.messages m WHERE {wanted} AND {where}"""
-    # The function behind @@, which keeps the planner off the word index: that spans every namespace.
-    scored = (
-        f"{wanted} AND {where} AND ts_match_vq(m.lexemes, (SELECT {fragments.any_word('terms')} FROM asked))"
-    )
+    totals = "SELECT count(*)::float8 AS messages, avg(length)::float8 AS average_length FROM scanned"
     return f"""
 WITH RECURSIVE senders (name) AS (
     -- One step along the index for each sender, however many messages each has sent.
@@ -103,7 +97,7 @@ WITH RECURSIVE senders (name) AS (
            sample.size, coalesce(sample.replies > {LONGER} * sample.requests, false) AS long_replies
     FROM sample, asked LEFT JOIN pgmemory.namespaces n ON n.namespace = %(namespace)s
     WHERE {guard}
-), {_steps(totals, scored, limit)}
+), {_steps(totals, f"{wanted} AND {where}", limit)}
 SELECT * FROM statistics, ranking"""
 
 
@@ -120,15 +114,23 @@ SELECT * FROM ranking"""
 
 def _steps(totals: str, scored: str, limit: int) -> str:
     """From the step `asked` (terms, rare, codes, frequencies) to the step `ranking`."""
-    return f"""totals AS MATERIALIZED ({totals}
+    terms, any_word = "(SELECT terms FROM asked)", f"(SELECT {fragments.any_word('terms')} FROM asked)"
+    # No stored lexeme has a weight, and one that has no position matches every weight.
+    any_unplaced = f"(SELECT {fragments.any_word('terms', ':B')} FROM asked)"
+    return f"""scanned AS MATERIALIZED (
+    -- The message's lexemes, less those that the query lacks. The quick way loses those that have no position.
+    SELECT thread_id, seq, created_at, length(words) AS length,
+           CASE WHEN NOT words @@ {any_word} THEN NULL
+                WHEN words @@ {any_unplaced} THEN ts_delete(words, tsvector_to_array(ts_delete(words, {terms})))
+                ELSE ts_filter(setweight(words, 'A', {terms}), '{{a}}') END AS held
+    -- A copy, so that a long one is fetched from TOAST only once.
+    FROM (SELECT m.thread_id, m.seq, m.created_at, setweight(m.lexemes, 'D', '{{}}') AS words
+          FROM pgmemory.messages m WHERE {scored} OFFSET 0) m
+), totals AS MATERIALIZED ({totals}
 ), occurrences AS MATERIALIZED (
     SELECT thread_id, seq, created_at, length, (term).lexeme COLLATE "C" AS term,
            coalesce(cardinality((term).positions), 1)::float8 AS term_frequency
-    FROM (SELECT m.thread_id, m.seq, m.created_at, length(m.lexemes) AS length,
-                 -- The message's lexemes, less those that the query lacks.
-                 unnest(ts_delete(m.lexemes, tsvector_to_array(ts_delete(m.lexemes, (SELECT terms FROM asked)))))
-                     AS term
-          FROM pgmemory.messages m WHERE {scored}) held
+    FROM (SELECT *, unnest(held) AS term FROM scanned WHERE held IS NOT NULL) each_term
 ), counted AS MATERIALIZED (
     -- As arrays: the planner expects few occurrences, and would join them to their terms by a nested loop.
     SELECT array_agg(frequency ORDER BY term) AS frequencies, array_agg(term ORDER BY term) AS terms,

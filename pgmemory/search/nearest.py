@@ -90,12 +90,8 @@ def signature_scan(query: VectorQuery, lookups: int, size: int, at_most: int, na
     share = 16 if size >= 1000 * query.limit else 8
     hamming = f"signature {query.vector.hamming} %(signature)b::varbit"
     columns = f'thread_id COLLATE "C", seq, {hamming} AS hamming'
-    # The size of a filter's scope is not known beforehand. In a small one, every vector is measured.
-    is_large = (
-        f"EXISTS (SELECT FROM {_scanned(query, 'POSIX')} OFFSET {120 * (query.limit + 15)})"
-        if query.hashed
-        else "true"
-    )
+    # The size of a filter's scope is not known beforehand. In a smaller one, every vector is measured.
+    is_large = f"EXISTS (SELECT FROM {_scanned(query, 'POSIX')} OFFSET {size})" if query.hashed else "true"
     by_degree = f"('{{{','.join(map(str, signatures.cutoffs()))}}}'::float8[])"
     steps = f"""
 guess AS MATERIALIZED (

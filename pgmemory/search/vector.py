@@ -177,7 +177,6 @@ class VectorSearch:
             }
         )
         narrowed = bool(filters.given) and not filters.only_thread
-        use_signatures = not exact and size > VECTORS_PER_HIT * (limit + 20) and has_index
         if is_selective := narrowed and not (hashed and filters.is_hashed):
             few = 256 + size // LOOKUP_COST
             statement = (
@@ -190,10 +189,11 @@ class VectorSearch:
 
         # Behind a filter, most of the nearest may fail it.
         lookups = (limit + 10) * (30 if is_selective or filters.has_more else 3)
-        if use_signatures:
+        if has_index and not exact and size > (enough := VECTORS_PER_HIT * (limit + 20)):
             params["signature"] = Bits.of(signatures.of(vector[None])[0])
-            scanned = 0 if hashed or query.one_thread else size
-            named = scope.namespace if scanned >= IN_PARALLEL else None
+            # A filter's vectors lie apart in the table, and cost twice as much to measure.
+            scanned = enough // 2 if hashed or query.one_thread else size
+            named = scope.namespace if scanned == size >= IN_PARALLEL else None
             scan = nearest.signature_scan(query, lookups, scanned, size // LOOKUP_COST, named)
         else:
             scan = nearest.exact_scan(query, lookups)

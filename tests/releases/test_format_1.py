@@ -96,7 +96,7 @@ def test_everything_is_there_and_can_be_carried_on(released):
     assert released.sql("SELECT count(*) FROM pgmemory.tool_calls") == [{"count": 1}]
 
 
-@pytest.mark.parametrize(("repeats", "built"), [(3000, 0), (21_000, 8)])
+@pytest.mark.parametrize(("repeats", "built"), [(3000, 0), (21_000, 11)])
 def test_a_store_with_an_hnsw_index_misses_nothing_before_or_after_upkeep(empty_url, repeats, built):
     restore_dump(empty_url)
     canned, *rare = 1 + 0.5 * np.random.default_rng(0).standard_normal((21, 16))

@@ -153,7 +153,7 @@ def test_few_vectors_are_measured_also_once_the_statement_is_prepared(large, url
         store.similar(NEAR, **filters)
         for query in queries(12):
             plan = plan_of(partial(store.similar, query, max_distance=0.05, **filters))
-            assert "using embeddings_by_signature" in plan
+            assert f"Only Scan using embeddings_by_{'filter' if 'role' in filters else 'signature'}" in plan
             assert "Seq Scan" not in plan
             measured = re.findall(r"embeddings_pkey .*actual rows=([\d.]+) loops=(\d+)", plan)
             assert sum(float(rows) * int(loops) for rows, loops in measured) < ROWS / 10

@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
+import psycopg
+
 import pgmemory
 from benchmarks.speed.contenders.base import Contender
 from benchmarks.speed.data import TOP, Lookup, Query, Row
 from pgmemory import Hit, Message, SearchWeights, Store
 
 _FILTERS = {"user": "user_id", "space": "space_id", "role": "role", "action": "cause_by"}
+_IN_SQL = {
+    "user": "of_user => %(user)s",
+    "space": "in_spaces => ARRAY[%(space)s]",
+    "role": "with_role => %(role)s",
+}
 
 
 class PgMemory(Contender):
@@ -73,3 +80,21 @@ class PgMemorySearch(PgMemory):
 
     def _find(self, store: Store, text: str, options: dict[str, Any]) -> list[Hit]:
         return store.search(text, weights=self.weights, **options)
+
+
+class InSql(Contender):
+    """The SQL function, through psycopg."""
+
+    label = "`similar_to_vector`"
+    key = PgMemory.key
+
+    def __init__(self, url: str, lookup: Lookup) -> None:
+        super().__init__(url, lookup)
+        self._connection = self.enter_context(psycopg.connect(url, autocommit=True))
+
+    def similar(self, query: Query) -> list[str]:
+        filters = "".join(f", {_IN_SQL[key]}" for key in query.where)
+        statement = f"""
+            SELECT content FROM pgmemory.similar_to_vector(%(namespace)s, %(vector)s::vector, %(model)s{filters})"""
+        params = {"namespace": query.namespace, "vector": str(query.vector.tolist()), "model": Lookup.name}
+        return [text for (text,) in self._connection.execute(statement, {**params, **query.where})]

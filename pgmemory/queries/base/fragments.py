@@ -46,9 +46,9 @@ def terms(text_sql: str) -> str:
     return f"tsvector_to_array(pgmemory.lexemes({text_sql}, {LANGUAGE}))"
 
 
-def any_word(terms_sql: str) -> str:
+def any_word(terms_sql: str, weight: str = "") -> str:
     """The tsquery for any of an array's lexemes; NULL for none. A tsvector prints them quoted, and none has a space."""
-    return f"nullif(replace(array_to_tsvector({terms_sql})::text, ' ', ' | '), '')::tsquery"
+    return f"(nullif(replace(array_to_tsvector({terms_sql})::text, ' ', '{weight} | '), '') || '{weight}')::tsquery"
 
 
 def live(alias: str = "m") -> str:
