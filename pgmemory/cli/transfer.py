@@ -17,6 +17,7 @@ from pgmemory.cli.options import (
 )
 from pgmemory.cli.output import one_line, print_json, progress_bars
 from pgmemory.cli.terminal import note, printable
+from pgmemory.transfer.formats.detect import FORMATS
 from pgmemory.transfer.formats.header import HEADINGS
 
 _KINDS = ("threads", "messages", "facts", "contexts", "cursors")
@@ -38,6 +39,13 @@ def _columns(context: click.Context, option: click.Parameter, given: tuple[str, 
     "--thread", "--thread-id", "thread_id", help="The thread of a document, or of a chat with no id."
 )
 @click.option("--thread-prefix", default="", help="Put this before every thread's id.")
+@click.option(
+    "--format",
+    type=click.Choice(FORMATS),
+    metavar="NAME",
+    help=f"What the files are: {', '.join(FORMATS)}.",
+)
+@click.option("--prune", is_flag=True, help="Remove the stored documents that have left a folder.")
 @click.option("--dry-run", is_flag=True, help="Report what would be added, and add nothing.")
 @click.option("--skip-invalid", is_flag=True, help="Count and skip a conversation that cannot be read.")
 @encoding_option
@@ -59,9 +67,9 @@ def _columns(context: click.Context, option: click.Parameter, given: tuple[str, 
 def import_(paths: tuple[str, ...], as_json: bool, application: str | None, **options: Any) -> None:
     """Add chat histories, documents, memories or a pgmemory export.
 
-    It reads the exports of ChatGPT, Claude, Grok, Google AI Studio, Open WebUI and LibreChat; Claude Code's
-    logs; OpenAI, Anthropic, ShareGPT, LangChain and LlamaIndex messages; MetaGPT's team.json; mem0's memories;
-    CSV and TSV; Markdown and text.
+    It reads the exports of ChatGPT, Claude, Grok, Google AI Studio, Open WebUI and LibreChat; the logs of Claude Code
+    and Codex CLI; OpenAI, Anthropic, Gemini, ShareGPT, LangChain and LlamaIndex messages; MetaGPT's team.json;
+    mem0's memories; CSV and TSV; Markdown and text.
 
     FILE can be a folder, a ZIP or gzip archive, or - for standard input. Nothing is
     added twice, so run it again to resume. An edited document replaces its old sections.

@@ -171,19 +171,27 @@ CREATE FUNCTION pgmemory._copy_filters() RETURNS trigger
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     AS $$
+DECLARE
+    m record;
 BEGIN
-    -- Whoever is changing the message cannot see a vector that is new to it, so one of the two has to wait.
-    IF (OLD.namespace, OLD.thread_id, OLD.seq) IS DISTINCT FROM (NEW.namespace, NEW.thread_id, NEW.seq) THEN
-        PERFORM FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq FOR SHARE;
+    IF (OLD.namespace, OLD.thread_id, OLD.seq) = (NEW.namespace, NEW.thread_id, NEW.seq) THEN
+        SELECT user_id, space_id, agent_id, role, cause_by, metadata INTO m FROM pgmemory.messages
+        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq;
+    ELSE
+        -- Whoever is changing the message cannot see a vector that is new to it, so one of the two has to wait.
+        SELECT user_id, space_id, agent_id, role, cause_by, metadata INTO m FROM pgmemory.messages
+        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq FOR SHARE;
     END IF;
-    SELECT pgmemory._filter_hash(m.user_id), pgmemory._filter_hash(m.space_id), pgmemory._filter_hash(m.agent_id),
-           pgmemory._filter_hash(m.role), pgmemory._filter_hash(m.cause_by), pgmemory._metadata_hashes(m.namespace, m.metadata)
-    INTO NEW.user_hash, NEW.space_hash, NEW.agent_hash, NEW.role_hash, NEW.action_hash, NEW.metadata_hashes
-    FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq;
+    NEW.user_hash := CASE WHEN FOUND THEN pgmemory._filter_hash(m.user_id) END;
+    NEW.space_hash := pgmemory._filter_hash(m.space_id);
+    NEW.agent_hash := pgmemory._filter_hash(m.agent_id);
+    NEW.role_hash := pgmemory._filter_hash(m.role);
+    NEW.action_hash := pgmemory._filter_hash(m.cause_by);
+    NEW.metadata_hashes := CASE WHEN m.metadata <> '{}' THEN pgmemory._metadata_hashes(NEW.namespace, m.metadata) END;
     RETURN NEW;
 END
 $$;
-COMMENT ON FUNCTION pgmemory._copy_filters() IS 'Fills in a vector''s hashes, whenever it is written with no user_hash, or moves to another message.';
+COMMENT ON FUNCTION pgmemory._copy_filters() IS 'Takes a vector''s hashes from its message, whatever was written for them.';
 
 CREATE FUNCTION pgmemory._copy_owner() RETURNS trigger
     LANGUAGE plpgsql
@@ -392,18 +400,18 @@ END
 $$;
 COMMENT ON FUNCTION pgmemory._message_lexemes(content text, tool_calls json, language text) IS 'The searchable words of a message that has tool calls.';
 
-CREATE FUNCTION pgmemory._metadata_hashes(namespace text, metadata jsonb) RETURNS integer[]
+CREATE FUNCTION pgmemory._metadata_hashes(tenant text, metadata jsonb) RETURNS integer[]
     LANGUAGE plpgsql STABLE PARALLEL SAFE
     AS $$
 BEGIN
     RETURN (SELECT array_agg(hash ORDER BY hash) FROM (
-        SELECT pgmemory._filter_hash(concat_ws(' ', namespace, key,
+        SELECT pgmemory._filter_hash(concat_ws(' ', tenant, key,
                    CASE jsonb_typeof(value) WHEN 'number' THEN trunc(value::numeric)::text ELSE value #>> '{}' END)) AS hash
         FROM jsonb_each(CASE jsonb_typeof(metadata) WHEN 'object' THEN metadata END)
         WHERE jsonb_typeof(value) IN ('string', 'number', 'boolean')) AS hashes);
 END
 $$;
-COMMENT ON FUNCTION pgmemory._metadata_hashes(namespace text, metadata jsonb) IS 'What embeddings has for metadata: a hash of each key that has a string, a number or a boolean, with that value.';
+COMMENT ON FUNCTION pgmemory._metadata_hashes(tenant text, metadata jsonb) IS 'What embeddings has for metadata: a hash of each key that has a string, a number or a boolean, with that value.';
 
 CREATE FUNCTION pgmemory._note_edit() RETURNS trigger
     LANGUAGE plpgsql
@@ -729,6 +737,21 @@ CREATE FUNCTION pgmemory._removal_digest(thread text, message text) RETURNS byte
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN substr(sha256(((convert_to(thread, 'UTF8'::name) || '\x00'::bytea) || convert_to(message, 'UTF8'::name))), 1, 16);
 COMMENT ON FUNCTION pgmemory._removal_digest(thread text, message text) IS 'What removed_messages keeps of a message.';
+
+CREATE FUNCTION pgmemory._require_visible_vectors() RETURNS trigger
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    -- Only a foreign key's cascade looks past the snapshot, so the message is deleted on trial.
+    DELETE FROM pgmemory.messages WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq;
+    RAISE 'undo';
+EXCEPTION
+    WHEN transaction_rollback THEN RAISE;
+    WHEN OTHERS THEN RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._require_visible_vectors() IS 'Above READ COMMITTED, fails a change of a message that has a vector newer than the snapshot, which could not follow it.';
 
 CREATE FUNCTION pgmemory._revoke_keys(tenant text, proof uuid, of_user text, of_space text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
@@ -3397,13 +3420,13 @@ CREATE INDEX threads_by_user ON pgmemory.threads USING btree (namespace, user_id
 
 CREATE INDEX threads_to_learn ON pgmemory.threads USING btree (namespace) WHERE ((kind = 'conversation'::text) AND (learn_from IS NOT NULL));
 
-CREATE TRIGGER copy_filters BEFORE INSERT OR UPDATE OF user_hash ON pgmemory.embeddings FOR EACH ROW WHEN ((new.user_hash IS NULL)) EXECUTE FUNCTION pgmemory._copy_filters();
-
-CREATE TRIGGER copy_filters_again BEFORE UPDATE OF namespace, thread_id, seq ON pgmemory.embeddings FOR EACH ROW EXECUTE FUNCTION pgmemory._copy_filters();
+CREATE TRIGGER copy_filters BEFORE INSERT OR UPDATE OF namespace, thread_id, seq, user_hash, space_hash, agent_hash, role_hash, action_hash, metadata_hashes ON pgmemory.embeddings FOR EACH ROW EXECUTE FUNCTION pgmemory._copy_filters();
 
 CREATE TRIGGER copy_owner BEFORE INSERT ON pgmemory.deliveries FOR EACH ROW EXECUTE FUNCTION pgmemory._copy_owner();
 
 CREATE TRIGGER count_usage_once AFTER INSERT ON pgmemory.messages FOR EACH ROW WHEN ((new.usage IS NOT NULL)) EXECUTE FUNCTION pgmemory._keep_usage();
+
+CREATE TRIGGER follow_filters AFTER INSERT OR UPDATE OF namespace, thread_id, seq ON pgmemory.embeddings FOR EACH ROW WHEN ((new.user_hash IS NULL)) EXECUTE FUNCTION pgmemory._follow_filters();
 
 CREATE TRIGGER follow_filters AFTER UPDATE OF user_id, space_id, agent_id, role, cause_by, metadata ON pgmemory.messages FOR EACH ROW WHEN (((old.user_id IS DISTINCT FROM new.user_id) OR (old.space_id IS DISTINCT FROM new.space_id) OR (old.agent_id IS DISTINCT FROM new.agent_id) OR (old.role <> new.role) OR (old.cause_by IS DISTINCT FROM new.cause_by) OR (old.metadata <> new.metadata))) EXECUTE FUNCTION pgmemory._follow_filters();
 
@@ -3432,6 +3455,8 @@ CREATE TRIGGER note_progress BEFORE INSERT OR UPDATE OF last_seq, embedded_with,
 CREATE TRIGGER note_removal AFTER DELETE ON pgmemory.messages FOR EACH ROW WHEN (((NOT starts_with(old.thread_id, 'memory-storage:'::text)) AND (old.role <> 'document'::text))) EXECUTE FUNCTION pgmemory._note_removal();
 
 CREATE TRIGGER note_unlearned BEFORE UPDATE OF last_seq ON pgmemory.threads FOR EACH ROW WHEN (((new.learn_from IS NULL) AND (new.last_seq > old.last_seq))) EXECUTE FUNCTION pgmemory._note_unlearned();
+
+CREATE TRIGGER require_visible_vectors AFTER UPDATE OF content, user_id, space_id, agent_id, role, cause_by, metadata ON pgmemory.messages FOR EACH ROW WHEN ((current_setting('transaction_isolation'::text) !~~ 'read %'::text)) EXECUTE FUNCTION pgmemory._require_visible_vectors();
 
 ALTER TABLE ONLY pgmemory.acknowledgements
     ADD CONSTRAINT acknowledgements_message_fkey FOREIGN KEY (namespace, thread_id, seq) REFERENCES pgmemory.messages(namespace, thread_id, seq) ON DELETE CASCADE;

@@ -91,9 +91,9 @@ WITH by_meaning (complete, distance, thread_id, seq) AS MATERIALIZED ({nearest}
                CASE WHEN m.sent_from = ANY(%(first_senders)s::text[]) THEN %(w_sender)s
                     WHEN m.sent_from = ANY(%(later_senders)s::text[]) THEN (1 + %(w_sender)s) / 2
                     ELSE 1 END AS by_sender
-        {_IN_SPANS_THREAD} AND m.seq >= coalesce((
-            -- By order, because seq has gaps.
-            SELECT m.seq {_IN_SPANS_THREAD} AND m.seq < s.first ORDER BY m.seq DESC OFFSET 1 LIMIT (SELECT 1)), 0)
+        {_IN_SPANS_THREAD} AND m.seq >= (SELECT coalesce((
+            -- By order, because seq has gaps. Under row security, a bare coalesce is no index condition.
+            SELECT m.seq {_IN_SPANS_THREAD} AND m.seq < s.first ORDER BY m.seq DESC OFFSET 1 LIMIT (SELECT 1)), 0))
         ORDER BY m.seq LIMIT s.last - s.first + 5
     ) turn, LATERAL (SELECT array_position(s.seqs, seq)) match (at)
     ORDER BY s.thread_id, seq, at

@@ -47,9 +47,11 @@ _UNHASHED = f"""
 SELECT FROM pgmemory.embeddings e WHERE namespace = %(namespace)s COLLATE ucs_basic AND dimensions > 0
   AND {conversation("e")} AND user_hash IS NULL LIMIT 1"""
 _OF_HASHES = {"embeddings_by_filter", "embeddings_by_space", "embeddings_by_metadata"}
+# Under row security, no condition can use a GIN index.
 _INDEXES = """
 SELECT relname::text FROM pg_index JOIN pg_class ON oid = indexrelid
-WHERE indrelid = 'pgmemory.embeddings'::regclass AND indisvalid"""
+WHERE indrelid = 'pgmemory.embeddings'::regclass AND indisvalid
+  AND NOT (relname = 'embeddings_by_metadata' AND row_security_active(indrelid))"""
 
 
 class _Behind(Exception):
@@ -151,8 +153,8 @@ class VectorSearch:
         if limit == 0:
             return []
         scope, model = self._scope, self._scope.require_encoder().name
-        size, has_index, has_hashes = self._vectors()
-        hashed = filters.hashed if has_hashes else ()
+        size, indexes = self._vectors()
+        hashed = filters.hashed if {"embeddings_by_filter", "embeddings_by_space"} <= indexes else ()
         query = VectorQuery(
             vector=scope.db.vector,
             dimensions=len(vector),
@@ -181,7 +183,7 @@ class VectorSearch:
             few = 256 + size // LOOKUP_COST
             statement = (
                 nearest.metadata_first(query, filters.by_metadata, few)
-                if has_hashes and filters.by_metadata
+                if filters.by_metadata and "embeddings_by_metadata" in indexes
                 else nearest.filter_first(query, filters.lookup, few)
             )
             if (found := self._unless_broad(statement, filters, params, inside)) is not None:
@@ -189,7 +191,11 @@ class VectorSearch:
 
         # Behind a filter, most of the nearest may fail it.
         lookups = (limit + 10) * (30 if is_selective or filters.has_more else 3)
-        if has_index and not exact and size > (enough := VECTORS_PER_HIT * (limit + 20)):
+        if (
+            "embeddings_by_signature" in indexes
+            and not exact
+            and size > (enough := VECTORS_PER_HIT * (limit + 20))
+        ):
             params["signature"] = Bits.of(signatures.of(vector[None])[0])
             # A filter's vectors lie apart in the table, and cost twice as much to measure.
             scanned = enough // 2 if hashed or query.one_thread else size
@@ -232,20 +238,19 @@ class VectorSearch:
             raise _Behind
         return [row[1:] for row in found if row[1] is not None] if found[0][0] else None
 
-    def _vectors(self) -> tuple[int, bool, bool]:
-        """About how many the namespace has, and whether signatures and hashes are indexed, as upkeep sees to."""
+    def _vectors(self) -> tuple[int, set[str]]:
+        """About how many the namespace has, and which indexes can find them all, as upkeep sees to."""
         scope = self._scope.unrestricted
         if known := scope.estimates.vectors.get(scope.namespace):
             return known
         indexes = {name for (name,) in scope.db.read(_INDEXES, {})}
-        has_index = "embeddings_by_signature" in indexes
-        has_hashes = indexes >= _OF_HASHES and not scope.db.read(_UNHASHED, scope.params)
-        [(size,)] = scope.db.read(_COUNT.format(collation="POSIX" if has_index else "C"), scope.params)
+        if "embeddings_by_filter" not in indexes or scope.db.read(_UNHASHED, scope.params):
+            indexes -= _OF_HASHES
+        collation = "POSIX" if "embeddings_by_signature" in indexes else "C"
+        [(size,)] = scope.db.read(_COUNT.format(collation=collation), scope.params)
         # Three bits of it, so that few statements are prepared as a namespace grows.
         dropped = max(size.bit_length() - 3, 0)
-        return scope.estimates.vectors.put(
-            scope.namespace, (size >> dropped << dropped, has_index, has_hashes)
-        )
+        return scope.estimates.vectors.put(scope.namespace, (size >> dropped << dropped, indexes))
 
 
 def _hits(found: list[Row]) -> list[Hit]:

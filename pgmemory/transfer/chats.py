@@ -36,6 +36,8 @@ class Turn:
     content: str
     id: str | None = None
     time: datetime | None = None
+    # It overrides `time`, and takes no part in the id.
+    said_at: datetime | None = None
     name: str | None = None
     calls: list[Call] = field(default_factory=list)
     answers: str | None = None
@@ -90,6 +92,7 @@ def build_chat(
     time: datetime | None = None,
     metadata: Mapping[str, Any] | None = None,
     user_id: str | None = None,
+    is_log: bool = False,
 ) -> Chat | None:
     """None if it has no turns. `thread_id` says which thread it is; a `label`, such as "1", only may.
 
@@ -139,6 +142,7 @@ def build_chat(
         last_seq=entries.count,
         entries=entries,
         size=entries.size,
+        is_log=is_log,
     )
     return Chat(line, thread, None if thread_id else names)
 
@@ -149,9 +153,9 @@ def _dated(turns: Iterable[Turn]) -> Iterator[Turn]:
     try:
         for turn in remaining:
             leading.append(turn)
-            if turn.time:
+            if time := turn.said_at or turn.time:
                 for earlier in leading:
-                    earlier.more.setdefault("created_at", turn.time)
+                    earlier.more.setdefault("created_at", time)
                 break
     except InvalidInput:
         yield from leading  # so that the error gets its message's number
@@ -192,7 +196,7 @@ class _Messages:
         # A time tells one "yes" from another, so overlapping logs merge. Without it, what came before must.
         message_id = turn.id or (own if turn.time else self.so_far)
         message_id = unique(message_id, self._ids)
-        self._time = turn.time or self._time
+        self._time = turn.said_at or turn.time or self._time
         content, rest = _content(turn, rest or {})
         fields = MessageFields(
             id=message_id,

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import islice, starmap
 from pathlib import Path
 from typing import TypedDict
 
@@ -11,11 +12,12 @@ from pgmemory.models import checks
 from pgmemory.models.checks import SpaceId, UserId
 from pgmemory.queries.base.scope import Scope
 from pgmemory.repositories.store import Store
-from pgmemory.transfer.formats import document
+from pgmemory.transfer.formats import detect, document
 from pgmemory.transfer.formats.header import HEADINGS
 from pgmemory.transfer.loading import Loader
 from pgmemory.transfer.reading import Options, Reading
 from pgmemory.transfer.sources import Source, sources
+from pgmemory.transfer.storage.documents import Documents
 from pgmemory.transfer.storage.incoming import Outcome
 from pgmemory.transfer.storage.restoring_knowledge import LEAVES_POLICY, TAKES_POLICY
 from pgmemory.transfer.text import Text, Unreadable, Unrecognised
@@ -66,6 +68,8 @@ def import_files(
     timezone: str | None = None,
     columns: Mapping[str, str] | None = None,
     literal_quotes: bool = False,
+    format: str | None = None,
+    prune: bool = False,
     progress: Progress | None = None,
 ) -> Imported:
     """Add the chats, documents, facts or pgmemory exports in files, folders or ZIP archives, then run `maintain()`.
@@ -86,6 +90,8 @@ def import_files(
         timezone: Of times with no offset; by default UTC.
         columns: A table's heading for a field, as in {"content": "Body"}.
         literal_quotes: In a table, quotes are just text.
+        format: What the files are, as "csv" or "document". In a folder, only such files are read.
+        prune: Remove the stored documents that have left a folder or an archive.
         progress: Called with (step, done, total) as it goes.
 
     Raises:
@@ -100,6 +106,12 @@ def import_files(
     scope.owner.require_operator("import_files()")
     if date_order not in (None, "dmy", "mdy"):
         raise InvalidInput(f"date_order must be 'dmy' or 'mdy', not {date_order!r:.80}")
+    if format not in (None, *detect.FORMATS):
+        raise InvalidInput(f"there is no format {format!r:.80}; there are {', '.join(detect.FORMATS)}")
+    if prune and format not in (None, document.FORMAT):
+        raise InvalidInput(
+            f"prune is for documents, and the format {format} leaves them unread; drop one of the two"
+        )
     if unknown := (columns or {}).keys() - HEADINGS.keys():
         raise InvalidInput(
             f"there is no field {min(unknown)!r} to give a column; there are {', '.join(HEADINGS)}"
@@ -117,13 +129,19 @@ def import_files(
         zone=checks.optional_zone(timezone),
         columns=columns or {},
         literal_quotes=literal_quotes,
+        format=format,
     )
     run = _Run(scope, options, dry_run, progress)
     names = _paths(paths)
-    run.has_rival_documents = sum(document.suffix(name) in document.SUFFIXES for name in names) > 1
+    run.has_rival_documents = (
+        sum(format == document.FORMAT or document.suffix(name) in document.SUFFIXES for name in names) > 1
+    )
     try:
-        for path in names:
-            run.import_path(path)
+        empty = [path for path in names if not run.import_path(path, may_be_empty=prune)]
+        # Only now, since a document may have moved from one of the folders to another.
+        for path in names if prune else ():
+            if not run.prune(path) and path in empty:
+                raise _nothing_in(path)
     finally:
         run.spare_other_files()
     if names and not run.items:
@@ -180,19 +198,23 @@ class _Run:
         self.skipped: Counter[str] = Counter()
         self.files: dict[str, str] = {}
         self.other_files: list[str] = []
+        self._documents = Documents(scope, options, dry_run=dry_run)
+        # The paths whose documents were passed over.
+        self._exports: set[str] = set()
 
-    def import_path(self, path: str) -> None:
+    def import_path(self, path: str, *, may_be_empty: bool) -> bool:
+        """Whether it has a file that could be read."""
         known, documents = len(self.files), list[str]()
         try:
             read = [
                 self._import(path, source, documents) for source in sources(path, self.other_files.append)
             ]
-            if (
-                len(self.files) > known
-            ):  # the notes and uploads that come with an export are not the user's handbook
+            # The notes and uploads that come with an export are not the user's handbook.
+            if any(starmap(detect.is_export, islice(self.files.items(), known, None))):
+                self._exports.add(path)
                 self.other_files += documents
                 if documents:
-                    self.skipped["documents beside a chat export, which import by their own paths"] += len(
+                    self.skipped["documents beside a chat export, which --format document imports"] += len(
                         documents
                     )
             elif names := set(documents):
@@ -202,11 +224,16 @@ class _Run:
             stored = sum(self.total.counts[kind] for kind in ("threads", "messages", "facts", "contexts"))
             kept = ". What came before it is stored, and will not be added twice"
             raise InvalidInput(f"{error}{kept if stored and not self._dry_run else ''}") from None
-        if not any(read):
-            raise InvalidInput(
-                f"{path} holds no file in a format that pgmemory reads; save a spreadsheet as CSV, or give "
-                "one file's own path to see why it is not read"
-            )
+        if not (any(read) or may_be_empty):
+            raise _nothing_in(path)
+        return any(read)
+
+    def prune(self, path: str) -> int:
+        count = 0 if path in ("-", *self._exports) else len(list(self._documents.prune(Path(path))))
+        if count:
+            self.total.clashes["documents that have left their folder were removed"] += count
+        self.items += count
+        return count
 
     def spare_other_files(self) -> None:
         """An export's retention policy must not delete what came from other files."""
@@ -226,6 +253,9 @@ class _Run:
         )
 
         is_document = document.is_document(reading)
+        if self._options.format == document.FORMAT and not is_document:
+            self.other_files.append(source.name)
+            return False
         if is_document and not source.found and self._options.thread_id and self.has_rival_documents:
             raise InvalidInput(
                 "each document would replace the last in that one thread; name one file, or use --thread-prefix"
@@ -241,7 +271,7 @@ class _Run:
         source.on_read = report
         try:
             loader = Loader(self._scope, reading, self.total, dry_run=self._dry_run)
-            items = loader.load_document() if is_document else loader.load()
+            items = loader.load_document(self._documents) if is_document else loader.load()
         except Unreadable as error:
             # An archive's pictures and pages are no chats, but its broken conversations.json is.
             is_data = is_document or source.name.lower().endswith(_DATA_SUFFIXES)
@@ -259,6 +289,13 @@ class _Run:
         if self._progress:
             self._progress(step, *_kilobytes(source))
         return True
+
+
+def _nothing_in(path: str) -> InvalidInput:
+    return InvalidInput(
+        f"{path} holds no file in a format that pgmemory reads; save a spreadsheet as CSV, or give "
+        "one file's own path to see why it is not read"
+    )
 
 
 def _kilobytes(source: Source) -> tuple[int, int | None]:

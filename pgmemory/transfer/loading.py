@@ -12,7 +12,7 @@ from pgmemory.transfer.formats.native import Removed, Settings
 from pgmemory.transfer.naming import Namer
 from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.storage import incoming
-from pgmemory.transfer.storage.documents import restore_document
+from pgmemory.transfer.storage.documents import Documents
 from pgmemory.transfer.storage.incoming import IncomingContext, IncomingFact, Outcome, Spent
 from pgmemory.transfer.storage.restoring import ThreadRestorer
 from pgmemory.transfer.storage.restoring_knowledge import (
@@ -37,6 +37,7 @@ class Loader:
         size = count = 0
         try:
             for item in read(self._reading):
+                self._reading.require_format()
                 count += 1
                 if isinstance(item, Settings):
                     self._settings(item)
@@ -56,12 +57,12 @@ class Loader:
         self._store()
         return count
 
-    def load_document(self) -> int:
+    def load_document(self, documents: Documents) -> int:
         thread = document.read(self._reading)
-        if not thread.last_seq and not self._threads.existing([thread.id]):  # else it has been emptied
+        if not thread.last_seq and not documents.is_stored(thread.id):  # else it has been emptied
             raise Unrecognised(f"{self._reading.text.name} is empty; export or copy it again")
-        self._reading.format = "document"
-        if self._count(restore_document(self._scope, thread, dry_run=self._dry_run)).refused:
+        self._reading.format = document.FORMAT
+        if self._count(documents.restore(thread)).refused:
             self._reading.refuse(1, f"thread {thread.id!r} belongs to another owner; use --thread-prefix")
         return 1
 

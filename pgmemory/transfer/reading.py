@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 
 from pgmemory.errors import InvalidInput, logger
-from pgmemory.transfer.text import Text, Unreadable
+from pgmemory.transfer.text import Text, Unreadable, Unrecognised
 from pgmemory.transfer.times import DateOrder, read_time
 
 INVALID = "invalid records"
@@ -32,6 +32,7 @@ class Options:
     zone: tzinfo | None
     columns: Mapping[str, str]
     literal_quotes: bool
+    format: str | None
 
 
 @dataclass
@@ -51,7 +52,12 @@ class Reading:
     @property
     def in_doubt(self) -> bool:
         """It was found among other files, and nothing has yet shown that it holds chats."""
-        return self.found and self.format is None
+        return self.found and self.format is None and self.options.format != "messages"
+
+    def require_format(self) -> None:
+        if self.options.format not in (None, self.format):
+            found, self.format = self.format, None
+            raise Unrecognised(f"{self.text.name} is in the {found} format, and not {self.options.format}")
 
     def skip(self, what: str, count: int = 1) -> None:
         if count:

@@ -29,8 +29,8 @@ def order_shown(value: str) -> DateOrder | None:
     return None
 
 
-def read_time(value: object, order: DateOrder | None, zone: tzinfo | None) -> datetime | None:
-    """In UTC; None for no time. One with no offset is in `zone`, or else in UTC."""
+def read_time(value: object, order: DateOrder | None, zone: tzinfo | None, fold: int = 0) -> datetime | None:
+    """In UTC; None for no time. One with no offset is in `zone`, or else in UTC. `fold` is as for a datetime."""
     while isinstance(value, Mapping) and value.keys() in ({"$date"}, {"$numberLong"}):  # from MongoDB
         [value] = value.values()
     text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip()
@@ -40,7 +40,9 @@ def read_time(value: object, order: DateOrder | None, zone: tzinfo | None) -> da
         moment = (
             _number(text, isinstance(value, str)) if _NUMBER.fullmatch(text) else _written(text, order, zone)
         )
-        return moment and (moment if moment.tzinfo else moment.replace(tzinfo=zone or UTC)).astimezone(UTC)
+        return moment and (
+            moment if moment.tzinfo else moment.replace(tzinfo=zone or UTC, fold=fold)
+        ).astimezone(UTC)
     except InvalidInput:
         raise
     except (ValueError, ArithmeticError, OSError):

@@ -207,6 +207,25 @@ def test_a_tenant_leaves_indexes_to_the_owner_and_then_uses_them(tenant, url, co
             assert "embeddings_by_signature" in plan_of(lambda: watched.similar("note 7"))
 
 
+def test_a_tenants_searches_read_neither_whole_threads_nor_other_tenants(tenant, url, command):
+    command(url, "grant", tenant[0], "--namespace", "default")
+    with pgmemory.connect(url, embedder=WordEmbedder(dimensions=16)) as store:
+        for name, count in (("default", 1500), ("other", 6000)):
+            notes = (pgmemory.Message(f"note {n % 13}", metadata={"k": n % 50}) for n in range(count))
+            store.with_namespace(name).thread("t").add_many(notes)
+        store.maintain(all_namespaces=True)
+        with explained(url, store, role=tenant[0]) as (watched, plan_of):
+            for call in (
+                lambda: watched.search("note 7"),
+                lambda: watched.similar("note", metadata={"k": 7}),
+            ):
+                plan = plan_of(call)
+                scans = re.findall(
+                    r"Scan.* on (?:messages|embeddings).*loops=(\d+)\)(?:\n(?!.*->).*)*?Filter: (\d+)", plan
+                )
+                assert sum(int(loops) * int(removed) for loops, removed in scans) <= 3000, plan
+
+
 def test_a_read_only_role_reads_everything_and_writes_nothing(populated, tenant, url, command, embedder):
     role, as_tenant = tenant
     command(url, "grant", role, "--namespace", "ours", "--read-only")

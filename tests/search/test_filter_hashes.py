@@ -157,6 +157,39 @@ def test_vectors_of_an_older_version_are_found_before_upkeep_hashes_them(store, 
         store.maintain()
 
 
+@pytest.mark.usefixtures("one_server")
+@pytest.mark.parametrize("change", ["user_id = 'ana'", "content = 'new'"])
+def test_a_change_that_cannot_see_a_vector_fails_and_can_be_tried_again(store, url, change):
+    with pgmemory.connect(url, namespace=store.namespace, embedder=None) as plain:
+        plain.thread("t").add("late")
+    update = f"UPDATE pgmemory.messages SET {change} WHERE namespace = %s"
+    with psycopg.connect(url) as changing:
+        changing.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        changing.execute("SELECT 1")
+        store.maintain()
+        with pytest.raises(psycopg.errors.SerializationFailure):
+            changing.execute(update, [store.namespace])
+        changing.rollback()
+        changing.execute(update, [store.namespace])
+    assert [hit.message for hit in store.similar("late", user_id="ana")] == store.messages(user_id="ana")
+    assert store.count() == 1
+
+
+@pytest.mark.usefixtures("one_server")
+def test_hashes_that_sql_copies_or_writes_before_the_message_are_made_anew(store, db):
+    store.thread("t", user_id="ana").add("first")
+    assert contents(store.similar("first", user_id="ana")) == ["first"]
+    db.execute(
+        """WITH later AS (INSERT INTO pgmemory.messages (namespace, thread_id, seq, id, role, content, user_id)
+                          VALUES (%(n)s, 't', 2, 'x', 'user', 'second', 'bo'))
+        INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding, user_hash)
+        SELECT namespace, thread_id, 2, model, dimensions, chunk, embedding, user_hash FROM pgmemory.embeddings
+        WHERE namespace = %(n)s""",
+        {"n": store.namespace},
+    )
+    assert contents(store.similar("first", user_id="bo")) == ["second"]
+
+
 def test_names_with_one_hash_are_told_apart(store, db):
     [(one, other)] = db.execute(
         "SELECT min(name), max(name) FROM (SELECT 'u' || n AS name FROM generate_series(1, 200000) n) names "

@@ -1,4 +1,6 @@
+import base64
 import json
+import shutil
 
 import pytest
 
@@ -123,7 +125,7 @@ def test_a_chat_export_gives_no_documents(store, save):
     [
         ("role\ttext\nuser\thi\nassistant\thello\n", "csv"),
         ("Report\n\nsender;message\nAna;hi\n", "csv"),
-        ("text\nhi\nhello\n", "csv"),
+        ("Dear Bo, hello\nWe open at nine, not eight.\nAsk Ida, or me.\n", "document"),
         (json.dumps(chat("hi")), "openai"),
         (
             "Forms\n\nName, comment, and date are required.\nSend it by post.\nWe answer in a week.\n",
@@ -137,9 +139,15 @@ def test_a_text_file_is_a_document_unless_it_holds_a_table_or_json(store, save, 
     assert list(import_files(store, save("file.txt", text))["files"].values()) == [format_]
 
 
-def test_a_table_of_unknown_columns_is_not_taken_for_prose(store, save):
-    with pytest.raises(InvalidInput, match="--column content="):
-        import_files(store, save("file.txt", "who\tsaid\nAna\thi\nBo\thello\n"))
+@pytest.mark.parametrize("text", ["who\tsaid\nAna\thi\nBo\thello\n", "text\nhi\nhello\n"])
+def test_a_text_file_that_could_be_either_is_refused_until_its_format_is_named(store, other, save, text):
+    path = save("notes/file.txt", text)
+    with pytest.raises(InvalidInput, match=r"--format csv or --format document.*--column content="):
+        import_files(store, path)
+    assert import_files(store, path, format="document")["messages"] == 1
+    assert import_files(store, path.parent)["already_stored"] == 1
+    columns = {"content": "said"} if "said" in text else None
+    assert import_files(other, path, format="csv", columns=columns)["messages"] == 2
 
 
 def test_a_long_text_is_cut_and_loses_no_word(store, save):
@@ -161,4 +169,163 @@ def test_an_emptied_file_loses_its_sections_and_two_files_cannot_share_a_thread(
         import_files(store, paths, thread_id="one")
     import_files(store, paths[0].parent)
     import_files(store, save("docs/a.md", "").parent)
+    assert contents(store.messages()) == ["B"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "turns"),
+    [
+        ("defaults.csv", "name,value\ntimeout,30\n", 0),
+        ("staff.csv", "name,role,comment\nIda,admin,On leave\n", 0),
+        ("strings.csv", "name,text\ngreeting,Hello\n", 0),
+        ("cases.csv", "input,output\n1+1,2\n", 0),
+        ("sample.csv", "name,value\nuser,Hi\nbot,Hello\n", 2),
+        ("example.json", json.dumps(chat("hi")), 1),
+    ],
+)
+def test_documents_are_read_beside_anything_but_an_apps_export(store, other, save, name, content, turns):
+    folder = save("docs/care.md", "Oil it.").parent
+    save(f"docs/data/{name}", content)
+    done = import_files(store, folder)
+    assert (store.count(role="document"), store.count() - 1, len(done["other_files"])) == (
+        1,
+        turns,
+        not turns,
+    )
+    import_files(other, folder, format="document")
+    assert contents(other.messages()) == ["Oil it."]
+
+
+def test_a_format_chooses_among_a_folders_files_and_is_checked_for_a_named_one(store, save):
+    folder = save("all/a.md", "A").parent
+    path = save("all/b.json", json.dumps(chat("hi")))
+    save("all/c.csv", "name,text\nIda,Hello\n")
+    with pytest.raises(InvalidInput, match="in the openai format, and not sharegpt"):
+        import_files(store, path, format="sharegpt")
+    with pytest.raises(InvalidInput, match="no format 'xml'"):
+        import_files(store, path, format="xml")
+    import_files(store, folder, format="csv")
+    import_files(store, save("notes.rst", "# Notes\nB"), format="document")
+    assert contents(store.messages()) == ["Hello", "# Notes\n\nB"]
+
+
+DATA = base64.b64encode(bytes(range(256)) * 20).decode()
+
+
+@pytest.mark.parametrize(
+    "embedded",
+    [
+        f"![plan](data:image/png;base64,{DATA})",
+        f"![plan][1]\n\n[1]: <data:image/jpeg;base64,{DATA}>",
+        f'<img alt="plan" src="data:image/svg+xml;charset=utf-8;base64,{base64.encodebytes(bytes(5000)).decode()}">',
+        f"![plan](data:image/svg+xml,%3Csvg{'%20x' * 900}%3E)",
+    ],
+    ids=["inline", "reference", "wrapped", "escaped"],
+)
+def test_an_embedded_file_is_left_out_and_its_description_stays(store, save, embedded):
+    done = import_files(store, save("a.md", f"Before {embedded}\n\nAfter, `data:text/plain;base64,SGk=`"))
+    [text] = contents(store.messages())
+    assert len(text) < 130
+    assert all(words in text for words in ("Before", "plan", "After, `data:text/plain;base64,SGk=`"))
+    assert list(done["skipped"].values()) == [1]
+
+
+@pytest.mark.parametrize(
+    ("front", "title"),
+    [
+        ("---\n# lint: off\ntitle: Piers\n---", "Piers"),
+        ("---\n\ntitle: >\n  Two\n  lines\ntags: [a]\n...", "Two lines"),
+        ("---\ntitle: 1984\n---", "1984"),
+        ("---\n# x\ntitle: Piers: a guide\n---", "Piers: a guide"),
+        ('+++\n# lint\ntitle = "Piers"\n+++', "Piers"),
+        ("---\n# only a comment\n---", "Fees"),
+    ],
+)
+def test_front_matter_gives_the_title_and_no_heading(store, save, front, title):
+    import_files(store, save("a.md", f"{front}\n\n# Fees\n\nTwelve.\n"))
+    assert store.thread_infos()[0].title == title
+    assert [m.metadata["headings"] for m in store.messages()] == [[], ["Fees"]]
+
+
+def test_prose_between_rules_is_no_front_matter_and_a_text_file_has_no_headings(store, other, save):
+    text = "---\n# Fees\nTwelve a night\n\n---\n"
+    import_files(store, save("a.md", text))
+    import_files(other, save("a.txt", text))
+    assert [each.thread_infos()[0].title for each in (store, other)] == ["Fees", "a.txt"]
+    assert [(m.content, m.metadata["headings"]) for m in other.messages()] == [(text.strip(), [])]
+
+
+@pytest.mark.parametrize("indent", ["", "  ", "> "], ids=["alone", "in a list", "quoted"])
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [(["| Part | Price |", "|---|--:|"], []), (["~~~~sql"], ["~~~~"])],
+    ids=["table", "code"],
+)
+def test_each_piece_of_a_long_block_has_its_header_or_fence(store, save, opening, closing, indent):
+    rows = [f"| bolt {n} | {n} |" for n in range(900)]
+    block = "".join(f"{indent}{line}\n" for line in (*opening, *rows, *closing))
+    import_files(store, save("a.md", "# Parts\n\n" + "- All\n\n" * (indent == "  ") + block))
+    pieces = [text.split("\n") for text in contents(store.messages()) if "bolt" in text]
+    assert len(pieces) > 5
+    for lines in pieces:
+        lines = [line.removeprefix(indent) for line in lines if line and line not in ("# Parts", "- All")]
+        assert lines[: len(opening)] == opening
+        assert lines[len(lines) - len(closing) :] == closing
+    assert [line.removeprefix(indent) for lines in pieces for line in lines if "bolt" in line] == rows
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"user_id": "ana"}, {"space_id": "team", "thread_prefix": "p:"}], ids=str
+)
+def test_a_moved_document_takes_its_thread_along(store, save, tmp_path, options):
+    for name in ("a", "twin"):
+        save(f"old/{name}.md", "# Refunds\nIn 30 days.\n# Mail\nBy post.")
+    import_files(store, tmp_path / "old", user_id="first", thread_prefix=options.get("thread_prefix", ""))
+    import_files(store, tmp_path / "old", **options)
+    [thread] = (each for each in store.threads() if "/a.md~" in each.id)
+    store.facts.remember("Refunds take 30 days", source=thread.messages()[0])
+    thread.add("A note")
+    shutil.move(tmp_path / "old", tmp_path / "new")
+    planned, done = (import_files(store, tmp_path / "new", dry_run=each, **options) for each in (True, False))
+    assert planned == done
+    assert (done["messages"], done["embedded"], list(done["clashes"].values())) == (0, 0, [2])
+    moved = store.thread(options.get("thread_prefix", "") + str(tmp_path / "new/a.md"))
+    assert (moved.count(), thread.count(), store.count(user_id="first")) == (3, 0, 4)
+    assert len(store.similar("Refunds", role="document")) == 8
+    import_files(store, save("new/a.md", "# Mail\nBy post."), **options)
+    assert store.facts.current() == []
+
+
+def test_a_copy_is_no_move_nor_is_a_file_in_an_archive(store, save):
+    for path in (save("a.zip", zipped({"a.md": "Same"})), save("one/a.md", "Same"), save("two/a.md", "Same")):
+        assert import_files(store, path)["messages"] == 1
+
+
+def test_prune_removes_only_the_owners_documents_that_left_that_folder(store, save, tmp_path):
+    gone, noted, *_ = (
+        save(name, name) for name in ("docs/x/gone.md", "docs/noted.md", "docs/kept.md", "docs2/a.md")
+    )
+    for user in ("ana", "bo"):
+        import_files(store, tmp_path, user_id=user)
+    bo = store.for_user("bo")
+    bo.thread(bo.messages(contains="noted")[0].thread_id).add("A note")
+    bo.thread(str(tmp_path / "docs/chat")).add("No document")
+    bo.facts.remember("From it", source=bo.messages(contains="gone")[0])
+    for path in (gone, noted, tmp_path / "docs2/a.md"):
+        path.unlink()
+    assert import_files(store, tmp_path / "docs", user_id="bo")["clashes"] == {}
+    for dry_run in (True, False):
+        done = import_files(store, tmp_path / "docs", user_id="bo", prune=True, dry_run=dry_run)
+        assert list(done["clashes"].values()) == [2]
+    assert sorted(contents(bo.messages())) == ["A note", "No document", "docs/kept.md", "docs2/a.md"]
+    assert (len(bo.threads()), bo.facts.current(), store.count(user_id="ana")) == (4, [], 4)
+    import_files(store, tmp_path / "docs2", user_id="bo", prune=True)
+    assert bo.count(role="document") == 1
+    with pytest.raises(InvalidInput, match="holds no file"):
+        import_files(store, tmp_path / "docs2", user_id="bo", prune=True)
+
+
+def test_prune_follows_an_archive(store, save):
+    for files in ({"a.md": "A", "b.md": "B"}, {"b.md": "B"}):
+        import_files(store, save("docs.zip", zipped(files)), prune=True)
     assert contents(store.messages()) == ["B"]

@@ -208,3 +208,56 @@ def test_a_year_or_a_count_is_not_unix_time(load, store, written):
         load(f"date,text\n{written},hi\n")
     load(f"date,text\n{written},hi\n", columns={"date": ""})
     assert store.messages()[0].metadata == {"date": float(written)}
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "question,answer",
+        "Prompt,Response",
+        "user_message,bot_response",
+        "message,reply",
+        "user,assistant",
+        "Input,Output",
+    ],
+)
+def test_a_row_with_a_question_and_its_answer_gives_two_messages(load, store, headings):
+    table = f"id,session,user_id,{headings},rating\n1,s,ana,Open?,At nine,5\n2,s,ana,Thanks,,\n"
+    assert [load(table)["messages"] for _ in range(2)] == [3, 0]
+    assert [(m.id, m.role, m.content, m.user_id, m.metadata) for m in store.messages()] == [
+        ("1", "user", "Open?", "ana", {"rating": 5}),
+        ("1.1", "assistant", "At nine", "ana", {"rating": 5}),
+        ("2", "user", "Thanks", "ana", {}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "columns", "texts"),
+    [
+        ("text,reply\nHello,12\n", None, ["Hello"]),
+        ("role,text,response\nuser,Hello,ok\n", None, ["Hello"]),
+        ("message,response\nHello,ok\n", {"answer": ""}, ["Hello"]),
+        ("question,answer\n1+1,2\n", None, ["1+1", "2"]),
+        ("Frage,Antwort\nWann?,Bald\n", {"question": "Frage", "answer": "Antwort"}, ["Wann?", "Bald"]),
+    ],
+)
+def test_only_an_answer_is_taken_for_one(load, store, table, columns, texts):
+    load(table, columns=columns)
+    assert [message.content for message in store.messages()] == texts
+
+
+def test_two_columns_that_could_be_the_question_and_a_table_of_settings_are_refused(load):
+    with pytest.raises(InvalidInput, match="--column question=instruction"):
+        load("instruction,input,output\nAdd,1 and 1,2\n")
+    with pytest.raises(InvalidInput, match="--format csv"):
+        load("name,value\ntimeout,30\n")
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])
+def test_rows_in_the_hour_that_repeats_keep_their_order(load, store, step):
+    clocks = ["01:55", "02:10", "02:50", "02:05", "02:20", "02:55", "03:05"]
+    rows = [f"2024-10-27 {clock},{n}\n" for n, clock in enumerate(clocks)]
+    load("time,text\n" + "".join(rows[::step]), timezone="Europe/Vienna")
+    assert [(m.content, f"{m.created_at:%H:%M}") for m in store.threads()[0].messages()] == list(
+        zip("0123456", ["23:55", "00:10", "00:50", "01:05", "01:20", "01:55", "02:05"], strict=True)
+    )

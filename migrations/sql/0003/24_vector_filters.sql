@@ -4,10 +4,10 @@ CREATE FUNCTION pgmemory._filter_hash(value text) RETURNS integer LANGUAGE sql S
 RETURN coalesce(('x' || encode(substr(sha256(convert_to(value, 'UTF8')), 1, 4), 'hex'))::bit(32)::integer | 1, 0);
 COMMENT ON FUNCTION pgmemory._filter_hash IS 'What embeddings has for a user, a space, an agent, a role or an action. It is 0 for NULL, and otherwise odd.';
 
-CREATE FUNCTION pgmemory._metadata_hashes(namespace text, metadata jsonb) RETURNS integer[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+CREATE FUNCTION pgmemory._metadata_hashes(tenant text, metadata jsonb) RETURNS integer[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
     RETURN (SELECT array_agg(hash ORDER BY hash) FROM (
-        SELECT pgmemory._filter_hash(concat_ws(' ', namespace, key,
+        SELECT pgmemory._filter_hash(concat_ws(' ', tenant, key,
                    CASE jsonb_typeof(value) WHEN 'number' THEN trunc(value::numeric)::text ELSE value #>> '{}' END)) AS hash
         FROM jsonb_each(CASE jsonb_typeof(metadata) WHEN 'object' THEN metadata END)
         WHERE jsonb_typeof(value) IN ('string', 'number', 'boolean')) AS hashes);
@@ -49,23 +49,30 @@ END
 $$;
 
 CREATE FUNCTION pgmemory._copy_filters() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    m record;
 BEGIN
-    -- Whoever is changing the message cannot see a vector that is new to it, so one of the two has to wait.
-    IF (OLD.namespace, OLD.thread_id, OLD.seq) IS DISTINCT FROM (NEW.namespace, NEW.thread_id, NEW.seq) THEN
-        PERFORM FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq FOR SHARE;
+    IF (OLD.namespace, OLD.thread_id, OLD.seq) = (NEW.namespace, NEW.thread_id, NEW.seq) THEN
+        SELECT user_id, space_id, agent_id, role, cause_by, metadata INTO m FROM pgmemory.messages
+        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq;
+    ELSE
+        -- Whoever is changing the message cannot see a vector that is new to it, so one of the two has to wait.
+        SELECT user_id, space_id, agent_id, role, cause_by, metadata INTO m FROM pgmemory.messages
+        WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq FOR SHARE;
     END IF;
-    SELECT pgmemory._filter_hash(m.user_id), pgmemory._filter_hash(m.space_id), pgmemory._filter_hash(m.agent_id),
-           pgmemory._filter_hash(m.role), pgmemory._filter_hash(m.cause_by), pgmemory._metadata_hashes(m.namespace, m.metadata)
-    INTO NEW.user_hash, NEW.space_hash, NEW.agent_hash, NEW.role_hash, NEW.action_hash, NEW.metadata_hashes
-    FROM pgmemory.messages AS m WHERE m.namespace = NEW.namespace AND m.thread_id = NEW.thread_id AND m.seq = NEW.seq;
+    NEW.user_hash := CASE WHEN FOUND THEN pgmemory._filter_hash(m.user_id) END;
+    NEW.space_hash := pgmemory._filter_hash(m.space_id);
+    NEW.agent_hash := pgmemory._filter_hash(m.agent_id);
+    NEW.role_hash := pgmemory._filter_hash(m.role);
+    NEW.action_hash := pgmemory._filter_hash(m.cause_by);
+    NEW.metadata_hashes := CASE WHEN m.metadata <> '{}' THEN pgmemory._metadata_hashes(NEW.namespace, m.metadata) END;
     RETURN NEW;
 END
 $$;
-COMMENT ON FUNCTION pgmemory._copy_filters IS 'Fills in a vector''s hashes, whenever it is written with no user_hash, or moves to another message.';
-CREATE TRIGGER copy_filters BEFORE INSERT OR UPDATE OF user_hash ON pgmemory.embeddings FOR EACH ROW
-WHEN (NEW.user_hash IS NULL) EXECUTE FUNCTION pgmemory._copy_filters();
-CREATE TRIGGER copy_filters_again BEFORE UPDATE OF namespace, thread_id, seq ON pgmemory.embeddings FOR EACH ROW
-EXECUTE FUNCTION pgmemory._copy_filters();
+COMMENT ON FUNCTION pgmemory._copy_filters IS 'Takes a vector''s hashes from its message, whatever was written for them.';
+CREATE TRIGGER copy_filters
+BEFORE INSERT OR UPDATE OF namespace, thread_id, seq, user_hash, space_hash, agent_hash, role_hash, action_hash, metadata_hashes
+ON pgmemory.embeddings FOR EACH ROW EXECUTE FUNCTION pgmemory._copy_filters();
 
 CREATE FUNCTION pgmemory._follow_filters() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
@@ -78,3 +85,20 @@ CREATE TRIGGER follow_filters AFTER UPDATE OF user_id, space_id, agent_id, role,
 WHEN (OLD.user_id IS DISTINCT FROM NEW.user_id OR OLD.space_id IS DISTINCT FROM NEW.space_id OR OLD.agent_id IS DISTINCT FROM NEW.agent_id
       OR OLD.role <> NEW.role OR OLD.cause_by IS DISTINCT FROM NEW.cause_by OR OLD.metadata <> NEW.metadata)
 EXECUTE FUNCTION pgmemory._follow_filters();
+-- Its message came later in the same statement.
+CREATE TRIGGER follow_filters AFTER INSERT OR UPDATE OF namespace, thread_id, seq ON pgmemory.embeddings FOR EACH ROW
+WHEN (NEW.user_hash IS NULL) EXECUTE FUNCTION pgmemory._follow_filters();
+
+CREATE FUNCTION pgmemory._require_visible_vectors() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    -- Only a foreign key's cascade looks past the snapshot, so the message is deleted on trial.
+    DELETE FROM pgmemory.messages WHERE namespace = NEW.namespace AND thread_id = NEW.thread_id AND seq = NEW.seq;
+    RAISE 'undo';
+EXCEPTION
+    WHEN transaction_rollback THEN RAISE;
+    WHEN OTHERS THEN RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION pgmemory._require_visible_vectors IS 'Above READ COMMITTED, fails a change of a message that has a vector newer than the snapshot, which could not follow it.';
+CREATE TRIGGER require_visible_vectors AFTER UPDATE OF content, user_id, space_id, agent_id, role, cause_by, metadata ON pgmemory.messages
+FOR EACH ROW WHEN (current_setting('transaction_isolation') NOT LIKE 'read %') EXECUTE FUNCTION pgmemory._require_visible_vectors();

@@ -10,7 +10,7 @@ from pgmemory.db.translate import cause_of, is_about_a_row
 from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import logger
 from pgmemory.models.message import Message
-from pgmemory.queries.base import filter_hashes, fragments, rows
+from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.scope import Scope
 from pgmemory.schema import tables
 
@@ -56,7 +56,6 @@ EMBEDDING = {
     "embedding": "bytea",
     "signature": "bytea",
 }
-_HASHES = dict.fromkeys(filter_hashes.COLUMNS.values(), "int4") | {"metadata_hashes": "int4[]"}
 # Keeps an INSERT under psycopg's limit of 65,535 parameters, and quick to parse.
 _ROWS_PER_INSERT = 100
 
@@ -82,15 +81,12 @@ def insert_messages(
     ]  # fmt: skip
     load(session, "pgmemory.messages", _MESSAGE, message_rows)
     vector_rows = [
-        (*hashes, namespace, m.thread_id, m.seq, scope.require_encoder().name, *vector)
-        for m, values, vectors in entries
-        for hashes in [
-            (*filter_hashes.of_message(m), filter_hashes.of_metadata(namespace, values["metadata"]))
-        ]
+        (namespace, m.thread_id, m.seq, scope.require_encoder().name, *vector)
+        for m, _, vectors in entries
         for vector in rows.vector_values(vectors)
     ]
     if vector_rows:
-        load(session, "pgmemory.embeddings", _HASHES | EMBEDDING, rows.signed(vector_rows))
+        load(session, "pgmemory.embeddings", EMBEDDING, rows.signed(vector_rows))
 
 
 def insert_rows(

@@ -34,8 +34,8 @@ class TtlCache(Generic[K, V]):
 
 @dataclass(frozen=True)
 class Estimates:
-    # By namespace: about how many vectors it has, and whether their signatures and their hashes are indexed.
-    vectors: TtlCache[str, tuple[int, bool, bool]] = field(default_factory=TtlCache)
+    # By namespace: about how many vectors it has, and the indexes that can find them.
+    vectors: TtlCache[str, tuple[int, set[str]]] = field(default_factory=TtlCache)
     # By a hash of the filters: whether they pass too many messages to look each one up.
     broad_filters: TtlCache[int, bool] = field(default_factory=TtlCache)
     # By namespace: its embedding model. Clients that name none follow a change of it within a minute.

@@ -4,8 +4,6 @@ import json
 from decimal import Decimal
 from hashlib import sha256
 
-from pgmemory.models.message import Message
-
 # By the message's column: the vector's.
 COLUMNS = {
     "user_id": "user_hash",
@@ -18,10 +16,6 @@ COLUMNS = {
 
 def of(value: str | None) -> int:
     return 0 if value is None else int.from_bytes(sha256(value.encode()).digest()[:4], signed=True) | 1
-
-
-def of_message(message: Message) -> list[int]:
-    return [of(getattr(message, name)) for name in COLUMNS]
 
 
 def of_metadata(namespace: str, dumped: str) -> list[int] | None:

@@ -126,7 +126,7 @@ class Filters:
         if metadata_filters.INDEXED in self.hints and self.given.isdisjoint({"role", *_INDEXED}):
             # messages_by_metadata holds the namespace already. The collation keeps the planner from also reading
             # all of the namespace's primary key, to intersect the two.
-            return self.within("%(namespace)s", collation=" COLLATE ucs_basic") + self.hints
+            return self.within("%(namespace)s", collation=' COLLATE "POSIX"') + self.hints
         if "id" in self.given:  # only messages_by_id has this collation
             return self.within("%(namespace)s", collation=' COLLATE "POSIX"')
         return self.where + self.hints

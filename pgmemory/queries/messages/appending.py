@@ -14,7 +14,7 @@ from pgmemory.embedders.vectors import Floats
 from pgmemory.errors import Conflict, InvalidInput
 from pgmemory.models.message import Message, differences, equal_but_for_id
 from pgmemory.models.references import reminded
-from pgmemory.queries.base import filter_hashes, fragments, rows
+from pgmemory.queries.base import fragments, rows
 from pgmemory.queries.base.bulk import insert_messages
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.indexing import backlog
@@ -71,17 +71,13 @@ def _append(
     )
     embedded = ", ".join(
         f"(%(back{n})s::int, %(dimensions{n})s::int, %(chunk{n})s::int, "
-        f"%(embedding{n})b::{vector.type}, %(signature{n})b::varbit, %(hashes{n})s::int[])"
+        f"%(embedding{n})b::{vector.type}, %(signature{n})b::varbit)"
         for n in range(vectors)
     )
     embedding = f""", embedding AS (
-    INSERT INTO pgmemory.embeddings (
-        namespace, thread_id, seq, model, dimensions, chunk, embedding, signature, metadata_hashes,
-        {", ".join(filter_hashes.COLUMNS.values())})
-    SELECT %(namespace)s, %(thread_id)s, seq, %(model)s, dimensions, chunk, embedding, signature, hashes,
-        {", ".join(f"pgmemory._filter_hash(message.{name})" for name in filter_hashes.COLUMNS)}
-    FROM thread, (VALUES {embedded}) AS embedded (back, dimensions, chunk, embedding, signature, hashes), message
-    WHERE seq = last_seq - back
+    INSERT INTO pgmemory.embeddings (namespace, thread_id, seq, model, dimensions, chunk, embedding, signature)
+    SELECT %(namespace)s, %(thread_id)s, last_seq - back, %(model)s, dimensions, chunk, embedding, signature
+    FROM thread, (VALUES {embedded}) AS embedded (back, dimensions, chunk, embedding, signature)
 )"""
     return f"""
 WITH thread AS (
@@ -100,7 +96,7 @@ WITH thread AS (
         coalesce(given.agent_id, %(agent)s, thread.agent_id),
         coalesce(statement_timestamp() + make_interval(secs => %(ttl)s), expires_at), {fragments.LANGUAGE}
     FROM thread, (VALUES {given}) AS given (back, {", ".join(types)})
-    RETURNING seq, space_id, user_id, agent_id, expires_at, send_to, role, cause_by
+    RETURNING seq, space_id, user_id, agent_id, expires_at, send_to
 ){embedding if vectors else ""}{_DELIVERY if enqueue else ""}{recalls.WITH_MESSAGES if reminds else ""}
 SELECT seq, space_id, user_id, agent_id, expires_at FROM message"""
 
@@ -225,9 +221,7 @@ class Appender:
         vector_rows = [
             (count - 1 - n, *row) for n, each in enumerate(vectors) for row in rows.vector_values(each)
         ]
-        hashes = [filter_hashes.of_metadata(scope.namespace, each["metadata"]) for each in reversed(values)]
         for n, row in enumerate(rows.signed(vector_rows)):
-            params[f"hashes{n}"] = hashes[row[0]]
             params.update(
                 zip(
                     (f"back{n}", f"dimensions{n}", f"chunk{n}", f"embedding{n}", f"signature{n}"),

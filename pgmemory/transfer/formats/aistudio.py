@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from pgmemory.transfer.chats import Chat, Turn, build_chat
-from pgmemory.transfer.formats import blocks, values
+from pgmemory.transfer.formats import blocks, openai, values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import REASONING, Reading
 
@@ -42,4 +42,5 @@ def _turns(record: Fields, reading: Reading) -> Iterator[Turn]:
         others += [
             {key: item} for key, item in sorted(values.filled(chunk).items()) if key not in _STATISTICS
         ]
-        yield Turn(role, words, time=time, user_id=user_id, rest=values.filled({"parts": others}))
+        turn = Turn(role, words, time=time, user_id=user_id)
+        yield from openai.with_tools(turn, others)

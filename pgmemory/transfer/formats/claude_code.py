@@ -84,6 +84,7 @@ def conversations(records: Iterable[Record], reading: Reading) -> Iterator[Chat]
                 thread_id=thread_id,
                 title=_title(lines, first.session),
                 metadata=values.filled({"cwd": first.fields.get("cwd")}),
+                is_log=True,
             )
             if chat:
                 chat.folder = values.text(first.fields.get("cwd")) or None
@@ -200,7 +201,8 @@ def _turns(lines: list[_Line], reading: Reading) -> Iterator[Turn]:
             time=reading.time(first.fields.get("timestamp")),
             user_id=values.user_id(first.fields),
             model=first.message.get("model"),
-            usage=(first, *others)[-1].message.get("usage"),  # each line of a reply has its count so far
+            # Each line of a reply has its count so far. One that a fork copied was paid for where it came from.
+            usage=None if first.fields.get("forkedfrom") else (first, *others)[-1].message.get("usage"),
         )
 
 

@@ -16,6 +16,8 @@ from pgmemory.transfer.formats import (
     chatgpt,
     claude,
     claude_code,
+    codex,
+    document,
     grok,
     librechat,
     listed,
@@ -46,6 +48,9 @@ _CONVERSATIONS = {
     "grok": grok.conversation,
     "ai-studio": aistudio.conversation,
 }
+_LOGS = {"claude-code": claude_code.conversations, "codex": codex.conversations}
+# As an import's summary names them.
+FORMATS = (*_CONVERSATIONS, *_LOGS, *listed.READERS, "mem0", "csv", document.FORMAT, native.FORMAT)
 _THREAD_KEYS = (*listed.THREAD_KEYS, "threadid", "conversationid", "sessionid")
 # How many records or messages may be faulty before the first that shows the format.
 _LOOKED_AT = 100
@@ -66,10 +71,19 @@ _WRAPPERS = ("results", "memories", "conversations", "data")
 _UNKNOWN = "this JSON is not in a format that pgmemory reads; `pgmemory import --help` lists them"
 
 
+def is_export(name: str, format_: str) -> bool:
+    """Whether a program saved the file, perhaps with what had been uploaded to its chats."""
+    is_apps = format_ in (*_CONVERSATIONS, *_LOGS) and format_ != "metagpt"
+    return is_apps or (format_ != "csv" and PurePath(name).name.startswith("conversations"))
+
+
 def read(reading: Reading) -> Iterator[Item]:
     text = reading.text
     if not text.head.strip() and len(text.head) < 100_000:
         raise Unrecognised(f"{text.name} is empty; export or copy it again")
+    if reading.options.format == "csv" and not (reading.found and looks_like_json(text)):
+        yield from Table(reading).chats()
+        return
     if text.head.strip() and not looks_like_json(text):
         try:
             table = Table(reading)
@@ -106,9 +120,9 @@ def _group(records: Iterator[Record], reading: Reading) -> Iterator[Item]:
         for line, _ in opening[:-1]:
             reading.refuse(line, "the record comes before the export's header")
         yield from native.read(islice(records, len(opening) - 1, None), reading)
-    elif found == "claude-code":
+    elif found in _LOGS:
         reading.format = found
-        yield from claude_code.conversations(records, reading)
+        yield from _LOGS[found](records, reading)
     elif found == "message":
         yield from _messages(records, reading)
     else:
@@ -122,17 +136,22 @@ def _group_format(value: Any, reading: Reading) -> str | None:
         return native.FORMAT
     if claude_code.is_line(record):
         return "claude-code"
+    if codex.is_line(record):
+        return "codex"
     if _is_message(record, reading):
         return "message"
     if _holds_messages(value, reading):
         return "listed"
+    if _by_id(value, reading):
+        return "wrapper"
     return _format(record, reading) or (None if _wrapped(record) is None else "wrapper")
 
 
 def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
     record = _fields(value)
-    found = _format(record, reading)
-    if found is None and (inner := _wrapped(record)) is not None:
+    keyed = _by_id(value, reading)
+    found = None if keyed else _format(record, reading)
+    if found is None and (inner := keyed or _wrapped(record)) is not None:
         if isinstance(record.get("relations"), list):
             reading.skip("relations of mem0's graph", len(record["relations"]))
         if any("memory" in _fields(item) for item in islice(inner, 100)):
@@ -217,6 +236,43 @@ def _format(record: Fields, reading: Reading) -> str | None:
 def _wrapped(record: Fields) -> Any:
     """The list in {"results": [...]} and the like."""
     return next((record[key] for key in _WRAPPERS if isinstance(record.get(key), list)), None)
+
+
+def _by_id(value: object, reading: Reading, *, may_nest: bool = True) -> list[Fields]:
+    """The conversations of {"ID": conversation, ...}, which may stand under one more key. Each gets its id."""
+    if not isinstance(value, Mapping):
+        return []
+    record = _fields(value)
+    if (found := _format(record, reading)) and not (
+        found == "listed" and isinstance(record.get(_list_key(record, reading) or ""), Mapping)
+    ):
+        return []
+
+    def is_chat(each: object) -> bool:
+        if isinstance(each, list):
+            return _holds_messages(each, reading)
+        fields = _fields(each)
+        key = _list_key(fields, reading)
+        return _format(fields, reading) in _CONVERSATIONS or bool(
+            key and _holds_messages(fields[key], reading)
+        )
+
+    def is_empty(each: object) -> bool:
+        return not each or any(_fields(each).get(key) == [] for key in listed.LISTS)
+
+    opening = list(islice(value.values(), _LOOKED_AT))
+    if (
+        _wrapped(record) is None
+        and any(map(is_chat, opening))
+        and all(is_chat(each) or is_empty(each) for each in opening)
+    ):
+        return [
+            {"id": key} | (each if isinstance(each, dict) else {"messages": each})
+            for key, each in value.items()
+            if each
+        ]
+    nested = [chats for each in opening if may_nest and (chats := _by_id(each, reading, may_nest=False))]
+    return nested[0] if len(nested) == 1 else []
 
 
 def _list_key(record: Fields, reading: Reading) -> str | None:

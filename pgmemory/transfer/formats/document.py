@@ -1,38 +1,39 @@
 """Markdown and plain text: a thread a file, and a message a section."""
 
 import re
-import textwrap
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-
-from markdown_it import MarkdownIt
 
 from pgmemory.models import checks
 from pgmemory.models.message import DOCUMENT_ROLE, Message
 from pgmemory.transfer.chats import digest, unique
+from pgmemory.transfer.formats import sections
 from pgmemory.transfer.formats.header import is_table
 from pgmemory.transfer.json_stream import looks_like_json
 from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.storage.incoming import Entry, IncomingThread, variant
 from pgmemory.transfer.text import Unreadable, Unrecognised
 
+FORMAT = "document"
 SUFFIXES = (".md", ".markdown", ".txt")
 MAX_CHARACTERS = 16 * checks.MIB
-# A longer section is cut between its paragraphs, and a paragraph four times as long within itself.
-SECTION_LENGTH = 2000
-_HEADING_LENGTH = 200
-
-_FRONT_MATTER = re.compile(r"---\n\w[\w -]*:.*?\n---(?=\n|$)", re.DOTALL)
-_parser = MarkdownIt().enable("table").disable("inline")
+# A file inside the text: as base64, which may be wrapped, or as a picture's escaped source.
+_EMBEDDED = re.compile(
+    r"(data:[\w.+/-]{0,80})(?:;[\w=.+-]{1,80}){0,4}?(?:"
+    r";base64,\s*[\w+/=%-]{60,}+(?:\s+[\w+/=%-]{60,}+)*+(?:\s+[\w+/=%-]++(?=\s*[\"')>]))?|,%3C[^\s\">]{200,}?(?=\)?(?:[\s\">]|$)))",
+    re.ASCII | re.IGNORECASE,
+)
 
 
 def is_document(reading: Reading) -> bool:
     """By its name, since any text could be one. A .txt file can also hold JSON or a table."""
-    if suffix(reading.text.name) == ".txt":
+    wanted, ending = reading.options.format, suffix(reading.text.name)
+    if wanted is not None and not (wanted == FORMAT and reading.found):
+        return wanted == FORMAT
+    if ending == ".txt" and wanted is None:
         return not (looks_like_json(reading.text) or is_table(reading))
-    return suffix(reading.text.name) in SUFFIXES
+    return ending in SUFFIXES
 
 
 def suffix(name: str) -> str:
@@ -40,11 +41,12 @@ def suffix(name: str) -> str:
 
 
 def read(reading: Reading) -> IncomingThread:
-    text, options = _whole(reading), reading.options
-    entries, taken, title = [], Counter[str](), None
-    for headings, body in _sections(text):
+    text, embedded = _EMBEDDED.subn(r"\1", _whole(reading))
+    reading.skip("images and files inside documents", embedded)
+    title, pieces = (sections.of_text if suffix(reading.text.name) == ".txt" else sections.of_markdown)(text)
+    options, entries, taken = reading.options, [], Counter[str]()
+    for headings, body in pieces:
         content = "\n".join([*(f"{'#' * level} {words}" for level, words in headings), "", body]).strip("\n")
-        title = title or next((words for level, words in headings if level == 1), None)
         message = Message(
             content,
             id=unique(digest(content), taken),
@@ -84,55 +86,3 @@ def _whole(reading: Reading) -> str:
         if text.position > MAX_CHARACTERS:
             raise Unreadable(f"{text.name} is over the limit of {MAX_CHARACTERS:,} characters; split it")
     return unicodedata.normalize("NFC", "".join(lines)).lstrip("\n")
-
-
-def _sections(text: str) -> Iterator[tuple[list[tuple[int, str]], str]]:
-    """Each piece of text, with the level and the words of every heading above it."""
-    blocks: list[str] = []
-    if front := _FRONT_MATTER.match(text):  # its last line would be taken for a heading's underline
-        blocks, text = [front[0] + "\n"], text[front.end() :]
-    lines = [line.rstrip() for line in text.split("\n")]
-    tokens = _parser.parse(text)
-    starts = [(at, token.map) for at, token in enumerate(tokens) if token.level == 0 and token.map]
-    headings: list[tuple[int, str]] = []
-    done = 0
-    for at, (start, end) in starts:
-        blocks.append("\n".join(lines[done:start]))
-        done = start
-        if (
-            tokens[at].type == "heading_open"
-            and len(words := " ".join(tokens[at + 1].content.split())) <= _HEADING_LENGTH
-        ):
-            level, pieces = int(tokens[at].tag[1]), list(_pieces(blocks))
-            # A heading with nothing under it is kept, unless the next one carries it along.
-            is_leaf = bool(headings) and headings[-1][0] >= level
-            yield from ((headings, piece) for piece in pieces or [""] * is_leaf)
-            headings, blocks, done = (
-                [*(each for each in headings if each[0] < level), (level, words)],
-                [],
-                end,
-            )
-    pieces = list(_pieces([*blocks, "\n".join(lines[done:])]))
-    yield from ((headings, piece) for piece in pieces or [""] * bool(headings))
-
-
-def _pieces(blocks: list[str]) -> Iterator[str]:
-    """The blocks, joined into texts of about SECTION_LENGTH."""
-    piece = ""
-    for unit in (unit for block in blocks if block.strip() for unit in _units(block)):
-        if piece.strip() and len(piece) + len(unit) > SECTION_LENGTH:
-            yield piece.strip("\n")
-            piece = ""
-        piece += unit + "\n"
-    if piece.strip():
-        yield piece.strip("\n")
-
-
-def _units(block: str) -> Iterator[str]:
-    """A block is whole if it can be: it may be code or a table."""
-    for line in [block] if len(block) <= 4 * SECTION_LENGTH else block.split("\n"):
-        yield from (
-            [line]
-            if len(line) <= 4 * SECTION_LENGTH
-            else textwrap.wrap(line, SECTION_LENGTH, break_on_hyphens=False)
-        )

@@ -8,6 +8,13 @@ from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import Reading
 
 
+def is_wrapped(message: Fields) -> bool:
+    """Logs of events have a type and data too."""
+    kind = values.kind(message.get("type")).removesuffix("chunk").removesuffix("message")
+    is_known = values.known_role(kind) or kind in ("chat", "constructor")
+    return bool(is_known) and isinstance(message.get("data", message.get("kwargs")), dict)
+
+
 def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
     kind = message.pop("type", None)
     data = values.optional_fields(values.first(message, "data", "kwargs"), "data") or message

@@ -1,6 +1,7 @@
 """Conversations that are a plain list of messages: OpenAI's, Anthropic's, ShareGPT's and the frameworks'."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
@@ -16,6 +17,11 @@ OTHER_LISTS = ("input", "output", "items", "contents", "history", "chat_history"
 THREAD_KEYS = ("thread_id", "conversation_id", "session_id")
 
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systeminstruction")
+_TIME_KEYS = (
+    "created_at", "createdat", "create_time", "createtime", "timestamp", "started_at", "startedat", "start_time",
+    "sent_at", "created", "ts", "date",
+)  # fmt: skip
+_REPLY_KEYS = ("output", "response", "completion", "reply")
 # A logged request has these beside its messages.
 _CREDENTIALS = ("api_key", "apikey", "authorization", "headers", "extra_headers")
 
@@ -25,7 +31,7 @@ def _sender_turns(message: Fields, reading: Reading) -> Iterator[Turn]:
     return openai.turns({"name": name} | message | {"role": role}, reading)
 
 
-_READERS: dict[str, Callable[[Fields, Reading], Iterator[Turn]]] = {
+READERS: dict[str, Callable[[Fields, Reading], Iterator[Turn]]] = {
     "openai": openai.turns,
     "responses": responses.turns,
     "sharegpt": sharegpt.turns,
@@ -36,7 +42,7 @@ _READERS: dict[str, Callable[[Fields, Reading], Iterator[Turn]]] = {
 
 
 def message_format(message: Fields) -> str | None:
-    if "type" in message and isinstance(message.get("data", message.get("kwargs")), dict):
+    if langchain.is_wrapped(message):
         return "langchain"
     if "role" in message:
         return "llamaindex" if "blocks" in message and not message.keys() & {"content", "text"} else "openai"
@@ -55,7 +61,10 @@ def turns(messages: Iterable[Any], reading: Reading) -> Iterator[Turn]:
         if (found := message_format(message)) is None:
             raise InvalidInput("it has no role; give it one, such as user or assistant")
         reading.format = reading.format or found
-        yield from _READERS[found](message, reading)
+        time = _time(message, reading)
+        for turn in READERS[found](message, reading):
+            turn.said_at = None if turn.time else time
+            yield turn
 
 
 def with_text(found: Iterable[Turn]) -> Iterator[Turn]:
@@ -76,19 +85,65 @@ def with_text(found: Iterable[Turn]) -> Iterator[Turn]:
         )
 
 
-def _reply(record: Fields) -> list[Any]:
-    """Pop the first choice of a chat completion that was logged with its request."""
-    for holder in (each for each in (record, record.get("response")) if isinstance(each, dict)):
-        choices = holder.get("choices")
-        if (
-            choices
-            and isinstance(choices, list)
-            and isinstance(choices[0], dict)
-            and choices[0].get("message")
-        ):
-            reply = values.fields(choices[0].pop("message"), "the reply")
-            return [values.filled({key: holder.get(key) for key in ("model", "usage")}) | reply]
+def _time(record: Fields, reading: Reading) -> datetime | None:
+    """When it says that it began. A small number is a duration or a count."""
+    for holder in (each for each in (record, record.get("metadata")) if isinstance(each, dict)):
+        for value in map(holder.get, _TIME_KEYS):
+            if (
+                value
+                and not (isinstance(value, int | float) and value < 10**8)
+                and (time := reading.time(value))
+            ):
+                return time
+    return None
+
+
+def _reply(record: Fields, reading: Reading) -> list[Any]:
+    """Pop the reply that was logged beside its request: a text, messages, or a provider's whole response."""
+    if reply := _first_choice(record):
+        return [reply]
+    for key in filter(record.get, _REPLY_KEYS):
+        given = record[key]
+        if isinstance(given, dict):
+            if reply := _first_choice(given):
+                return [reply]
+            if "role" not in given:
+                given = next(
+                    filter(None, map(given.get, ("messages", "message", "output", "content", "text"))), given
+                )
+        found = given if isinstance(given, list) else [given]
+        if all(isinstance(each, dict) and message_format(values.fields(each)) for each in found):
+            del record[key]
+            return found
+        if values.content(given)[0]:
+            del record[key]
+            return [{"role": "assistant", "content": given}]
+        reading.skip("replies in an unknown shape, which stay in their thread's metadata")
     return []
+
+
+def _first_choice(response: Fields) -> Fields | None:
+    """Pop the message of a chat completion, or of Gemini's response."""
+    for listing, key in (("choices", "message"), ("candidates", "content")):
+        choices = response.get(listing)
+        if choices and isinstance(choices, list) and isinstance(choices[0], dict) and choices[0].get(key):
+            given = values.fields(response)
+            cost = {
+                "model": values.first(given, "model", "modelversion", "model_version"),
+                "usage": values.first(given, "usage", "usagemetadata", "usage_metadata"),
+            }
+            return (
+                {"role": "assistant"} | values.filled(cost) | values.fields(choices[0].pop(key), "the reply")
+            )
+    return None
+
+
+def _repeats(reply: Any, messages: list[Any]) -> bool:
+    """Some logs have the reply in the list as well, and some the whole list again as their output."""
+    said = [
+        (each.get("role"), each.get("content")) for each in (reply, *messages[-1:]) if isinstance(each, dict)
+    ]
+    return reply in messages or (len(said) == 2 and said[0] == said[1] and bool(said[0][1]))
 
 
 def conversation(record: Fields, key: str, line: int, reading: Reading) -> Chat | None:
@@ -99,7 +154,7 @@ def conversation(record: Fields, key: str, line: int, reading: Reading) -> Chat 
         messages += record.pop("output")
     elif key == "output" and isinstance(record.get("input"), str):
         messages.insert(0, {"role": "user", "content": record.pop("input")})
-    messages += _reply(record)
+    messages += [reply for reply in _reply(record, reading) if not _repeats(reply, messages)]
     system_key = next((name for name in _SYSTEM_KEYS if blocks.system(record.get(name))), "system")
     system = blocks.system(record.get(system_key))
     label = values.name(values.first(record, *THREAD_KEYS, "id"))
@@ -111,6 +166,7 @@ def conversation(record: Fields, key: str, line: int, reading: Reading) -> Chat 
         chain(system, with_text(turns(messages, reading))),
         label=label,
         title=title,
+        time=_time(record, reading),
         user_id=user_id,
         metadata=values.filled(record | ({system_key: None} if system else {})),
     )

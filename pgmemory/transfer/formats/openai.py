@@ -24,10 +24,7 @@ def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
     calls = [call(item) for item in values.items(message.pop("tool_calls", None), "tool_calls")]
     if older := message.pop("function_call", None):
         calls.append(call(older))
-    # Anthropic's API has the same messages, with calls and results among the parts.
-    calls += [call(part) for part in parts if _type(part) == "tool_use"]
-    results = [result(part) for part in parts if _type(part) == "tool_result"]
-    message["parts"] = [part for part in parts if _type(part) not in ("tool_use", "tool_result")]
+    message.pop("parts", None)
     turn = Turn(
         role,
         words,
@@ -50,8 +47,18 @@ def turns(message: Fields, reading: Reading) -> Iterator[Turn]:
             turn.more["parts"] = exact.parts
         message = {key: value for key, value in message.items() if key not in openai_chat.OWN_KEYS}
     turn.rest = values.filled(message)
+    yield from with_tools(turn, parts)
+
+
+def with_tools(turn: Turn, parts: list[Any]) -> Iterator[Turn]:
+    """Anthropic and Gemini have calls and results among a message's parts. Each result is a turn of its own."""
+    parts = list(map(_as_block, parts))
+    turn.calls += [call(part) for part in parts if _type(part) == "tool_use"]
+    results = [result(part) for part in parts if _type(part) == "tool_result"]
+    others = [part for part in parts if _type(part) not in ("tool_use", "tool_result")]
+    turn.rest = {**turn.rest, **values.filled({"parts": others})}
     yield from (replace(found, time=turn.time, user_id=turn.user_id) for found in results)
-    if not results or words or calls or turn.rest:
+    if not results or turn.content or turn.calls or turn.rest:
         yield turn
 
 
@@ -75,6 +82,23 @@ def _decoded(message: Fields) -> Message | None:
         return Message.from_openai(chat)
     except InvalidInput:
         return None
+
+
+def _as_block(part: Any) -> Any:
+    """Gemini's function call or response, as Anthropic's block. Any other part stays as it is."""
+    given = part if isinstance(part, Mapping) else {}
+    if isinstance(made := given.get("functionCall") or given.get("function_call"), Mapping):
+        return {"type": "tool_use", **values.filled(made)}
+    if isinstance(got := given.get("functionResponse") or given.get("function_response"), Mapping):
+        response = got.get("response")
+        return {
+            "type": "tool_result",
+            "tool_use_id": got.get("id"),
+            "name": got.get("name"),
+            "content": values.text(response),
+            "is_error": isinstance(response, Mapping) and response.get("error"),
+        }
+    return part
 
 
 def call(value: object) -> Call:

@@ -1,13 +1,15 @@
-"""CSV and TSV: a row a message."""
+"""CSV and TSV: a row a message, or a question with its answer."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
-from itertools import islice, starmap
+from itertools import chain, islice, starmap
 
 from pgmemory.errors import InvalidInput, logger
+from pgmemory.models.message import MessageFields
 from pgmemory.transfer.chats import Chat, Turn
 from pgmemory.transfer.formats import sessions, values
 from pgmemory.transfer.formats.cells import Number, decimal_marks, is_total, is_units, number
@@ -147,15 +149,15 @@ class Table:
         if field == "role" and cell.strip() and values.kind(self._header.names[position]) == values.BY_USER:
             return values.speaker({values.BY_USER: cell})[0]
         # Around one line, spaces are padding. In several, they may be a program's indentation.
-        return cell if field == "content" and "\n" in cell else cell.strip()
+        return cell if field in ("content", "answer") and "\n" in cell else cell.strip()
 
     def _written_time(self, cells: list[str]) -> str:
         date, time = self._cell(cells, "date"), self._cell(cells, "time")
         return f"{date} {time}".strip() if _CLOCK.match(time) else time or date
 
-    def _sorting_time(self, line: int, written: str) -> datetime | None:
+    def _sorting_time(self, line: int, written: str, fold: int) -> datetime | None:
         try:
-            return read_time(written, self._order, self._reading.options.zone)
+            return read_time(written, self._order, self._reading.options.zone, fold)
         except InvalidInput as error:
             if not self._reading.options.skip_invalid:
                 raise self._reading.text.error(line, error) from None
@@ -167,12 +169,32 @@ class Table:
 
         rows = list(self._rows.rows(thread))
         return sessions.chats(
-            self._reading, line, thread, lambda: starmap(self._turn, rows), is_session=is_session
+            self._reading,
+            line,
+            thread,
+            lambda: chain.from_iterable(starmap(self._turns, rows)),
+            is_session=is_session,
         )
 
     def _value(self, position: int, cell: str) -> str | Number:
         found = number(cell, self._marks[position]) if position in self._marks else None
         return cell if found is None else found
+
+    def _turns(self, line: int, cells: list[str]) -> list[Turn]:
+        turn = self._turn(line, cells)
+        if "answer" not in self._header.columns:
+            return [turn]
+        more: MessageFields = turn.more.copy()
+        more.pop("sent_from", None)
+        answer = replace(
+            turn,
+            role="assistant",
+            content=self._cell(cells, "answer"),
+            id=turn.id and f"{turn.id}.1",
+            name=None,
+            more=more,
+        )
+        return [each for each in (turn, answer) if each.content.strip()] or [turn]
 
     def _turn(self, line: int, cells: list[str]) -> Turn:
         header = self._header
@@ -198,6 +220,7 @@ class Table:
             self._cell(cells, "content"),
             id=self._cell(cells, "id") or None,
             time=time,
+            said_at=self._rows.repeated.get(line),
             name=author or None,
             user_id=self._cell(cells, "user") or None,
             title=self._cell(cells, "title"),

@@ -133,6 +133,8 @@ class IncomingThread:
     summary: StoredSummary | None = None
     # It is from a pgmemory export, whose messages have their own seq and owners.
     exact: bool = False
+    # It is a coding agent's log, which is written while it replies, and is copied when a session is forked.
+    is_log: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from pgmemory.queries.base.bulk import EMBEDDING, insert_messages, insert_rows
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.messages import taking_back
 from pgmemory.queries.messages.taking_back import Facts
+from pgmemory.transfer.storage import logs
 from pgmemory.transfer.storage.incoming import (
     Delivery,
     Entry,
@@ -172,7 +173,7 @@ class _Restoring:
         )
         entries = (((target, entry), entry.size) for target in targets for entry in target.incoming.entries)
         for batch in batches(entries):
-            self._insert(self._new_among(batch))
+            self._insert(self._new_among(self._counted_once(batch)))
         cursors = [row for target in targets for row in self._cursors(target)]
         self._outcome.counts["cursors"] += len(cursors)
         if not self._dry_run:
@@ -228,6 +229,11 @@ class _Restoring:
         found = self._session.read(_STORED, self._here | {"threads": [thread.id], "ids": [first.id]})
         return any(not _SAID.intersection(differences(rows.read_message(row[1:]), first)) for row in found)
 
+    def _counted_once(self, batch: list[tuple[_Target, Entry]]) -> list[tuple[_Target, Entry]]:
+        logged = [(target.incoming.id, entry) for target, entry in batch if target.incoming.is_log]
+        entries = iter(logs.counted_once(self._session, self._scope.namespace, logged))
+        return [(target, next(entries) if target.incoming.is_log else entry) for target, entry in batch]
+
     def _new_among(self, batch: list[tuple[_Target, Entry]]) -> list[tuple[_Target, Entry]]:
         """The entries that are not stored. An entry whose id is taken by another text gets a variant id."""
         counts, clashes = self._outcome.counts, self._outcome.clashes
@@ -235,7 +241,12 @@ class _Restoring:
         changed: dict[int, tuple[_Target, Entry]] = {}
         for position, (target, entry) in enumerate(batch):
             twin = stored.get((target.incoming.id, entry.message.id))
-            if twin and not entry.id_is_digest and _SAID.intersection(differences(twin, entry.message)):
+            if twin and target.incoming.is_log and logs.continues(entry.message, twin):
+                if not self._dry_run:
+                    logs.complete(self._scope, self._session, twin, entry.message)
+            elif twin and target.incoming.is_log and logs.continues(twin, entry.message):
+                pass  # an older copy of the log
+            elif twin and not entry.id_is_digest and _SAID.intersection(differences(twin, entry.message)):
                 target.aligned = False
                 changed[position] = (target, _as_variant(entry))
         stored |= self._stored(changed.values())
