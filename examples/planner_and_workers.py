@@ -2,16 +2,18 @@
 
     python examples/planner_and_workers.py
 
-The planner addresses its tasks to "booker", and whichever worker is free claims the next. One worker is worker.js, once
-`npm install` has been run in this folder. It uses $PGMEMORY_URL or the embedded server, in a namespace of its own
-that it erases at the end.
+The planner addresses its tasks to "booker", and whichever worker is free claims the next. Where Node and the extra
+`serve` are installed, one worker is worker.js, which goes over HTTP. It uses $PGMEMORY_URL or the embedded server, in a
+namespace of its own that it erases at the end.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import time
 import uuid
+from importlib.util import find_spec
 from pathlib import Path
 
 import psycopg
@@ -73,18 +75,26 @@ def worker(store: Store, name: str) -> None:
 
 def main() -> None:
     namespace = f"team-example-{uuid.uuid4().hex}"
-    commands = [[sys.executable, __file__, namespace, f"python-{number}"] for number in (1, 2)]
-    if (HERE / "node_modules").exists():
-        commands.append(["node", str(HERE / "worker.js"), namespace])
     with pgmemory.connect(namespace=namespace, embedder=None) as store:
-        env = os.environ | {"PGMEMORY_URL": store.url}
-        workers = [subprocess.Popen(command, env=env, stdout=subprocess.PIPE) for command in commands]
+        env = os.environ | {"PGMEMORY_URL": store.url, "PGMEMORY_NAMESPACE": namespace}
+        processes = []
+
+        def start(*command: str) -> str:
+            """It gives the first line that the process prints."""
+            processes.append(subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True))
+            return processes[-1].stdout.readline().strip()
+
         try:
-            for process in workers:
-                process.stdout.readline()
+            for number in (1, 2):
+                start(sys.executable, __file__, namespace, f"python-{number}")
+            if shutil.which("node") and find_spec("uvicorn"):
+                cli = (sys.executable, "-m", "pgmemory")
+                env["PGMEMORY_KEY"] = start(*cli, "keys", "create", "--shared")
+                env["PGMEMORY_SERVICE"] = start(*cli, "serve", "--port", "0", "--embedder", "none")
+                start("node", str(HERE / "worker.js"))
             planner(store)
         finally:
-            for process in workers:
+            for process in reversed(processes):
                 process.kill()
                 process.communicate()
             store.erase(whole_namespace=True)

@@ -1,30 +1,33 @@
-// A worker in Node, with only the pg package: PGMEMORY_URL=postgresql://... node worker.js NAMESPACE
-import pg from "pg";
+// A worker in Node, with no package: PGMEMORY_SERVICE=http://... PGMEMORY_KEY=... node worker.js SPACE
+// With no space, and a key that was made with --shared, it takes the tasks that have no owner.
 import { setTimeout as sleep } from "node:timers/promises";
 
-const namespace = process.argv[2];
-const db = new pg.Client({ connectionString: process.env.PGMEMORY_URL });
-await db.connect();
-console.log("ready");
+const headers = {
+  Authorization: `Bearer ${process.env.PGMEMORY_KEY}`,
+  "Content-Type": "application/json",
+  ...(process.argv[2] && { "X-Space-Id": process.argv[2] }),
+};
 
+async function post(path, body) {
+  const reply = await fetch(`${process.env.PGMEMORY_SERVICE}/v1/${path}`, { method: "POST", headers, body: JSON.stringify(body) });
+  if (!reply.ok) throw new Error((await reply.json()).detail);
+  return reply.status === 204 ? null : reply.json();
+}
+
+console.log("ready");
 for (;;) {
-  // Outside a transaction, so that the attempt counts whatever happens next.
-  const [task] = (await db.query("SELECT * FROM pgmemory.claim($1, 'booker')", [namespace])).rows;
-  if (!task) {
-    await sleep(100);
-    continue;
-  }
+  const { message: task, receipt } = await post("queues/booker/claim", { wait: 20 });
+  if (!task) continue;
+  const renewing = setInterval(() => post("queues/booker/extend", { receipt }).catch(console.error), 5000);
   try {
-    await sleep(1000); // the work. If it can outlast the lease, call pgmemory.extend now and then
-    await db.query("BEGIN");
-    await db.query(
-      `SELECT pgmemory.add_message($1, $2, 'assistant', $3, sent_from => 'node', send_to => '{planner}', metadata => $4)`,
-      [namespace, task.thread_id, `Done: ${task.content}`, { task: task.content }],
-    );
-    const [{ ack }] = (await db.query("SELECT pgmemory.ack($1, $2)", [namespace, task.receipt])).rows;
-    await db.query(ack ? "COMMIT" : "ROLLBACK"); // so that each task is reported exactly once
+    await sleep(1000); // the work
+    // With an id that comes from the task's, a second attempt reports nothing twice.
+    const report = { id: `done-${task.id}`, role: "assistant", content: `Done: ${task.content}`, sent_from: "node", send_to: "planner", metadata: { task: task.content } };
+    await post(`threads/${encodeURIComponent(task.thread_id)}/messages`, { messages: [report] });
+    await post("queues/booker/ack", { receipt });
   } catch (error) {
-    await db.query("ROLLBACK");
-    await db.query("SELECT pgmemory.fail($1, $2, $3)", [namespace, task.receipt, String(error)]);
+    await post("queues/booker/fail", { receipt, error: String(error) }).catch(console.error);
+  } finally {
+    clearInterval(renewing);
   }
 }

@@ -227,17 +227,22 @@ def _part(block: Block) -> parts.Part | None:
     if kind == "search_result" or (kind == "document" and _kind(source) in ("text", "content")):
         held = _content(block.get("content") or _first(source, "data", "content"))
         return parts.text(held if isinstance(held, str) else parts.text_of(held))
+    if kind == "file" and _kind(inline := _block(block.get("data"))) == "text":
+        return _part(inline)
     return _file(block) or parts.converted(block)
 
 
 def _file(block: Block) -> parts.Part | None:
     """An image or a file of the AI SDK's."""
     source = _first(block, "image", "url", "data")
+    if isinstance(source, Mapping):  # from version 7 on, it says whether it is data or a URL
+        source = _first(source, "data", "url")
     media_type = _first(block, "mediaType", "mimeType") or ("image/*" if "image" in block else None)
     if _kind(block) not in ("image", "file", "media", "image-data", "file-data") or not (
         isinstance(source, str) and isinstance(media_type, str)
     ):
         return None
+    media_type += "" if "/" in media_type else "/*"
     url = source if ":" in source[:20] else f"data:{media_type};base64,{source}"
     return parts.media(url, media_type, block.get("filename"))
 

@@ -43,8 +43,8 @@ class Row:
 
     @property
     def is_expected(self) -> bool:
-        """A conversation that lacks it has been trimmed, or has gone another way."""
-        return self.is_shown and not (self.is_others or self.is_aside)
+        """A conversation that lacks it has been trimmed, or has gone another way. Clients drop tool steps whole."""
+        return self.is_shown and not (self.is_others or self.is_aside or self.message.tool_calls)
 
     def is_superseded_by(self, sent: Message | None) -> bool:
         """Whether it was withdrawn, and another reply has been generated under its id."""

@@ -101,9 +101,19 @@ class MessageQueries:
         left, before = checks.MAX_ROWS if at_most is None else at_most, 2**63 - 1
         size = _PAGE if max_tokens is None else min(max_tokens // MESSAGE_OVERHEAD + 2, _PAGE)
         most_bytes = 2**62 if max_tokens is None else max_tokens * _BYTES_A_TOKEN
+        held = 0
         while left > 0:
             params = {"before": before, "count": (count := min(size, left)), "bytes": most_bytes}
             found = self._scope.db.read(_page(filters.where, anchors is not None), filters.params | params)
+            if (
+                (bound := self._scope.max_bytes)
+                and (held := held + sum(len(cell) for row in found for cell in row if isinstance(cell, str)))
+                > bound
+                and len(found) > 1
+            ):
+                raise InvalidInput(
+                    f"max_tokens must be lower: over {bound // checks.MIB} MiB of history would be read"
+                )
             if anchors is not None:
                 anchors += [rows.read_message(row[1:]) for row in found if row[0] is None]
             page, anchors = sorted((row for row in found if row[0] is not None), key=lambda row: row[0]), None

@@ -78,25 +78,29 @@ class Claim:
         self._lock = threading.Lock()
 
     def take(self) -> Message | None:
+        with self._lock:
+            if (found := self.lease()) is None:
+                return None
+            self._params["receipt"], *row = found
+            seconds = self._params["lease"].total_seconds() / 4
+            self._held = tuple(row), self._scope.pool.lanes.renewals.start(_EXTEND, self._params, seconds)
+        return rows.read_message(row)
+
+    def lease(self) -> Row | None:
+        """(receipt, *message). Nothing renews the lease."""
         lanes, is_first = self._scope.pool.lanes, self._began is None
         lane = lanes.aside if self._is_joined else lanes.main
         self._began = self._began or time.monotonic()
-        with self._lock:
-            self._is_unsure = True
-            try:
-                found = lane.write(_CLAIM, self._params)
-            except Conflict as error:
-                if not isinstance(error.__cause__, UniqueViolation):
-                    raise
-                found = lane.write(
-                    _CLAIM, self._params
-                )  # a try whose connection was lost has only now committed
-            for receipt, *row in found:
-                self._params["receipt"] = receipt
-                seconds = self._params["lease"].total_seconds() / 4
-                self._held = tuple(row), lanes.renewals.start(_EXTEND, self._params, seconds)
-                return rows.read_message(row)
-            self._is_unsure = False
+        self._is_unsure = True
+        try:
+            found = lane.write(_CLAIM, self._params)
+        except Conflict as error:
+            if not isinstance(error.__cause__, UniqueViolation):
+                raise
+            found = lane.write(_CLAIM, self._params)  # a try whose connection was lost has only now committed
+        if found:
+            return found[0]
+        self._is_unsure = False
         if is_first:
             require_write_access(lane, self._scope.namespace)
         return None

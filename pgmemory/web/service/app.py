@@ -19,7 +19,7 @@ from pgmemory.models.checks import MIB
 from pgmemory.repositories.keys import ApiKeys
 from pgmemory.repositories.store import Store
 from pgmemory.web import NO_TELEMETRY
-from pgmemory.web.service import callers, knowledge, problems, search, threads
+from pgmemory.web.service import callers, knowledge, problems, queues, search, threads, turns, users
 from pgmemory.web.service.mcp import Mcp
 from pgmemory.web.service.pacing import Pacing
 from pgmemory.web.service.streams import (
@@ -55,7 +55,7 @@ def create_app(store: Store) -> ASGIApp:
         lifespan=mcp.lifespan,
         telemetry=NO_TELEMETRY,
     )
-    for module in (threads, search, knowledge):
+    for module in (threads, turns, search, knowledge, queues, users):
         api.include_router(module.routes, prefix="/v1", dependencies=[Depends(_check_query)])
     api.router.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
 

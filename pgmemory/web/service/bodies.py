@@ -21,6 +21,10 @@ Limit = Annotated[int, Field(ge=0, le=1000)]
 Distance = Annotated[float, Field(ge=0, description="A cosine distance, from 0 to 2.")]
 Object = dict[str, Any]
 Objects = Annotated[list[Object], Field(fail_fast=True)]
+Conversation = Annotated[
+    list[str | Object],
+    Field(fail_fast=True, description="Texts, or messages as OpenAI, Anthropic or the AI SDK write them."),
+]
 
 
 class Body(BaseModel):

@@ -13,7 +13,7 @@ from pgmemory.models import checks
 from pgmemory.repositories.keys import ApiKeys
 from pgmemory.repositories.serving import bounded, served
 from pgmemory.repositories.store import Store
-from pgmemory.web.service.problems import BadField, about
+from pgmemory.web.service.problems import BadField, Forbidden, about
 
 MAX_REPLY_BYTES = 20 * checks.MIB
 _USER, _SPACES, _SPACE, _ZONE = "X-User-Id", "X-Spaces", "X-Space-Id", "X-Timezone"
@@ -47,18 +47,19 @@ def admit(store: Store, keys: ApiKeys, headers: Headers) -> Caller:
     read_only = "this key is read-only" if key.read_only else None
     if key.user_id is not None:
         if user_id not in (None, key.user_id):
-            raise HTTPException(
-                403, f"this key is one user's, and {_USER} names another; leave the header out"
-            )
+            raise Forbidden(_USER, f"this key is one user's, and {_USER} names another; leave the header out")
         if not {*spaces, space_id} <= {*key.spaces, None}:
-            raise HTTPException(403, "this key reads only the spaces that it was made with")
+            raise Forbidden(
+                _SPACE if space_id not in (None, *key.spaces) else _SPACES,
+                "this key reads only the spaces that it was made with",
+            )
         user_id, spaces = key.user_id, spaces or ([] if space_id else key.spaces)
         read_only = read_only or (
             space_id and "a user's key only reads its spaces; write with a backend's key"
         )
     elif user_id is None and space_id is None and not key.shared:
         if not spaces:
-            raise HTTPException(403, _NO_OWNER)
+            raise Forbidden(_USER, _NO_OWNER)
         # What a caller with no login writes must not be shared, so it only reads those spaces.
         space_id, read_only = spaces[0], read_only or _NO_OWNER
     name = _named(headers, _ZONE)

@@ -1,13 +1,13 @@
-"""The routes of facts and contexts, and the one that erases a user."""
+"""The routes of facts and contexts."""
 
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query
 from pydantic import Field
 
 from pgmemory.errors import NotFound
-from pgmemory.repositories.serving import erase_but_keys, page_of_contexts, page_of_facts
+from pgmemory.repositories.serving import page_of_contexts, page_of_facts
 from pgmemory.web.service.bodies import (
     Body,
     Count,
@@ -91,17 +91,6 @@ class ContextNames(Reply):
     names: list[str]
 
 
-class Erasure(Body):
-    """It has no fields, so that one which is meant to narrow it is refused."""
-
-
-class Erased(Reply):
-    threads: int
-    messages: int
-    facts: int
-    contexts: int
-
-
 @routes.post("/facts", response_model=Fact, tags=["facts"])
 def remember(body: NewFact, store: Writing) -> object:
     """Store a fact. The same one again adds nothing."""
@@ -161,14 +150,3 @@ def load_context(
 def delete_context(name: PathId, store: Writing, agent_id: Name | None = None) -> None:
     if not store.contexts.delete(name, agent_id=agent_id):
         raise NotFound("there is no such context")
-
-
-@routes.post("/erase", response_model=Erased, tags=["users"])
-def erase(request: Request, store: Writing, body: Erasure | None = None) -> object:
-    """Delete everything of the user, or else of the space in X-Space-Id, in one transaction.
-
-    A backend's key also revokes that user's keys.
-    """
-    if (store.user_id is None) == (store.space_id is None):
-        raise BadField("X-User-Id", "either it names the user to erase, or X-Space-Id the space")
-    return erase_but_keys(store) if request.state.caller.has_users_key else store.erase()

@@ -1,17 +1,20 @@
 """How each failure is answered. No answer echoes input, and no log line holds any."""
 
 import json
-import re
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from pgmemory.errors import Conflict, InvalidInput, NotFound, NotYours, PgMemoryError, logger
+from pgmemory.errors import Conflict, EmbeddingError, InvalidInput, NotFound, NotYours, PgMemoryError, logger
+from pgmemory.web.service.wording import for_http
+
+_HEADERS = {401: "Authorization", 413: "body", 415: "Content-Type"}
 
 
 class Problem(BaseModel):
@@ -22,6 +25,12 @@ class Problem(BaseModel):
 class BadField(InvalidInput):
     def __init__(self, field: str, cause: object) -> None:
         super().__init__(f"{field}: {cause}")
+        self.field = field
+
+
+class Forbidden(HTTPException):
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(403, cause)
         self.field = field
 
 
@@ -40,35 +49,41 @@ def answer(error: Exception) -> Response:
         case HTTPException(__cause__=RequestValidationError() as cause):  # as FastAPI wraps that of `Route`
             return _invalid(cause)
         case HTTPException():
-            return _problem(error.status_code, error.detail, headers=error.headers)
-        case InvalidInput():
-            named = re.match(r"[a-z_]+(?= must | is | has )", str(error))  # as the store's checks begin
-            return _problem(422, str(error), getattr(error, "field", named and named[0]))
+            field = getattr(error, "field", _HEADERS.get(error.status_code))
+            return _problem(error.status_code, error.detail, field, headers=error.headers)
         case NotYours():
-            return _problem(404, "there is no such thread for this user; choose another id")
-        case NotFound():
-            return _problem(404, str(error))
-        case Conflict():
-            return _problem(409, str(error))
+            return _problem(404, "there is no such thread for this user; choose another id", "thread_id")
+        case InvalidInput() | NotFound() | Conflict():
+            status = 422 if isinstance(error, InvalidInput) else 404 if isinstance(error, NotFound) else 409
+            return _problem(status, for_http(str(error)), getattr(error, "field", None))
         case PgMemoryError():  # its text names the server, which is not the client's to know
             logger.warning("Answering 503: %s", error)
-            return _problem(503, "the database is unavailable; try again", headers={"Retry-After": "1"})
+            down = "the embedding model" if isinstance(error, EmbeddingError) else "the database"
+            return _problem(503, f"{down} is unavailable; try again", headers={"Retry-After": "1"})
     place = traceback.extract_tb(error.__traceback__)[-1]
     logger.error("Answering 500: %s at %s:%s", type(error).__name__, place.filename, place.lineno)
     return _problem(500, "the service failed; its log says where")
 
 
 def _invalid(error: RequestValidationError) -> Response:
-    first = error.errors()[0]
+    # Of a union's members, the one that fitted furthest.
+    first = max(error.errors()[:2], key=_depth)
     if first["type"] == "json_invalid":
         return _problem(422, f"body: it is not JSON ({first['ctx']['error']} at {first['loc'][1]})", "body")
     where, *path = first["loc"]
     if not path and isinstance(first.get("input"), bytes):
         return _problem(415, "send the body with the header Content-Type: application/json", "Content-Type")
-    if first["type"] != "extra_forbidden":  # pydantic adds the member of a union that it tried
+    if first["type"] not in (
+        "extra_forbidden",
+        "rounded",
+    ):  # pydantic adds the member of a union that it tried
         path = [step for step in path if isinstance(step, int) or (step.isidentifier() and step != "str")]
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.80}" for step in path)[1:] or where
-    return _problem(422, f"{field}: {first['msg']}", field)
+    return _problem(422, f"{field}: {first['msg'].replace('dictionary', 'object')}", field)
+
+
+def _depth(error: Mapping[str, Any]) -> int:
+    return sum(isinstance(step, int) for step in error["loc"])
 
 
 def _problem(

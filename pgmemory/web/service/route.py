@@ -1,7 +1,7 @@
-"""What every route does around its own work: it waits for its tenant's turn, and reads a large body off the loop."""
+"""What every route does around its own work: it waits for its tenant's turn, and reads its body with care."""
 
-import json
 from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from fastapi import Request, Response
@@ -11,9 +11,21 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
+from pgmemory.errors import Conflict, InvalidInput, NotFound
 from pgmemory.repositories.fairness import for_reads, for_writes, turn
+from pgmemory.web.service import exact_json, wording
 from pgmemory.web.service.callers import Caller, writer
 from pgmemory.web.service.streams import SMALL_BYTES
+
+
+def in_turn(request: Request, *, writes: bool) -> AbstractAsyncContextManager[None]:
+    caller: Caller = request.state.caller
+    namespace = caller.store.namespace
+    if not writes:
+        return turn("requests", *for_reads(namespace, caller.owner))
+    if caller.read_only:
+        raise HTTPException(403, caller.read_only)
+    return turn("requests", *for_writes(namespace, caller.owner, request.path_params.get("thread_id")))
 
 
 class Route(APIRoute):
@@ -23,29 +35,31 @@ class Route(APIRoute):
         model: Any = self.body_field and self.body_field.field_info.annotation
         body = TypeAdapter(model)
 
-        def parse(sent: bytes) -> object:
+        def parse(sent: bytes) -> Any:
             try:
-                return body.validate_python(json.loads(sent))
+                return body.validate_python(exact_json.loads(sent))
             except ValidationError as error:
-                first = error.errors(include_url=False)[0]
-                raise RequestValidationError([{**first, "loc": ("body", *first["loc"])}]) from None
+                found = error.errors(include_url=False)[:2]
+                raise RequestValidationError(
+                    [{**each, "loc": ("body", *each["loc"])} for each in found]
+                ) from None
 
         class Parsing(Request):
+            parsed: Any = None
+
             async def json(self) -> Any:
                 sent = await self.body()
-                return await run_in_threadpool(parse, sent) if len(sent) > SMALL_BYTES else json.loads(sent)
+                self.parsed = await run_in_threadpool(parse, sent) if len(sent) > SMALL_BYTES else parse(sent)
+                return self.parsed
 
-        async def in_turn(request: Request) -> Response:
-            caller: Caller = request.state.caller
-            store = caller.store
-            if not writes:
-                limits = for_reads(store.namespace, caller.owner)
-            elif caller.read_only:
-                raise HTTPException(403, caller.read_only)
-            else:
-                limits = for_writes(store.namespace, caller.owner, request.path_params.get("thread_id"))
+        async def serve(request: Request) -> Response:
             # Until the reply has been sent, since it is in memory for that long.
-            await request.state.held.enter_async_context(turn("requests", *limits))
-            return await handle(Parsing(request.scope, request.receive))
+            await request.state.held.enter_async_context(in_turn(request, writes=writes))
+            request = Parsing(request.scope, request.receive)
+            try:
+                return await handle(request)
+            except (InvalidInput, NotFound, Conflict) as error:
+                sent = [*getattr(request.parsed, "model_fields_set", ()), *request.query_params]
+                raise wording.with_field(error, sent, list(request.path_params)) from None
 
-        return in_turn
+        return serve

@@ -5,6 +5,7 @@ from pydantic import Field
 
 from pgmemory.web.service.bodies import (
     Body,
+    Conversation,
     Count,
     Distance,
     Fact,
@@ -39,7 +40,12 @@ class Search(Body):
 
 
 class Recall(Body):
-    query: str
+    query: str | Conversation = Field(description="A text, or the messages that the model is about to see.")
+    earlier: Conversation | None = Field(
+        None, description="Turns before those, which only explain a follow-up."
+    )
+    unmarked: bool | None = Field(None, description="With no user, also what has no agent or application.")
+    explain: bool | None = Field(None, description="Also fill `considered`.")
     limit: Limit = 20
     max_tokens: Count = 1000
     max_distance: Distance | None = None
@@ -64,10 +70,23 @@ class RecalledHit(Hit):
     outdated: bool = Field(description="A fact from the message no longer holds.")
 
 
+class Considered(Reply):
+    text: str
+    included: bool
+    reason: str
+    distance: float | None
+    fact_id: str | None
+    thread_id: str | None
+    seq: int | None
+
+
 class Recalled(Reply):
     hits: list[RecalledHit]
     facts: list[Fact]
     text: str = Field(description="A block for a prompt, or the empty string.")
+    considered: list[Considered] = Field(
+        description="With `explain`: what is in the block and the near misses."
+    )
 
 
 @routes.post("/search", response_model=Hits)

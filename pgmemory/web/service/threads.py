@@ -8,6 +8,7 @@ from pydantic import Field
 
 import pgmemory
 from pgmemory.errors import InvalidInput, NotFound
+from pgmemory.models.conversion import to_messages
 from pgmemory.web.service.bodies import (
     Body,
     Count,
@@ -31,7 +32,12 @@ MAX_BATCH = 1000
 
 
 class NewMessage(Body):
-    content: str | Objects | None = Field(description="A text, or content parts as OpenAI's API has them.")
+    content: str | Objects | None = Field(
+        None, description="A text, or content parts as OpenAI's API has them."
+    )
+    name: str | None = Field(None, description="OpenAI's word for sent_from.")
+    refusal: str | None = Field(None, description="With no content, it is the text.")
+    annotations: Objects | None = None
     id: Name | None = Field(None, description="Give one, and a retry adds nothing.")
     role: str = "user"
     cause_by: str | None = None
@@ -111,20 +117,24 @@ class Threads(Reply):
 @routes.post("/threads/{thread_id}/messages", response_model=Messages)
 def add_messages(thread_id: PathId, body: NewMessages, store: Writing) -> object:
     """Store them all or none. The first write creates the thread."""
-    messages = [_message(each, f"messages[{place}]") for place, each in enumerate(body.messages)]
+    messages = [
+        each for at, given in enumerate(body.messages) for each in _messages(given, f"messages[{at}]")
+    ]
     thread = store.thread(thread_id, agent_id=body.agent_id, application_id=body.application_id)
     return {"messages": thread.add_many(messages, ttl=body.ttl)}
 
 
-def _message(given: NewMessage, place: str) -> pgmemory.Message:
+def _messages(given: NewMessage, place: str) -> list[pgmemory.Message]:
     fields = given.given()
+    if not given.model_fields_set & {"content", "refusal", "tool_calls"}:
+        raise BadField(f"{place}.content", "Field required")
     try:
-        return pgmemory.Message(**fields)
+        return to_messages(fields)
     except InvalidInput as error:
         cause = error
     for name, value in fields.items():
         try:
-            pgmemory.Message(**{name: value})
+            to_messages({name: value})
         except InvalidInput as error:
             raise BadField(f"{place}.{name}", error) from None
     raise BadField(place, cause)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from starlette.testclient import TestClient
 
@@ -29,6 +31,8 @@ def as_(http):
         def send(method, path, body=None, status=200):
             response = http.request(method, f"/v1{path}", json=body, headers=headers | (more or {}))
             assert status in (None, response.status_code), response.text
+            if "ndjson" in response.headers.get("Content-Type", ""):
+                return [json.loads(line) for line in response.iter_lines()]
             return response.json() if response.content else None
 
         return send

@@ -15,16 +15,16 @@ from tests.support import wait_until
 
 MANY = 100_000
 BAD = {
-    "numbers for names": ("search", {"query": "x", "role": [1] * MANY}, 422, "role"),
+    "numbers for names": ("search", {"query": "x", "role": [1] * MANY}, 422, "role[0]"),
     "unknown fields": ("search", {"query": "x"} | dict.fromkeys(map(str, range(MANY)), 1), 422, "0"),
     "numbers for parts": (
         "threads/t/messages",
         {"messages": [{"content": [1] * MANY}]},
         422,
-        "messages[0].content",
+        "messages[0].content[0]",
     ),
     "numbers for messages": ("threads/t/messages", {"messages": [1] * MANY}, 422, "messages[0]"),
-    "too many values": ("search", {"query": "x", "metadata": {"a": [{}] * MAX_VALUES}}, 413, None),
+    "too many values": ("search", {"query": "x", "metadata": {"a": [{}] * MAX_VALUES}}, 413, "body"),
 }
 
 

@@ -5,8 +5,11 @@ from urllib.parse import quote
 
 import pytest
 
-from pgmemory import Store
+from pgmemory import Message, Store
+from pgmemory.learning import Learned
+from pgmemory.queries.base.owner import OPERATOR
 from pgmemory.repositories.keys import ApiKeys
+from pgmemory.repositories.receipts import Receipts
 from pgmemory.web.service.app import MAX_BODY_BYTES
 from tests.support import contents
 
@@ -82,7 +85,7 @@ def test_bad_headers_and_bodies_are_refused(http, new_key):
         assert (response.status_code, says in response.text) == (status, True), response.text
 
 
-def every_request(http, fact_id):
+def every_request(http, fact_id, receipt):
     """A valid request to each route. It names the rows that `fill` writes, and erases last."""
     bodies = {
         "add_messages": {"messages": [{"content": "intruding"}]},
@@ -90,9 +93,13 @@ def every_request(http, fact_id):
         "update_thread": {"title": "intruding"},
         "remember": {"content": "intruding", "replaces": fact_id},
         "save_context": {"value": "intruding"},
+        "record": {"messages": ["intruding"]},
+        "prompt": {"max_tokens": 500},
+        "truncate": {"after": 0},
+        **{name: {"receipt": receipt} for name in ("ack", "fail", "extend")},
         **dict.fromkeys(["search", "recall", "search_facts"], {"query": "hotel"}),  # noqa: RUF024
     }
-    names = {"thread_id": "t", "message_id": "m1", "fact_id": fact_id, "name": "plan"}
+    names = {"thread_id": "t", "message_id": "m1", "fact_id": fact_id, "name": "plan", "consumer": "w"}
     return sorted(
         (
             (method.upper(), path.removeprefix("/v1").format(**names), bodies.get(operation["operationId"]))
@@ -108,16 +115,22 @@ def fill(store):
     store.thread("t").add("secret hotel", id="m1")
     store.thread("t").set(title="secret")
     store.contexts.save("plan", "secret")
-    return store.facts.remember("secret hotel", pinned=True).id
+    store.thread("t").add_many(Message(text, send_to="w") for text in ("secret, held", "secret, waiting"))
+    store.learn(lambda batch: Learned(summary="secret"))
+    receipts = Receipts(store, "w")
+    receipt, _ = receipts.take(receipts.claiming(None, lease=600, max_attempts=5, retry_after=1, wait=0))
+    return store.facts.remember("secret hotel", pinned=True).id, receipt
 
 
 def held(store):
-    return store.thread("t").info(), store.messages(), store.facts.history(), store.contexts.history("plan")
+    queued = f"SELECT * FROM pgmemory.deliveries WHERE namespace = '{store.namespace}' ORDER BY seq"
+    rows = store.thread("t").info(), store.messages(), store.facts.history(), store.contexts.history("plan")
+    return *rows, Store(store._scope.as_owner(OPERATOR)).sql(queued)
 
 
 def test_no_key_reaches_anothers_rows_by_any_route(http, as_, new_key, store):
     ana, elsewhere = store.for_user("ana"), f"{store.namespace}-other"
-    requests, before = every_request(http, fill(ana)), held(ana)
+    requests, before = every_request(http, *fill(ana)), held(ana)
     strangers = [
         as_(new_key("bo")),
         as_(new_key("bo"), "ana"),
@@ -132,7 +145,7 @@ def test_no_key_reaches_anothers_rows_by_any_route(http, as_, new_key, store):
             assert not re.search("secret|failed", json.dumps(send(*request, status=None))), request
     reader = as_(new_key("ana", read_only=True))
     for method, path, body in requests:
-        reads = method == "GET" or path.endswith(("search", "recall"))
+        reads = method == "GET" or path.endswith(("search", "recall", "prompt"))
         answer = reader(method, path, body, 200 if reads else 403)
         assert ("secret" in json.dumps(answer)) == (reads and path != "/contexts"), path
     owner = as_(new_key("ana"))

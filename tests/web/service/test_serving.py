@@ -1,6 +1,7 @@
 """The command itself, with clients that know only its URL and its OpenAPI document."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import pytest
 
 import pgmemory
 from pgmemory.repositories.keys import ApiKeys
-from tests.support import contents
+from tests.support import contents, wait_until
 from tests.web.service.running import service
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -38,6 +39,54 @@ def test_a_generated_client_stores_and_recalls_from_node(served, node):
     )
     assert "Is allergic to peanuts" in done.stdout, done.stdout + done.stderr
     assert contents(store.messages(user_id="ana")) == ["Book a table with no peanuts"]
+
+
+def test_the_ai_sdk_has_memory_through_streaming_a_tool_call_and_a_regenerated_reply(served, node):
+    store, address, key = served
+    ana = store.for_user("Añá")
+    ana.facts.remember("Is allergic to peanuts")
+    done = subprocess.run(
+        ["node", "--input-type=module"],
+        input=Path(__file__).with_name("ai_sdk.mjs").read_text(encoding="utf-8"),
+        cwd=EXAMPLES,
+        env=os.environ | {"PGMEMORY_SERVICE": address, "PGMEMORY_KEY": key},
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, done.stderr
+    for prompt in json.loads(done.stdout):
+        block, _ = [message for message in prompt if message["role"] == "user"][-2:]
+        assert "allergic to peanuts" in block["content"][0]["text"]
+    stored = ana.thread("dinner/1").messages()
+    assert [(m.role, m.content, len(m.tool_calls), bool(m.metadata)) for m in stored] == [
+        ("user", "Book a table", 0, False),
+        ("assistant", "Let me book.", 1, False),
+        ("tool", '{"table": 4}', 0, False),
+        ("assistant", "Booked.", 0, False),
+        ("user", "What shall I eat?", 0, False),
+        ("assistant", "Try the satay.", 0, True),
+        ("assistant", "Try the soup.", 0, False),
+        ("user", "Thanks", 0, False),
+        ("assistant", "Enjoy.", 0, False),
+    ]
+    assert stored[0].parts[1]["image_url"]["url"].endswith("base64,iVBORw==")
+    assert store.sql("SELECT sum(input_tokens) FROM pgmemory.token_usage")[0]["sum"] == 50
+
+
+def test_the_node_worker_does_each_task_once(served, node):
+    store, address, key = served
+    jobs = store.space("team").thread("jobs/1")
+    environment = os.environ | {"PGMEMORY_SERVICE": address, "PGMEMORY_KEY": key}
+    with subprocess.Popen(
+        ["node", "worker.js", "team"], cwd=EXAMPLES, env=environment, stdout=subprocess.PIPE
+    ) as worker:
+        try:
+            worker.stdout.readline()
+            jobs.add_many([pgmemory.Message(text, send_to="booker") for text in ("Hotel", "Car")])
+            wait_until(lambda: not store.sql("SELECT FROM pgmemory.deliveries WHERE consumer = 'booker'"))
+        finally:
+            worker.terminate()
+    assert contents(jobs.messages(sent_from="node")) == ["Done: Hotel", "Done: Car"]
 
 
 def test_schemathesis_finds_no_server_error(served, tmp_path):
