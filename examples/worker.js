@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 const headers = {
   Authorization: `Bearer ${process.env.PGMEMORY_KEY}`,
   "Content-Type": "application/json",
-  ...(process.argv[2] && { "X-Space-Id": process.argv[2] }),
+  ...(process.argv[2] && { "X-Space-Id": Buffer.from(process.argv[2]).toString("latin1") }),
 };
 
 async function post(path, body) {

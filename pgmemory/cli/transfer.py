@@ -88,7 +88,7 @@ def import_(paths: tuple[str, ...], as_json: bool, application: str | None, **op
 
 def _summary(done: transfer.Imported, dry_run: bool) -> list[str]:
     formats = ", ".join(dict.fromkeys(done["files"].values()))
-    lines = [f"Read {_counted(len(done['files']), 'files')} ({formats})."]
+    lines = [f"Read {_counted(len(done['files']), 'files')}{f' ({formats})' if formats else ''}."]
     lines.append(f"{'Would add' if dry_run else 'Added'} {_listed(done)}.")
     if done["threads_extended"]:
         lines.append(

@@ -33,6 +33,8 @@ def to_messages(value: object, now: datetime | None = None, *, foreign: bool = F
     foreign = foreign or fields.get("type") == "message" or "createdAt" in fields
     if foreign and (fields.get("id") == "" or type(fields.get("id")) is int):
         fields["id"] = str(fields["id"]) or None
+    if foreign and fields.get("content") == []:  # a reply that failed, or was cut off while it reasoned
+        fields["content"] = ""
     if blocks.needs_splitting(fields, foreign=foreign):
         return [_from_dict(each, now, foreign=True) for each in blocks.split(fields)]
     return [_from_dict(fields, now, foreign=foreign)]

@@ -148,8 +148,16 @@ def _is_same_call(first: ToolCall, second: ToolCall) -> bool:
     return (
         same_id
         and chat_api.tool_name(first.name) == chat_api.tool_name(second.name)
-        and _arguments(first) == _arguments(second)
+        and (_agree if first.id == second.id else eq)(_arguments(first), _arguments(second))
     )
+
+
+def _agree(first: object, second: object) -> bool:
+    """A client that checks arguments against a schema fills in defaults, and drops unknown keys."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        is_nested = first.keys() <= second.keys() or second.keys() <= first.keys()
+        return is_nested and all(_agree(first[key], second[key]) for key in first.keys() & second.keys())
+    return first == second
 
 
 def _arguments(call: ToolCall) -> object:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import islice, starmap
+from itertools import islice
 from pathlib import Path
 from typing import TypedDict
 
@@ -137,14 +137,14 @@ def import_files(
         sum(format == document.FORMAT or document.suffix(name) in document.SUFFIXES for name in names) > 1
     )
     try:
-        empty = [path for path in names if not run.import_path(path, may_be_empty=prune)]
+        for path in names:
+            run.import_path(path, may_be_empty=prune)
         # Only now, since a document may have moved from one of the folders to another.
         for path in names if prune else ():
-            if not run.prune(path) and path in empty:
-                raise _nothing_in(path)
+            run.prune(path)
     finally:
         run.spare_other_files()
-    if names and not run.items:
+    if names and not run.items and not (prune and all(map(os.path.isdir, names))):
         causes = "".join(f"; skipped {what}: {count:,}" for what, count in run.skipped.items())
         if run.other_files:
             causes += f"; in no format that pgmemory reads: {', '.join(run.other_files):.300}"
@@ -199,25 +199,26 @@ class _Run:
         self.files: dict[str, str] = {}
         self.other_files: list[str] = []
         self._documents = Documents(scope, options, dry_run=dry_run)
-        # The paths whose documents were passed over.
-        self._exports: set[str] = set()
 
-    def import_path(self, path: str, *, may_be_empty: bool) -> bool:
-        """Whether it has a file that could be read."""
+    def import_path(self, path: str, *, may_be_empty: bool) -> None:
         known, documents = len(self.files), list[str]()
         try:
             read = [
                 self._import(path, source, documents) for source in sources(path, self.other_files.append)
             ]
-            # The notes and uploads that come with an export are not the user's handbook.
-            if any(starmap(detect.is_export, islice(self.files.items(), known, None))):
-                self._exports.add(path)
-                self.other_files += documents
-                if documents:
-                    self.skipped["documents beside a chat export, which --format document imports"] += len(
-                        documents
-                    )
-            elif names := set(documents):
+            # The notes and uploads in an export's folder are not the user's handbook.
+            new = islice(self.files.items(), known, None)
+            exports = {Path(name).parent for name, format_ in new if detect.is_export(name, format_)}
+            uploads = [name for name in documents if not exports.isdisjoint(Path(name).parents)]
+            if exports and all(Path(name).stem.lower() == "readme" for name in {*documents} - {*uploads}):
+                uploads = documents  # with nothing else beside it, it is about the export
+            if uploads:
+                self._documents.spare(uploads)
+                self.other_files += uploads
+                self.skipped["documents beside a chat export, which --format document imports"] += len(
+                    uploads
+                )
+            if names := set(documents) - set(uploads):
                 again = sources(path, lambda name: None)
                 read += [self._import(path, source, None) for source in again if source.name in names]
         except Unreadable as error:
@@ -225,15 +226,14 @@ class _Run:
             kept = ". What came before it is stored, and will not be added twice"
             raise InvalidInput(f"{error}{kept if stored and not self._dry_run else ''}") from None
         if not (any(read) or may_be_empty):
-            raise _nothing_in(path)
-        return any(read)
+            raise InvalidInput(
+                f"{path} holds no file in a format that pgmemory reads; save a spreadsheet as CSV, or give "
+                "one file's own path to see why it is not read"
+            )
 
-    def prune(self, path: str) -> int:
-        count = 0 if path in ("-", *self._exports) else len(list(self._documents.prune(Path(path))))
-        if count:
+    def prune(self, path: str) -> None:
+        if count := len(list(self._documents.prune(Path(path)))):
             self.total.clashes["documents that have left their folder were removed"] += count
-        self.items += count
-        return count
 
     def spare_other_files(self) -> None:
         """An export's retention policy must not delete what came from other files."""
@@ -289,13 +289,6 @@ class _Run:
         if self._progress:
             self._progress(step, *_kilobytes(source))
         return True
-
-
-def _nothing_in(path: str) -> InvalidInput:
-    return InvalidInput(
-        f"{path} holds no file in a format that pgmemory reads; save a spreadsheet as CSV, or give "
-        "one file's own path to see why it is not read"
-    )
 
 
 def _kilobytes(source: Source) -> tuple[int, int | None]:

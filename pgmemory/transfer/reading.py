@@ -52,7 +52,11 @@ class Reading:
     @property
     def in_doubt(self) -> bool:
         """It was found among other files, and nothing has yet shown that it holds chats."""
-        return self.found and self.format is None and self.options.format != "messages"
+        return (
+            self.found
+            and self.format is None
+            and self.options.format not in ("messages", "openai", "sharegpt", "mem0")
+        )
 
     def require_format(self) -> None:
         if self.options.format not in (None, self.format):

@@ -176,7 +176,8 @@ def _members(
     for member in members:
         if member.is_dir() or any(map(_hidden, member.filename.split("/"))):
             continue
-        inner = f"{name}/{member.filename}"
+        # A document is known by this path, which must not lead out of the archive.
+        inner = "/".join([name, *("_" if part == ".." else part for part in member.filename.split("/"))])
         if _UPLOAD.search(f"/{member.filename}"):
             passed_over(inner)
             continue

@@ -56,7 +56,8 @@ class Text:
             raise self.error(
                 self._line + before.count(b"\n"),
                 f"this is not {self._file.encoding.removesuffix('-sig').upper()} text; name the right encoding: "
-                "Western European Windows, for one, needs --encoding cp1252",
+                "Western European Windows, for one, "
+                "needs --encoding cp1252. It applies to every file, so import this one alone",
             ) from None
         self.position += len(line)
         self._line += line.endswith("\n")

@@ -17,9 +17,20 @@ _YEAR_LAST = re.compile(r"(?<![\d:/.+-])(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d
 # dateutil reads GMT+1 as POSIX does, an hour behind; browsers and people mean an hour ahead.
 _DECORATION = re.compile(r"\b(?:GMT|UTC)(?=[+-]\d)|\([^()]*\)$")
 _CJK_DATE = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
+_STARTS = re.compile(r"(?:.* )?(?:at|time|timestamp|datetime|ts)(?: utc)?")
+_ENDS = re.compile(r"\b(?:expir|due|deadline|end|clos|resol|delet|next|schedul|until|updat|modif|edit)")
+_DATED = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[./-]\d\d?[./-]\d{4}|1\d{9}(?:\d{3})?(?:\.\d+)?$|[\w ,]*[a-z]{3}[\w ,]* \d{4}\b"
+)
 _NOTHING = {"", "-", "n/a", "na", "nan", "nat", "none", "null"}
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 _DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-03"))
+
+
+def is_start(name: str, value: object) -> bool:
+    """Whether a field of any name says when something happened, as asked_at and "Question Time" do."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name[:100]).lower().strip()
+    return bool(_STARTS.fullmatch(words) and not _ENDS.search(words) and _DATED.match(str(value).strip()))
 
 
 def order_shown(value: str) -> DateOrder | None:

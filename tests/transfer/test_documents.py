@@ -179,6 +179,9 @@ def test_an_emptied_file_loses_its_sections_and_two_files_cannot_share_a_thread(
         ("staff.csv", "name,role,comment\nIda,admin,On leave\n", 0),
         ("strings.csv", "name,text\ngreeting,Hello\n", 0),
         ("cases.csv", "input,output\n1+1,2\n", 0),
+        ("pods.json", '{"results": [{"id": "web", "memory": "512Mi", "cpu": 1}]}', 0),
+        ("staff.json", '[{"name": "Ida", "role": "chair", "content": "Since 2020"}]', 0),
+        ("conversations.json", json.dumps(chat("hi")), 1),
         ("sample.csv", "name,value\nuser,Hi\nbot,Hello\n", 2),
         ("example.json", json.dumps(chat("hi")), 1),
     ],
@@ -319,13 +322,18 @@ def test_prune_removes_only_the_owners_documents_that_left_that_folder(store, sa
         assert list(done["clashes"].values()) == [2]
     assert sorted(contents(bo.messages())) == ["A note", "No document", "docs/kept.md", "docs2/a.md"]
     assert (len(bo.threads()), bo.facts.current(), store.count(user_id="ana")) == (4, [], 4)
-    import_files(store, tmp_path / "docs2", user_id="bo", prune=True)
-    assert bo.count(role="document") == 1
-    with pytest.raises(InvalidInput, match="holds no file"):
+    for _ in range(2):
         import_files(store, tmp_path / "docs2", user_id="bo", prune=True)
+    assert bo.count(role="document") == 1
 
 
 def test_prune_follows_an_archive(store, save):
     for files in ({"a.md": "A", "b.md": "B"}, {"b.md": "B"}):
         import_files(store, save("docs.zip", zipped(files)), prune=True)
     assert contents(store.messages()) == ["B"]
+
+
+def test_an_archives_member_cannot_take_a_path_outside_it(store, save):
+    import_files(store, save("docs/a.md", "Real"))
+    import_files(store, save("other.zip", zipped({"../docs/a.md": "Packed"})))
+    assert contents(store.messages()) == ["Real", "Packed"]

@@ -78,11 +78,11 @@ def test_a_codex_fork_counts_only_its_own_tokens_and_a_rollback_withdraws(load, 
         says("assistant", "Eh"),
         codex("event_msg", type="thread_rolled_back", num_turns=1),
     ]
-    more += [says("user", "Thanks"), counted(250, 30), says("assistant", "Welcome")]
+    more += [says("user", "<my_tag>Thanks</my_tag>"), counted(250, 30), says("assistant", "Welcome")]
     load(jsonl(codex("session_meta", id="s2", forked_from_id="s1"), *SESSION, *more))
     for _ in range(2):
         load(jsonl(*SESSION))
-    assert said(store.thread("s2")) == [*TURNS, ("user", "Thanks"), ("assistant", "Welcome")]
+    assert said(store.thread("s2")) == [*TURNS, ("user", "<my_tag>Thanks</my_tag>"), ("assistant", "Welcome")]
     assert tokens(store) == (250, 6, 3)
 
 
@@ -165,6 +165,8 @@ def test_a_reply_is_not_stored_twice_and_one_that_cannot_be_read_is_told_of(load
             {"role": "system", "content": "a"},
             {"role": "user", "content": "b", "createdAt": "2023-03-01T10:00Z"},
         ],
+        [{"role": "user", "content": "a", "response_time": 2.5, "datetime": "2023-03-01 10:00"}],
+        "due_at,latency time,Asked At,question,answer\n2030-01-01,1.5,2023-03-01 10:00,a,b\n",
         [{"type": "human", "data": {"content": "a"}, "timestamp": 1677664800}],
     ],
 )

@@ -60,11 +60,11 @@ BEGIN
                WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)
         ORDER BY d.seq LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
     ELSIF ownerless OR any_space AND of_user NOT IN (pgmemory._anyone(), '') THEN
-        -- Only its thread's id finds a visitor's.
+        -- Only its thread's id finds a visitor's. A task in a space is the space's, whoever wrote it.
         SELECT d.thread_id, d.seq, d.attempts INTO next FROM pgmemory.deliveries AS d
         WHERE d.namespace = tenant AND d.consumer = addressee COLLATE "POSIX" AND NOT d.is_last
           AND coalesce(d.user_id, '') = (CASE WHEN ownerless THEN '' ELSE of_user END) COLLATE "C"
-          AND (d.user_id IS NOT NULL OR d.space_id IS NULL)
+          AND (d.user_id IS NOT NULL OR d.space_id IS NULL) AND d.space_id || '' IS NULL
           AND coalesce(d.lease_until + d.backoff <= clock_timestamp(), true)
           AND (SELECT m.expires_at IS NULL OR m.expires_at > statement_timestamp() FROM pgmemory.messages AS m
                WHERE m.namespace = tenant AND m.thread_id = d.thread_id AND m.seq = d.seq)

@@ -12,9 +12,13 @@ from pgmemory.transfer.json_stream import Record
 from pgmemory.transfer.reading import HIDDEN, Reading
 
 _LINES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
-# What the program writes in the user's name: a tag whose name has an underscore, a skill, or the project's rules.
+# What the program writes in the user's name.
+_TAGS = (
+    "environment_context|user_instructions|user_shell_command|user_action|turn_aborted|skill|subagent_notification"
+    "|codex_internal_context|goal_context|recommended_plugins|agent_message_board_notification"
+)
 _INJECTED = re.compile(
-    r"\s*(?:<(\w+_\w+|skill)\b.*</\1>|# AGENTS\.md instructions.*</INSTRUCTIONS>|</?image\b[^>]*>)\s*",
+    rf"\s*(?:<({_TAGS})\b(?:(?!</\1>).)*+</\1>|# AGENTS\.md instructions.*</INSTRUCTIONS>|</?image\b[^>]*>)\s*",
     re.DOTALL,
 )
 # An editor puts its open files above this.
@@ -77,8 +81,10 @@ class _Session:
         event = values.kind(payload.get("type"))
         if kind == "session_meta" or _is_bare_header(line):
             self.about = self.about or payload
-            # A fork goes on with its source's header, so what it copied gets the source's ids.
-            self._last_id = self._last_id if self.turns else digest(payload.get("id"))
+            # What a fork copied gets the ids that it has in the first session, whose header comes last.
+            self._last_id = (
+                self._last_id if self.turns else digest(payload.get("forked_from_id") or payload.get("id"))
+            )
         elif kind == "turn_context":
             self._model = payload.get("model")
         elif event == "token_count":

@@ -154,7 +154,7 @@ def _record(line: int, value: Any, reading: Reading) -> Iterator[Item]:
     if found is None and (inner := keyed or _wrapped(record)) is not None:
         if isinstance(record.get("relations"), list):
             reading.skip("relations of mem0's graph", len(record["relations"]))
-        if any("memory" in _fields(item) for item in islice(inner, 100)):
+        if any(mem0.is_memory(_fields(item), reading) for item in islice(inner, 100)):
             reading.format = reading.format or "mem0"
         options = reading.options
         with reading.record(line):
@@ -202,7 +202,7 @@ def _format(record: Fields, reading: Reading) -> str | None:
         return "claude"
     if "roles" in _fields(record.get("env")):
         return "metagpt"
-    if "memory" in record and not isinstance(record["memory"], Mapping | list):
+    if mem0.is_memory(record, reading):
         return "mem0"
     if open_webui.is_chat(record):
         return "open-webui"
@@ -295,8 +295,9 @@ def _holds_messages(value: object, reading: Reading) -> bool:
 def _is_message(record: Fields, reading: Reading) -> bool:
     if (found := listed.message_format(record)) is None or _format(record, reading):
         return False
-    if found == "messages" and reading.in_doubt:  # commits and reviews have an author and a text too
-        senders = (values.kind(record.get(key)) for key in values.SENDERS)
+    # Commits and reviews have an author and a text too, and staff have a role.
+    if found in ("messages", "openai", "sharegpt") and reading.in_doubt:
+        senders = (values.kind(record.get(key)) for key in ("role", "from", *values.SENDERS))
         if values.BY_USER not in record and not any(map(values.known_role, senders)):
             return False
     return found == "responses" or bool(record.keys() & _TEXT_KEYS) or record.keys() == {"role"}

@@ -10,6 +10,7 @@ from pgmemory.transfer.chats import Chat, Turn, build_chat
 from pgmemory.transfer.formats import blocks, langchain, llamaindex, openai, responses, sharegpt, values
 from pgmemory.transfer.formats.values import Fields
 from pgmemory.transfer.reading import Reading
+from pgmemory.transfer.times import is_start
 
 LISTS = ("messages", "conversations", "conversation")
 # These count only where they hold what are clearly messages.
@@ -88,7 +89,8 @@ def with_text(found: Iterable[Turn]) -> Iterator[Turn]:
 def _time(record: Fields, reading: Reading) -> datetime | None:
     """When it says that it began. A small number is a duration or a count."""
     for holder in (each for each in (record, record.get("metadata")) if isinstance(each, dict)):
-        for value in map(holder.get, _TIME_KEYS):
+        others = (value for key, value in holder.items() if is_start(key, value))
+        for value in chain(map(holder.get, _TIME_KEYS), others):
             if (
                 value
                 and not (isinstance(value, int | float) and value < 10**8)

@@ -12,6 +12,14 @@ from pgmemory.transfer.storage.incoming import IncomingFact
 
 _KEPT_IN_METADATA = ("run_id", "app_id", "actor_id", "role", "categories")
 
+_KEYS = {"id", "memory", "metadata", "agent_id", "categories", "score", "created_at", "updated_at"}
+
+
+def is_memory(record: Fields, reading: Reading) -> bool:
+    """A list of servers has each one's memory too, so among other files its other keys must be mem0's."""
+    is_clear = record.keys() & {"hash", "user_id", "run_id"} or record.keys() <= _KEYS or not reading.in_doubt
+    return bool(is_clear) and not isinstance(record.get("memory", []), dict | list)
+
 
 def fact(record: Fields, reading: Reading) -> IncomingFact | None:
     content = checks.text(values.text(record["memory"]), "the memory")

@@ -17,7 +17,7 @@ from pgmemory.transfer.formats.header import Header, find_header
 from pgmemory.transfer.formats.interleaved import Interleaved
 from pgmemory.transfer.reading import Reading
 from pgmemory.transfer.text import MAX_HELD
-from pgmemory.transfer.times import DateOrder, order_shown, read_time
+from pgmemory.transfer.times import DateOrder, is_start, order_shown, read_time
 
 _CLOCK = re.compile(r"\d\d?:\d\d")
 
@@ -43,7 +43,7 @@ class Table:
             if (problem := self._misshapen(cells)) and not reading.options.skip_invalid:
                 reading.refuse(line, problem)
             time = self._written_time(cells)
-            self._order = self._order or order_shown(time)
+            self._order = self._order or order_shown(time or self._other_time(cells))
             rows.add(line, self._cell(cells, "thread"), time, cells)
         messages = [cells for _, cells in data]
         self._marks = self._number_columns(messages)
@@ -155,6 +155,14 @@ class Table:
         date, time = self._cell(cells, "date"), self._cell(cells, "time")
         return f"{date} {time}".strip() if _CLOCK.match(time) else time or date
 
+    def _other_time(self, cells: list[str]) -> str:
+        """In a table with no column of times that we know. It stays in the metadata too, and sorts nothing."""
+        if {"time", "date"} & {*self._header.columns, *self._reading.options.columns}:
+            return ""
+        used = self._header.columns.values()
+        named = enumerate(zip(self._header.names, cells, strict=False))
+        return next((cell for at, (name, cell) in named if at not in used and is_start(name, cell)), "")
+
     def _sorting_time(self, line: int, written: str, fold: int) -> datetime | None:
         try:
             return read_time(written, self._order, self._reading.options.zone, fold)
@@ -201,7 +209,10 @@ class Table:
         try:
             if problem := self._misshapen(cells):
                 raise InvalidInput(problem)
-            time = read_time(self._written_time(cells), self._order, self._reading.options.zone)
+            time, other = (
+                read_time(written, self._order, self._reading.options.zone)
+                for written in (self._written_time(cells), self._other_time(cells))
+            )
         except InvalidInput as error:
             raise InvalidInput(f"on line {line}, {error}") from None
         role, author = self._cell(cells, "role"), self._cell(cells, "author")
@@ -220,7 +231,7 @@ class Table:
             self._cell(cells, "content"),
             id=self._cell(cells, "id") or None,
             time=time,
-            said_at=self._rows.repeated.get(line),
+            said_at=self._rows.repeated.get(line) or other,
             name=author or None,
             user_id=self._cell(cells, "user") or None,
             title=self._cell(cells, "title"),

@@ -61,6 +61,11 @@ class Documents:
             self._is_own(self._scope.db.read(_OWNER, self._at(each))) for each in (name, self._variant(name))
         )
 
+    def spare(self, paths: list[str]) -> None:
+        """These files are there, and were not read."""
+        names = [self._prefix + Path(path).resolve().as_posix() for path in paths]
+        self._seen.update(names, map(self._variant, names))
+
     def restore(self, document: IncomingThread) -> Outcome:
         """A section's id is a digest of its text. Those that stay keep their vectors, and their facts."""
 

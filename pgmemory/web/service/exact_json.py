@@ -1,6 +1,8 @@
 """JSON in which no number is silently rounded."""
 
 import json
+import re
+import sys
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 from fastapi.exceptions import RequestValidationError
 
 _ROUNDED = "a 64-bit float cannot hold this number as it is written; send it as a string, or round it"
+_LONG = re.compile(rb"(?<!\d)\d{640}")
 
 
 def loads(sent: bytes) -> Any:
@@ -21,7 +24,12 @@ def loads(sent: bytes) -> Any:
         rounded[:] = rounded or [object()]
         return rounded[0]
 
-    parsed = json.loads(sent, parse_float=number, parse_constant=number)
+    def integer(written: str) -> object:
+        return int(written) if len(written) <= sys.get_int_max_str_digits() else number(written)
+
+    parsed = json.loads(
+        sent, parse_float=number, parse_constant=number, parse_int=integer if _LONG.search(sent) else None
+    )
     if rounded:
         place = ("body", *(_path(parsed, rounded[0]) or ()))
         raise RequestValidationError([{"type": "rounded", "loc": place, "msg": _ROUNDED}])

@@ -67,7 +67,7 @@ def answer(error: Exception) -> Response:
 
 def _invalid(error: RequestValidationError) -> Response:
     # Of a union's members, the one that fitted furthest.
-    first = max(error.errors()[:2], key=_depth)
+    first = max(error.errors()[:2], key=_fit)
     if first["type"] == "json_invalid":
         return _problem(422, f"body: it is not JSON ({first['ctx']['error']} at {first['loc'][1]})", "body")
     where, *path = first["loc"]
@@ -77,13 +77,17 @@ def _invalid(error: RequestValidationError) -> Response:
         "extra_forbidden",
         "rounded",
     ):  # pydantic adds the member of a union that it tried
-        path = [step for step in path if isinstance(step, int) or (step.isidentifier() and step != "str")]
+        path = [
+            step
+            for step in path
+            if isinstance(step, int) or (step.isidentifier() and step not in ("str", "int"))
+        ]
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.80}" for step in path)[1:] or where
-    return _problem(422, f"{field}: {first['msg'].replace('dictionary', 'object')}", field)
+    return _problem(422, f"{field}: {for_http(first['msg']).replace('dictionary', 'object')}", field)
 
 
-def _depth(error: Mapping[str, Any]) -> int:
-    return sum(isinstance(step, int) for step in error["loc"])
+def _fit(error: Mapping[str, Any]) -> tuple[int, bool]:
+    return sum(isinstance(step, int) for step in error["loc"]), not error["type"].endswith("_type")
 
 
 def _problem(

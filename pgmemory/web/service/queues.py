@@ -23,7 +23,7 @@ Lease = Annotated[
 
 class Claiming(Body):
     lease: Lease = LEASE_SECONDS
-    max_attempts: int = Field(5, ge=1, lt=2**31, description="After so many, it is a dead letter.")
+    max_attempts: int = Field(5, ge=1, le=checks.MAX_ROWS, description="After so many, it is a dead letter.")
     retry_after: float = Field(1, ge=0, le=checks.MAX_SECONDS, description="Seconds, which double each time.")
     wait: float = Field(0, ge=0, le=MAX_WAIT, description="Seconds to wait for a message.")
     thread_id: Name | None = Field(None, description="Only this thread's.")

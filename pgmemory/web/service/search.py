@@ -3,6 +3,8 @@
 from fastapi import APIRouter
 from pydantic import Field
 
+from pgmemory.errors import InvalidInput
+from pgmemory.transcripts.turns import conversation
 from pgmemory.web.service.bodies import (
     Body,
     Conversation,
@@ -18,6 +20,7 @@ from pgmemory.web.service.bodies import (
     Time,
 )
 from pgmemory.web.service.callers import Reading
+from pgmemory.web.service.problems import BadField
 from pgmemory.web.service.route import Route
 
 routes = APIRouter(route_class=Route, tags=["search"])
@@ -98,4 +101,10 @@ def search(body: Search, store: Reading) -> object:
 @routes.post("/recall", response_model=Recalled)
 def recall(body: Recall, store: Reading) -> object:
     """The pinned facts, the owner's best ones, and the facts and messages that bear on the query."""
+    for name, value in (("query", body.query), ("earlier", body.earlier)):
+        try:
+            conversation(value if isinstance(value, list) else [])
+        except InvalidInput as error:
+            place, _, cause = str(error).partition(": ")
+            raise BadField(place.replace("messages", name), cause) from None
     return store.recall(**body.given())

@@ -63,4 +63,5 @@ def erase(request: Request, store: Writing, body: Erasure | None = None) -> obje
 
 def _require_one_owner(request: Request, store: Store) -> None:
     if (store.user_id is not None) == ("X-Space-Id" in request.headers):
-        raise BadField("X-User-Id", "either it names a user, or X-Space-Id a space")
+        field = "X-User-Id" if store.user_id is None else "X-Space-Id"
+        raise BadField(field, "this takes either a user, or a space in X-Space-Id with a backend's key")

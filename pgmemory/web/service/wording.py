@@ -33,7 +33,7 @@ _TYPES |= {"list": "an array", "dict": "an object"}
 # The words of a cause that point to a field, where they are not its name.
 _MEANS = {
     "source": "source|has no message",
-    "messages": "messages|a message",
+    "messages": "messages|(?:a|the) message",
     "after": "after|has no message",
     "replaces": "replaces|no fact|has no fact",
     "expected_version": "version",
@@ -51,6 +51,9 @@ def for_http(cause: str) -> str:
         before, found, after = cause.rpartition(said)
         if found:
             cause = before + instead + ("" if said[0] in ";," else after)
+    cause = re.sub(r" or instance of \w+", "", cause).replace(
+        "Message has no field", "a message has no field"
+    )
     for said, instead in TERMS.items():
         cause = cause.replace(said, instead)
     return re.sub(rf"(?<=, not )({'|'.join(_TYPES)})\b", lambda found: _TYPES[found[0]], cause)

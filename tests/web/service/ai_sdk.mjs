@@ -27,7 +27,7 @@ const mock = new MockLanguageModelV4({
   },
 });
 
-const tools = { book: tool({ inputSchema: z.object({ guests: z.number() }), execute: async () => ({ table: 4 }) }) };
+const tools = { book: tool({ inputSchema: z.object({ guests: z.number(), seats: z.string().default("inside") }), execute: async () => ({ table: 4 }) }) };
 const options = { model: withMemory(mock, { user: "Añá", thread: "dinner/1" }), instructions: "Be brief.", tools, stopWhen: stepCountIs(3) };
 const messages = [{ role: "user", content: [text("Book a table"), { type: "file", mediaType: "image/png", data: new Uint8Array([137, 80, 78, 71]) }] }];
 // These are only the last step's, so the tool step is not sent again.

@@ -66,7 +66,16 @@ def test_a_number_keeps_its_value(http, new_key, number):
 
 
 @pytest.mark.parametrize(
-    "number", ["1.000000000000000001", "9007199254740993.0", "1e400", "1e-400", "1e" + "9" * 30, "NaN"]
+    "number",
+    [
+        "1.000000000000000001",
+        "9007199254740993.0",
+        "1e400",
+        "1e-400",
+        "1e" + "9" * 30,
+        "NaN",
+        pytest.param("9" * 5000, id="long"),
+    ],
 )
 @pytest.mark.parametrize("padding", [0, 300_000])
 def test_a_number_that_would_be_rounded_is_refused(http, new_key, number, padding):
@@ -92,6 +101,22 @@ def test_a_worker_claims_extends_fails_and_acknowledges(as_, new_key, store):
     for _ in range(2):
         ana("POST", f"{queue}/ack", {"receipt": second["receipt"]}, 204)
     assert ana("POST", f"{queue}/claim", {"wait": 0.1})["message"] is None
+
+
+def test_a_task_in_a_space_is_not_its_authors_to_take(as_, new_key, store):
+    store.space("team").thread("jobs", user_id="ana").add("Book it", send_to="w")
+    assert as_(new_key("ana"))("POST", "/queues/w/claim")["message"] is None
+    assert (
+        as_(new_key(), more={"X-Space-Id": "team"})("POST", "/queues/w/claim")["message"]["user_id"] == "ana"
+    )
+
+
+def test_an_empty_reply_is_no_error_text(as_, new_key):
+    said = {"messages": ["Hello", {"role": "assistant", "content": []}]}
+    assert [m["content"] for m in as_(new_key("ana"))("POST", "/threads/t/record", said)["messages"]] == [
+        "Hello",
+        "",
+    ]
 
 
 def test_workers_that_wait_hold_up_no_write_and_each_gets_one_task(as_, new_key):
@@ -131,6 +156,11 @@ WRONG = [
     ("POST", "/search", {"query": "x", "metadata": {"a": {"$near": 1}}}, 422, "metadata"),
     ("POST", "/search", {"query": "x", "metadata": {"$or": []}}, 422, "metadata"),
     ("POST", "/recall", {"query": ["x", 3]}, 422, "query[1]"),
+    ("POST", "/recall", {"query": "x", "earlier": [{"role": 5}]}, 422, "earlier[0]"),
+    ("POST", "/recall", {"query": [{"x": 1}]}, 422, "query[0]"),
+    ("POST", "/threads/t/record", {"messages": [{"content": "x", "user_id": "bo"}]}, 422, "messages"),
+    ("POST", "/threads/t/messages", {"messages": ["hi"]}, 422, "messages[0]"),
+    ("POST", "/threads/t/truncate", {"after": -1}, 422, "after"),
     ("POST", "/facts", {"content": " "}, 422, "content"),
     ("POST", "/facts", {"content": "x", "valid_from": "soon"}, 422, "valid_from"),
     ("POST", "/facts", {"content": "x", "replaces": "nope"}, 404, "replaces"),
@@ -150,7 +180,7 @@ def test_an_error_names_its_field_and_speaks_no_python(
     store.for_user("bo").thread("bos").add("Hello")
     problem = as_(new_key("ana"))(method, path, body, status)
     assert problem["field"] == field, problem
-    assert not re.search(r"\w\(|\b(store|handle|dict|None|datetime|Message|int|str)\b", problem["detail"])
+    assert not re.search(r"\w\(|\b(store|handle|dict|None|datetime|\w*Message|int|str)\b", problem["detail"])
 
 
 def test_each_advice_that_is_translated_is_still_given():
