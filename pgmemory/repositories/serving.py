@@ -22,6 +22,8 @@ from pgmemory.queries.facts.facts import fact_filters, list_facts
 from pgmemory.queries.messages import recalls
 from pgmemory.queries.messages.messages import MessageQueries
 from pgmemory.queries.messages.recording import Recorder
+from pgmemory.queries.queue import leases
+from pgmemory.queries.queue.receipts import Receipts
 from pgmemory.repositories.fairness import for_reads, for_writes, turn
 from pgmemory.repositories.items import Items
 from pgmemory.repositories.mirror import mirror, mirror_write
@@ -32,6 +34,7 @@ from pgmemory.transcripts.planning import Mode, Plan
 from pgmemory.transcripts.turns import Conversation, Node
 
 T = TypeVar("T")
+LEASE_SECONDS = leases.LEASE_SECONDS
 
 
 def served(store: Store, user_id: UserId = ..., spaces: object = None, timezone: object = None) -> Store:
@@ -81,6 +84,10 @@ def page_of_facts(
 
 def page_of_contexts(store: Store, agent_id: str | None, limit: int | None, offset: int) -> list[str]:
     return store.contexts._of(..., agent_id).names(limit, offset)
+
+
+def receipts(store: Store, consumer: str) -> Receipts:
+    return Receipts(store._scope, consumer)
 
 
 def zone_of(store: Store) -> ZoneInfo | None:

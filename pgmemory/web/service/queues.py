@@ -8,7 +8,8 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from pgmemory.models import checks
-from pgmemory.repositories.receipts import LEASE_SECONDS, Receipts
+from pgmemory.repositories import serving
+from pgmemory.repositories.serving import LEASE_SECONDS
 from pgmemory.web.service.bodies import Body, Message, Name, PathId, Reply
 from pgmemory.web.service.callers import Writing
 from pgmemory.web.service.route import Route, in_turn
@@ -49,7 +50,7 @@ class Extension(Held):
 @routes.post("/queues/{consumer}/claim", response_model=Claimed)
 async def claim(consumer: PathId, request: Request, store: Writing, body: Claiming | None = None) -> object:
     """Lease the oldest waiting message whose send_to names the consumer. Both fields are null if there is none."""
-    body, receipts = body or Claiming.model_validate({}), Receipts(store, consumer)
+    body, receipts = body or Claiming.model_validate({}), serving.receipts(store, consumer)
     claiming = receipts.claiming(body.thread_id, **body.given("thread_id"))
     found = await run_in_threadpool(receipts.take, claiming)
     while found is None and (pause := claiming.pause()) is not None:
@@ -66,16 +67,16 @@ async def claim(consumer: PathId, request: Request, store: Writing, body: Claimi
 @routes.post("/queues/{consumer}/ack", status_code=204)
 def ack(consumer: PathId, body: Held, store: Writing) -> None:
     """It is done. This can be repeated. A 409 if it is no longer this worker's."""
-    Receipts(store, consumer).ack(body.receipt)
+    serving.receipts(store, consumer).ack(body.receipt)
 
 
 @routes.post("/queues/{consumer}/fail", status_code=204)
 def fail(consumer: PathId, body: Failure, store: Writing) -> None:
     """Give it back, to come again later or to be a dead letter."""
-    Receipts(store, consumer).fail(body.receipt, body.error)
+    serving.receipts(store, consumer).fail(body.receipt, body.error)
 
 
 @routes.post("/queues/{consumer}/extend", status_code=204)
 def extend(consumer: PathId, body: Extension, store: Writing) -> None:
     """Make its lease end this long from now."""
-    Receipts(store, consumer).extend(body.receipt, body.lease)
+    serving.receipts(store, consumer).extend(body.receipt, body.lease)

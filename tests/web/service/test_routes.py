@@ -8,8 +8,8 @@ import pytest
 from pgmemory import Message, Store
 from pgmemory.learning import Learned
 from pgmemory.queries.base.owner import OPERATOR
+from pgmemory.repositories import serving
 from pgmemory.repositories.keys import ApiKeys
-from pgmemory.repositories.receipts import Receipts
 from pgmemory.web.service.app import MAX_BODY_BYTES
 from tests.support import contents
 
@@ -117,7 +117,7 @@ def fill(store):
     store.contexts.save("plan", "secret")
     store.thread("t").add_many(Message(text, send_to="w") for text in ("secret, held", "secret, waiting"))
     store.learn(lambda batch: Learned(summary="secret"))
-    receipts = Receipts(store, "w")
+    receipts = serving.receipts(store, "w")
     receipt, _ = receipts.take(receipts.claiming(None, lease=600, max_attempts=5, retry_after=1, wait=0))
     return store.facts.remember("secret hotel", pinned=True).id, receipt
 

@@ -6,11 +6,8 @@ from pgmemory.errors import Conflict
 from pgmemory.models import checks
 from pgmemory.models.message import Message
 from pgmemory.queries.base import rows
+from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.queue.claims import Claim
-from pgmemory.queries.queue.leases import LEASE_SECONDS
-from pgmemory.repositories.store import Store
-
-__all__ = ["LEASE_SECONDS", "Receipts"]
 
 _READ = "SELECT thread_id, seq FROM pgmemory._read_receipt(%(receipt)s) WHERE consumer = %(consumer)s"
 _IN_REACH = """
@@ -19,8 +16,8 @@ WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = %(
 
 
 class Receipts:
-    def __init__(self, store: Store, consumer: str) -> None:
-        self._scope, self._consumer = store._scope, consumer
+    def __init__(self, scope: Scope, consumer: str) -> None:
+        self._scope, self._consumer = scope, consumer
 
     def claiming(self, thread_id: str | None, **options: object) -> Claim:
         return Claim(
