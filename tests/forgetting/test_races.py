@@ -77,7 +77,13 @@ def test_no_mix_of_writers_deadlocks(store, db, monkeypatch, one_server):
                         ),
                         lambda store, said: store.learn(
                             lambda batch: Learned(
-                                [NewFact("x", m, key=k) for m in batch.messages for k in "cba"], summary="s"
+                                [
+                                    NewFact("x", m, key=k)
+                                    for m in batch.messages
+                                    if m.content == "news"
+                                    for k in "cba"
+                                ],
+                                summary="s",
                             )
                         ),
                     ]
