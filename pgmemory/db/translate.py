@@ -45,8 +45,8 @@ def may_not_write(detail: str) -> Unavailable:
 def translate(wrapped: Exception) -> PgMemoryError:
     error = unwrap(wrapped)
     cause = cause_of(error)
-    # Raised by a function of the schema, in words meant for the user.
-    is_ours = isinstance(error, psycopg.Error) and error.diag.source_function == "exec_stmt_raise"
+    # Raised by a function of the schema, in words meant for the user. Citus passes on only a worker's context.
+    is_ours = isinstance(error, psycopg.Error) and "RAISE" in (error.diag.context or "").partition("\n")[0]
     match error:
         case sqlalchemy.exc.TimeoutError():
             return Unavailable("every pooled connection stayed busy; pass an Engine with a larger pool")
@@ -55,7 +55,7 @@ def translate(wrapped: Exception) -> PgMemoryError:
                 "another transaction held these rows past the lock timeout, as one that wrote through "
                 "store.using() does until it ends; commit or roll it back, then try again"
             )
-        # From pgmemory._refuse_thread. Citus passes on an error's detail, and not its source or its column.
+        # From pgmemory._refuse_thread.
         case errors.UniqueViolation() if error.diag.message_detail == "The owner rule refused it.":
             return NotYours(cause)
         case errors.UniqueViolation() if is_ours:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import DDL, Connection, Engine
+from sqlalchemy import DDL, Connection, Engine, text
 
 from pgmemory.errors import InvalidInput
 from pgmemory.schema import locks
@@ -45,6 +45,21 @@ BEGIN
 END
 $$"""
 
+# Shards get the tables' SET STATISTICS 0, which keeps users' text out of the catalog. Citus runs this on connections of
+# its own, so it has to follow the migration's commit.
+_SHARDS_STATISTICS = """\
+DO $$
+BEGIN
+    IF pg_catalog.to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+        PERFORM pg_catalog.run_command_on_shards(c.oid,
+            'ALTER TABLE %s ' || string_agg('ALTER COLUMN ' || quote_ident(a.attname) || ' SET STATISTICS 0', ', '))
+        FROM pg_catalog.pg_dist_partition AS p JOIN pg_catalog.pg_class AS c ON c.oid = p.logicalrelid
+        JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+        WHERE c.relnamespace = pg_catalog.to_regnamespace('pgmemory') AND a.attstattarget = 0 GROUP BY c.oid;
+    END IF;
+END
+$$"""
+
 # Citus passes a statement's whole text on to its workers, so each is sent alone. In the scripts, a statement begins
 # at the margin with one of these words, and a function's body is indented.
 _STATEMENT_END = re.compile(r";\n+(?=(?:--.*\n+)*(?:ALTER|COMMENT|CREATE|DO|DROP|GRANT|INSERT|SET|UPDATE) )")
@@ -65,11 +80,11 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def begin_migration(engine: Engine) -> Iterator[Connection]:
     # READ COMMITTED, so that whoever waited for the lock sees what its holder did.
-    with (
-        engine.connect().execution_options(isolation_level="READ COMMITTED") as connection,
-        connection.begin(),
-    ):
-        yield connection
+    with engine.connect().execution_options(isolation_level="READ COMMITTED") as connection:
+        with connection.begin():
+            yield connection
+        with connection.begin():
+            connection.execute(text(_SHARDS_STATISTICS))
 
 
 def upgrade(engine: Engine) -> None:
@@ -105,7 +120,7 @@ def upgrade_sql(start: str | None = None) -> str:
     config.output_buffer = script = io.StringIO()
     with _borrowed_alembic():
         command.upgrade(config, f"{start}:head" if start else "head", sql=True)
-    return script.getvalue()
+    return f"{script.getvalue()}{_SHARDS_STATISTICS};\n"
 
 
 @contextmanager

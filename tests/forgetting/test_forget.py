@@ -188,8 +188,9 @@ def test_a_message_that_more_owners_cite_than_there_are_locks(store, monkeypatch
         store.facts.remember("Waits for a refund", user_id=str(number), key="refund", source=said)
     with store.transaction() as atomic:
         atomic.thread("handbook").remove(said.id)
-        assert (
-            len(atomic.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"))
-            <= 1
+        # Citus has advisory locks of its own, with a higher objsubid.
+        held = (
+            "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objsubid <= 2 AND pid = pg_backend_pid()"
         )
+        assert len(atomic.sql(held)) <= 1
     assert known(store) == []

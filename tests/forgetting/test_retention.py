@@ -108,8 +108,8 @@ def test_a_live_thread_costs_one_summary_a_day(store, thread, db):
     store.set_retention(90)
     assert (age(1), age(2)) == ("b c", "b c")
     db.execute(
-        "UPDATE pgmemory.learning SET swept_through = swept_through - interval '24 hours' WHERE namespace = %s",
-        [store.namespace],
+        "UPDATE pgmemory.learning SET swept_through = %s WHERE namespace = %s",
+        [days_ago(91), store.namespace],
     )
     assert age(0) == "c"
 

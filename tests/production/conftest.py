@@ -1,6 +1,7 @@
 """These tests crash servers and make roles, so they start their own and ignore PGMEMORY_TEST_URL."""
 
 import logging
+import os
 import shutil
 import tempfile
 import uuid
@@ -26,7 +27,7 @@ def scratch():
 
 @pytest.fixture(scope="session")
 def cluster(scratch):
-    with Cluster(scratch(), installed_bin()).created() as running:
+    with Cluster(scratch(), Path(os.environ.get("PGMEMORY_PG_BIN") or installed_bin())).created() as running:
         pgmemory.connect(running.url("migrated", create=True), embedder=None).close()
         yield running
 

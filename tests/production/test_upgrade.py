@@ -2,10 +2,7 @@
 
 import asyncio
 import json
-import os
 import subprocess
-import sys
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -16,9 +13,9 @@ from pgmemory.embedded.binaries import installed_bin
 from pgmemory.integrations.openai_agents import PgSession
 from pgmemory.transfer import import_files
 from tests.production.servers import run_sql
-from tests.support import WordEmbedder, contents, start_python, wait_until
+from tests.releases.support import ROOT, release
+from tests.support import WordEmbedder, contents, finish, start_python, wait_until
 
-ROOT = Path(__file__).parents[2]
 WRITE = """
 import asyncio, sys, pgmemory
 from pgmemory.agents import MemoryProvider
@@ -51,33 +48,9 @@ def previous(tmp_path_factory):
     return release("58d7573", tmp_path_factory.mktemp("0.2"))
 
 
-def release(commit, folder):
-    """Starts Python on the released code."""
-    archive = subprocess.run(
-        ["git", "archive", commit, "pgmemory", "migrations"], cwd=ROOT, capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip(f"this checkout lacks commit {commit}")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return lambda *arguments: subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": ""},
-        text=True,
-        **pipes,
-    )
-
-
-def output(process):
-    printed, errors = process.communicate()
-    assert process.returncode == 0, errors
-    return printed
-
-
 @pytest.fixture
 def written(old, empty_url, tmp_path):
-    output(old("-c", WRITE, empty_url, tmp_path / "export.jsonl"))
+    finish(old("-c", WRITE, empty_url, tmp_path / "export.jsonl"))
     with psycopg.connect(empty_url) as db:
         assert db.execute("TABLE pgmemory.schema_version").fetchall() == [("0001",)]
     return empty_url
@@ -111,7 +84,7 @@ def test_applications_become_a_column_in_the_store_and_from_its_export(written, 
 @pytest.mark.parametrize("way", ["connect", "script"])
 def test_grants_and_a_users_own_view_are_kept(old, written, new_role, command, way):
     role, as_tenant = new_role(written)
-    output(old("-m", "pgmemory", "grant", role, "--namespace", "acme", "--url", written))
+    finish(old("-m", "pgmemory", "grant", role, "--namespace", "acme", "--url", written))
     run_sql(written, "CREATE VIEW mine AS SELECT s.* FROM pgmemory.thread_stats s, pgmemory.current_facts f")
     run_sql(written, "ALTER VIEW pgmemory.current_facts SET (security_barrier = true)")
     with pytest.raises(SchemaOutdated, match="--sql --from 0001"):
@@ -146,7 +119,7 @@ def test_an_old_client_holds_up_the_upgrade_and_is_then_kept_out(old, written, c
     refusal = subprocess.run(psql, input=script, text=True, capture_output=True).stderr
     assert "older pgmemory are connected (1 of role" in refusal
     assert run_sql(written, "TABLE pgmemory.schema_version") == [("0001",)]
-    output(client)
+    finish(client)
     pgmemory.connect(written, embedder=None).close()
     assert "upgrade pgmemory" in old("-c", CONNECT, written).communicate()[1]
 
@@ -156,7 +129,7 @@ def test_a_client_of_the_last_release_holds_up_the_upgrade_and_is_then_kept_out(
     assert client.stdout.readline() == "open\n"
     with pytest.raises(SchemaOutdated, match="older pgmemory are connected"):
         pgmemory.connect(empty_url, embedder=None)
-    output(client)
+    finish(client)
     pgmemory.connect(empty_url, embedder=None).close()
     assert "upgrade pgmemory" in previous("-c", CONNECT, empty_url).communicate()[1]
 
@@ -175,7 +148,7 @@ def test_a_migration_that_is_killed_leaves_the_old_store_usable(old, written, tm
         wait_until(lambda: holder.execute(waiting).fetchall())
         migrating.kill()
         migrating.communicate()
-    output(old("-c", WRITE, written, tmp_path / "again.jsonl"))
+    finish(old("-c", WRITE, written, tmp_path / "again.jsonl"))
     with pgmemory.connect(written, namespace="acme", embedder=None) as store:
         assert store.count() == 8
 
@@ -192,7 +165,7 @@ def test_a_table_that_a_revision_adds_gets_the_grants_and_policies(url, new_role
 
 def test_old_words_are_found_at_once_and_all_after_maintain(old, written):
     call = "store.with_namespace('acme').thread().add('Ask IT', tool_calls=[{'name': 'book_flight'}])"
-    output(old("-c", f"{CONNECT}; {call}", written))
+    finish(old("-c", f"{CONNECT}; {call}", written))
     with pgmemory.connect(written, namespace="acme", embedder=None) as store:
         keyed = contents(store.facts.search("plan"))
         assert len(keyed) == 2
@@ -238,7 +211,7 @@ with pgmemory.connect(sys.argv[1], embedder=Ones()) as store:
 
 
 def test_session_items_with_empty_parts_come_back_as_they_were_stored(old, empty_url, tmp_path):
-    output(old("-c", WRITE_ITEMS, empty_url, json.dumps(ITEMS), tmp_path / "export.jsonl"))
+    finish(old("-c", WRITE_ITEMS, empty_url, json.dumps(ITEMS), tmp_path / "export.jsonl"))
     with pgmemory.connect(empty_url, embedder=None) as store:
         assert store.sql("SELECT count(*) FROM pgmemory.embeddings") == [{"count": len(ITEMS)}]
         assert import_files(store, tmp_path / "export.jsonl")["messages"] == 0
@@ -252,7 +225,7 @@ def test_the_changelogs_step_makes_the_last_releases_visitors_private(previous, 
     write = """
 for name in ("visit-1", "faq"):
     store.facts.remember(f"kiwi fact {name}", source=store.ownerless().thread(name).add(f"kiwi {name}"))"""
-    output(previous("-c", CONNECT + write, empty_url))
+    finish(previous("-c", CONNECT + write, empty_url))
     run_sql(empty_url, "CREATE VIEW mine AS SELECT content FROM pgmemory.keyword_search('default', 'kiwi')")
     with pgmemory.connect(empty_url, embedder=None) as store:
         assert len(store.recall("kiwi").hits) == len(run_sql(empty_url, "TABLE mine")) == 2

@@ -1,6 +1,5 @@
 """What the first release stored and exported opens whole. The files in format-1 are never edited."""
 
-import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,9 +9,9 @@ import pytest
 
 import pgmemory
 from pgmemory import MemoryStorage, Message, WorkingContext
-from pgmemory.embedded.binaries import installed_bin
 from pgmemory.embedders.onnx import DEFAULT_MODEL
 from pgmemory.transfer import import_files
+from tests.releases.support import restore_dump
 from tests.support import TableEmbedder, contents
 
 FILES = Path(__file__).parent / "format-1"
@@ -46,15 +45,10 @@ MESSAGES = [
 ]
 
 
-def restore_dump(url, files=FILES):
-    psql = [installed_bin() / "psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", "-f", files / "dump.sql", url]
-    subprocess.run(psql, check=True, stdout=subprocess.DEVNULL)
-
-
 @pytest.fixture(params=["dump", "export"])
 def released(request, empty_url):
     if request.param == "dump":
-        restore_dump(empty_url)
+        restore_dump(empty_url, FILES)
     with pgmemory.connect(empty_url, namespace="acme", embedder=None) as store:
         if request.param == "export":
             import_files(store, [FILES / "export.jsonl"])
@@ -98,7 +92,7 @@ def test_everything_is_there_and_can_be_carried_on(released):
 
 @pytest.mark.parametrize(("repeats", "built"), [(3000, 0), (21_000, 11)])
 def test_a_store_with_an_hnsw_index_misses_nothing_before_or_after_upkeep(empty_url, repeats, built):
-    restore_dump(empty_url)
+    restore_dump(empty_url, FILES)
     canned, *rare = 1 + 0.5 * np.random.default_rng(0).standard_normal((21, 16))
     with psycopg.connect(empty_url) as old:
         old.execute("INSERT INTO pgmemory.threads (namespace, id) VALUES ('big', 't')")
@@ -125,7 +119,7 @@ def test_a_store_with_an_hnsw_index_misses_nothing_before_or_after_upkeep(empty_
 
 
 def test_an_upgrade_gives_users_what_came_from_them_and_clears_old_statistics(empty_url):
-    restore_dump(empty_url)
+    restore_dump(empty_url, FILES)
     with psycopg.connect(empty_url, autocommit=True) as old:
         old.execute(
             "INSERT INTO pgmemory.facts (namespace, id, key, content, source_thread_id, source_user_id) VALUES "
@@ -144,14 +138,23 @@ def test_an_upgrade_gives_users_what_came_from_them_and_clears_old_statistics(em
 
 
 def altered_dump(url, statement, params=None):
-    restore_dump(url)
+    restore_dump(url, FILES)
     with psycopg.connect(url) as old:
         old.execute(statement, params)
 
 
 def test_a_fact_is_found_by_its_key_without_upkeep(empty_url):
-    restore_dump(empty_url)
+    restore_dump(empty_url, FILES)
     with pgmemory.connect(empty_url, namespace="acme", embedder=None) as store:
+        assert contents(store.facts.search("home")) == ["Lives in Lisbon"]
+
+
+def test_among_many_facts_upkeep_indexes_the_keys(empty_url):
+    many = "INSERT INTO pgmemory.facts (namespace, id, content) SELECT 'big', n, n FROM generate_series(1, 5000) n"
+    altered_dump(empty_url, many)
+    with pgmemory.connect(empty_url, namespace="acme", embedder=None) as store:
+        assert contents(store.facts.search("Lisbon")) == ["Lives in Lisbon"]
+        store.maintain()
         assert contents(store.facts.search("home")) == ["Lives in Lisbon"]
 
 

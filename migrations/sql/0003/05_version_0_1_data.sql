@@ -1,8 +1,15 @@
 -- These conversions lock only the rows that they change, so they come before this revision's locks on tables.
 
 -- Version 0.1 left a fact's key out of its lexemes. Setting the language fires the trigger that computes them.
-UPDATE pgmemory.facts AS f SET language = f.language
-FROM pgmemory.namespaces AS n WHERE n.namespace = f.namespace AND n.stale_words AND f.key IS NOT NULL;
+-- A large table is left to maintain(), which does so in batches.
+DO $$
+BEGIN
+    IF NOT EXISTS (SELECT 1 FROM pgmemory.facts OFFSET 5000 LIMIT 1) THEN
+        UPDATE pgmemory.facts AS f SET language = f.language
+        FROM pgmemory.namespaces AS n WHERE n.namespace = f.namespace AND n.stale_words AND f.key IS NOT NULL;
+    END IF;
+END
+$$;
 
 -- In version 0.1, a client that named no model used the default one, whatever other vectors a text had.
 DO $$

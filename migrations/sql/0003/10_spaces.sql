@@ -47,13 +47,3 @@ CREATE UNIQUE INDEX contexts_by_space ON pgmemory.contexts (namespace, space_id,
 ALTER TABLE pgmemory.api_keys ADD COLUMN spaces text[] NOT NULL DEFAULT '{}', ADD COLUMN shared boolean NOT NULL DEFAULT false;
 COMMENT ON COLUMN pgmemory.api_keys.spaces IS 'The spaces that a user''s key reads.';
 COMMENT ON COLUMN pgmemory.api_keys.shared IS 'With no user and no space, a backend''s key reaches the general rows.';
-
--- Statistics would quote names that have been erased. Citus cannot pass this setting on to the shards that exist.
-SET LOCAL citus.enable_ddl_propagation = off;
-ALTER TABLE pgmemory.threads ALTER COLUMN space_id SET STATISTICS 0, ALTER COLUMN author_id SET STATISTICS 0;
-ALTER TABLE pgmemory.messages ALTER COLUMN space_id SET STATISTICS 0;
-ALTER TABLE pgmemory.facts ALTER COLUMN space_id SET STATISTICS 0, ALTER COLUMN visitor_thread_id SET STATISTICS 0;
-ALTER TABLE pgmemory.assertions ALTER COLUMN author_id SET STATISTICS 0;
-ALTER TABLE pgmemory.contexts ALTER COLUMN space_id SET STATISTICS 0;
-ALTER TABLE pgmemory.api_keys ALTER COLUMN spaces SET STATISTICS 0;
-SET LOCAL citus.enable_ddl_propagation = on;

@@ -20,13 +20,6 @@ COMMENT ON COLUMN pgmemory.learning.postponed IS 'How often in a row the next ba
 COMMENT ON COLUMN pgmemory.learning.swept_through IS 'The retention policy last deleted the thread''s messages before this time.';
 CREATE INDEX learning_failed ON pgmemory.learning (namespace) WHERE error IS NOT NULL;
 
--- Statistics would quote what has been deleted. Citus cannot pass this setting on to the shards that exist.
-SET LOCAL citus.enable_ddl_propagation = off;
-ALTER TABLE pgmemory.messages ALTER COLUMN former_facts SET STATISTICS 0;
-ALTER TABLE pgmemory.assertions ALTER COLUMN metadata SET STATISTICS 0;
-ALTER TABLE pgmemory.summaries ALTER COLUMN earlier SET STATISTICS 0;
-SET LOCAL citus.enable_ddl_propagation = on;
-
 -- No tenant's role may touch api_keys, so this runs as the owner. The caller proves its right to write to the namespace
 -- with a row of leases, which row security has checked and which no other transaction sees.
 CREATE FUNCTION pgmemory._revoke_keys(tenant text, proof uuid, of_user text, of_space text) RETURNS void

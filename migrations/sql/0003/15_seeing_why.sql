@@ -47,7 +47,6 @@ COMMENT ON COLUMN pgmemory.past_usage.output_tokens IS 'The tokens that it wrote
 COMMENT ON COLUMN pgmemory.past_usage.cached_tokens IS 'The input tokens that came from a cache.';
 
 ALTER TABLE pgmemory.learning_usage ADD COLUMN user_id text COLLATE "C", ADD COLUMN space_id text COLLATE "C";
-ALTER TABLE pgmemory.learning_usage ALTER COLUMN user_id SET STATISTICS 0, ALTER COLUMN space_id SET STATISTICS 0;
 ALTER TABLE pgmemory.learning_usage DROP CONSTRAINT learning_usage_pkey;
 CREATE UNIQUE INDEX learning_usage_by_owner ON pgmemory.learning_usage (namespace, user_id, space_id, day, model)
     NULLS NOT DISTINCT;

@@ -1,6 +1,5 @@
 ALTER TABLE pgmemory.deliveries ADD COLUMN user_id text COLLATE "C", ADD COLUMN space_id text COLLATE "C",
     ADD COLUMN handed_back integer DEFAULT 0 NOT NULL;
-ALTER TABLE pgmemory.deliveries ALTER COLUMN user_id SET STATISTICS 0, ALTER COLUMN space_id SET STATISTICS 0;
 COMMENT ON COLUMN pgmemory.deliveries.user_id IS 'The message''s user, copied so that a user''s claim reads nobody else''s jobs.';
 COMMENT ON COLUMN pgmemory.deliveries.space_id IS 'Its space, likewise.';
 COMMENT ON COLUMN pgmemory.deliveries.handed_back IS 'How often a worker that was shut down has given it back, at no attempt.';

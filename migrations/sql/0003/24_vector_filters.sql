@@ -17,11 +17,6 @@ COMMENT ON FUNCTION pgmemory._metadata_hashes IS 'What embeddings has for metada
 
 ALTER TABLE pgmemory.embeddings ADD COLUMN user_hash integer, ADD COLUMN space_hash integer, ADD COLUMN agent_hash integer,
     ADD COLUMN role_hash integer, ADD COLUMN action_hash integer, ADD COLUMN metadata_hashes integer[];
-SET LOCAL citus.enable_ddl_propagation = off;
-ALTER TABLE pgmemory.embeddings ALTER COLUMN user_hash SET STATISTICS 0, ALTER COLUMN space_hash SET STATISTICS 0,
-    ALTER COLUMN agent_hash SET STATISTICS 0, ALTER COLUMN role_hash SET STATISTICS 0, ALTER COLUMN action_hash SET STATISTICS 0,
-    ALTER COLUMN metadata_hashes SET STATISTICS 0;
-SET LOCAL citus.enable_ddl_propagation = on;
 COMMENT ON COLUMN pgmemory.embeddings.user_hash IS 'A hash of the message''s user_id. NULL until maintain() fills it in, if an older version wrote the row.';
 COMMENT ON COLUMN pgmemory.embeddings.space_hash IS 'Likewise, of its space_id.';
 COMMENT ON COLUMN pgmemory.embeddings.agent_hash IS 'Likewise, of its agent_id.';

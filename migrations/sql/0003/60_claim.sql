@@ -124,6 +124,10 @@ DECLARE
     tenant CONSTANT text COLLATE "C" := ack.namespace;
     held record := pgmemory._read_receipt(receipt);
 BEGIN
+    -- Citus fails on a statement whose conditions are all NULL.
+    IF held.lease_id IS NULL THEN
+        RETURN false;
+    END IF;
     -- The message first, as whoever deletes it does.
     PERFORM FROM pgmemory.messages AS m
     WHERE m.namespace = tenant AND m.thread_id = held.thread_id COLLATE "C" AND m.seq = held.seq FOR KEY SHARE;
