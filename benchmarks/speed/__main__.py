@@ -23,6 +23,7 @@ from benchmarks.speed import (
     service,
     tenants,
     transcripts,
+    upgrade,
     upkeep,
     writing,
 )
@@ -52,6 +53,7 @@ WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "langgraph": items.as_a_store,
     "http": service.over_http,
     "tenants": tenants.beside_a_flood,
+    "upgrade": upgrade.blocking,
     "million": growth.tenfold,
 }
 _PEERS = ("langgraph-checkpoint-postgres", "langchain-postgres", "mem0ai", "openai-agents")
