@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from pgmemory.repositories.store import Store, connect
     from pgmemory.repositories.thread import Thread
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BaseContext",

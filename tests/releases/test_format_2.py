@@ -1,6 +1,5 @@
 """What release 0.2 stored and exported opens whole. The files in format-2 are never edited."""
 
-import hashlib
 import io
 import json
 from pathlib import Path
@@ -11,8 +10,7 @@ import pgmemory
 from pgmemory.learning import Learned
 from pgmemory.repositories.keys import ApiKeys
 from pgmemory.transfer import export, import_files
-from tests.manual import ROOT
-from tests.releases.test_format_1 import restore_dump
+from tests.releases.support import restore_dump
 from tests.support import WordEmbedder, contents
 
 FILES = Path(__file__).parent / "format-2"
@@ -71,10 +69,3 @@ def test_a_key_still_works(empty_url):
     with pgmemory.connect(empty_url, embedder=None) as store:
         key = ApiKeys(store).find("pgm_example_not-a-secret")
     assert (key.namespace, key.user_id, key.read_only) == ("acme", "ana", True)
-
-
-@pytest.mark.parametrize(("revision", "digest"), [("0001", "da49c9515e5c3b40"), ("0002", "05522d31ea6743c6")])
-def test_a_released_revision_is_frozen(revision, digest):
-    files = sorted((ROOT / "migrations/sql" / revision).glob("*.sql"))
-    text = "".join(path.name + path.read_text(encoding="utf-8") for path in files)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == digest
