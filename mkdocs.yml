@@ -34,6 +34,7 @@ nav:
       - how-to/support-assistant.md
       - how-to/agent-loop.md
       - how-to/team.md
+      - how-to/coding-agent.md
       - how-to/learning.md
       - how-to/sqlalchemy.md
       - how-to/other-languages.md
@@ -74,6 +75,7 @@ nav:
       - reference/upkeep.md
       - reference/embedders.md
       - reference/files.md
+      - reference/export.md
       - reference/embedded-server.md
       - reference/postgresql.md
       - reference/citus.md

@@ -1,5 +1,7 @@
 """Stand-ins for embedding models, and small helpers. The database is always real."""
 
+import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -10,6 +12,7 @@ from urllib.parse import quote, urlencode
 
 import numpy as np
 import psycopg
+import pytest
 import sqlalchemy
 from psycopg.conninfo import conninfo_to_dict
 
@@ -109,3 +112,10 @@ def explained(url, like, **settings):
         yield pgmemory.connect(engine, namespace=like.namespace, embedder=like._scope.embedder), plan_of
     finally:
         engine.dispose()
+
+
+def program(name):
+    """The path of a system's program. Without it the test is skipped, except in CI."""
+    if (path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")) is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
+    return path

@@ -4,7 +4,11 @@ import asyncio
 import doctest
 import importlib
 import inspect
+import json
+import os
 import re
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -18,11 +22,20 @@ from pgmemory.cli.app import COMMANDS
 from pgmemory.web.service.app import create_app
 from tests import manual
 from tests.manual import DOCS, PAGES, ROOT
+from tests.support import program
 
 PROGRAMS = Path(sys.executable).parent
 # tests/metagpt runs its page in MetaGPT's own environment, and test_installing.py runs the tutorial.
 IN_PYTHON = [page for page in PAGES if manual.examples(page, "python") and page.name != "metagpt.md"]
-IN_SHELL = [DOCS / page for page in ("reference/cli.md", "how-to/import.md", "how-to/other-languages.md")]
+IN_SHELL = [
+    DOCS / page
+    for page in (
+        "reference/cli.md",
+        "how-to/import.md",
+        "how-to/other-languages.md",
+        "how-to/coding-agent.md",
+    )
+]
 
 CORE = [
     "",
@@ -77,6 +90,26 @@ def test_the_python_examples_print_what_is_shown(page, tmp_path, empty_url):
 @pytest.mark.parametrize("page", IN_SHELL, ids=name)
 def test_the_commands_print_what_is_shown(page, tmp_path, empty_url):
     manual.check(page, "sh", tmp_path, PROGRAMS, empty_url)
+
+
+def test_the_coding_agents_hooks_recall_and_import(store, tmp_path):
+    hooks = json.loads(manual.example("json", "SessionStart"))["hooks"]
+    shutil.copy(ROOT / "tests/transfer/files/claude-code.jsonl", log := tmp_path / "a session.jsonl")
+    store.facts.remember("Prefers small commits", user_id="ana")
+    settings = {"PGMEMORY_URL": store.url, "PGMEMORY_NAMESPACE": store.namespace, "PGMEMORY_EMBEDDER": "none"}
+    started, _ = (
+        subprocess.check_output(
+            hooks[event][0]["hooks"][0]["command"],
+            shell=True,
+            cwd=tmp_path,
+            env=os.environ | settings | {"PATH": f"{PROGRAMS}:{Path(program('jq')).parent}:{os.defpath}"},
+            input=json.dumps({"hook_event_name": event, "transcript_path": str(log)}),
+            text=True,
+        )
+        for event in ("SessionStart", "SessionEnd")
+    )
+    assert '"Prefers small commits"' in started
+    assert store.for_user("ana").thread("code-1").messages()[0].content == "How many café recipes?"
 
 
 def test_the_docstrings_examples_print_what_is_shown(store, tmp_path, monkeypatch):

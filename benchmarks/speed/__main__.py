@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -56,6 +56,10 @@ WORKLOADS: dict[str, Callable[[Bench], Result]] = {
     "upgrade": upgrade.blocking,
     "million": growth.tenfold,
 }
+# Those that the manual shows, in its order.
+_PUBLISHED = (
+    "real search alone large large-real append batch last turn queue langgraph tenants million upgrade"
+)
 _PEERS = ("langgraph-checkpoint-postgres", "langchain-postgres", "mem0ai", "openai-agents")
 _PAGE = Path(__file__).parents[2] / "docs" / "benchmarks" / "speed.md"
 
@@ -121,10 +125,15 @@ def _run(bench: Bench, names: list[str], saved: Path) -> list[Result]:
         result = WORKLOADS[name](bench)
         result.conditions, result.load = _conditions(bench), os.getloadavg()[0]
         (saved / f"{name}.json").write_text(result.model_dump_json(indent=1), encoding="utf-8")
-        print(report.section(result), end="\n\n")
+        print(report.in_full(result), end="\n\n")
         print(f"({perf_counter() - start:.0f} s, load average {result.load:.1f})\n", flush=True)
         results.append(result)
     return results
+
+
+def _saved(folder: Path, names: Iterable[str]) -> list[Result]:
+    files = [folder / f"{name}.json" for name in names]
+    return [Result.model_validate_json(file.read_bytes()) for file in files if file.exists()]
 
 
 def main() -> None:
@@ -144,13 +153,12 @@ def main() -> None:
                 if name.startswith("scratch_") or (arguments.reload and name.startswith(PgMemory.key)):
                     bench.databases.drop(name)
             print(report.targets(_run(bench, names, saved)))
-        files = [saved / f"{name}.json" for name in WORKLOADS]
-        latest = [Result.model_validate_json(file.read_bytes()) for file in files if file.exists()]
+        latest = _saved(saved, WORKLOADS)
         (saved / "results.md").write_text(report.markdown(latest), encoding="utf-8")
         if find_spec("matplotlib"):
             report.draw(latest, saved / "chart.png")
         if arguments.publish:
-            report.publish(latest, _PAGE)
+            report.publish(_saved(saved, _PUBLISHED.split()), _PAGE)
 
 
 if __name__ == "__main__":

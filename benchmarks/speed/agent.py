@@ -92,7 +92,9 @@ def turns(bench: Bench) -> Result:
         "times include the default model. Long messages among the hits cost one round trip, which is counted here."
     )
     header = ["Median", "Round trips", "ms", f"ms, with {1000 * _ADDED_SECONDS:g} added to each round trip"]
-    return Result(title="An agent's turn", blocks=[about, table(header, rows)], targets=targets)
+    return Result(
+        title="What does an agent's turn cost?", blocks=[about, table(header, rows)], targets=targets
+    )
 
 
 def _load_facts(bench: Bench, url: str) -> None:

@@ -116,7 +116,7 @@ def tenfold(bench: Bench) -> Result:
     time = (large[_LOAD] + large[_MAINTAIN]) / (small[_LOAD] + small[_MAINTAIN])
     span = f"From {fewer:,} to {more:,} rows"
     return Result(
-        title=f"{more:,} messages",
+        title=f"What changes at {more:,} messages?",
         blocks=[
             "pgmemory alone, loaded in batches of 1,000. A fifth of the messages are in one namespace, "
             "a tenth in namespaces of 10,000, and the rest in namespaces of 1,000. "

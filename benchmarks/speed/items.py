@@ -19,7 +19,7 @@ _TENANT_SIZE = 1000
 
 
 def as_a_store(bench: Bench) -> Result:
-    title = "As LangGraph's store"
+    title = "How does it do as LangGraph's store?"
     if not bench.peers:
         return Result(title=title, blocks=["It needs the peers."])
     from benchmarks.speed.contenders.langgraph_store import LangGraph

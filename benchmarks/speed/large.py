@@ -54,7 +54,7 @@ def one_namespace(bench: Bench) -> Result:
     return _compare(
         bench,
         "large",
-        f"One namespace of {size:,}",
+        f"One namespace of {size:,} synthetic vectors",
         list(_threads(size)),
         asking,
         lambda where: with_words(bench, asking(where)),
@@ -138,7 +138,7 @@ def _compare(
         ]
     times = {name: (case[PgMemory.label], case[PlainTable.label]) for name, case in scores.items()}
     return Result(
-        title=title,
+        title=f"How do filters fare in {title.lower()}?",
         blocks=[
             "The plain table has the filters' columns, the text and a `vector(384)`, with "
             "B-trees on the user and the space. It is scanned exactly, through psycopg.",
@@ -149,8 +149,8 @@ def _compare(
                     for name, (ours, plain) in times.items()
                 ],
             ),
-            table(["p50 ms", *scopes], [["`search`", *(number(each[""].ms()) for each in hybrid)]]),
         ],
+        details=[table(["p50 ms", *scopes], [["`search`", *(number(each[""].ms()) for each in hybrid)]])],
         targets=[
             recall_target(f"in {title.lower()}", scores),
             *(

@@ -102,7 +102,7 @@ def claims(bench: Bench) -> Result:
         ],
     ]
     return Result(
-        title="The queue",
+        title="What does the queue cost?",
         blocks=[
             "By hand is two statements with `SKIP LOCKED` on a bare table of jobs, which stays small.",
             table(["ms", "pgmemory", "By hand"], rows),

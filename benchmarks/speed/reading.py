@@ -55,7 +55,7 @@ def last_messages(bench: Bench) -> Result:
         by_length = {f"{length:,}": _read(bench, contenders, length) for length in bench.scale.histories}
     rows = [[name, *(number(samples[name].ms()) for samples in by_length.values())] for name in contenders]
     result = Result(
-        title=f"Last {_LAST} messages",
+        title=f"How fast are the last {_LAST} messages read?",
         blocks=[
             "Columns are the thread's length. Every answer is checked. LangGraph's store sorts the thread, "
             "langchain-postgres's `PostgresChatMessageHistory` reads all of it, and mem0 has no such read.",

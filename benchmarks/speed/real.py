@@ -6,11 +6,11 @@ from random import Random
 from zlib import crc32
 
 from benchmarks.recall.measure import RememberingEmbedder
-from benchmarks.speed import searching, texts
+from benchmarks.speed import peers, searching, texts
 from benchmarks.speed.bench import Bench, Corpus
 from benchmarks.speed.contenders.pgmemory_store import PgMemory, PgMemorySearch
 from benchmarks.speed.data import THREAD_LENGTH, Query, Row, Vectors
-from benchmarks.speed.results import Result, Target, number, table
+from benchmarks.speed.results import Result, Target, table
 from benchmarks.speed.searching import FILTERS, WARM_UP, Scores
 
 _RARE = 20
@@ -57,19 +57,28 @@ def _threads(name: str, messages: Sequence[str], vectors: Mapping[str, Vectors])
     return list(threads.values())
 
 
-def _misses_table(scores: Scores) -> str:
-    rows = [
-        [
-            name,
-            *(
-                f"{number(s.ms)} ({s.wanted - s.found} of {s.wanted})"
-                for s in (c[name] for c in scores.values())
-            ),
+def _misses_table(*groups: Scores) -> str:
+    """The share that is missed, by pgmemory and by each peer in its default setting and its most thorough HNSW."""
+    rows = []
+    for name in groups[0]:
+        cases = [group[name] for group in groups]
+        missed = {
+            who: 100 - 100 * sum(c[who].found for c in cases) / sum(c[who].wanted for c in cases)
+            for who in cases[0]
+        }
+        shares = [
+            searching.spread([share for who, share in missed.items() if who.endswith(end)], "{:.1f}".format)
+            for end in (PgMemory.label, peers.DEFAULT.name, peers.THOROUGH.name)
         ]
-        for name in next(iter(scores.values()))
-        if name != PgMemorySearch.label
+        rows.append([name, f"{sum(c[PgMemory.label].wanted for c in cases):,}", *shares])
+    header = [
+        "The tenant's messages",
+        "Matches",
+        "pgmemory misses, %",
+        "Peers' defaults",
+        "Peers' thorough HNSW",
     ]
-    return table(["p50 ms (missed)", *scores], rows)
+    return table(header, rows)
 
 
 def searches(bench: Bench) -> Result:
@@ -126,21 +135,22 @@ def searches(bench: Bench) -> Result:
     )
     thresholds = [case[PgMemory.label] for case in (*near.values(), *nearby.values())]
     missed, wanted = sum(s.wanted - s.found for s in thresholds), sum(s.wanted for s in thresholds)
+    exact = [
+        s for c in (*near.values(), *nearby.values()) for n, s in c.items() if n.endswith(peers.EXACT.name)
+    ]
     by_search = min(case[PgMemorySearch.label].recall for case in (top | filtered).values())
     return Result(
-        title="Real embeddings",
+        title="How fast is a vector search, and what does it find?",
         blocks=[
-            f"Columns are namespaces, among {len(corpus.rows):,} messages in the table. The talk is "
-            f"{'generated' if bench.talk is None else 'from `--talk`'}. † marks searches that came back short.",
-            "**Top 10**",
-            searching.times_table(top),
-            "**Top 10 with a filter.** The user has 500 messages, the role 10%, and the metadata value 2%.",
-            searching.times_table(filtered),
-            "**Within 0.1 of a stored message's own text**",
-            _misses_table(near),
-            "**Within 0.3 of it**",
-            _misses_table(nearby),
+            f"The top 10 in one tenant, among {len(corpus.rows):,} real embeddings in the table. The user has 500 "
+            f"messages, the role 10%, and the metadata value 2%.{' The talk is generated.' * (bench.talk is None)}",
+            searching.best_table(top | filtered, "The tenant's messages"),
+            "### Does a threshold search miss anything?",
+            "Searches for a stored message's own text, within 0.1 and within 0.3. "
+            f"With no HNSW index, the peers missed {sum(s.wanted - s.found for s in exact)}.",
+            _misses_table(near, nearby),
         ],
+        details=[searching.times_table(each) for each in (top, filtered, near, nearby)],
         targets=[
             Target(
                 goal="Threshold search misses nothing", measured=f"{missed} of {wanted:,}", met=not missed

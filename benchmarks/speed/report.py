@@ -1,7 +1,7 @@
 """Results as Markdown and as a chart, and their place in the manual."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmarks.speed.results import Bar, Result, number, table
@@ -25,9 +25,13 @@ def section(result: Result) -> str:
     return "\n\n".join(blocks)
 
 
-def markdown(results: Sequence[Result]) -> str:
+def in_full(result: Result) -> str:
+    return "\n\n".join([section(result), *result.details])
+
+
+def markdown(results: Sequence[Result], each: Callable[[Result], str] = in_full) -> str:
     conditions = list(dict.fromkeys(result.conditions for result in results))
-    return "\n\n".join([*conditions, targets(results), *map(section, results)]) + "\n"
+    return "\n\n".join([*conditions, *map(each, results)]) + "\n"
 
 
 def _colour(bar: Bar) -> str:
@@ -84,5 +88,5 @@ def publish(results: Sequence[Result], page: Path) -> None:
     _, end, after = rest.partition(_END)
     if not end:
         raise SystemExit(f"{page} has no lines {_START} and {_END} to put the figures between")
-    page.write_text(f"{before}{_START}\n{markdown(results)}{_END}{after}", encoding="utf-8")
+    page.write_text(f"{before}{_START}\n{markdown(results, section)}{_END}{after}", encoding="utf-8")
     draw(results, page.parents[1] / "images" / "performance.png")

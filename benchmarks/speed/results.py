@@ -20,6 +20,7 @@ class Bar(BaseModel):
 class Result(BaseModel):
     title: str
     blocks: list[str]  # paragraphs and tables, in Markdown
+    details: list[str] = []  # more of them, which the manual leaves out
     targets: list[Target] = []
     panels: dict[str, list[Bar]] = {}  # for the chart
     conditions: str = ""

@@ -1,6 +1,6 @@
 """The nearest 10 in one tenant's messages, with recall beside every time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -106,6 +106,40 @@ def times_table(scores: Scores) -> str:
     return table(["p50 ms (recall)", *scores], rows)
 
 
+def best_table(scores: Scores, heading: str) -> str:
+    """A row for each case, with the fastest peer setting that finds the rows, and the peers' defaults."""
+    rows = []
+    for name, case in scores.items():
+        accurate = _accurate_peers(case)
+        best = min(accurate, key=accurate.__getitem__, default=None)
+        usual = defaults(case)
+        rows.append(
+            [
+                name,
+                str(case[PgMemory.label]),
+                f"{number(accurate[best])}: {best}" if best else "",
+                spread([each.ms for each in usual], number),
+                spread([each.recall for each in usual], "{:.3f}".format),
+            ]
+        )
+    header = [
+        heading,
+        "pgmemory, ms (recall)",
+        "Best peer setting, ms",
+        "Peers' defaults, ms",
+        "Their recall",
+    ]
+    return table(header, rows)
+
+
+def defaults(case: Mapping[str, Score]) -> list[Score]:
+    return [each for name, each in case.items() if name.endswith(peers.DEFAULT.name)]
+
+
+def spread(values: Sequence[float], printed: Callable[[float], str]) -> str:
+    return " to ".join(dict.fromkeys(printed(end(values)) for end in (min, max))) if values else ""
+
+
 def recall_target(what: str, scores: Scores) -> Target:
     ours = [case[PgMemory.label] for case in scores.values()]
     lowest, short = min(s.recall for s in ours), sum(s.short for s in ours)
@@ -145,12 +179,12 @@ def by_size(bench: Bench) -> Result:
     sizes = {f"{size:,}": ask(bench, namespace_name(size)) for size in bench.scale.layout}
     scores = run(bench, bench.synthetic, sizes)
     return Result(
-        title="Synthetic clusters: top 10 by namespace size",
+        title="And on well-separated clusters?",
         blocks=[
-            f"Columns are the messages in the namespace searched, among {len(bench.synthetic.rows):,} in the table. "
-            "† marks searches that came back short.",
-            times_table(scores),
+            f"Synthetic vectors, which are HNSW's best case, among {len(bench.synthetic.rows):,} in the table.",
+            best_table(scores, "The tenant's messages"),
         ],
+        details=[times_table(scores)],
         targets=[
             recall_target("on synthetic clusters", scores),
             *speed_targets("Synthetic, top 10 of", 2, scores),
@@ -168,8 +202,12 @@ def one_tenant(bench: Bench) -> Result:
     [case] = scores.values()
     theirs = {name: each.ms for name, each in case.items() if name.startswith("LangGraph")}
     return Result(
-        title="Synthetic clusters: top 10 of a table's only tenant",
-        blocks=[times_table(scores)],
+        title="And for a table's only tenant?",
+        blocks=[
+            "The same kind of vectors. The peers have their default settings.",
+            best_table(scores, "Messages"),
+        ],
+        details=[times_table(scores)],
         targets=faster(
             f"Top 10 of {size:,}, against LangGraph's default", 1, case[PgMemory.label].ms, theirs
         ),

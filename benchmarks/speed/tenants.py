@@ -115,7 +115,7 @@ def beside_a_flood(bench: Bench) -> Result:
             rows.append([name, *map(number, loaded), f"{ratio:.1f}x"])
             worst = max(worst, ratio)
     return Result(
-        title="Beside another tenant's flood",
+        title="Does one tenant's flood slow another?",
         blocks=[
             f"One tenant's 95th percentile over HTTP, while another has {CLIENTS} clients that never pause. "
             "Each has 1,000 messages, and the model is the default one.",

@@ -82,11 +82,11 @@ def blocking(bench: Bench) -> Result:
     longest = {name: max(run[name] for run in runs) for name in runs[0]}
     blocked = max(longest[name] for name in _PROBES)
     return Result(
-        title="Upgrading from 0.2",
+        title="How long does an upgrade block?",
         blocks=[
-            f"{size:,} messages with vectors in {size // _THREAD_LENGTH:,} threads, {size // 10:,} facts and "
+            f"A store of version 0.2 has {size:,} messages with vectors in {size // _THREAD_LENGTH:,} threads, {size // 10:,} facts and "
             f"{size // 100:,} queued tasks. Other sessions repeat a short statement. The worst of {_RUNS} runs.",
-            table(["Longest time, s", *longest], [["", *map(number, longest.values())]]),
+            table(["", "Longest time, s"], [[name, number(seconds)] for name, seconds in longest.items()]),
         ],
         targets=[
             Target(goal="An upgrade blocks for under 1 s", measured=f"{blocked:.2f} s", met=blocked < 1)

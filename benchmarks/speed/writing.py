@@ -86,7 +86,7 @@ def appends(bench: Bench) -> Result:
             )
             for size in (sizes[1], sizes[-1])
         )
-    result = _summary("Append", "Append with a vector", 3, entries, small)
+    result = _summary("How fast is an append?", "Append with a vector", 3, entries, small)
     header = ["ms", f"{sizes[1]:,}: p50", "p95", f"{sizes[-1]:,}: p50", "p95"]
     rows = [[name, *(number(s[name].ms(p)) for s in (small, large) for p in (50, 95))] for name in entries]
     result.blocks = [
@@ -103,7 +103,7 @@ def batches(bench: Bench) -> Result:
         samples = interleave(
             _open(stack, bench, entries), lambda store: store.add_many, parts, turn=1, warm_up=1
         )
-    result = _summary("Batches", f"Batch of {size:,}", 10, entries, samples)
+    result = _summary("How fast is a batch?", f"Batch of {size:,}", 10, entries, samples)
     rows = [[name, number(s.ms()), number(size / s.ms() * 1000)] for name, s in samples.items()]
     result.blocks = [
         f"{count} batches of {size:,} messages with vectors, into a new namespace of the loaded table.",

@@ -191,22 +191,23 @@ class VectorSearch:
 
         # Behind a filter, most of the nearest may fail it.
         lookups = (limit + 10) * (30 if is_selective or filters.has_more else 3)
-        if (
-            "embeddings_by_signature" in indexes
-            and not exact
-            and size > (enough := VECTORS_PER_HIT * (limit + 20))
-        ):
+        if "embeddings_by_signature" in indexes and not exact and size > _signatures_pay_from(limit):
             params["signature"] = Bits.of(signatures.of(vector[None])[0])
-            # A filter's vectors lie apart in the table, and cost twice as much to measure.
-            scanned = enough // 2 if hashed or query.one_thread else size
-            named = scope.namespace if scanned == size >= IN_PARALLEL else None
-            scan = nearest.signature_scan(query, lookups, scanned, size // LOOKUP_COST, named)
+            scan = self._signature_scan(query, lookups, size)
         else:
             scan = nearest.exact_scan(query, lookups)
         if (found := self._answer(inside(scan), params)) is None:
             found = self._answer(inside(nearest.filter_first(query, filters.lookup, None)), params)
         assert found is not None  # with no bound, it never gives up
         return found
+
+    def _signature_scan(self, query: VectorQuery, lookups: int, size: int) -> str:
+        if query.hashed or query.one_thread:
+            # A filter's vectors lie apart in the table, and cost twice as much to measure.
+            scanned, named = _signatures_pay_from(query.limit) // 2, None
+        else:
+            scanned, named = size, self._scope.namespace if size >= IN_PARALLEL else None
+        return nearest.signature_scan(query, lookups, scanned, size // LOOKUP_COST, named)
 
     def _query_vector(self, query: str | Sequence[float] | Floats) -> Floats | None:
         encoder = self._scope.require_encoder()
@@ -251,6 +252,10 @@ class VectorSearch:
         # Three bits of it, so that few statements are prepared as a namespace grows.
         dropped = max(size.bit_length() - 3, 0)
         return scope.estimates.vectors.put(scope.namespace, (size >> dropped << dropped, indexes))
+
+
+def _signatures_pay_from(limit: int) -> int:
+    return VECTORS_PER_HIT * (limit + 20)
 
 
 def _hits(found: list[Row]) -> list[Hit]:

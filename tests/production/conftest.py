@@ -1,4 +1,7 @@
-"""These tests crash servers and make roles, so they start their own and ignore PGMEMORY_TEST_URL."""
+"""These tests crash servers and make roles, so they start their own and ignore PGMEMORY_TEST_URL.
+
+PGMEMORY_TEST_BIN names the bin folder of another PostgreSQL for them to run.
+"""
 
 import logging
 import os
@@ -27,7 +30,9 @@ def scratch():
 
 @pytest.fixture(scope="session")
 def cluster(scratch):
-    with Cluster(scratch(), Path(os.environ.get("PGMEMORY_PG_BIN") or installed_bin())).created() as running:
+    with Cluster(
+        scratch(), Path(os.environ.get("PGMEMORY_TEST_BIN") or installed_bin())
+    ).created() as running:
         pgmemory.connect(running.url("migrated", create=True), embedder=None).close()
         yield running
 

@@ -1,16 +1,13 @@
 """PostgreSQL and PgBouncer as an administrator would run them, each on a socket in a private folder."""
 
-import os
-import shutil
 import subprocess
 from contextlib import contextmanager, suppress
 
 import psycopg
-import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from pgmemory.embedded.accounts import unprivileged_account
-from tests.support import wait_until, with_settings
+from tests.support import program, wait_until, with_settings
 
 ACCOUNT = unprivileged_account()
 
@@ -80,9 +77,6 @@ class Cluster:
 @contextmanager
 def pgbouncer(folder, url, server_connections):
     """The URL of that database through PgBouncer in transaction mode."""
-    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PgBouncer is not installed")
     server = conninfo_to_dict(url)
     (folder / "pgbouncer.ini").write_text(f"""
 [databases]
@@ -100,7 +94,7 @@ logfile = {folder}/log
     ACCOUNT.take(folder)
     pooled = with_settings(url, host=str(folder), port=6432)
     with subprocess.Popen(
-        [program, "-q", "pgbouncer.ini"], cwd=folder, **ACCOUNT.process_options()
+        [program("pgbouncer"), "-q", "pgbouncer.ini"], cwd=folder, **ACCOUNT.process_options()
     ) as process:
         try:
             wait_until(lambda: answers(pooled))

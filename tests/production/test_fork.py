@@ -1,5 +1,7 @@
 """A store that was opened before os.fork(), as under a pre-forking web server."""
 
+import os
+
 import pytest
 
 from tests.support import finish, start_python
@@ -62,7 +64,8 @@ FORKING = """
 
 @pytest.mark.parametrize("how", ["url", "engine"])
 def test_children_forked_in_the_middle_of_other_calls_get_their_own_connections_and_workers(url, how):
-    process = start_python(FORKING, url, how)
+    # From 3.12 on, Python warns of any fork beside threads.
+    process = start_python(FORKING, url, how, env=os.environ | {"PYTHONWARNINGS": "ignore:This process"})
     assert (process.communicate(timeout=300)[1], process.returncode) == ("", 0)
 
 

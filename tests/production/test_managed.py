@@ -100,6 +100,8 @@ def test_a_search_path_with_no_place_for_pgvector_is_explained(empty_url):
 
 @pytest.mark.parametrize(("version", "cause"), [(None, "no pgvector"), ("0.7.4", "only pgvector 0.7.4")])
 def test_a_server_that_offers_no_usable_pgvector_says_so(empty_url, scratch, command, version, cause):
+    if not run_sql(empty_url, "SELECT FROM pg_settings WHERE name = 'extension_control_path'"):
+        pytest.skip("only PostgreSQL 18 can hide an extension")
     share = scratch()
     (share / "extension").mkdir()
     if version:

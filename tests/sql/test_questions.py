@@ -97,13 +97,12 @@ def test_the_examples_of_the_functions_run(url, namespace, db):
     ]
 
 
-def test_the_diagram_has_every_table_with_its_true_key():
-    drawn = {
-        name: body.strip().splitlines()
-        for name, body in re.findall(r"    (\w+) \{\n(.*?)\}", PAGE, re.DOTALL)
+def test_the_page_has_every_table_with_its_true_key():
+    listed = re.findall(
+        r"^\| `(\w+)` \|(.*?)\|", PAGE.split("## Tables")[1].split("## Views")[0], re.MULTILINE
+    )
+    assert {name: set(re.findall(r"\w+", key)) for name, key in listed} == {
+        table.name: {column.name for column in table.primary_key} - {"namespace"}
+        for table in tables.metadata.sorted_tables
+        if table.name != "api_keys"
     }
-    assert set(drawn) == {table.name for table in tables.metadata.sorted_tables} - {"api_keys"}
-    for name, lines in drawn.items():
-        table = getattr(tables, name)
-        assert {line.split()[1] for line in lines} <= set(table.c.keys())
-        assert [line.split()[1] for line in lines if line.endswith("PK")] == table.primary_key.columns.keys()

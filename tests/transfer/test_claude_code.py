@@ -95,7 +95,8 @@ def test_a_project_gives_a_thread_for_each_session_and_subagent(load, store):
 
 def test_a_log_that_was_cut_short_and_has_grown_gets_what_is_new(load, store):
     whole = jsonl(*OPENING, line("3", "2", "user", "c"))
-    with pytest.raises(InvalidInput, match=r"line 3: .*cut short"):
-        load(whole[:-9])
-    assert [load(text, skip_invalid=True)["messages"] for text in (whole[:-9], whole)] == [2, 1]
+    with pytest.raises(InvalidInput, match="line 3: "):
+        load(f"{whole[:-9]}\n{whole}")
+    first, second = load(whole[:-9]), load(whole)
+    assert (first["messages"], first["skipped"], second["messages"]) == (2, {"unfinished last lines": 1}, 1)
     assert transcripts(store) == [["a", "b", "c"]]

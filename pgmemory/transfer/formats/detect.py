@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import PurePath
 from typing import Any
 
@@ -122,12 +122,21 @@ def _group(records: Iterator[Record], reading: Reading) -> Iterator[Item]:
         yield from native.read(islice(records, len(opening) - 1, None), reading)
     elif found in _LOGS:
         reading.format = found
-        yield from _LOGS[found](records, reading)
+        yield from _LOGS[found](_finished(records, reading), reading)
     elif found == "message":
         yield from _messages(records, reading)
     else:
         for line, value in records:
             yield from _record(line, value, reading)
+
+
+def _finished(records: Iterator[Record], reading: Reading) -> Iterator[Record]:
+    """A log's lines, less a last one that its agent is still writing. The next import reads that one."""
+    for record, following in pairwise(chain(records, [None])):
+        if following is None and record and isinstance(record.value, InvalidInput):
+            reading.skip("unfinished last lines")
+        elif record:
+            yield record
 
 
 def _group_format(value: Any, reading: Reading) -> str | None:

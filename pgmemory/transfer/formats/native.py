@@ -1,4 +1,4 @@
-"""pgmemory's own export, as docs/reference/files.md specifies it. Every released version must stay readable."""
+"""pgmemory's own export, as docs/reference/export.md specifies it. Every released version must stay readable."""
 
 import re
 from collections import Counter

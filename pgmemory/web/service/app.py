@@ -47,6 +47,7 @@ def create_app(store: Store) -> ASGIApp:
         version=version("pgmemory"),
         summary="Memory for AI agents that is just PostgreSQL.",
         description=f"The key decides the namespace. A body may have {MAX_BODY_BYTES // MIB} MiB.",
+        servers=[{"url": "."}],  # wherever the document is served, as under a proxy's prefix
         docs_url=None,  # both pages load scripts from other hosts
         redoc_url=None,
         redirect_slashes=False,
