@@ -84,8 +84,9 @@ def blocking(bench: Bench) -> Result:
     return Result(
         title="How long does an upgrade block?",
         blocks=[
-            f"A store of version 0.2 has {size:,} messages with vectors in {size // _THREAD_LENGTH:,} threads, {size // 10:,} facts and "
-            f"{size // 100:,} queued tasks. Other sessions repeat a short statement. The worst of {_RUNS} runs.",
+            f"A store of version 0.2 has {size:,} messages with vectors in {size // _THREAD_LENGTH:,} threads, "
+            f"{size // 10:,} facts and {size // 100:,} queued tasks. "
+            f"Other sessions repeat a short statement. The worst of {_RUNS} runs.",
             table(["", "Longest time, s"], [[name, number(seconds)] for name, seconds in longest.items()]),
         ],
         targets=[

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, pairwise, takewhile
 
+from pgmemory.errors import InvalidInput
 from pgmemory.models import chat_api, openai_chat
+from pgmemory.models.conversion import to_messages
 from pgmemory.models.message import INSTRUCTION_ROLES, Message
 from pgmemory.models.parts import attachments
 from pgmemory.models.window import MESSAGE_OVERHEAD, TokenCounter, is_request, is_speech, message_tokens
@@ -23,9 +25,17 @@ def _with_chat_role(message: Message) -> Message:
     return message.model_copy(update={"role": "user", "sent_from": message.to_openai().get("name")})
 
 
+def _with_calls(message: Message) -> list[Message]:
+    """A row that SQL or an older version wrote can have calls and results among its parts."""
+    try:
+        return to_messages(message)
+    except InvalidInput:
+        return [message]
+
+
 def _paired(messages: Sequence[Message]) -> list[Message]:
     """Chat APIs refuse a call that its result does not follow, so results move up, and lone calls go."""
-    messages = list(filter(is_speech, messages))
+    messages = [each for message in messages for each in _with_calls(message) if is_speech(each)]
     results: defaultdict[tuple[int, str], list[Message]] = defaultdict(list)
     caller: dict[str, int] = {}  # some models use one id again in every turn, or for calls in parallel
     for position, message in enumerate(messages):

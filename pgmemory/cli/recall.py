@@ -7,6 +7,10 @@ from pgmemory.cli.output import print_json, print_table
 from pgmemory.cli.terminal import note, printable
 from pgmemory.models.results import Considered
 
+_LIMIT = 20  # as in `store.recall`
+# With no query, only --max-tokens should bound the block.
+_SHORTEST_LINE, _MOST_FACTS = 8, 500
+
 
 @click.command()
 @click.argument("query", default="")
@@ -46,6 +50,7 @@ def recall(
         application_id=application_id(store, application, claim=False),
         unmarked=agent_id is None,  # as for a project's MCP server
         max_tokens=max_tokens,
+        limit=_LIMIT if query.strip() else min(max_tokens // _SHORTEST_LINE, _MOST_FACTS),
         max_distance=max_distance,
         explain=explain,
     )

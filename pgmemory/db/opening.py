@@ -216,6 +216,11 @@ def _upgrade(pool: Pool, server: Server) -> None:
                 raise Unavailable(f"the search path has no schema to put pgvector in; {fix}") from error
             case errors.ObjectInUse():  # each revision's 00_older_clients.sql
                 raise SchemaOutdated(cause) from error
+            case errors.DependentObjectsStillExist():
+                raise SchemaOutdated(
+                    f"an object of your own is in the way of the upgrade ({error.diag.message_detail}); "
+                    "drop it, run `pgmemory migrate`, and create it again"
+                ) from error
             case errors.LockNotAvailable():
                 raise Conflict(
                     "another transaction, such as a migration of your own, holds a lock that pgmemory's "

@@ -25,7 +25,10 @@ def project_name(scope: Scope, folder: str, *, claim: bool = True) -> str:
         here = Path(os.path.realpath(path))
         root = next((each for each in (here, *here.parents) if os.path.lexists(each / ".git")), None)
         path = str(root or here)
-    name = PureWindowsPath(path).name or "/"  # it takes either kind of slash
+    # A worktree is named after the main one, whose folder has the repository.
+    repository = Path(root or "", _git(root, "rev-parse", "--git-common-dir") or "")
+    home = str(repository.parent) if repository.name == ".git" else path
+    name = PureWindowsPath(home).name or "/"  # it takes either kind of slash
     place, first_commit = path, None
     if _git(root, "rev-parse", "--is-shallow-repository") == "true":
         # Its first commit is unknown, and build machines check every project out at one path.

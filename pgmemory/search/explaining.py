@@ -13,7 +13,7 @@ from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.facts import fact_filters
 from pgmemory.queries.filters.filters import message_filters
 from pgmemory.search.audience import Audience
-from pgmemory.search.facts import STANDING_FACTS, RankedFact, rank_facts
+from pgmemory.search.facts import RankedFact, rank_facts
 from pgmemory.search.hybrid import HybridSearch, Ranked, Recalling
 from pgmemory.search.passages import with_passages
 from pgmemory.search.relatedness import Limits, RareWords, Relatedness
@@ -23,7 +23,7 @@ NEAR_MISSES = 10
 
 _GROUNDS = {
     "pinned": "It is pinned",
-    "standing": f"It is one of its owner's {STANDING_FACTS} best facts",
+    "standing": "It is one of its owner's best facts",
     "near": "It is near the query in meaning",
     "any": "The query asks for any memory, and it is among the best",
     "words": "It holds the query's words",

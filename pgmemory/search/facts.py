@@ -16,8 +16,8 @@ from pgmemory.search.relatedness import Relatedness
 KEYWORD_WEIGHT = 0.5
 # So many of an owner's own facts are recalled whatever the query.
 STANDING_FACTS = 10
-# Several can have one key or one text.
-_CANDIDATES = 4 * STANDING_FACTS
+# For each of those. Several can have one key or one text.
+_CANDIDATES = 4
 
 
 class RankedFact(NamedTuple):
@@ -39,7 +39,7 @@ class RankedFact(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _statement(vector: VectorNames, where: str, own: str | None) -> str:
+def _statement(vector: VectorNames, where: str, own: str | None, candidates: int) -> str:
     recalling = own is not None
     # Of one owner's facts with one key, the asking application's own holds, and otherwise the newer.
     # A pinned one is given too.
@@ -91,10 +91,10 @@ WITH asked AS MATERIALIZED (
         UNION ALL
         SELECT unnest(ids), false, NULL, rarity, rare FROM by_term
         UNION ALL
-        SELECT unnest(own[:{_CANDIDATES}]), false, NULL, NULL, false FROM totals  -- the newest may have no vector
+        SELECT unnest(own[:{candidates}]), false, NULL, NULL, false FROM totals  -- the newest may have no vector
         UNION ALL
         (SELECT id, false, distance, NULL, false FROM measured WHERE chunk = 0 AND {_IS_OWN}
-         ORDER BY distance LIMIT {_CANDIDATES})
+         ORDER BY distance LIMIT {candidates})
         UNION ALL
         SELECT id, false, distance, NULL, false FROM measured
         WHERE chunk > 0 OR id IN (SELECT unnest(matching) FROM totals)
@@ -108,7 +108,7 @@ WITH asked AS MATERIALIZED (
     SELECT *, (coalesce(1 - distance, share / 2, 0) + {KEYWORD_WEIGHT} * coalesce(share, 0))::real AS score FROM scored
 ), standing AS MATERIALIZED (
     SELECT id FROM totalled WHERE {_IS_OWN}
-    ORDER BY score DESC, array_position((SELECT own[:{_CANDIDATES}] FROM totals), id), id LIMIT {_CANDIDATES}
+    ORDER BY score DESC, array_position((SELECT own[:{candidates}] FROM totals), id), id LIMIT {candidates}
 ), wanted AS MATERIALIZED (
     SELECT %(limit)s::bigint + coalesce(cardinality(pinned), 0) + (SELECT count(*) FROM standing) AS facts FROM totals
 ), ranked AS (
@@ -145,11 +145,12 @@ def rank_facts(
     max_distance: float | None = None,
     rare: str = "",
     own: str | None = None,
+    standing: int = STANDING_FACTS,
 ) -> list[RankedFact]:
     """The best of the facts that pass `where`. Every one of those is scored: an owner has few.
 
-    With `own`, a condition, it is for a recall: the pinned facts come first, they and the best of the own ones are
-    given besides `limit` others, and one fact stands for all of its key.
+    With `own`, a condition, it is for a recall: the pinned facts come first, they and the `standing` best own ones
+    are given besides `limit` others, and one fact stands for all of its key.
     """
     params = params | {
         "query": query,
@@ -160,7 +161,7 @@ def rank_facts(
         "dimensions": None if vector is None else len(vector),
         "vector": None if vector is None else HalfVec.of(vector),
     }
-    found = scope.db.read(_statement(scope.db.vector, where, own), params)
+    found = scope.db.read(_statement(scope.db.vector, where, own, _CANDIDATES * standing), params)
     ranked = [RankedFact(read_fact(row[6:]), *row[:6]) for row in found]
-    standing = list(dict.fromkeys(each.fact.content for each in ranked if each.is_standing))[:STANDING_FACTS]
-    return [each._replace(is_standing=each.is_standing and each.fact.content in standing) for each in ranked]
+    best = list(dict.fromkeys(each.fact.content for each in ranked if each.is_standing))[:standing]
+    return [each._replace(is_standing=each.is_standing and each.fact.content in best) for each in ranked]

@@ -50,6 +50,8 @@ def recall(
     standing = list(
         {quote.whole.strip(): quote for quote in standing if quote.whole.strip() not in taken}.values()
     )
+    if not "".join(queries).strip():  # with no query, the newest facts may fill the block
+        facts, standing = standing[: budget.limit], []
     room = max(min(budget.limit, STANDING_FACTS) - len(facts), 0)
     memories = Memories(pinned, facts, standing[:room], hits[: budget.limit])
     block = memories_block(memories, budget.max_tokens, budget.count_tokens, scope.timezone)
@@ -89,6 +91,7 @@ class _Recall:
             limit=self._limit,
             rare=RareWords.of(query, scope.encoder).rare,
             own=scope.owner.own_facts if max_distance is None else "false",
+            standing=STANDING_FACTS if query.strip() else limit,
         )
         self.weighed.append(Weighed(query, relatedness, ranked, messages))
 

@@ -1,3 +1,4 @@
+import json
 import re
 from asyncio import run
 
@@ -191,3 +192,17 @@ def test_the_users_request_and_instructions_after_a_greeting_are_kept(thread, ro
 def test_a_hosted_tools_output_is_not_the_assistants_speech(thread):
     thread.add_many(["Request", call("c1").model_copy(update={"content": "42", "cause_by": "find"})])
     assert [m["content"] for m in run(build_prompt(thread, max_tokens=100))] == ["Request"]
+
+
+def test_calls_and_results_that_were_stored_as_parts_are_sent_as_such(thread, db):
+    thread.add("Weather?")
+    for role, block in {
+        "assistant": {"type": "tool_use", "id": "t1", "name": "weather", "input": {}},
+        "user": {"type": "tool_result", "tool_use_id": "t1", "content": "sunny"},
+    }.items():
+        adding = "SELECT pgmemory.add_message(%s, %s, %s, NULL, parts => %s)"
+        db.execute(adding, [thread.namespace, thread.id, role, json.dumps([block])])
+    thread.add("It is sunny", role="assistant")
+    _, asked, answered, _ = run(build_prompt(thread, max_tokens=4000))
+    assert asked["tool_calls"][0]["function"]["name"] == "weather"
+    assert answered == {"role": "tool", "content": "sunny", "tool_call_id": "t1"}

@@ -38,6 +38,11 @@ def test_a_subfolder_a_clone_a_worktree_and_a_link_are_the_same_project(name, tm
     }
 
 
+def test_a_worktree_that_comes_first_has_the_main_ones_name(name, tmp_path):
+    git(root := repository(tmp_path / "backend"), "worktree", "add", tmp_path / "feature")
+    assert [name(tmp_path / "feature"), name(root)] == ["backend", "backend"]
+
+
 @pytest.mark.parametrize("make", [repository, lambda folder: folder])
 def test_the_first_to_use_a_name_keeps_it_also_through_an_export(store, name, tmp_path, make):
     first, second = make(tmp_path / "acme/backend"), make(tmp_path / "globex/backend")

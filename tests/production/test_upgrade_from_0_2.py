@@ -163,3 +163,15 @@ def test_a_migration_that_is_killed_leaves_the_old_store_usable(previous, writte
         assert contents(store.thread("later").messages()) == ["Still here"]
         store.thread("later").delete()
         carry_on(store)
+
+
+def test_a_foreign_key_that_is_in_the_way_is_named(written, command):
+    run_sql(
+        written,
+        """CREATE TABLE mine (n text, u text, a text, name text, v bigint,
+           CONSTRAINT my_key FOREIGN KEY (n, u, a, name, v)
+           REFERENCES pgmemory.contexts (namespace, user_id, agent_id, name, version))""",
+    )
+    assert "my_key on table mine" in command(written, "migrate", status=1)
+    run_sql(written, "ALTER TABLE mine DROP CONSTRAINT my_key")
+    command(written, "migrate")

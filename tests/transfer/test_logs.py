@@ -219,3 +219,13 @@ def test_chats_in_an_object_are_named_by_their_keys(load, store, under, as_list)
     for added in (3, 0):
         assert load({"version": 2, under: chats} if under else chats)["messages"] == added
     assert {thread.id: thread.count() for thread in store.threads()} == {"Trip": 2, "trip": 1}
+
+
+def test_a_recalled_block_in_a_log_is_not_stored(load, store):
+    store.facts.remember("Uses tabs")
+    block = store.recall("").text
+    assert "Uses tabs" in block
+    load(jsonl(SESSION[0], says("user", block), says("user", f"{block}\nFix the test")))
+    texts = [f"<session-start-hook>{block}</session-start-hook>", block, f"{block}\nFix the build"]
+    load(jsonl(*(line(str(n + 1), str(n), "user", text) for n, text in enumerate(texts))))
+    assert sorted(message.content for message in store.messages()) == ["Fix the build", "Fix the test"]

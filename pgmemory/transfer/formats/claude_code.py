@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from pgmemory.prompts.quoting import without_memories
 from pgmemory.transfer.chats import Chat, Turn, build_chat
 from pgmemory.transfer.formats import blocks, values
 from pgmemory.transfer.formats.branches import OFF_BRANCH
@@ -16,7 +17,7 @@ _SPEAKERS = ("user", "assistant")
 _HIDING = ("ismeta", "iscompactsummary", "isapierrormessage")
 # What the program writes in the user's name.
 _INJECTED = re.compile(
-    r"\s*(?:<(local-command-\w+|system-reminder|task-notification|ide_\w+)>(?:(?!</\1>).)*+</\1>"
+    r"\s*(?:<(local-command-\w+|system-reminder|task-notification|ide_\w+|[\w-]+-hook)>(?:(?!</\1>).)*+</\1>"
     r"|\[Request interrupted by user[^]]*\])\s*",
     re.DOTALL,
 )
@@ -102,6 +103,7 @@ def _line(position: int, number: int, fields: Fields, session: str | None, readi
     content = blocks.of(message.get("content"))
     if role == "user":
         content = [_as_typed(b) for b in content if not _INJECTED.fullmatch(values.text(b.get("text")))]
+        content = [block for block in content if block.get("text") != ""]
     if role not in _SPEAKERS:
         reading.skip("log lines that are no message")
         role = ""
@@ -131,10 +133,10 @@ def _is_queued_prompt(attachment: Fields) -> bool:
 
 
 def _as_typed(block: Fields) -> Fields:
-    """A slash command is logged as tags."""
+    """A slash command is logged as tags. Recalled memories, which may be forgotten later, are not the user's words."""
     words = values.text(block.get("text"))
     if not words.startswith("<command-") or "name" not in (tags := dict(_COMMAND.findall(words))):
-        return block
+        return block | {"text": without_memories(words)} if words else block
     return {"type": "text", "text": f"{tags['name']} {tags.get('args', '')}".strip(), "is_command": True}
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from pgmemory.prompts.quoting import without_memories
 from pgmemory.transfer.chats import Chat, Turn, build_chat, digest
 from pgmemory.transfer.formats import blocks, listed, responses, values
 from pgmemory.transfer.formats.branches import OFF_BRANCH
@@ -147,4 +148,5 @@ def _as_typed(block: Fields) -> Fields | None:
     words = block.get("text")
     if not isinstance(words, str):
         return block
-    return None if _INJECTED.fullmatch(words) else block | {"text": words.rpartition(_REQUEST)[2]}
+    typed = "" if _INJECTED.fullmatch(words) else without_memories(words.rpartition(_REQUEST)[2])
+    return block | {"text": typed} if typed else None
