@@ -29,7 +29,7 @@ MAX_CHANGES = 1000
 
 _MESSAGES = f"""
 SELECT {MARKS}, {fragments.MESSAGE_COLUMNS} FROM pgmemory.messages m
-WHERE m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s AND m.seq = ANY(%(seqs)b::bigint[])
+WHERE {fragments.AT_SEQS}
   AND {fragments.live()} ORDER BY m.seq FOR SHARE OF m"""
 
 

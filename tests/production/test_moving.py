@@ -70,6 +70,8 @@ def everything(url):
 @pytest.mark.parametrize("target", ["cluster", "cluster_17"])
 def test_a_dump_restores_every_row_index_and_policy_for_a_plain_role(source, target, request, command):
     cluster = request.getfixturevalue(target)
+    if not run_sql(cluster.url(), "SELECT FROM pg_settings WHERE name = 'transaction_timeout'"):
+        pytest.skip("a dump of the embedded server needs PostgreSQL 17, as the manual says")
     new = cluster.url("restored", create=True)
     if not run_sql(source.start(), "SELECT 1 FROM pg_roles WHERE rolname = 'moved_tenant'"):
         run_sql(source.start(), "CREATE ROLE moved_tenant")

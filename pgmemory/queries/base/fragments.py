@@ -19,7 +19,10 @@ MESSAGE_COLUMNS = (
 )
 
 IN_THREAD = "m.namespace = %(namespace)s AND m.thread_id = %(thread_id)s"
-AT_SEQS = f"{IN_THREAD} AND m.seq = ANY(%(seqs)b::bigint[])"
+# Before version 17, a planner that expects a short thread leaves the array out of its index condition.
+AT_SEQS = f"""{IN_THREAD} AND m.seq = ANY(%(seqs)b::bigint[])
+  AND m.seq BETWEEN (SELECT min(n) FROM unnest(%(seqs)b::bigint[]) n)
+                AND (SELECT max(n) FROM unnest(%(seqs)b::bigint[]) n)"""
 
 # The message has not been withdrawn.
 STANDING = f"NOT m.metadata ? '{WITHDRAWN}'"
