@@ -15,7 +15,7 @@ from pgmemory.queries.base.owner import Owner
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.holding import FactOwner, hold_namespace
-from pgmemory.queries.facts.sources import AUTHORED, owners_of, said_where
+from pgmemory.queries.facts.sources import AUTHORED, IS_SOURCE, owners_of, said_where
 from pgmemory.queries.indexing.words import WordStatistics, forget_words
 from pgmemory.queries.messages.taking_back import Copies, Facts, take_back
 from pgmemory.schema import registry, tables
@@ -29,17 +29,18 @@ _IN_LOCKED = _IS_LOCKED.format("thread_id")
 # The thread's age is checked because its id can be reused.
 _SAID = f"""({AUTHORED} OR a.source_user_id IS NULL AND a.source_thread_id IN ({THEIR_THREADS}) AND EXISTS (
     SELECT FROM pgmemory.threads t WHERE t.{HERE} AND t.id = a.source_thread_id AND t.created_at <= a.created_at))"""
-# Another user's fact stays, and no longer says where it came from.
-_FROM_THEM = (
-    f"source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({THEIR_THREADS})"
-)
+# Another user's fact stays, and no longer says where it came from. A source that is still stored by then is in a
+# thread that came after the erasure, which has not locked its facts.
+_FROM_THEM = f"""(source_user_id = %(user_id)s OR source_user_id IS NULL AND source_thread_id IN ({THEIR_THREADS}))
+AND NOT EXISTS (
+    SELECT FROM pgmemory.messages m WHERE {IS_SOURCE} AND m.user_id IS NOT DISTINCT FROM a.source_user_id OFFSET 0)"""
 _UNNAME_SOURCE = f"""
-UPDATE pgmemory.facts SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL
-WHERE {HERE} AND ({_FROM_THEM})"""
+UPDATE pgmemory.facts a SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL
+WHERE {HERE} AND {_FROM_THEM}"""
 _UNNAME_ASSERTIONS = f"""
-UPDATE pgmemory.assertions
+UPDATE pgmemory.assertions a
 SET source_user_id = NULL, source_thread_id = NULL, source_message_id = NULL, source_seq = NULL
-WHERE {HERE} AND ({_FROM_THEM})"""
+WHERE {HERE} AND {_FROM_THEM}"""
 
 _LOCKED = f"({THEIRS} OR {BEGUN}) AND id = ANY(%(locked)b::text[])"
 # The id of a thread of items spells their path, which may have the user's id in it.

@@ -13,7 +13,7 @@ from pgmemory.queries.base.bulk import change_rows
 from pgmemory.queries.base.scope import Scope
 from pgmemory.queries.facts.chains import Chains
 from pgmemory.queries.facts.holding import hold_free
-from pgmemory.queries.facts.sources import Said, owners_of, said_in, said_where
+from pgmemory.queries.facts.sources import IS_SOURCE, Said, owners_of, said_in, said_where
 from pgmemory.queries.messages.copies import left
 from pgmemory.queries.messages.taking_back import Facts
 from pgmemory.upkeep.sweeping import COLUMNS, Sweep
@@ -77,9 +77,7 @@ SELECT t.id FROM pgmemory.threads t
 WHERE t.{_HERE} AND t.kind = 'conversation' AND t.last_seq > 0 AND t.updated_at < %(cutoff)s AND {_IS_EMPTY}"""
 # From a message that was deleted earlier, by a call that kept its facts.
 _ORPHANED = f"""a.source_thread_id IS NOT NULL AND NOT starts_with(a.source_thread_id, '{fragments.STORAGE_PREFIX}')
-    AND a.created_at < %(cutoff)s AND NOT EXISTS (
-    SELECT FROM pgmemory.messages m WHERE m.id = a.source_message_id AND m.namespace = %(namespace)s COLLATE "POSIX"
-      AND m.thread_id = a.source_thread_id COLLATE "POSIX" OFFSET 0)"""
+    AND a.created_at < %(cutoff)s AND NOT EXISTS (SELECT FROM pgmemory.messages m WHERE {IS_SOURCE} OFFSET 0)"""
 _COUNT = f"SELECT count(*), count(DISTINCT m.thread_id) FROM pgmemory.messages m WHERE {_OLD}"
 
 

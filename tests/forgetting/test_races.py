@@ -13,6 +13,7 @@ from pgmemory.learning import Learned, NewFact
 from tests.learning.support import known
 from tests.support import wait_until
 
+BLOCKED = "SELECT FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
 WAYS_OUT = {
     "erase": lambda store, said: store.erase(user_id="ana"),
     "erase the namespace": lambda store, said: store.erase(whole_namespace=True),
@@ -33,11 +34,30 @@ def test_a_fact_that_commits_while_its_source_is_taken_back_goes_too(
     with ThreadPoolExecutor(1) as others, psycopg.connect(url) as connection:
         store.using(connection).facts.remember("Has diabetes", source=said)
         taking = others.submit(WAYS_OUT[way_out], store, said)
-        blocked = "SELECT FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
-        wait_until(lambda: db.execute(blocked, [connection.info.backend_pid]).fetchall())
+        wait_until(lambda: db.execute(BLOCKED, [connection.info.backend_pid]).fetchall())
         connection.commit()
         taking.result()
     assert store.facts.history() == []
+
+
+@pytest.mark.parametrize("in_space", [False, True])
+def test_a_fact_from_a_thread_that_begins_during_an_erasure_keeps_its_source(
+    store, url, db, one_server, in_space
+):
+    team = store.for_user("ana", spaces=["team"]).space("team")
+    with ThreadPoolExecutor(1) as others, psycopg.connect(url) as connection:
+        store.using(connection).facts.remember("A general fact, which the erasure waits for")
+        erasing = others.submit(store.erase, user_id="ana")
+        wait_until(lambda: db.execute(BLOCKED, [connection.info.backend_pid]).fetchall())
+        said = team.thread("later").add("I have diabetes")
+        fact = store.facts.remember(
+            "Ana has diabetes", source=said, **({} if in_space else {"user_id": "bo"})
+        )
+        connection.commit()
+        erasing.result()
+    assert [each.message_id for each in store.facts.sources([fact.id])] == [said.id]
+    team.thread("later").remove(said.id)
+    assert fact.id not in [each.id for each in store.facts.history()]
 
 
 def test_an_open_transaction_holds_up_no_other_key_and_no_other_user(store):

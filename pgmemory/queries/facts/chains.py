@@ -15,7 +15,7 @@ from pgmemory.queries.facts.facts import FACT_COLUMNS, read_fact
 from pgmemory.queries.facts.former import Former, digest
 from pgmemory.queries.facts.holding import FactOwner
 from pgmemory.queries.facts.learning_state import forget_errors
-from pgmemory.queries.facts.sources import Said, owners_of
+from pgmemory.queries.facts.sources import IS_SOURCE, Said, owners_of
 
 _EVER = datetime.min.replace(tzinfo=UTC) + timedelta(days=1)
 _FACTS = "f.namespace = %(namespace)s AND f.id = ANY(%(members)b::text[])"
@@ -88,9 +88,7 @@ WHERE namespace = %(namespace)s AND id = %(id)s
   AND (pinned < %(pinned)s OR chain_id IS NULL AND %(chain)s::text IS NOT NULL)"""
 _ENDED_BY = f"""
 SELECT a.id, m.thread_id, m.id FROM pgmemory.assertions a LEFT JOIN LATERAL (
-    SELECT * FROM pgmemory.messages m
-    WHERE m.id = a.source_message_id AND m.namespace = %(namespace)s COLLATE "POSIX"
-      AND m.thread_id = a.source_thread_id COLLATE "POSIX" AND m.expires_at IS NULL OFFSET 0) m ON true
+    SELECT * FROM pgmemory.messages m WHERE {IS_SOURCE} AND m.expires_at IS NULL OFFSET 0) m ON true
 WHERE {_ASSERTIONS} AND a.said_at = %(ended_at)s AND (a.ends OR a.fact_id <> %(id)s)
 ORDER BY a.source_seq, a.created_at LIMIT 1"""
 

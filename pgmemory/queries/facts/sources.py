@@ -9,6 +9,11 @@ from pgmemory.queries.facts.holding import FactOwner
 
 # The assertion `a`, of a space's fact, is the words of %(user_id)s.
 AUTHORED = "(a.author_id = %(user_id)s OR a.source_user_id = %(user_id)s)"
+# The message `m` is the source of `a`.
+IS_SOURCE = (
+    'm.id = a.source_message_id AND m.namespace = %(namespace)s COLLATE "POSIX" '
+    'AND m.thread_id = a.source_thread_id COLLATE "POSIX"'
+)
 
 _SOURCE = "a.source_thread_id, a.source_message_id, a.source_user_id"
 _BARE = """(
