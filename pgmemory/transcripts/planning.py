@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
 from pgmemory.models.message import Message, is_withdrawn
 from pgmemory.models.window import is_request
@@ -87,6 +87,7 @@ class _Planner:
                 break
             self._found[match.turn], last = match.row, match
         self._settle_end(last, goes_on)
+        self._added = sorted(set(self._added) - self._answering_removed())
         if goes_on:
             self._take_back(matches, last)
         plan = self._plan
@@ -107,6 +108,17 @@ class _Planner:
             and not self._turns[place].is_context
             and self._message(place).id not in self._rows.removed
         ]
+
+    def _answering_removed(self) -> set[int]:
+        """The turns of the past exchanges whose requests were removed. A reply is often stored before it has its id."""
+        requests = [at for at, turn in enumerate(self._turns) if is_request(turn.message)]
+        return {
+            at
+            for request, following in pairwise(requests)
+            if self._message(request).id in self._rows.removed
+            for at in range(request + 1, following)
+            if not (self._turns[at].is_new or is_instruction(self._message(at)))
+        }
 
     def _message(self, place: int) -> Message:
         return self._turns[place].message
@@ -212,7 +224,8 @@ class _Planner:
         back itself has put others in their place, unless it goes on beyond them with a request.
         """
         turns = self._turns
-        gap -= sum(turn.message.id in self._rows.removed for turn in turns[last.turn + 1 :])
+        later = turns[last.turn + 1 :]
+        gap -= sum(turn.message.id in self._rows.removed for turn in later)
         said = [place for place in rest if not turns[place].is_new]
         if gap <= 0 or len(said) < gap + is_rewound:
             return set()
@@ -223,7 +236,14 @@ class _Planner:
         # A message that was stored under its client's id would have been recognised by that.
         knows_ids = last.is_by_id or last is _BEFORE_ALL
         has_ids = any(turns[at].has_id if last.is_by_id else turns[at].keeps_id for at in said[:gap])
-        return set() if knows_ids and has_ids else set(said[:gap])
+        if knows_ids and has_ids:
+            return set()
+        # So would a request, where an earlier one was. And one that is not context, among turns that are, is new.
+        if any(t.is_context or (t.message.id in self._rows.removed and is_request(t.message)) for t in later):
+            return set(
+                takewhile(lambda at: not (turns[at].has_id and is_request(turns[at].message)), said[:gap])
+            )
+        return set(said[:gap])
 
     def _step_after(self, place: int) -> range:
         """The rows that follow a place and that a client may not have, up to the next that it would."""

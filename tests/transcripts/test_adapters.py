@@ -209,3 +209,14 @@ def test_a_removed_message_does_not_come_back(store, start, then):
     store.thread(secret.thread_id).remove(secret.id)
     client.say("Bye") if then == "goes on" else client.regenerate()
     assert said(store) == ["Hello", "Thanks", *(["Bye"] if then == "goes on" else [])]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_new_request_is_not_taken_for_a_removed_turn(store, start, first):
+    client = start("removing")
+    for text in ("Hello", "My PIN is 4711"):
+        client.say(text)
+    for message in store.messages(role=["user", "assistant"])[2 + first :]:
+        store.thread(message.thread_id).remove(message.id)
+    client.say("Bye")
+    assert said(store) == ["Hello", *["My PIN is 4711"] * first, "Bye"]

@@ -386,3 +386,46 @@ def test_text_that_only_begins_like_a_block_is_stored_as_it_is(thread):
     """Each line can be read in several ways, which must not be tried in every combination."""
     text = "<memories>\n" + '- a: "b: "c: "\n' * 60 + "- " + ': "' * 100_000
     assert contents(thread.record([text])) == [text]
+
+
+@pytest.mark.parametrize("how", ["remove", "clear", "delete"])
+@pytest.mark.parametrize("steps", [0, 1, 2])
+def test_a_reply_with_no_id_goes_with_its_request_and_takes_no_new_one_along(thread, how, steps):
+    first, secret = ([*chat(f"q{n}", ids=True), *chat(f"a{n}")] for n in (1, 2))
+    unseen = [Message("Thinking", role="assistant", cause_by="reasoning") for _ in range(steps)]
+    stored = thread.record([*first, secret[0], *unseen, secret[1]])
+    if how == "remove":
+        for message in stored[2:]:
+            thread.remove(message.id)
+    else:
+        getattr(thread, how)()
+    for last in ([], chat("a3")):
+        thread.record([*first, *secret, *chat("q3", ids=True), *last])
+    assert held(thread) == ("q1 a1 q3 a3" if how == "remove" else "q3 a3")
+
+
+@pytest.mark.parametrize(
+    ("stored", "sent", "expected"),
+    [
+        ("q1 a1 q-pin-X a2", "q1 a1 q-pin-4711 a2 q3", "q1 a1 q-pin-X a2 q3"),
+        ("q-pin-X a-pin-X", "q-pin-4711 a-pin-4711 q2", "q-pin-X a-pin-X q2"),
+        (
+            "q1 a1 qGone aGone q3 a3",
+            "q1 a1 q2 a2 q3 a3 q4 | q1 a1 q2 a2 q3 a3 q5",
+            "q1 a1 qGone aGone q3 a3 (q4) q5",
+        ),
+        (
+            "q1 a1 q-to-Rome a2",
+            "q1 a1 q-to-Oslo | q1 a1 q-to-Oslo a3 q4",
+            "q1 a1 (q-to-Rome) (a2) q-to-Oslo a3 q4",
+        ),
+        ("q1 a1 q-to-Rome a2 q-to-Oslo a2", "q1 a1 q-to-Oslo a2 q4", "q1 a1 q-to-Rome a2 q-to-Oslo a2 q4"),
+        ("qRome a-Done-1", "qOslo a-Done-2 q3", "qRome a-Done-1 qOslo a-Done-2 q3"),
+    ],
+)
+def test_a_redaction_of_an_older_release_stays_and_an_edit_is_none(store, thread, db, stored, sent, expected):
+    thread.add_many(chat(stored))
+    db.execute("UPDATE pgmemory.messages SET is_edited = NULL WHERE namespace = %s", [store.namespace])
+    for words in sent.split("|"):
+        thread.record(chat(words))
+    assert held(thread) == expected

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -21,12 +21,14 @@ def conversation(
     given: list[str | None] | None,
     *,
     request: str | None,
+    saved: str | None,
     agent: str | None,
     is_nested: bool,
     only_replies: bool,
 ) -> Conversation:
     """`given` has the ids of the run's input, unless it has been resumed, and `request` that of its latest request.
 
+    The messages up to the id `saved` have been stored, so one that the thread lacks was deleted.
     No person wrote the prompt of an agent that `is_nested` in a tool. With `only_replies`, no request is added, nor a
     result that a reply follows. Without a checkpointer, ids change with each run.
     """
@@ -40,6 +42,7 @@ def conversation(
     else:  # a hook that redacts the request may have given it another id
         added = set(ids) - {*given, None if request in ids else request_id(latest)}
     closing = {message.id for message in takewhile(lambda each: each.type == "tool", reversed(latest))}
+    settled = _ids_through(messages, saved) if saved else set()
 
     def convert(message: BaseMessage | Turn) -> Iterator[Turn]:
         if isinstance(message, Turn):
@@ -51,7 +54,7 @@ def conversation(
                 role = "assistant" if is_nested else NOTIFICATION_ROLE
             known = {"id": message.id, "role": role, "tool_call_id": getattr(message, "tool_call_id", None)}
             for row in storable(lambda: [_row(message, agent, created_at=made or now, **known)], **known):
-                yield Turn(row, is_new=made is not None, is_context=is_context)
+                yield Turn(row, is_new=made is not None, is_context=is_context or message.id in settled)
 
     items: list[BaseMessage | Turn] = list(messages)
     if (
@@ -64,6 +67,10 @@ def conversation(
         anchor = Turn(Message(id=before, role="assistant"), is_context=True)
         items.insert(len(items) - len(ids) + ids.index(request), anchor)
     return Conversation(items, convert)
+
+
+def _ids_through(messages: Sequence[BaseMessage], last: str) -> set[str | None]:
+    return {message.id for message in dropwhile(lambda each: each.id != last, reversed(messages))}
 
 
 def unanswered(messages: Sequence[BaseMessage]) -> list[str | None]:

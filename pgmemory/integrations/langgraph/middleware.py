@@ -34,6 +34,8 @@ class _State(AgentState[Any]):
     pgmemory_input: NotRequired[Annotated[str | None, UntrackedValue, PrivateStateAttr]]
     # The user, the spaces, the thread and the request that the run began with, until it ends.
     pgmemory_caller: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr]]
+    # In checkpoints of version 0.2, the id of the last message that it stored. It kept no other record of deletions.
+    pgmemory_saved: NotRequired[Annotated[str | None, PrivateStateAttr]]
 
 
 class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -157,6 +159,7 @@ class PgMemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             messages,
             recent.inputs.get(state.get("pgmemory_input")),
             request=began.get("request"),
+            saved=state.get("pgmemory_saved"),
             agent=agent,
             is_nested=bool(calls) or _in_tool.get(),
             only_replies=only_replies,
