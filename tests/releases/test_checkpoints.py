@@ -5,7 +5,7 @@ import sys
 
 import pgmemory
 from tests.releases.support import ROOT, release
-from tests.support import contents
+from tests.support import contents, finish
 
 PROGRAM = """
 import sys
@@ -33,9 +33,7 @@ with pgmemory.connect(url, embedder=None) as store, PostgresSaver.from_conn_stri
 
 
 def test_what_it_deleted_does_not_come_back(empty_url, tmp_path):
-    old = release("58d7573", tmp_path)("-c", PROGRAM, empty_url, "Hello", "My PIN is 4711")
-    _, errors = old.communicate()
-    assert old.returncode == 0, errors
+    finish(release("58d7573", tmp_path)("-c", PROGRAM, empty_url, "Hello", "My PIN is 4711"))
     subprocess.run([sys.executable, "-c", PROGRAM, empty_url, "Thanks", "Bye"], cwd=ROOT, check=True)
     with pgmemory.connect(empty_url, embedder=None) as store:
         assert contents(store.thread("removed").messages()) == ["Hello", "ok", "Thanks", "ok", "Bye", "ok"]
