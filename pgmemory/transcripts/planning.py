@@ -227,9 +227,10 @@ class _Planner:
         later = turns[last.turn + 1 :]
         gap -= sum(turn.message.id in self._rows.removed for turn in later)
         said = [place for place in rest if not turns[place].is_new]
-        if gap <= 0 or len(said) < gap + is_rewound:
+        if gap <= 0 or len(said) < gap:
             return set()
-        if is_rewound and not is_request(self._message(said[gap])):
+        beyond = next((self._message(place) for place in rest if place > said[gap - 1]), None)
+        if is_rewound and not (beyond and is_request(beyond)):
             return set()
         if last is _BEFORE_ALL and self._rows.all and len(said) > gap + 2:
             return set()  # it has nothing in common with the thread

@@ -220,3 +220,13 @@ def test_a_new_request_is_not_taken_for_a_removed_turn(store, start, first):
         store.thread(message.thread_id).remove(message.id)
     client.say("Bye")
     assert said(store) == ["Hello", *["My PIN is 4711"] * first, "Bye"]
+
+
+def test_a_cleared_conversation_does_not_come_back(store, start):
+    client = start("removing")
+    for text in ("Hello", "My PIN is 4711"):
+        client.say(text)
+    store.thread(store.messages()[0].thread_id).clear()
+    for text in ("Thanks", "Bye"):
+        client.say(text)
+    assert said(store) == ["Thanks", "Bye"]
