@@ -145,6 +145,8 @@ def test_an_idle_round_makes_as_many_statements_for_many_namespaces(url):
                 store.with_namespace(f"tenant{n}").learn(lambda batch: Learned())
             maintainer = pgmemory.Maintainer(store, lambda batch: Learned(), all_namespaces=True)
             maintainer.round()
+            # It lists the namespaces again after a pause, which a slow round may or may not outlast.
+            maintainer._rounds._not_before["namespaces"] = float("inf")
             statements.clear()
             maintainer.round()
             counts.append(len(statements))
