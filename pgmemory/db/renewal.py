@@ -10,6 +10,8 @@ from pgmemory.errors import PgMemoryError, logger
 # Leases that fall due within this time of each other are renewed in one pass.
 _GRAIN_SECONDS = 0.02
 _IDLE_SECONDS = 1
+# A renewal may be queued behind a migration, which in turn waits for the holder's own transaction.
+_STOP_SECONDS = 5
 
 
 class Renewal:
@@ -19,9 +21,25 @@ class Renewal:
         self.statement, self.params, self.seconds = statement, params, seconds
         self.due = time.monotonic() + seconds
         self.is_stopped = False
+        self._at_rest = threading.Event()
+        self._at_rest.set()
+
+    def run(self, database: Database) -> None:
+        self.due = time.monotonic() + self.seconds
+        self._at_rest.clear()
+        try:
+            if not self.is_stopped:
+                database.write(self.statement, self.params)
+        except PgMemoryError as error:  # the next try may get through before the lease lapses
+            if not self.is_stopped:
+                logger.warning("A lease could not be renewed: %s", error)
+        finally:
+            self._at_rest.set()
 
     def stop(self) -> None:
+        """Waits for a run that is under way: it locks the lease's row, which the holder's next statement would skip."""
         self.is_stopped = True
+        self._at_rest.wait(_STOP_SECONDS)
 
 
 class Renewals:
@@ -71,10 +89,4 @@ class Renewals:
         with self._changed:
             due = [each for each in self._renewals if each.due <= time.monotonic()]
         for renewal in due:
-            renewal.due = time.monotonic() + renewal.seconds
-            try:
-                if not renewal.is_stopped:
-                    self._database.write(renewal.statement, renewal.params)
-            except PgMemoryError as error:  # the next try may get through before the lease lapses
-                if not renewal.is_stopped:
-                    logger.warning("A lease could not be renewed: %s", error)
+            renewal.run(self._database)
