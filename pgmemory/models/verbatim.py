@@ -36,6 +36,12 @@ def for_column(value: Any, what: str) -> Any:
     )
 
 
+def is_edited(message: Message) -> bool:
+    """Whether an edit has emptied an adapter's copy of it."""
+    payload = message.payload if isinstance(message.payload, dict) else {}
+    return any(isinstance(copy := payload.get(key), dict) and EDITED in copy for key in _COPIES)
+
+
 def after_edit(old: Message, new: Message) -> Any:
     """The payload, without the text that the edit has replaced."""
     payload = old.payload

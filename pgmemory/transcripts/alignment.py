@@ -18,8 +18,6 @@ from pgmemory.transcripts.turns import Turn
 
 # What a match earns. A row whose text has been replaced whole matches any words of its role, if others confirm that.
 _BY_ID, _DISTINCTIVE, _PLAIN, _REDACTED = 10.0, 2.0, 1.0, 0.9
-# A row that is older than `is_edited` may be such a one too. It earns nothing, and only a later match confirms it.
-_UNSURE = 0.0
 # A text is distinctive if it has more bytes than this, and no other row has it.
 _SHORT = 20
 # What it costs that the chain ends before the thread does, and that it passes over expected rows or unknown turns.
@@ -72,12 +70,12 @@ def is_compared(message: Message) -> bool:
 
 def align(turns: Sequence[Turn], rows: Rows, *, may_fork: bool) -> list[Match]:
     """The matches, in the order of both. Unless it `may_fork`, only an id can end them before the thread ends."""
-    return _Aligner(turns, rows).best(may_fork)
+    return _Aligner(turns, rows, may_fork).best()
 
 
 class _Aligner:
-    def __init__(self, turns: Sequence[Turn], rows: Rows) -> None:
-        self._turns, self._rows = turns, rows
+    def __init__(self, turns: Sequence[Turn], rows: Rows, may_fork: bool) -> None:
+        self._turns, self._rows, self._may_fork = turns, rows, may_fork
         self._compared = [
             place
             for place, turn in enumerate(turns)
@@ -86,21 +84,17 @@ class _Aligner:
         self._latest_request = _latest_request(turns)
         self._by_words: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._redacted: defaultdict[str, list[int]] = defaultdict(list)
-        # The rows that are older than `is_edited`, by the place of the last expected row before them.
-        self._unsure: defaultdict[int, list[int]] = defaultdict(list)
         named = {turn.message.id for turn in turns}
         for place, row in enumerate(rows.all):
             if row.message.id not in named and is_compared(row.message):
                 self._by_words[key := words(row.message)].append(place)
-                if row.is_edited:
+                if row.may_be_redacted:
                     self._redacted[key[0]].append(place)
-                elif row.is_edited is None and not (row.is_others or is_withdrawn(row.message)):
-                    self._unsure[rows.expected_before[place]].append(place)
         # For each row, the best chain that ends there: of those so far, and of those that end with the last turn.
         self._best = _Ends(len(rows))
         self._latest = _Ends(len(rows))
 
-    def best(self, may_fork: bool) -> list[Match]:
+    def best(self) -> list[Match]:
         skipped, first_row = self._opening()
         winner, most = None, 0.0
         for count in range(skipped, len(self._compared)):
@@ -113,7 +107,7 @@ class _Aligner:
         for chain in self._best.chains.values():
             score = chain.score
             if chain.match.row < self._rows.last_shown:
-                if not (may_fork or chain.match.is_by_id):
+                if not (self._may_fork or chain.match.is_by_id):
                     continue
                 score -= _STOP if chain.from_start else _STOP + _DOUBT
             if score > most and not (self._is_guess(chain) or self._may_be_asked_again(chain)):
@@ -150,33 +144,20 @@ class _Aligner:
             last = same[-_CERTAIN:] if turn >= len(self._turns) - _CERTAIN else []
             same = [*same[:2], *(place for at in after for place in same[at : at + 2]), *last]
         places = sorted({*same, *self._redacted[key[0]]})
-        matches = [match for place in places if (match := self._match(turn, place))]
-        return matches or self._perhaps_redacted(turn)
-
-    def _perhaps_redacted(self, place: int) -> list[Match]:
-        """Those of the next rows that may have been redacted with no record of it.
-
-        A client's own edit is in its latest exchange when it is first sent, and has a row after that.
-        """
-        turn, rows = self._turns[place], self._rows
-        if not self._unsure or turn.is_new or place >= (self._latest_request or 0):
-            return []
-        ends = {-1, *(rows.expected_before[end + 1] for end in self._latest.chains)}
-        stored = {at: rows[at].message for end in ends for at in self._unsure[end]}
-        return [
-            Match(place, at, _REDACTED if resembles(turn.message, message) else _UNSURE)
-            for at, message in stored.items()
-            if words(message)[0] == words(turn.message)[0] and (is_made_up(message.id) or not turn.keeps_id)
-        ]
+        return [match for place in places if (match := self._match(turn, place))]
 
     def _match(self, place: int, row_place: int) -> Match | None:
         turn, row = self._turns[place], self._rows[row_place]
         sent, stored, is_latest = turn.message, row.message, place == self._latest_request
         if sent.id == stored.id:
             return Match(place, row_place, _BY_ID)
-        if turn.is_new or (row.is_others and is_latest):
+        may_hide = row.may_hide(sent)
+        # The latest request may be an edit, which is told by the words between the masks.
+        is_edit = is_latest and row.has_masks and not row.masks(sent)
+        is_redacted = may_hide and not is_edit and resembles(sent, stored)
+        is_asked_again = is_redacted and is_latest and self._may_fork
+        if (turn.is_new and not is_asked_again) or (row.is_others and is_latest):
             return None
-        is_redacted = row.is_edited and resembles(sent, stored)
         if turn.keeps_id and not is_made_up(stored.id) and not is_redacted:
             return None
         if is_redacted or repeats(sent, stored):
@@ -187,7 +168,7 @@ class _Aligner:
             )
             points = _DISTINCTIVE if is_long or sent.tool_calls else _PLAIN
             return Match(place, row_place, points - _SLIGHT * is_withdrawn(stored))
-        if row.is_edited and words(sent)[0] == words(stored)[0]:
+        if may_hide and words(sent)[0] == words(stored)[0]:
             return Match(place, row_place, -_SLIGHT if is_withdrawn(stored) else _REDACTED)
         return None
 
@@ -217,15 +198,11 @@ class _Aligner:
         return _Chain(before.score + match.points - cost, match, count, before.from_start, before)
 
     def _is_guess(self, chain: _Chain) -> bool:
-        """It ends by taking a turn that may well be new for a row that was replaced whole, or may have been."""
+        """It ends by taking a turn of the latest exchange, which may well be new, for a row that was replaced whole."""
         match = chain.match
-        if match.points > _REDACTED:
+        if match.points > _REDACTED or match.turn < (self._latest_request or 0):
             return False
-        points = {each.points for each in chain.matches()}
-        is_unconfirmed = max(points) <= _REDACTED
-        if match.turn < (self._latest_request or 0):
-            return match.points == _UNSURE or (is_unconfirmed and _UNSURE in points)
-        return match.row < self._rows.last_shown or is_unconfirmed
+        return match.row < self._rows.last_shown or all(each.points <= _REDACTED for each in chain.matches())
 
     def _may_be_asked_again(self, chain: _Chain) -> bool:
         """It is only the words of the latest request, and the thread has gone on to other requests since."""

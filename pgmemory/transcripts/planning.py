@@ -171,7 +171,7 @@ class _Planner:
         taken = set(self._found.values()) if is_result(message) and among else ()
         for at in among:
             row = self._rows[at]
-            is_redacted = row.is_edited and (is_result(message) or resembles(message, row.message))
+            is_redacted = row.may_hide(message) and (is_result(message) or resembles(message, row.message))
             is_same = is_redacted or not same_words or repeats(message, row.message)
             if is_same and row.message.tool_call_id == message.tool_call_id and at not in taken:
                 self._found[place] = at
@@ -210,41 +210,48 @@ class _Planner:
         is_rewound = not goes_on or rows.seq(last.row) < rows.rewound_through
         is_refilled = goes_on and is_rewound and step.stop < len(rows)
         rest = self._open(last.turn, len(turns))
-        gone = set() if is_refilled else self._in_gap(rest, last, gap, is_rewound)
+        gone = set() if is_refilled else self._in_gap(rest, last, gap, is_rewound, step.stop)
         self._added += [place for place in rest if place not in gone]
         if gone and goes_on and rows.seq(last.row) < rows.unread_before:
             self._plan.ignores_unread_rows = False  # they may only not have been read
         ends_here = goes_on and last.turn == len(turns) - 1 and self._asks()
         self._plan.rewinds_gap = ends_here and gap > 0 and not is_rewound and self._mode is not Mode.APPEND
 
-    def _in_gap(self, rest: list[int], last: Match, gap: int, is_rewound: bool) -> set[int]:
+    def _in_gap(self, rest: list[int], last: Match, gap: int, is_rewound: bool, next_row: int) -> set[int]:
         """Those of the last turns that are taken for the removed messages of the gap after the last match.
 
         A client is taken to hold those still only if its conversation is long enough to. One that may have taken them
         back itself has put others in their place, unless it goes on beyond them with a request.
         """
-        turns = self._turns
+        turns, rows = self._turns, self._rows
         later = turns[last.turn + 1 :]
-        gap -= sum(turn.message.id in self._rows.removed for turn in later)
+        gap -= sum(turn.message.id in rows.removed for turn in later)
         said = [place for place in rest if not turns[place].is_new]
         if gap <= 0 or len(said) < gap:
             return set()
-        beyond = next((self._message(place) for place in rest if place > said[gap - 1]), None)
-        if is_rewound and not (beyond and is_request(beyond)):
-            return set()
-        if last is _BEFORE_ALL and self._rows.all and len(said) > gap + 2:
+        held = said[:gap]
+        if is_rewound or rows.is_old(last.row):
+            beyond = next((self._message(place) for place in rest if place > held[-1]), None)
+            if not (beyond and is_request(beyond)):
+                return set()
+            held = self._less_unanswered(held, last)
+        if last is _BEFORE_ALL and rows.all and len(said) > gap + 2:
             return set()  # it has nothing in common with the thread
         # A message that was stored under its client's id would have been recognised by that.
-        knows_ids = last.is_by_id or last is _BEFORE_ALL
-        has_ids = any(turns[at].has_id if last.is_by_id else turns[at].keeps_id for at in said[:gap])
-        if knows_ids and has_ids:
+        knows_ids = (last.is_by_id or last is _BEFORE_ALL) and not rows.is_old(next_row)
+        named = (turns[at] for at in held if not turns[at].is_renamed)
+        if knows_ids and any(turn.has_id if last.is_by_id else turn.keeps_id for turn in named):
             return set()
         # So would a request, where an earlier one was. And one that is not context, among turns that are, is new.
-        if any(t.is_context or (t.message.id in self._rows.removed and is_request(t.message)) for t in later):
-            return set(
-                takewhile(lambda at: not (turns[at].has_id and is_request(turns[at].message)), said[:gap])
-            )
-        return set(said[:gap])
+        if any(t.is_context or (t.message.id in rows.removed and is_request(t.message)) for t in later):
+            return set(takewhile(lambda at: not (turns[at].has_id and is_request(turns[at].message)), held))
+        return set(held)
+
+    def _less_unanswered(self, held: list[int], last: Match) -> list[int]:
+        """Requests in a row at the end are those of runs that failed, which may never have been recorded."""
+        spoken = held if last is _BEFORE_ALL else [last.turn, *held]
+        unanswered = set(takewhile(lambda at: is_request(self._message(at)), reversed(spoken)))
+        return [at for at in held if at not in unanswered] if len(unanswered) > 1 else held
 
     def _step_after(self, place: int) -> range:
         """The rows that follow a place and that a client may not have, up to the next that it would."""
@@ -304,12 +311,10 @@ class _Planner:
 
     def _has_forked(self, last: Match) -> bool:
         later = range(last.turn + 1, len(self._turns))
-        if any(
-            self._turns[at].is_context
-            and is_compared(message := self._message(at))
-            and message.id not in self._rows.removed
-            for at in later
-        ):
+        rows, spoken = self._rows, [self._turns[at] for at in later if is_compared(self._message(at))]
+        gap = rows.gap(last.row, self._step_after(last.row).stop)
+        gap -= sum(turn.message.id in rows.removed for turn in spoken)
+        if sum(turn.is_context and turn.message.id not in rows.removed for turn in spoken) > max(gap, 0):
             return False  # nothing would take the place of what is withdrawn
         following = self._following(last)
         if (

@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, takewhile
 from operator import eq
 
-from pgmemory.models import chat_api
+from pgmemory.models import chat_api, verbatim
 from pgmemory.models.message import (
     INSTRUCTION_ROLES,
     NOTIFICATION_ROLE,
@@ -20,6 +21,9 @@ from pgmemory.models.message import (
 from pgmemory.models.openai_chat import chat_role
 from pgmemory.models.parts import attachments
 from pgmemory.transcripts.turns import is_placeholder
+
+# What people and tools put in the place of a secret: [EMAIL], <PERSON>, [...], ****, XXXX or REDACTED.
+_MASK = re.compile(r"[\[<][^\W\d][\w :-]{0,39}[\]>]|\[[.…]+\]|[*#x█•]{3,}|\bredacted\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,39 @@ class Row:
     def is_expected(self) -> bool:
         """A conversation that lacks it has been trimmed, or has gone another way. Clients drop tool steps whole."""
         return self.is_shown and not (self.is_others or self.is_aside or self.message.tool_calls)
+
+    @cached_property
+    def _unmasked(self) -> list[str]:
+        return _MASK.split(self.message.content.strip())
+
+    @property
+    def has_masks(self) -> bool:
+        return len(self._unmasked) > 1
+
+    def masks(self, sent: Message) -> bool:
+        """Whether its text is the sent one, with masks for parts of it or for all."""
+        text, (first, *later) = sent.content.strip(), self._unmasked
+        if not (later and text.startswith(first) and text.endswith(later[-1])):
+            return False
+        at = len(first)
+        for piece in later:
+            if (at := text.find(piece, at)) < 0:
+                return False
+            at += len(piece)
+        return _MASK.split(text) != self._unmasked  # or list[int] would hide list[str]
+
+    @property
+    def may_be_redacted(self) -> bool:
+        """A row that is older than `is_edited` shows it only by its masks, or in an adapter's payload."""
+        if self.is_edited is None:
+            return self.has_masks or verbatim.is_edited(self.message)
+        return self.is_edited
+
+    def may_hide(self, sent: Message) -> bool:
+        """Whether it may have had the sent text before it was redacted."""
+        if self.is_edited is None:
+            return self.masks(sent) or verbatim.is_edited(self.message)
+        return self.is_edited
 
     def is_superseded_by(self, sent: Message | None) -> bool:
         """Whether it was withdrawn, and another reply has been generated under its id."""
@@ -91,6 +128,10 @@ class Rows:
     def seq(self, place: int) -> int:
         """Also for the places just before the first row and after the last."""
         return 0 if place < 0 else self.last_seq + 1 if place == len(self) else self[place].seq
+
+    def is_old(self, place: int) -> bool:
+        """Whether a row is there that was stored when removals and rewinds left no record."""
+        return 0 <= place < len(self) and self[place].is_edited is None
 
     def gap(self, after: int, before: int) -> int:
         """How many seqs between two places have no row."""

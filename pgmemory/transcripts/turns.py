@@ -34,6 +34,8 @@ class Turn:
     is_new: bool = False
     # It only shows where the conversation stands, and is neither added nor edited.
     is_context: bool = False
+    # It may have been stored under a made-up id, so a removal has left no record of its own.
+    is_renamed: bool = False
 
 
 @dataclass(frozen=True)

@@ -354,3 +354,30 @@ def test_an_input_with_no_reply_in_it_is_all_new(store):
     for city in ("Paris", "Rome"):
         say(agent, chat("s:Be brief", "u:Translate the following into French", f"u:{city}"))
     assert (len(agent.client.prompts[-1]), len(store.thread("s").window())) == (7, 8)
+
+
+@pytest.mark.parametrize("how", ["pop", "remove"])
+def test_a_removed_reply_does_not_come_back_under_the_id_that_its_service_gave(store, how):
+    agent, thread = agent_with(PgHistoryProvider(store), replies=["It is 4711", "Bye"]), store.thread("s")
+    say(agent, asked := Message("user", ["My PIN?"], message_id="q1"))
+    thread.pop() if how == "pop" else thread.remove(thread.messages()[-1].id)
+    reply = Message("assistant", ["It is 4711"], message_id="a1")
+    say(agent, [asked, reply, Message("user", ["Thanks"], message_id="q2")])
+    assert contents(thread.messages()) == ["My PIN?", "Thanks", "Bye"]
+    assert "4711" not in str(agent.client.prompts[-1])
+
+
+@pytest.mark.parametrize("message_id", [None, "q2"])
+@pytest.mark.parametrize("per_call", [False, True])
+def test_a_redacted_request_is_answered_again_as_it_is_stored(store, message_id, per_call):
+    agent = agent_with(
+        PgHistoryProvider(store),
+        replies=["One", "Two"],
+        require_per_service_call_history_persistence=per_call,
+    )
+    sent = [*chat("u:Hello", "a:Hi"), Message("user", ["My PIN is 4711"], message_id=message_id)]
+    say(agent, sent)
+    store.thread("s").update(store.messages(contains="4711")[0].id, content="My PIN is ****")
+    say(agent, sent)
+    assert contents(store.messages()) == ["Hello", "Hi", "My PIN is ****", "One", "Two"]
+    assert [texts for _, texts in agent.client.prompts[-1]] == [["Hello"], ["Hi"], ["My PIN is ****"]]

@@ -230,3 +230,23 @@ def test_a_cleared_conversation_does_not_come_back(store, start):
     for text in ("Thanks", "Bye"):
         client.say(text)
     assert said(store) == ["Thanks", "Bye"]
+
+
+def test_a_reply_is_regenerated_and_its_request_stays_redacted(store, start):
+    client = start("asking again")
+    for text in ("Hello", "My PIN is 4711"):
+        client.say(text)
+    [secret] = store.messages(contains="4711")
+    store.thread(secret.thread_id).update(secret.id, content="My PIN is ****")
+    client.regenerate()
+    assert said(store) == ["Hello", "My PIN is ****"]
+
+
+def test_a_request_is_edited_away_just_after_an_exchange_that_was_removed(store, start):
+    client = start("editing")
+    for text in ("Hello", "My PIN is 4711", "I live in Rome"):
+        client.say(text)
+    for message in store.messages(role=["user", "assistant"])[2:4]:
+        store.thread(message.thread_id).remove(message.id)
+    client.edit("I live in Oslo")
+    assert said(store) == ["Hello", "I live in Oslo"]

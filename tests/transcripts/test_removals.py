@@ -149,27 +149,88 @@ def test_a_reply_with_no_id_goes_with_its_request_and_takes_no_new_one_along(thr
 
 
 @pytest.mark.parametrize(
-    ("stored", "sent", "expected"),
+    ("kept", "sent", "expected"),
     [
-        ("q1 a1 q-pin-X a2", "q1 a1 q-pin-4711 a2 q3", "q1 a1 q-pin-X a2 q3"),
-        ("q-pin-X a-pin-X", "q-pin-4711 a-pin-4711 q2", "q-pin-X a-pin-X q2"),
-        (
-            "q1 a1 qGone aGone q3 a3",
-            "q1 a1 q2 a2 q3 a3 q4 | q1 a1 q2 a2 q3 a3 q5",
-            "q1 a1 qGone aGone q3 a3 (q4) q5",
-        ),
-        (
-            "q1 a1 q-to-Rome a2",
-            "q1 a1 q-to-Oslo | q1 a1 q-to-Oslo a3 q4",
-            "q1 a1 (q-to-Rome) (a2) q-to-Oslo a3 q4",
-        ),
-        ("q1 a1 q-to-Rome a2 q-to-Oslo a2", "q1 a1 q-to-Oslo a2 q4", "q1 a1 q-to-Rome a2 q-to-Oslo a2 q4"),
-        ("qRome a-Done-1", "qOslo a-Done-2 q3", "qRome a-Done-1 qOslo a-Done-2 q3"),
+        (3, "q1 a1 q2 q3 q4", "q1 a1 q2 q3 q4"),
+        (3, "q1 a1 q2 a2 q4", "q1 a1 q2 q4"),
+        (2, "q1 a1 q3 q4 q5", "q1 a1 q3 q4 q5"),
+        (2, "q1 a1 q2 a2 q3 q4", "q1 a1 q3 q4"),
     ],
 )
-def test_a_redaction_of_an_older_release_stays_and_an_edit_is_none(store, thread, db, stored, sent, expected):
-    thread.add_many(chat(stored))
-    db.execute("UPDATE pgmemory.messages SET is_edited = NULL WHERE namespace = %s", [store.namespace])
+def test_requests_that_got_no_reply_are_not_the_turns_that_were_taken_back(thread, kept, sent, expected):
+    thread.truncate(after=thread.record(chat("q1 a1 q2 a2"))[kept - 1])
+    thread.record(chat(sent))
+    assert held(thread) == expected
+
+
+def test_an_edit_of_a_masked_request_is_told_from_the_request_itself(thread):
+    thread.update(thread.record(chat("q1 a1 q-4711-to-Rome a2"))[2].id, content="q-****-to-Rome")
+    thread.record(chat("q1 a1 q-4711-to-Rome"))
+    assert held(thread) == "q1 a1 q-****-to-Rome (a2)"
+    thread.record(chat("q1 a1 q-4711-to-Rome a3"))
+    thread.record(chat("q1 a1 q-4711-to-Oslo"))
+    assert held(thread) == "q1 a1 (q-****-to-Rome) (a2) (a3) q-4711-to-Oslo"
+
+
+@pytest.fixture
+def older(store, thread, db):
+    """Stores words as 0.2 did, with no record of the removal of those in brackets, nor of any redaction."""
+
+    def stored(words, ids=False):
+        words = words.split()
+        rows = thread.add_many(chat(" ".join(word.strip("()").partition("=")[0] for word in words), ids))
+        for word, row in zip(words, rows, strict=True):
+            if word.startswith("("):
+                thread.remove(row.id)
+            elif "=" in word:
+                thread.update(row.id, content=word.partition("=")[2])
+        db.execute("UPDATE pgmemory.messages SET is_edited = NULL WHERE namespace = %s", [store.namespace])
+        db.execute("DELETE FROM pgmemory.removed_messages WHERE namespace = %s", [store.namespace])
+
+    return stored
+
+
+@pytest.mark.parametrize(
+    "mask", ["[redacted]", "<PHONE_NUMBER>", "[...]", "****", "####", "XXXX", "REDACTED"]
+)
+def test_a_redaction_of_an_older_release_is_known_by_its_mask(thread, older, mask):
+    older(f"q1 a1 q-pin-4711-ok=q-pin-{mask}-ok a-4711={mask}")
+    thread.record(chat("q1 a1 q-pin-4711-ok a-4711 q3"))
+    assert held(thread) == f"q1 a1 q-pin-{mask}-ok {mask} q3"
+
+
+@pytest.mark.parametrize(
+    ("stored", "sent", "expected"),
+    [
+        ("q-4711=q-### a-4711=a-###", "q-4711 a-4711 q2", "q-### a-### q2"),
+        ("q1 a1 q-4711=q-### a2", "q1 a1 q-4711 | q1 a1 q-4711 a3", "q1 a1 q-### (a2) a3"),
+        ("q1 a1 q2=[x] a2=[x] q3 a3", "q1 a1 q2 a2 q4", "q1 a1 [x] [x] (q3) (a3) q4"),
+        ("q1 a1 qRome a2 q3 a3", "q1 a1 qOslo a2 q3 a3 q4", "q1 a1 (qRome) (a2) (q3) (a3) qOslo a2 q3 a3 q4"),
+        ("q1 a1 q-to-Rome a2", "q1 a1 q-to-Oslo a2 q3", "q1 a1 (q-to-Rome) (a2) q-to-Oslo a2 q3"),
+        ("q1 a1 q-list[int] a2", "q1 a1 q-list[str]", "q1 a1 (q-list[int]) (a2) q-list[str]"),
+        ("q1 a1 q2 a-###-Rome", "q1 a1 q2 a-###-Oslo", "q1 a1 q2 (a-###-Rome) a-###-Oslo"),
+    ],
+)
+def test_a_redaction_of_an_older_release_stays_and_an_edit_is_none(thread, older, stored, sent, expected):
+    older(stored)
     for words in sent.split("|"):
         thread.record(chat(words))
+    assert held(thread) == expected
+
+
+@pytest.mark.parametrize("ids", [False, True])
+@pytest.mark.parametrize(
+    ("stored", "sent", "expected"),
+    [
+        ("q1 a1 (q2) (a2) q3 a3", "q1 a1 q2 a2 q4", "q1 a1 (q3) (a3) q4"),
+        ("q1 a1 (q2) (a2) q3 a3", "q1 a1 q4 a4", "q1 a1 (q3) (a3) q4 a4"),
+        ("q1 a1 (q2)", "q1 a1 q3", "q1 a1 q3"),
+        ("q1 a1 q2 (a2)", "q1 a1 q2 a3", "q1 a1 q2 a3"),
+    ],
+)
+def test_a_gap_of_an_older_release_keeps_out_its_own_turns_and_no_others(
+    thread, older, ids, stored, sent, expected
+):
+    older(stored, ids)
+    thread.record(chat(sent, ids))
     assert held(thread) == expected

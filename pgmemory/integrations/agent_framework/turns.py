@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import agent_framework as af
 
-from pgmemory.integrations.agent_framework.rows import to_storable_rows
+from pgmemory.integrations.agent_framework.rows import from_rows, to_storable_rows
 from pgmemory.models.message import INSTRUCTION_ROLES, Message, MessageFields
 from pgmemory.models.window import is_request
 from pgmemory.transcripts.turns import Conversation, Turn
@@ -33,8 +33,17 @@ class Transcript:
             rows = to_storable_rows(message, fields)
             has_id = bool(fields["id"])
             is_new = place >= self._new_from
-            self._turns[place] = [Turn(row, has_id, has_id and is_request(row), is_new) for row in rows]
+            self._turns[place] = [
+                Turn(row, has_id, has_id and is_request(row), is_new, is_renamed=not is_request(row))
+                for row in rows
+            ]
         return self._turns[place]
+
+    def as_kept(self, stored: Mapping[str, Message]) -> af.Message:
+        """The last message; or, if that has been stored and then redacted, what is left of it."""
+        sent = self._convert(len(self._messages) - 1)[0].message
+        kept = stored.get(sent.id, sent)
+        return self._messages[-1] if kept.content == sent.content else from_rows([kept])[0]
 
     def holding(self, rows: Sequence[Message]) -> list[af.Message]:
         """The messages that these rows were made from."""

@@ -30,6 +30,7 @@ class ADK(Driver):
     cannot = {  # noqa: RUF012
         "extra content": "a tool gives only its response",
         "notification": "only the Runner's caller adds a user's event",
+        "asking again": "a rewind takes the request back too, and the caller says it anew",
         "trimming": "compaction shortens the prompt, and the session keeps every event",
     }
 

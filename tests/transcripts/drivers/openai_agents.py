@@ -28,6 +28,7 @@ class OpenAIAgents(Driver):
         "redaction": "the Runner hands a session the input before any filter sees it; redact it before the run",
         "retry": "the Runner stores the input of each attempt, in any session",
         "failed tool": "a tool's error becomes its output, as in the other scenarios' steps",
+        "asking again": "the caller pops the request too, and says it anew",
         "block": "a session recalls nothing",
     }
 
