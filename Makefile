@@ -37,8 +37,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
+# uv, because pip takes minutes over so many packages.
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[dev]'
 	@touch $@ .venv/.installed
 
 # MetaGPT needs Python below 3.12, and its pins rule out the other frameworks, so it has its own environment.
