@@ -152,8 +152,7 @@ class _Aligner:
         if sent.id == stored.id:
             return Match(place, row_place, _BY_ID)
         may_hide = row.may_hide(sent)
-        # The latest request may be an edit, which is told by the words between the masks.
-        is_edit = is_latest and row.has_masks and not row.masks(sent)
+        is_edit = is_latest and may_hide and row.rules_out(sent)
         is_redacted = may_hide and not is_edit and resembles(sent, stored)
         is_asked_again = is_redacted and is_latest and self._may_fork
         if (turn.is_new and not is_asked_again) or (row.is_others and is_latest):

@@ -54,10 +54,6 @@ class Row:
     def _unmasked(self) -> list[str]:
         return _MASK.split(self.message.content.strip())
 
-    @property
-    def has_masks(self) -> bool:
-        return len(self._unmasked) > 1
-
     def masks(self, sent: Message) -> bool:
         """Whether its text is the sent one, with masks for parts of it or for all."""
         text, (first, *later) = sent.content.strip(), self._unmasked
@@ -70,11 +66,16 @@ class Row:
             at += len(piece)
         return _MASK.split(text) != self._unmasked  # or list[int] would hide list[str]
 
+    def rules_out(self, sent: Message) -> bool:
+        """Whether it has masks that the sent text lacks, and other words between them."""
+        own = set(_MASK.findall(self.message.content)) - set(_MASK.findall(sent.content))
+        return bool(own) and not self.masks(sent)
+
     @property
     def may_be_redacted(self) -> bool:
         """A row that is older than `is_edited` shows it only by its masks, or in an adapter's payload."""
         if self.is_edited is None:
-            return self.has_masks or verbatim.is_edited(self.message)
+            return len(self._unmasked) > 1 or verbatim.is_edited(self.message)
         return self.is_edited
 
     def may_hide(self, sent: Message) -> bool:

@@ -172,6 +172,12 @@ def test_an_edit_of_a_masked_request_is_told_from_the_request_itself(thread):
     assert held(thread) == "q1 a1 (q-****-to-Rome) (a2) (a3) q-4711-to-Oslo"
 
 
+def test_brackets_that_the_request_had_itself_are_no_mask(thread):
+    thread.update(thread.record(chat("q1 a1 q-[urgent]-pin-4711 a2"))[2].id, content="q-[urgent]-pin-gone")
+    thread.record(chat("q1 a1 q-[urgent]-pin-4711"))
+    assert held(thread) == "q1 a1 q-[urgent]-pin-gone (a2)"
+
+
 @pytest.fixture
 def older(store, thread, db):
     """Stores words as 0.2 did, with no record of the removal of those in brackets, nor of any redaction."""

@@ -177,11 +177,8 @@ class PgHistoryProvider(af.HistoryProvider):
             thread = self._thread(context.session_id, run)
             found = await serving.arecord(thread, transcript.conversation, Mode.RESENT, adds=False)
             new = transcript.holding(found.added)
-            given = (
-                [*new, transcript.as_kept(found.stored)]
-                if asks and not (new and new[-1] is given[-1])
-                else new
-            )
+            is_asked_again = asks and not (new and new[-1] is given[-1])
+            given = [*new, transcript.as_kept(found.stored)] if is_asked_again else new
         run.new_input = list(given)
         return given
 

@@ -118,7 +118,7 @@ class Claim:
                     self._acknowledge(held[0])
                 elif error is not None and (held or (self._is_unsure and isinstance(error, _SHUTDOWNS))):
                     if held and self._is_joined:
-                        held[1].stop()  # giving up then skips a row that is locked, also by its own renewal
+                        held[1].stop()  # or giving up would skip the row while a renewal has it locked
                     with suppress(
                         PgMemoryError
                     ):  # the lease lapses anyway, and the caller has an error of its own
