@@ -36,10 +36,12 @@ def for_column(value: Any, what: str) -> Any:
     )
 
 
-def is_edited(message: Message) -> bool:
-    """Whether an edit has emptied an adapter's copy of it."""
+def is_edited(message: Message) -> bool | None:
+    """Whether an edit has emptied an adapter's copy of it. None if there is no copy."""
     payload = message.payload if isinstance(message.payload, dict) else {}
-    return any(isinstance(copy := payload.get(key), dict) and EDITED in copy for key in _COPIES)
+    return next(
+        (isinstance(payload[key], dict) and EDITED in payload[key] for key in _COPIES if key in payload), None
+    )
 
 
 def after_edit(old: Message, new: Message) -> Any:

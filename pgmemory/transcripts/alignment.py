@@ -84,11 +84,11 @@ class _Aligner:
         self._latest_request = _latest_request(turns)
         self._by_words: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._redacted: defaultdict[str, list[int]] = defaultdict(list)
-        named = {turn.message.id for turn in turns}
+        named, said = {turn.message.id for turn in turns}, {words(turn.message) for turn in turns}
         for place, row in enumerate(rows.all):
             if row.message.id not in named and is_compared(row.message):
                 self._by_words[key := words(row.message)].append(place)
-                if row.may_be_redacted:
+                if row.is_edited or (key not in said and row.may_be_redacted):
                     self._redacted[key[0]].append(place)
         # For each row, the best chain that ends there: of those so far, and of those that end with the last turn.
         self._best = _Ends(len(rows))
@@ -152,12 +152,12 @@ class _Aligner:
         if sent.id == stored.id:
             return Match(place, row_place, _BY_ID)
         may_hide = row.may_hide(sent)
-        is_edit = is_latest and may_hide and row.rules_out(sent)
-        is_redacted = may_hide and not is_edit and resembles(sent, stored)
-        is_asked_again = is_redacted and is_latest and self._may_fork
+        # An edit resembles the request that it replaces too, so the latest must fit more closely.
+        is_redacted = may_hide and resembles(sent, stored) and (not is_latest or row.masks(sent))
+        is_asked_again = is_redacted and is_latest and self._may_fork and place != self._compared[0]
         if (turn.is_new and not is_asked_again) or (row.is_others and is_latest):
             return None
-        if turn.keeps_id and not is_made_up(stored.id) and not is_redacted:
+        if turn.keeps_id and not is_made_up(stored.id) and (is_latest or not is_redacted):
             return None
         if is_redacted or repeats(sent, stored):
             if is_withdrawn(stored) and sent.usage not in (None, stored.usage):

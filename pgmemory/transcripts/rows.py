@@ -22,8 +22,10 @@ from pgmemory.models.openai_chat import chat_role
 from pgmemory.models.parts import attachments
 from pgmemory.transcripts.turns import is_placeholder
 
-# What people and tools put in the place of a secret: [EMAIL], <PERSON>, [...], ****, XXXX or REDACTED.
-_MASK = re.compile(r"[\[<][^\W\d][\w :-]{0,39}[\]>]|\[[.…]+\]|[*#x█•]{3,}|\bredacted\b", re.IGNORECASE)
+# What stands for a secret and for little else: [EMAIL], <PERSON>, ****, XXXX, "redacted", or a lone [note].
+_SURE_MASK = re.compile(r"[\[<][A-Z][A-Z\d_ ]{2,}[\]>]|[*#X█•]{3,}|\b(?i:redacted)\b|\A\[[^][]{1,40}\]\Z")
+# In a text that is known to have been changed, so does whatever is in brackets.
+_MASK = re.compile(rf"{_SURE_MASK.pattern}|\[[^][]*\]|<[^<>]*>|\([^()]*\)|\b[xX]+\b|[*…]")
 
 
 @dataclass(frozen=True)
@@ -51,38 +53,34 @@ class Row:
         return self.is_shown and not (self.is_others or self.is_aside or self.message.tool_calls)
 
     @cached_property
-    def _unmasked(self) -> list[str]:
-        return _MASK.split(self.message.content.strip())
+    def _was_changed(self) -> bool | None:
+        return verbatim.is_edited(self.message) if self.is_edited is None else self.is_edited
+
+    @cached_property
+    def _remains(self) -> tuple[set[str], list[str]]:
+        """Its masks and, if it has any, its other words."""
+        text, mask = self.message.content.strip(), _MASK if self._was_changed else _SURE_MASK
+        masks = set(mask.findall(text))
+        return masks, re.findall(r"\w+", mask.sub(" ", text).casefold()) if masks else []
 
     def masks(self, sent: Message) -> bool:
-        """Whether its text is the sent one, with masks for parts of it or for all."""
-        text, (first, *later) = sent.content.strip(), self._unmasked
-        if not (later and text.startswith(first) and text.endswith(later[-1])):
+        """Whether it has a mask that the sent text lacks, and no word that it lacks."""
+        if sent.content == self.message.content:
             return False
-        at = len(first)
-        for piece in later:
-            if (at := text.find(piece, at)) < 0:
-                return False
-            at += len(piece)
-        return _MASK.split(text) != self._unmasked  # or list[int] would hide list[str]
-
-    def rules_out(self, sent: Message) -> bool:
-        """Whether it has masks that the sent text lacks, and other words between them."""
-        own = set(_MASK.findall(self.message.content)) - set(_MASK.findall(sent.content))
-        return bool(own) and not self.masks(sent)
+        masks, left = self._remains
+        if all(mask in sent.content for mask in masks):
+            return False
+        text = sent.content.casefold()
+        return all(word in text for word in left)
 
     @property
     def may_be_redacted(self) -> bool:
-        """A row that is older than `is_edited` shows it only by its masks, or in an adapter's payload."""
-        if self.is_edited is None:
-            return len(self._unmasked) > 1 or verbatim.is_edited(self.message)
-        return self.is_edited
+        """A row that is older than `is_edited` shows it only in an adapter's payload, or by its masks."""
+        return bool(self._remains[0]) if self._was_changed is None else self._was_changed
 
     def may_hide(self, sent: Message) -> bool:
         """Whether it may have had the sent text before it was redacted."""
-        if self.is_edited is None:
-            return self.masks(sent) or verbatim.is_edited(self.message)
-        return self.is_edited
+        return self.masks(sent) if self._was_changed is None else self._was_changed
 
     def is_superseded_by(self, sent: Message | None) -> bool:
         """Whether it was withdrawn, and another reply has been generated under its id."""

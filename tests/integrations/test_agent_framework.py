@@ -369,7 +369,7 @@ def test_a_removed_reply_does_not_come_back_under_the_id_that_its_service_gave(s
 
 @pytest.mark.parametrize("message_id", [None, "q2"])
 @pytest.mark.parametrize("per_call", [False, True])
-def test_a_redacted_request_is_answered_again_as_it_is_stored(store, message_id, per_call):
+def test_a_redacted_request_is_answered_again_and_stays_redacted(store, message_id, per_call):
     agent = agent_with(
         PgHistoryProvider(store),
         replies=["One", "Two"],
@@ -380,4 +380,18 @@ def test_a_redacted_request_is_answered_again_as_it_is_stored(store, message_id,
     store.thread("s").update(store.messages(contains="4711")[0].id, content="My PIN is ****")
     say(agent, sent)
     assert contents(store.messages()) == ["Hello", "Hi", "My PIN is ****", "One", "Two"]
-    assert [texts for _, texts in agent.client.prompts[-1]] == [["Hello"], ["Hi"], ["My PIN is ****"]]
+    assert [texts for _, texts in agent.client.prompts[-1]] == [["Hello"], ["Hi"], ["My PIN is 4711"]]
+
+
+@pytest.mark.parametrize("first_id", [None, "q1"])
+def test_a_lone_new_request_is_not_the_redacted_one(store, first_id):
+    agent = agent_with(PgHistoryProvider(store), replies=["One", "Two"])
+    say(agent, Message("user", ["My PIN is 4711"], message_id=first_id))
+    store.thread("s").update(store.messages()[0].id, content="My PIN is ****")
+    say(agent, Message("user", ["My PIN is wrong"], message_id="q2"))
+    assert [each.text for each in run(PgHistoryProvider(store).get_messages("s"))] == [
+        "My PIN is ****",
+        "One",
+        "My PIN is wrong",
+        "Two",
+    ]

@@ -163,19 +163,38 @@ def test_requests_that_got_no_reply_are_not_the_turns_that_were_taken_back(threa
     assert held(thread) == expected
 
 
-def test_an_edit_of_a_masked_request_is_told_from_the_request_itself(thread):
-    thread.update(thread.record(chat("q1 a1 q-4711-to-Rome a2"))[2].id, content="q-****-to-Rome")
-    thread.record(chat("q1 a1 q-4711-to-Rome"))
-    assert held(thread) == "q1 a1 q-****-to-Rome (a2)"
-    thread.record(chat("q1 a1 q-4711-to-Rome a3"))
-    thread.record(chat("q1 a1 q-4711-to-Oslo"))
-    assert held(thread) == "q1 a1 (q-****-to-Rome) (a2) (a3) q-4711-to-Oslo"
+def ask(thread, text, **fields):
+    return contents(thread.record([*chat("q1 a1"), {"role": "user", "content": text, **fields}]))
 
 
-def test_brackets_that_the_request_had_itself_are_no_mask(thread):
-    thread.update(thread.record(chat("q1 a1 q-[urgent]-pin-4711 a2"))[2].id, content="q-[urgent]-pin-gone")
-    thread.record(chat("q1 a1 q-[urgent]-pin-4711"))
-    assert held(thread) == "q1 a1 q-[urgent]-pin-gone (a2)"
+@pytest.mark.parametrize(
+    "left",
+    [
+        "I am Ana. Call [PHONE] about the hotel in Rome. My PIN is ****.",
+        "call <phone> about the hotel in Rome",
+        "I am Ana. Call ***-0199 (number removed) about the hotel in Rome.",
+        "I am X. Call X about the hotel in Rome. My PIN is X.",
+    ],
+)
+def test_a_masked_request_is_told_from_an_edit_of_it(thread, left):
+    original = "I am Ana. Call 555-0199 about the hotel in Rome. My PIN is 4711."
+    thread.update(thread.record([*chat("q1 a1"), original, *chat("a2")])[2].id, content=left)
+    assert (ask(thread, original), held(thread)) == ([], f"q1 a1 {left} (a2)")
+    thread.record([*chat("q1 a1"), original, *chat("a3")])
+    assert ask(thread, edited := original.replace("Rome", "Oslo")) == [edited]
+
+
+@pytest.mark.parametrize("edited", ["Book a hotel in Oslo", "Book a hotel in Rome for two"])
+def test_a_request_that_was_corrected_can_be_edited(thread, edited):
+    stored = thread.record([*chat("q1 a1"), "Book a hotle in Rome", *chat("a2")])
+    thread.update(stored[2].id, content="Book a hotel in Rome")
+    assert ask(thread, edited) == [edited]
+
+
+def test_a_request_with_a_new_id_is_not_the_masked_one(thread):
+    thread.record([*chat("q1 a1"), *chat("q2:my-phone-is-0199 a2", ids=True)])
+    thread.update("q2", content="my phone is [PHONE]")
+    assert ask(thread, "my phone is private", id="q3") == ["my phone is private"]
 
 
 @pytest.fixture
@@ -196,9 +215,7 @@ def older(store, thread, db):
     return stored
 
 
-@pytest.mark.parametrize(
-    "mask", ["[redacted]", "<PHONE_NUMBER>", "[...]", "****", "####", "XXXX", "REDACTED"]
-)
+@pytest.mark.parametrize("mask", ["[redacted]", "<PHONE_NUMBER>", "****", "####", "XXXX", "REDACTED"])
 def test_a_redaction_of_an_older_release_is_known_by_its_mask(thread, older, mask):
     older(f"q1 a1 q-pin-4711-ok=q-pin-{mask}-ok a-4711={mask}")
     thread.record(chat("q1 a1 q-pin-4711-ok a-4711 q3"))
@@ -210,10 +227,12 @@ def test_a_redaction_of_an_older_release_is_known_by_its_mask(thread, older, mas
     [
         ("q-4711=q-### a-4711=a-###", "q-4711 a-4711 q2", "q-### a-### q2"),
         ("q1 a1 q-4711=q-### a2", "q1 a1 q-4711 | q1 a1 q-4711 a3", "q1 a1 q-### (a2) a3"),
-        ("q1 a1 q2=[x] a2=[x] q3 a3", "q1 a1 q2 a2 q4", "q1 a1 [x] [x] (q3) (a3) q4"),
+        ("q1 a1 q2=[gone] a2=[gone] q3 a3", "q1 a1 q2 a2 q4", "q1 a1 [gone] [gone] (q3) (a3) q4"),
         ("q1 a1 qRome a2 q3 a3", "q1 a1 qOslo a2 q3 a3 q4", "q1 a1 (qRome) (a2) (q3) (a3) qOslo a2 q3 a3 q4"),
         ("q1 a1 q-to-Rome a2", "q1 a1 q-to-Oslo a2 q3", "q1 a1 (q-to-Rome) (a2) q-to-Oslo a2 q3"),
-        ("q1 a1 q-list[int] a2", "q1 a1 q-list[str]", "q1 a1 (q-list[int]) (a2) q-list[str]"),
+        ("q1 a1 q-items[i] a2", "q1 a1 q-items[i+1]", "q1 a1 (q-items[i]) (a2) q-items[i+1]"),
+        ("q1 a1 q-[URGENT] a2", "q1 a1 q-[URGENT]-now", "q1 a1 (q-[URGENT]) (a2) q-[URGENT]-now"),
+        ("q1 a1 q2 a-Dear-[Name]", "q1 a1 q2 a-Dear-Al", "q1 a1 q2 (a-Dear-[Name]) a-Dear-Al"),
         ("q1 a1 q2 a-###-Rome", "q1 a1 q2 a-###-Oslo", "q1 a1 q2 (a-###-Rome) a-###-Oslo"),
     ],
 )

@@ -178,7 +178,7 @@ class PgHistoryProvider(af.HistoryProvider):
             found = await serving.arecord(thread, transcript.conversation, Mode.RESENT, adds=False)
             new = transcript.holding(found.added)
             is_asked_again = asks and not (new and new[-1] is given[-1])
-            given = [*new, transcript.as_kept(found.stored)] if is_asked_again else new
+            given = [*new, transcript.last(found.stored)] if is_asked_again else new
         run.new_input = list(given)
         return given
 

@@ -1,11 +1,12 @@
 """A run's messages as a conversation to record."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from datetime import UTC, datetime
 
 import agent_framework as af
 
-from pgmemory.integrations.agent_framework.rows import from_rows, to_storable_rows
+from pgmemory.integrations.agent_framework.rows import to_storable_rows
 from pgmemory.models.message import INSTRUCTION_ROLES, Message, MessageFields
 from pgmemory.models.window import is_request
 from pgmemory.transcripts.turns import Conversation, Turn
@@ -39,11 +40,13 @@ class Transcript:
             ]
         return self._turns[place]
 
-    def as_kept(self, stored: Mapping[str, Message]) -> af.Message:
-        """The last message; or, if that has been stored and then redacted, what is left of it."""
-        sent = self._convert(len(self._messages) - 1)[0].message
-        kept = stored.get(sent.id, sent)
-        return self._messages[-1] if kept.content == sent.content else from_rows([kept])[0]
+    def last(self, stored: Mapping[str, Message]) -> af.Message:
+        """The last message. If a row holds it already, perhaps redacted, it gets that row's id."""
+        message, row = self._messages[-1], stored.get(self._convert(len(self._messages) - 1)[0].message.id)
+        if row is not None and row.id != message.message_id:
+            message = copy(message)
+            message.message_id = row.id
+        return message
 
     def holding(self, rows: Sequence[Message]) -> list[af.Message]:
         """The messages that these rows were made from."""
