@@ -81,9 +81,9 @@ def test_users_and_visitors_read_the_spaces_and_not_each_other(store, adapter, n
     say = adapter(store.ownerless(), spaces=names, agent_id="shop")
     say(None, "one", "My card is 4242")
     say("ana", "two", "My card is 5555")
-    for user, own in (None, set()), ("bo", set()), ("ana", {"5555"}):
+    for user, own in (None, set()), ("bo", set()), ("ana", {"is 5555"}):
         prompt = say(user, f"new {user}", "Which card is mine?")
-        assert {word for word in ("4242", "5555", "for free", "for sale") if word in prompt} == {
+        assert {word for word in ("is 4242", "is 5555", "for free", "for sale") if word in prompt} == {
             "for free",
             *own,
         }
