@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 import psycopg
@@ -20,14 +21,14 @@ class Cancellation:
 
     def __init__(self) -> None:
         self.requested = threading.Event()
-        self._connection: psycopg.Connection[Any] | None = None
+        self._interrupt: Callable[[], None] | None = None
         # Held while a cancel is on its way, so that it cannot hit the connection's next user.
         self._lock = threading.Lock()
         self._is_awaited = False
 
     @property
     def querying(self) -> bool:
-        return self._connection is not None or self._is_awaited
+        return self._interrupt is not None or self._is_awaited
 
     def run(self, call: Callable[[], T]) -> T:
         token = _current.set(self)
@@ -41,18 +42,22 @@ class Cancellation:
         """Stop the call. It blocks briefly, and misses a query that is just being sent: repeat it."""
         self.requested.set()
         with self._lock, suppress(psycopg.Error):
-            if self._connection is not None:
-                self._connection.cancel_safe(timeout=5)
+            if self._interrupt is not None:
+                self._interrupt()
 
 
 _current: ContextVar[Cancellation | None] = ContextVar("pgmemory_cancellation", default=None)
 
 
-def watch(connection: psycopg.Connection[Any] | None) -> None:
+def interrupt(connection: psycopg.Connection[Any]) -> None:
+    connection.cancel_safe(timeout=5)
+
+
+def watch(connection: psycopg.Connection[Any] | None, how: Callable[[Any], None] = interrupt) -> None:
     """Say which connection the running call's queries are on, if any."""
     if call := _current.get():
         with call._lock:
-            call._connection = connection
+            call._interrupt = None if connection is None else partial(how, connection)
 
 
 @contextmanager
@@ -65,7 +70,7 @@ def shielded() -> Iterator[None]:
         try:
             yield
         finally:
-            call._connection = None
+            call._interrupt = None
 
 
 @contextmanager

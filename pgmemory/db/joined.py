@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -19,7 +20,7 @@ from pgmemory.db.session import WRITE_SETTING_NAMES, WRITE_SETTINGS, Params, Row
 from pgmemory.db.shares import in_block
 from pgmemory.db.target import require_psycopg
 from pgmemory.db.translate import DRIVER_ERRORS, translate
-from pgmemory.errors import InvalidInput
+from pgmemory.errors import InvalidInput, PgMemoryError
 
 if TYPE_CHECKING:
     from sqlalchemy import orm
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Joinable: TypeAlias = "psycopg.Connection[Any] | sqlalchemy.Connection | orm.Session"
 AsyncJoinable: TypeAlias = "psycopg.AsyncConnection[Any] | AsyncConnection | AsyncSession"
+
+_CANCEL = "SELECT pg_cancel_backend(%(backend)s::bigint)"
 
 # Calls on one connection take turns, however many handles they come through: savepoints cannot overlap.
 _locks: "WeakKeyDictionary[object, threading.RLock]" = WeakKeyDictionary()
@@ -53,7 +56,7 @@ class Joined:
                 f"this is a {type(caller).__module__}.{type(caller).__name__}{hint}"
             )
         self.vector = pool.vector
-        self._caller = caller
+        self._caller, self._pool = caller, pool
         self._prepare = pool.prepare and not self._is_async
         self._lock = _locks.setdefault(caller, threading.RLock())
 
@@ -88,11 +91,12 @@ class Joined:
             ):
                 session = Session(_ready(connection), self.vector, prepare=self._prepare)
                 begin, commit, rollback = _bracket(session.connection)
-                saving = ", ".join(f"current_setting('{name}', true)" for name in settings)
+                saving = [f"current_setting('{name}', true)" for name in settings]
+                saving.append("citus_backend_gpid()" if self._pool.sharded else "NULL")
                 with cancel.shielded():
-                    [before] = session.script(f"{begin}; SELECT {saving}")
+                    [(*before, backend)] = session.script(f"{begin}; SELECT {', '.join(saving)}")
                 try:
-                    cancel.watch(session.connection)
+                    cancel.watch(session.connection, partial(self._interrupt, backend))
                     result = work(session)
                     cancel.checkpoint()
                 except BaseException:
@@ -109,6 +113,17 @@ class Joined:
         except DRIVER_ERRORS as error:
             cancel.checkpoint()
             raise translate(error) from error
+
+    def _interrupt(self, citus_backend: int | None, connection: psycopg.Connection[Any]) -> None:
+        """A cancel request signals its backend twice, and SQL's once.
+
+        If the second signal comes while Citus is undoing the query, the caller's transaction can no longer commit.
+        """
+        if citus_backend is not None:
+            with suppress(PgMemoryError):  # the store's role may not signal the caller's
+                if self._pool.lanes.aside.read(_CANCEL, {"backend": citus_backend})[0][0]:
+                    return
+        cancel.interrupt(connection)
 
     def _connection(self) -> psycopg.Connection[Any]:
         caller = cast("Joinable", self._caller)

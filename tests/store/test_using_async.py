@@ -9,7 +9,7 @@ from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
 from pgmemory import Conflict, InvalidInput
-from tests.support import contents
+from tests.support import contents, wait_until
 
 
 @pytest.fixture(params=["psycopg", "connection", "session"])
@@ -73,6 +73,32 @@ def test_a_cancelled_call_leaves_the_transaction_usable(store, caller, url, afte
 
     asyncio.run(main())
     assert sorted(contents(store.messages())) == ["before", "holder's"]
+
+
+def test_only_on_citus_is_a_query_cancelled_from_sql(store, url, db, on_citus):
+    requests = []
+
+    class Counting(psycopg.Connection):
+        def cancel_safe(self, **options):
+            requests.append(options)
+            super().cancel_safe(**options)
+
+    async def main(joined):
+        task = asyncio.create_task(joined.thread("held").add("cancelled"))
+        await asyncio.to_thread(wait_until, lambda: db.execute(waiting, [pid]).fetchall())
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    waiting = (
+        "SELECT FROM pg_stat_activity WHERE pid = %s AND state = 'active' AND now() > query_start + '0.2 s'"
+    )
+    with Counting.connect(url) as connection, psycopg.connect(url) as holder:
+        pid = connection.info.backend_pid
+        store.using(holder).thread("held").add("holder's")
+        asyncio.run(main(store.aio.using(connection)))
+        connection.execute("SELECT 1")
+    assert (bool(requests), contents(store.messages())) == (not on_citus, ["holder's"])
 
 
 def test_a_claim_is_acknowledged_with_the_commit(store, caller):
