@@ -395,3 +395,17 @@ def test_a_lone_new_request_is_not_the_redacted_one(store, first_id):
         "My PIN is wrong",
         "Two",
     ]
+
+
+@pytest.mark.parametrize("is_edited", [None, True])
+def test_a_client_edits_a_request_that_it_read_from_an_older_or_an_updated_row(store, db, is_edited):
+    history, thread = PgHistoryProvider(store), store.thread("s")
+    thread.add_many(["Hello", {"role": "assistant", "content": "Hi"}, "Book Rome"])
+    db.execute(
+        "UPDATE pgmemory.messages SET is_edited = %s WHERE namespace = %s", [is_edited, store.namespace]
+    )
+    thread.add("Booked", role="assistant")
+    sent = run(history.get_messages("s"))[:3]
+    sent[2].contents = [Content.from_text("Try Oslo")]
+    say(agent_with(history, replies=["Done"]), sent)
+    assert contents(thread.window()) == ["Hello", "Hi", "Try Oslo", "Done"]

@@ -100,7 +100,11 @@ class PgHistoryProvider(af.HistoryProvider):
         self, session_id: str | None, *, state: dict[str, Any] | None = None, **kwargs: Any
     ) -> list[af.Message]:
         """The session's messages, oldest first."""
-        return from_rows(await self._thread(session_id, _current.get()).messages(metadata=STANDING))
+        run = _current.get()
+        rows = await self._thread(session_id, run).messages(metadata=STANDING)
+        # A request that is sent again, for another reply, is in the run's input too, under its row's id.
+        asked = {message.message_id for message in run.new_input or ()} if run else ()
+        return from_rows(rows[:-1] if rows and rows[-1].role == "user" and rows[-1].id in asked else rows)
 
     async def save_messages(
         self,
@@ -138,10 +142,6 @@ class PgHistoryProvider(af.HistoryProvider):
         finally:
             _current.reset(token)
         history = context.context_messages.get(self.source_id, [])
-        # A request that is sent again under its id, for another reply, is in both.
-        asked = {message.message_id for message in context.input_messages} - {None}
-        if history and history[-1].role == "user" and history[-1].message_id in asked:
-            history.pop()
         if history and run.memory is not None and run.memory._application_id is not None:
             # Another application's session is refused now, and not after the model has seen it.
             await self._thread(session.session_id, run).set()

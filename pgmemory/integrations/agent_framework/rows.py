@@ -8,7 +8,6 @@ import agent_framework as af
 
 from pgmemory.models import checks, json_values, parts, verbatim
 from pgmemory.models.message import Message, MessageFields, ToolCall
-from pgmemory.models.window import is_request
 from pgmemory.transcripts.turns import storable
 
 # In the payload, which other adapters use too.
@@ -145,9 +144,7 @@ def _message(row: Message) -> af.Message:
         contents = [af.Content.from_function_result(row.tool_call_id, result=result, exception=failure)]
     for call in row.tool_calls:
         contents.append(af.Content.from_function_call(call.id, call.name, arguments=call.arguments))
-    return af.Message(
-        row.role, contents, author_name=row.sent_from, message_id=row.id if is_request(row) else None
-    )
+    return af.Message(row.role, contents, author_name=row.sent_from)
 
 
 def _text(payload: Mapping[str, Any]) -> str:
