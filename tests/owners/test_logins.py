@@ -1,6 +1,7 @@
 """What each adapter does with spaces, and with a run that has no user."""
 
 import asyncio
+import re
 
 import pytest
 from google.adk.events import Event
@@ -81,12 +82,11 @@ def test_users_and_visitors_read_the_spaces_and_not_each_other(store, adapter, n
     say = adapter(store.ownerless(), spaces=names, agent_id="shop")
     say(None, "one", "My card is 4242")
     say("ana", "two", "My card is 5555")
-    for user, own in (None, set()), ("bo", set()), ("ana", {"is 5555"}):
+    for user, own in (None, set()), ("bo", set()), ("ana", {"5555"}):
         prompt = say(user, f"new {user}", "Which card is mine?")
-        assert {word for word in ("is 4242", "is 5555", "for free", "for sale") if word in prompt} == {
-            "for free",
-            *own,
-        }
+        # Not inside a time or a random id.
+        found = re.findall(r"(?<![\w-])(?:4242|5555)(?![\w-])|for free|for sale", prompt)
+        assert set(found) == {"for free", *own}
 
 
 @pytest.mark.parametrize("adapter", PER_RUN)

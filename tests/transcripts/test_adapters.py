@@ -184,9 +184,7 @@ def test_a_reply_that_is_regenerated_is_not_recalled(store, start):
     client.say("Hello")
     client.say("What is the refund window?")
     client.regenerate()
-    assert "900 days" not in str(
-        [client.script.prompts[-1], store.for_user("ana").recall("refund window").text]
-    )
+    assert "900" not in str([client.script.prompts[-1], store.for_user("ana").recall("refund window").text])
     assert standing(store) == ["Hello", "Hi", "What is the refund window?", "The refund window is 30 days"]
 
 

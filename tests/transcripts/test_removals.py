@@ -230,6 +230,18 @@ def test_a_redaction_of_an_older_release_is_known_by_its_mask(thread, older, mas
         ("q1 a1 q2=[gone] a2=[gone] q3 a3", "q1 a1 q2 a2 q4", "q1 a1 [gone] [gone] (q3) (a3) q4"),
         ("q1 a1 qRome a2 q3 a3", "q1 a1 qOslo a2 q3 a3 q4", "q1 a1 (qRome) (a2) (q3) (a3) qOslo a2 q3 a3 q4"),
         ("q1 a1 q-to-Rome a2", "q1 a1 q-to-Oslo a2 q3", "q1 a1 (q-to-Rome) (a2) q-to-Oslo a2 q3"),
+        (
+            "q1 a1 q2=[gone] a2=[gone] q3 a3",
+            "q1 a1 q2 a2 q3 a3 q4 | q1 a1 q2 a2 q3 a3 q5",
+            "q1 a1 [gone] [gone] q3 a3 (q4) q5",
+        ),
+        (
+            "q1 a1 q-to-Rome a2",
+            "q1 a1 q-to-Oslo | q1 a1 q-to-Oslo a3 q4",
+            "q1 a1 (q-to-Rome) (a2) q-to-Oslo a3 q4",
+        ),
+        ("q1 a1 q-to-Rome a2 q-to-Oslo a2", "q1 a1 q-to-Oslo a2 q4", "q1 a1 q-to-Rome a2 q-to-Oslo a2 q4"),
+        ("qRome a-Done-1", "qOslo a-Done-2 q3", "qRome a-Done-1 qOslo a-Done-2 q3"),
         ("q1 a1 q-items[i] a2", "q1 a1 q-items[i+1]", "q1 a1 (q-items[i]) (a2) q-items[i+1]"),
         ("q1 a1 q-[URGENT] a2", "q1 a1 q-[URGENT]-now", "q1 a1 (q-[URGENT]) (a2) q-[URGENT]-now"),
         ("q1 a1 q2 a-Dear-[Name]", "q1 a1 q2 a-Dear-Al", "q1 a1 q2 (a-Dear-[Name]) a-Dear-Al"),
